@@ -1,0 +1,12 @@
+"""The `padless` command: the verbs that need no framework."""
+
+from padless.command import new_app, run_app
+
+app = new_app("padless", "Check data and machines, and compare runs.")
+app.command("padless.cli.inspect:inspect", name="inspect")
+app.command("padless.cli.doctor:doctor", name="doctor")
+app.command("padless.cli.report:report", name="report")
+
+
+def main() -> None:
+    run_app(app)

@@ -1,0 +1,28 @@
+"""Messages for people. They go to standard error, so that standard output holds only results."""
+
+import os
+import re
+import sys
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def printable(text: str) -> str:
+    """Escape control characters, so that a user's text cannot steer the terminal."""
+    return _CONTROL.sub(lambda match: repr(match.group())[1:-1], text)
+
+
+def note(message: str) -> None:
+    """Say something once per job: of several ranks, only the first speaks."""
+    if os.environ.get("RANK", os.environ.get("MS_NODE_ID", "0")) == "0":
+        print(printable(message), file=sys.stderr, flush=True)
+
+
+def warn(message: str) -> None:
+    note(f"warning: {message}")
+
+
+def chose(what: str, choice: object, flag: str, reason: str = "") -> None:
+    """Report a choice that the program made, with the flag that changes it."""
+    because = f", {reason}" if reason else ""
+    note(f"{what}: {choice}{because} (change with {flag})")

@@ -1,0 +1,1 @@
+"""Pre-train BART from raw text on fairseq."""

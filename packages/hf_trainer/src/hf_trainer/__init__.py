@@ -1,0 +1,1 @@
+"""Fine-tune BERT-style classifiers with no compute spent on padding."""

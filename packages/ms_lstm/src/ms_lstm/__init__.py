@@ -1,0 +1,1 @@
+"""Train an LSTM text classifier on MindSpore."""

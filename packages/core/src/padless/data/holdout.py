@@ -1,0 +1,85 @@
+"""Setting rows aside for validation."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from padless.data.examples import Examples
+
+_REGRESSION_STRATA = 10
+
+
+def hold_out(examples: Examples, fraction: float, seed: int) -> NDArray[np.bool_]:
+    """A mask of about `fraction` of the rows, with each class in proportion.
+
+    Rows with the same text stay together, and every class keeps a row for training, so the mask
+    is empty when no class has two different texts. The choice follows from the texts and the
+    seed alone: not from the order of the rows, nor from a library's random stream.
+    """
+    keys, first, group, sizes = np.unique(
+        examples.keys(), return_index=True, return_inverse=True, return_counts=True
+    )
+    strata = _strata(examples.targets)[first]
+    order = np.lexsort((_scrambled(keys, seed), strata))
+    stratum_rows = np.bincount(strata, weights=sizes).astype(np.int64)
+    quotas = _quotas(stratum_rows, fraction).tolist()
+    held = np.zeros(len(keys), dtype=bool)
+    start = 0
+    for quota, groups in zip(quotas, np.bincount(strata).tolist(), strict=True):
+        # The last group of a stratum is never a candidate.
+        candidates = order[start : start + max(groups - 1, 0)]
+        start += groups
+        for candidate in candidates:
+            if quota <= 0:
+                break
+            if sizes[candidate] <= 2 * quota:
+                held[candidate] = True
+                quota -= int(sizes[candidate])
+    return _return_last_rows(examples.targets, group, held)[group]
+
+
+def _strata(targets: NDArray[Any]) -> NDArray[np.int64]:
+    if targets.ndim == 2:
+        # A row goes by its rarest label, which is the one most easily lost.
+        rarest_first = np.argsort(targets.sum(axis=0), kind="stable")
+        present = (targets > 0)[:, rarest_first]
+        return np.where(present.any(axis=1), present.argmax(axis=1), targets.shape[1])
+    if targets.dtype.kind == "f":
+        bins = max(1, min(_REGRESSION_STRATA, len(targets) // 10))
+        return np.digitize(targets, np.quantile(targets, np.arange(1, bins) / bins))
+    return targets
+
+
+def _scrambled(keys: NDArray[np.uint64], seed: int) -> NDArray[np.uint64]:
+    """Two rounds of multiply and shift, so that each seed gives an unrelated order."""
+    mixed = keys + np.uint64(seed * 0x9E3779B97F4A7C15 % 2**64)
+    for _ in range(2):
+        mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xBF58476D1CE4E5B9)
+    return mixed
+
+
+def _quotas(rows: NDArray[np.int64], fraction: float) -> NDArray[np.int64]:
+    """Rows to hold from each stratum, by largest remainder, leaving at least one in each."""
+    exact = rows * fraction
+    quotas = exact.astype(np.int64)
+    has_room = quotas < rows - 1
+    # Two rows at least, so that a tiny file still gives a score with more than one class in it.
+    short = max(2, round(float(exact.sum()))) - int(quotas.sum())
+    by_remainder = np.argsort(quotas - exact, kind="stable")
+    quotas[by_remainder[has_room[by_remainder]][: max(short, 0)]] += 1
+    return quotas
+
+
+def _return_last_rows(
+    targets: NDArray[Any], group: NDArray[np.int64], held: NDArray[np.bool_]
+) -> NDArray[np.bool_]:
+    """Give training back a label whose rows all left as part of another label's stratum."""
+    if targets.ndim == 2:
+        lost = np.flatnonzero(~(targets > 0)[~held[group]].any(axis=0))
+        for label in lost:
+            held[group[targets[:, label].argmax()]] = False
+    elif targets.dtype.kind != "f":
+        for label in np.setdiff1d(targets, targets[~held[group]]):
+            held[group[(targets == label).argmax()]] = False
+    return held

@@ -1,0 +1,31 @@
+"""The flags that overrule what the reader works out by itself."""
+
+from pydantic import BaseModel, ConfigDict
+
+from padless.data.schema import Task
+
+
+class ReadOptions(BaseModel):
+    """How to read labelled data. Whatever is left out is worked out from the data."""
+
+    # A config file may well say `positive_label = 1` or `sheet = 2`.
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", use_attribute_docstrings=True, coerce_numbers_to_str=True
+    )
+
+    text_column: str | None = None
+    """The column of texts, by name or by number from 1."""
+    pair_column: str | None = None
+    """The column with the second text of each pair, or "none" for single texts."""
+    label_column: str | None = None
+    """The column of labels. For one 0/1 column per label, their names joined by commas."""
+    positive_label: str | None = None
+    """Of two classes, the one that F1 is about."""
+    task: Task | None = None
+    """One label per row, several labels per row, or a number."""
+    sheet: str | None = None
+    """The sheet of a workbook, by name or by number from 1."""
+    encoding: str | None = None
+    """The encoding of a text file, such as utf-8, gbk or cp1252."""
+    delimiter: str | None = None
+    """What separates the columns of a text file: a character, "tab", "space" or "none"."""

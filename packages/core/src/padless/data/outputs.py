@@ -1,0 +1,192 @@
+"""Predictions beside the user's own columns, in a file that appears whole or not at all."""
+
+import csv
+import datetime
+import json
+import math
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from padless.errors import UserError
+from padless.notices import warn
+
+_WriteRow = Callable[[list[Any]], object]
+
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?%?")
+# What a spreadsheet gives back unchanged as a number: no leading or trailing zero, 15 digits.
+_PLAIN_NUMBER = re.compile(r"0|-?[1-9]\d{0,10}|-?(0|[1-9]\d{0,6})\.\d{0,7}[1-9]", re.ASCII)
+_FORMULA = re.compile(r"[\t\r]|\s*[-=+@]")
+_EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS = 1_048_576, 16_384, 32_767
+
+
+@dataclass(frozen=True)
+class Output:
+    columns: list[str]
+    _write_row: _WriteRow
+
+    def write(self, rows: Sequence[Sequence[Any]], added_cells: Sequence[Sequence[Any]]) -> None:
+        """Append rows. `added_cells` has, for each row, one cell for each added column."""
+        for row, added in zip(rows, added_cells, strict=True):
+            self._write_row([*row, *added])
+
+
+def free_names(columns: Sequence[str], added: Sequence[str]) -> list[str]:
+    """Names for the added columns that are none of the user's: `prediction_2` for `prediction`."""
+    taken = {column.strip().casefold() for column in columns}
+    names = []
+    for wanted in added:
+        name, number = wanted, 1
+        while name.casefold() in taken:
+            number += 1
+            name = f"{wanted}_{number}"
+        taken.add(name.casefold())
+        names.append(name)
+    return names
+
+
+@contextmanager
+def open_output(
+    path: str | os.PathLike[str], columns: Sequence[str], added: Sequence[str]
+) -> Iterator[Output]:
+    """Stream rows to `path`, in the format of its extension."""
+    target = Path(path).expanduser()
+    writer = _WRITERS.get(target.suffix.lower())
+    if writer is None or target.is_dir():
+        raise UserError(f"--out {target} must be a file that ends in {', '.join(_WRITERS)}.")
+    header = [*columns, *free_names(columns, added)]
+    partial_file = target.with_name(f".{target.name}.{os.getpid()}.partial")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        partial_file.touch()
+    except OSError as error:
+        raise UserError(f"Cannot write {target}: {error.strerror}. Choose another --out.") from None
+    try:
+        with writer(partial_file, header) as write_row:
+            yield Output(header, write_row)
+        try:
+            partial_file.replace(target)
+        except PermissionError:
+            # Windows refuses while Excel has the file open, and the work must not be lost.
+            spare = partial_file.replace(target.with_stem(f"{target.stem}.{os.getpid()}"))
+            raise UserError(f"{target} is locked. The predictions are in {spare}.") from None
+    finally:
+        partial_file.unlink(missing_ok=True)
+
+
+@contextmanager
+def _delimited(path: Path, header: list[str], *, delimiter: str, bom: bool) -> Iterator[_WriteRow]:
+    encoding = "utf-8-sig" if bom else "utf-8"
+    with path.open("w", encoding=encoding, errors="backslashreplace", newline="") as file:
+        writer = csv.writer(file, delimiter=delimiter)
+        writer.writerow(map(_inert, header))
+        yield lambda row: writer.writerow(map(_inert, row))
+
+
+def _inert(cell: Any) -> str:
+    """A cell that no spreadsheet runs: an apostrophe goes before what looks like a formula."""
+    text = cell if isinstance(cell, str) else _as_text(cell)
+    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text.strip(" ")) else text
+
+
+def _as_text(cell: Any) -> str:
+    if isinstance(cell, list | tuple | dict):
+        return json.dumps(cell, ensure_ascii=False, default=str)
+    return "" if cell is None or cell != cell else str(cell)
+
+
+@contextmanager
+def _json_lines(path: Path, header: list[str]) -> Iterator[_WriteRow]:
+    keys = free_names([], header) if len(set(header)) < len(header) else header
+    encode = json.JSONEncoder(ensure_ascii=False, default=str, allow_nan=False).encode
+
+    def line(row: list[Any]) -> str:
+        record = dict(zip(keys, row, strict=True))
+        try:
+            return encode(record)
+        except ValueError:
+            # JSON has no NaN or infinity.
+            return encode(json.loads(json.dumps(record, default=str), parse_constant=_nothing))
+
+    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        yield lambda row: file.write(line(row) + "\n")
+
+
+def _nothing(_: str) -> None:
+    return None
+
+
+@contextmanager
+def _workbook(path: Path, header: list[str]) -> Iterator[_WriteRow]:
+    import xlsxwriter
+
+    if len(header) > _EXCEL_COLUMNS:
+        raise UserError(f"A sheet holds {_EXCEL_COLUMNS:,} columns. Give --out a .csv file.")
+    options = {"constant_memory": True, "remove_timezone": True, "use_zip64": True}
+    with xlsxwriter.Workbook(str(path), options) as book:
+        formats = {
+            datetime.datetime: book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
+            datetime.date: book.add_format({"num_format": "yyyy-mm-dd"}),
+        }
+        sheet: Any = None
+        at = cut = 0
+
+        def start_sheet() -> None:
+            nonlocal sheet, at
+            sheet, at = book.add_worksheet(), 1
+            sheet.freeze_panes(1, 0)
+            for column, name in enumerate(header):
+                _write_text(sheet, 0, column, name)
+
+        def write_row(row: list[Any]) -> None:
+            nonlocal at, cut
+            if at == _EXCEL_ROWS:
+                warn(f"A sheet holds {_EXCEL_ROWS:,} rows: the rest go on the next sheet.")
+                start_sheet()
+            for column, cell in enumerate(row):
+                if isinstance(cell, bool):
+                    sheet.write_boolean(at, column, cell)
+                elif type(cell) in formats:
+                    sheet.write_datetime(at, column, cell, formats[type(cell)])
+                elif _is_exact_number(cell):
+                    sheet.write_number(at, column, float(cell))
+                elif text := _as_text(cell):
+                    cut += len(text) > _EXCEL_CHARACTERS
+                    _write_text(sheet, at, column, text)
+            at += 1
+
+        start_sheet()
+        yield write_row
+    if cut:
+        warn(
+            f"Excel holds {_EXCEL_CHARACTERS:,} characters in a cell, so {cut:,} cells were cut. "
+            "Give --out a .csv or .jsonl file to keep them whole."
+        )
+
+
+def _write_text(sheet: Any, row: int, column: int, text: str) -> None:
+    text = text.encode(errors="backslashreplace").decode()
+    if text.startswith("<r>") and text.endswith("</r>"):
+        # XlsxWriter would take this for its own rich-text XML and write it unescaped.
+        sheet.write_rich_string(row, column, text[0], text[1], text[2:_EXCEL_CHARACTERS])
+    else:
+        sheet.write_string(row, column, text)
+
+
+def _is_exact_number(cell: Any) -> bool:
+    if isinstance(cell, float):
+        return math.isfinite(cell)
+    return isinstance(cell, int | str) and _PLAIN_NUMBER.fullmatch(str(cell)) is not None
+
+
+_WRITERS: dict[str, Callable[[Path, list[str]], AbstractContextManager[_WriteRow]]] = {
+    ".csv": partial(_delimited, delimiter=",", bom=True),
+    ".tsv": partial(_delimited, delimiter="\t", bom=False),
+    ".jsonl": _json_lines,
+    ".xlsx": _workbook,
+}

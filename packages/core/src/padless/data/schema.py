@@ -1,0 +1,39 @@
+"""What a model must remember about the data that it was trained on."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Literal, Self
+
+Task = Literal["single-label", "multi-label", "regression"]
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The task, the labels in the order of the model's outputs, and the columns they came from.
+
+    A column is None where the data had no names for its columns.
+    """
+
+    task: Task
+    labels: tuple[str, ...] = ()
+    positive_label: str | None = None
+    pairs: bool = False
+    text_column: str | None = None
+    pair_column: str | None = None
+    label_column: str | None = None
+
+    def __post_init__(self) -> None:
+        # JSON gives a list back.
+        object.__setattr__(self, "labels", tuple(self.labels))
+
+    @property
+    def outputs(self) -> int:
+        """How many numbers the model gives for a row."""
+        return 1 if self.task == "regression" else len(self.labels)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**asdict(self), "labels": list(self.labels)}
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> Self:
+        """The inverse of `to_dict`. Keys that a later release added are ignored."""
+        return cls(**{key: stored[key] for key in cls.__dataclass_fields__ if key in stored})

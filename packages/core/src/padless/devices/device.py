@@ -1,0 +1,75 @@
+"""A device, and what a vendor's tool said about its devices."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Kind = Literal["cpu", "cuda", "npu", "mps"]
+Package = Literal["hf_trainer", "ms_lstm", "fairseq_bart"]
+ToolStatus = Literal["ok", "absent", "failed", "hung"]
+
+# An idle Atlas A2 or A3 chip shows about 3 GB in use, and a desktop takes some of its GPU.
+_IDLE_MB = {"npu": 4096, "cuda": 1536}
+
+
+@dataclass(frozen=True)
+class Device:
+    """One chip. None means unknown, which is not the same as zero or false."""
+
+    kind: Kind
+    name: str
+    index: int | None = 0
+    """The framework's number for it, or None if a visible-devices variable hides it."""
+    memory_used_mb: int | None = None
+    memory_total_mb: int | None = None
+    health: str = "OK"
+    bf16: bool | None = None
+    card: int | None = None
+    """The number that the vendor's tool prints."""
+    chip: int | None = None
+    processes: int | None = None
+    capability: float | None = None
+    uuid: str | None = None
+
+    @property
+    def label(self) -> str:
+        if self.kind in ("cpu", "mps"):
+            return self.kind
+        return f"{self.kind} (hidden)" if self.index is None else f"{self.kind}:{self.index}"
+
+    @property
+    def memory_free_mb(self) -> int | None:
+        if self.memory_used_mb is None or self.memory_total_mb is None:
+            return None
+        return self.memory_total_mb - self.memory_used_mb
+
+    @property
+    def busy(self) -> bool:
+        """Memory counts too, because another container's processes are not listed."""
+        idle = _IDLE_MB.get(self.kind)
+        return idle is not None and (bool(self.processes) or (self.memory_used_mb or 0) > idle)
+
+    @property
+    def concern(self) -> int:
+        """0 no known fault, 1 a minor one, 2 a major or unfamiliar one, 3 out of order."""
+        levels = {"ok": 0, "not reported": 0, "warning": 1, "critical": 3, "error": 3}
+        return levels.get(self.health.lower(), 2)
+
+
+@dataclass(frozen=True)
+class Survey:
+    tool: str
+    status: ToolStatus
+    devices: tuple[Device, ...] = ()
+    driver: str | None = None
+    detail: str = ""
+    """What the tool printed, if it failed."""
+
+    @property
+    def present(self) -> bool:
+        """Whether there is any sign of such hardware."""
+        return bool(self.devices) or self.status in ("failed", "hung")
+
+    @property
+    def visible(self) -> list[Device]:
+        shown = [device for device in self.devices if device.index is not None]
+        return sorted(shown, key=lambda device: device.index or 0)

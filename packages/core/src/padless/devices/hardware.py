@@ -1,0 +1,106 @@
+"""Everything that can be learned about this machine without importing a framework."""
+
+import contextlib
+import os
+import platform
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from padless.devices.cann import Cann, component_version, find_cann
+from padless.devices.device import Device, Survey
+from padless.devices.npu_smi import survey_npus
+from padless.devices.nvidia_smi import survey_gpus
+from padless.devices.process import run_tool
+from padless.devices.visibility import renumber_gpus, renumber_npus
+
+_last: dict[str, "Machine"] = {}
+
+
+@dataclass(frozen=True)
+class Machine:
+    cpu: Device
+    gpus: Survey
+    npus: Survey
+    mps: Device | None
+    cann: Cann | None
+
+    @property
+    def devices(self) -> list[Device]:
+        return [self.cpu, *self.gpus.devices, *self.npus.devices, *filter(None, [self.mps])]
+
+    def visible(self, kind: str) -> list[Device]:
+        if kind in ("cuda", "npu"):
+            return (self.gpus if kind == "cuda" else self.npus).visible
+        return [device for device in self.devices if device.kind == kind]
+
+
+def probe_machine() -> Machine:
+    # Side by side, so that two hanging tools cost one time limit.
+    with ThreadPoolExecutor(2) as pool:
+        gpus, npus = pool.submit(survey_gpus), pool.submit(survey_npus)
+    cpu = probe_cpu()
+    apple = platform.system() == "Darwin" and platform.machine() == "arm64"
+    machine = Machine(
+        cpu=cpu,
+        gpus=renumber_gpus(gpus.result()),
+        npus=renumber_npus(npus.result()),
+        # Apple's GPU shares the CPU's chip and memory.
+        mps=replace(cpu, kind="mps", bf16=None) if apple else None,
+        cann=find_cann(),
+    )
+    _last.clear()
+    _last[os.environ.get("PATH", "")] = machine
+    return machine
+
+
+def known_machine() -> Machine:
+    """The machine as last probed: before this job took a device, and with no second wait."""
+    return _last.get(os.environ.get("PATH", "")) or probe_machine()
+
+
+def describe_hardware(machine: Machine | None = None) -> dict[str, Any]:
+    """The machine as JSON, for run.json and `padless doctor --json`."""
+    machine = machine or known_machine()
+    cann = machine.cann
+    return {
+        "system": platform.system(),
+        "architecture": platform.machine(),
+        "cpu_cores": usable_cores(),
+        "devices": [asdict(device) for device in machine.devices],
+        "tools": {survey.tool: survey.status for survey in (machine.gpus, machine.npus)},
+        "nvidia_driver": machine.gpus.driver,
+        "ascend_driver": component_version("driver") or machine.npus.driver,
+        "ascend_firmware": component_version("firmware"),
+        "cann": (cann.release or cann.internal) if cann else None,
+    }
+
+
+def probe_cpu() -> Device:
+    facts: dict[str, str] = {}
+    with contextlib.suppress(OSError):
+        first = Path("/proc/cpuinfo").read_text(errors="replace").split("\n\n")[0]
+        pairs = (line.partition(":") for line in first.splitlines())
+        facts = {key.strip(): value.strip() for key, _, value in pairs}
+    name = facts.get("model name")
+    if platform.system() == "Darwin":
+        brand = run_tool("sysctl", ["-n", "machdep.cpu.brand_string"], ["/usr/sbin"])
+        name = brand.output.strip() if brand.status == "ok" else None
+    flags = facts.get("flags") or facts.get("Features")
+    memory = psutil.virtual_memory()
+    return Device(
+        kind="cpu",
+        name=name or platform.processor() or platform.machine(),
+        memory_used_mb=(memory.total - memory.available) // 2**20,
+        memory_total_mb=memory.total // 2**20,
+        bf16="bf16" in flags if flags else None,
+    )
+
+
+def usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1

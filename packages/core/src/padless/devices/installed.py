@@ -1,0 +1,43 @@
+"""What this Python environment holds, read from disk: importing a framework is slow, or fatal."""
+
+import importlib.metadata
+import importlib.util
+import re
+from pathlib import Path
+
+
+def version(distribution: str) -> str | None:
+    try:
+        return importlib.metadata.version(distribution)
+    except importlib.metadata.PackageNotFoundError:
+        return None
+
+
+def has(module: str) -> bool:
+    """Whether a top-level module can be found. A bare folder of that name does not count."""
+    return folder(module) is not None
+
+
+def folder(module: str) -> Path | None:
+    try:
+        spec = importlib.util.find_spec(module)
+    except (ImportError, ValueError):
+        return None
+    return Path(spec.origin).parent if spec and spec.origin else None
+
+
+def release(text: str) -> tuple[int, ...]:
+    """The leading numbers of a version: (2, 10, 0) for 2.10.0.post2 or 2.10.0+cpu."""
+    match = re.match(r"\d+(\.\d+)*", text)
+    return tuple(int(part) for part in match[0].split(".")) if match else ()
+
+
+def torch_cuda() -> str | None:
+    """The CUDA release that the installed torch was built for. None for a CPU build."""
+    home = folder("torch")
+    try:
+        source = (home / "version.py").read_text(encoding="utf-8") if home else ""
+    except OSError:
+        return None
+    match = re.search(r"""^cuda\b.*=\s*['"]([\d.]+)""", source, re.MULTILINE)
+    return match[1] if match else None

@@ -1,0 +1,1 @@
+"""`padless doctor`: try the installed frameworks, and turn their failures into fixes."""

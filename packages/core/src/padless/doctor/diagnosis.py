@@ -1,0 +1,128 @@
+"""Turn a framework's failure into the set-up problem behind it, if it is a known one."""
+
+import re
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from padless.devices import ascend_checks, cuda_checks
+from padless.devices.checks import HELD, card_held, check_machine
+from padless.devices.device import Package
+from padless.devices.hardware import known_machine
+from padless.devices.problem import Problem
+from padless.doctor import fairseq_checks
+from padless.errors import UserError
+
+_CANN_UNREACHABLE = re.compile(
+    r"KeyError: 'op_debug_dir'"
+    r"|lib(?:hccl|ascend\w*|ge_runner|acl\w*|graph|runtime|opapi)\.so(?=.*cannot open shared)"
+    r"|ImportError: lib(?:hccl|ascendcl)\.so"
+    r"|Unsupported device target Ascend"
+    r"|Failed to load the backend extension: torch_npu"
+)
+_MISSING_MODULE = re.compile(r"No module named '(\w+)'")
+_MINDSPORE_MISMATCH = re.compile(r"MindSpore version (\S+) and .*(?:Ascend|\"te\").* not match")
+_NO_NPU = re.compile(
+    r"aclrtSetDevice|rtSetDevice|aclInit|Invalid device ID|No NPUs? (?:are|is) available"
+    r"|error code is 10700[12]|ASCEND_RT_VISIBLE_DEVICES"
+)
+_NO_GPU = re.compile(r"No CUDA GPUs are available|invalid device ordinal|Found no NVIDIA driver")
+_NO_DRIVER = Problem(
+    "cuda-unavailable",
+    "torch cannot reach the NVIDIA GPU that it was given.",
+    "nvidia-smi -L  # must list it; a container needs --gpus all. Or use --device cpu",
+    device="cuda",
+)
+
+
+@contextmanager
+def diagnosed(package: Package) -> Iterator[None]:
+    """Raise a known set-up failure as a UserError, and let any other exception through."""
+    try:
+        yield
+    except UserError:
+        raise
+    except Exception as error:
+        explanation = explain("".join(_messages(error)), package)
+        if explanation is None:
+            raise
+        raise UserError(explanation) from error
+
+
+def explain(output: str, package: Package) -> str | None:
+    """The cause and the fix for what a dead process printed, or None if it is not recognised."""
+    return "\n".join(map(str, recognise(output, package))) or None
+
+
+def recognise(output: str, package: Package) -> list[Problem]:
+    if package == "fairseq_bart" and (problem := fairseq_checks.recognise(output)):
+        return [problem]
+    return _cuda_failure(output, package) or _ascend_failure(output, package)
+
+
+def _cuda_failure(output: str, package: Package) -> list[Problem]:
+    if "driver on your system is too old" in output or "driver version is insufficient" in output:
+        return [cuda_checks.driver_too_old(known_machine().gpus.driver)]
+    if "no kernel image is available" in output:
+        return _seen(package, "cuda-architecture") or [cuda_checks.gpu_not_built_for("this GPU")]
+    if "Torch not compiled with CUDA enabled" in output:
+        return [cuda_checks.cpu_only_torch()]
+    if _NO_GPU.search(output):
+        return _seen(package, "cuda-visible-devices", "nvidia-smi-failed") or [_NO_DRIVER]
+    return []
+
+
+def _ascend_failure(output: str, package: Package) -> list[Problem]:
+    if HELD.search(output):
+        return [card_held()]
+    if "Two accelerators cannot be used" in output:
+        return [ascend_checks.torch_built_for_cuda()]
+    if problems := _missing_module(output, package):
+        return problems
+    if symptom := _CANN_UNREACHABLE.search(output):
+        return _cann_unreachable(symptom[0], package)
+    if (mismatch := _MINDSPORE_MISMATCH.search(output)) and (cann := known_machine().cann):
+        return [ascend_checks.mindspore_mismatch(mismatch[1], cann)]
+    if _NO_NPU.search(output):
+        return _seen(package, "ascend-visible-devices", "npu-held", "npu-smi-failed", "set-env")
+    return []
+
+
+def _missing_module(output: str, package: Package) -> list[Problem]:
+    modules = set(_MISSING_MODULE.findall(output))
+    if "torch_npu" in modules and package == "hf_trainer":
+        return [ascend_checks.torch_npu_missing()]
+    if own := [name for name in ("te", "hccl", "tbe") if name in modules]:
+        wheels = list(dict.fromkeys(name.replace("tbe", "te") for name in own))
+        return _seen(package, "cann-missing", "set-env", "cann-modules") or [
+            ascend_checks.toolkit_modules_missing(wheels, known_machine().cann)
+        ]
+    needed = [name for module, name in ascend_checks.CANN_IMPORTS.items() if module in modules]
+    if needed and known_machine().cann:
+        return _seen(package, "cann-dependencies") or [ascend_checks.dependencies_missing(needed)]
+    return []
+
+
+def _cann_unreachable(symptom: str, package: Package) -> list[Problem]:
+    cann = known_machine().cann
+    if cann is None:
+        return _seen(package, "torch-npu-without-cann") or [ascend_checks.cann_missing()]
+    causes = ("set-env", "mindspore-mismatch", "torch-npu-torch-mismatch", "torch-npu-mismatch")
+    return _seen(package, *causes) or [ascend_checks.libraries_unreachable(cann, symptom)]
+
+
+def _seen(package: Package, *codes: str) -> list[Problem]:
+    """Those of these problems that the machine shows, in doctor's own words."""
+    problems = check_machine(known_machine())
+    return [
+        problem for problem in problems if problem.code in codes and package in problem.packages
+    ]
+
+
+def _messages(error: BaseException | None) -> Iterator[str]:
+    """The exception and its causes, without source lines, which could quote a known message."""
+    seen = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        yield from traceback.format_exception_only(error)
+        error = error.__cause__ or (None if error.__suppress_context__ else error.__context__)

@@ -5,7 +5,7 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import psutil
@@ -24,14 +24,12 @@ class Outcome:
     code: int | None = None
 
 
-def run_limited(
-    command: Sequence[str], seconds: float, environment: Mapping[str, str] | None = None
-) -> Outcome:
+def run_limited(command: Sequence[str], seconds: float, folder: str | None = None) -> Outcome:
     # A file, not a pipe: a stuck grandchild would hold a pipe open and so block the reader.
     with tempfile.TemporaryFile() as log:
         try:
             process = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=environment
+                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, cwd=folder
             )
         except OSError as error:
             return Outcome("failed", str(error))

@@ -1,4 +1,4 @@
-"""What `--device` and `--devices` ask for, given the launcher that may have started this process."""
+"""What `--device` and `--devices` ask for, alone or under torchrun or msrun."""
 
 import os
 import re

@@ -83,6 +83,8 @@ def _ascend_failure(output: str, package: Package) -> list[Problem]:
         return _cann_unreachable(symptom[0], package)
     if (mismatch := _MINDSPORE_MISMATCH.search(output)) and (cann := known_machine().cann):
         return [ascend_checks.mindspore_mismatch(mismatch[1], cann)]
+    if re.search("Segmentation fault|SIGSEGV", output):
+        return _seen(package, "mindspore-mismatch", "torch-npu-torch-mismatch")
     if _NO_NPU.search(output):
         return _seen(package, "ascend-visible-devices", "npu-held", "npu-smi-failed", "set-env")
     return []

@@ -16,6 +16,7 @@ import tempfile
 import tomllib
 from collections import defaultdict
 from collections.abc import Sequence
+from fnmatch import fnmatch
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -77,18 +78,20 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--check", action="store_true", help="write nothing; fail on a difference")
-    mode.add_argument("--upgrade", nargs="*", metavar="NAME", help="free these pins, or all")
+    mode.add_argument("--upgrade", nargs="*", metavar="NAME", help="free these (globs too), or all")
     arguments = parser.parse_args()
 
     path = ROOT / "pyproject.toml"
     manifest = path.read_text(encoding="utf-8")
     old = kept = read_pins(manifest)
     if arguments.upgrade is not None:
-        pinned = {pinned_name(pin) for pin in old}
-        freed = {re.sub(r"[-_.]+", "-", name).lower() for name in arguments.upgrade} or pinned
-        if unknown := freed - pinned:
-            parser.error(f"not pinned: {', '.join(sorted(unknown))}")
-        kept = [pin for pin in old if pinned_name(pin) not in freed]
+        for pattern in arguments.upgrade or ["*"]:
+            freed = [
+                pin for pin in old if fnmatch(pinned_name(pin), pattern.replace("_", "-").lower())
+            ]
+            if not freed:
+                parser.error(f"nothing named {pattern!r} is pinned")
+            kept = [pin for pin in kept if pin not in freed]
 
     # `fewest` takes one version for both Pythons. The check resolves exactly as a user's uv does.
     options = [] if arguments.check else ["--fork-strategy", "fewest"]

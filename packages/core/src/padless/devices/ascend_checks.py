@@ -8,7 +8,7 @@ from pathlib import Path
 
 from padless.devices import installed, pairings
 from padless.devices.cann import Cann, unset_variables
-from padless.devices.device import Package, Survey
+from padless.devices.device import Survey
 from padless.devices.problem import Problem
 from padless.devices.visibility import ASCEND_VARIABLE, ascend_list
 
@@ -25,8 +25,6 @@ CANN_IMPORTS = {
     "sympy": "sympy",
     "tornado": "tornado",
 }
-SYNC_NPU = "uv sync --package hf_trainer --extra npu"
-_INSTALL_CANN = "install the CANN 9.0 toolkit and its operator package (docs/ascend.md)"
 
 
 def check_ascend(npus: Survey, cann: Cann | None) -> Iterator[Problem]:
@@ -49,9 +47,9 @@ def check_ascend(npus: Survey, cann: Cann | None) -> Iterator[Problem]:
     elif not Path(home := os.environ["ASCEND_HOME_PATH"]).exists():
         yield not_sourced(cann, f"ASCEND_HOME_PATH is {home}, which does not exist")
     if mindspore:
-        yield from _mindspore_pairing(mindspore, cann)
+        yield from pairings.check_mindspore(mindspore, cann)
     if torch_npu:
-        yield from _torch_npu_pairing(torch_npu, cann)
+        yield from pairings.check_torch_npu(torch_npu, cann)
     if mindspore or has_torch_npu:
         yield from _python_modules(cann, mindspore, sourced=not unset)
 
@@ -63,7 +61,7 @@ def cann_missing() -> Problem:
         "cann-missing",
         f"CANN was not found: {where or 'ASCEND_HOME_PATH is unset'}, "
         "and /usr/local/Ascend holds no toolkit.",
-        f"source /path/to/your/cann/set_env.sh  # if there is none, {_INSTALL_CANN}",
+        f"source /path/to/your/cann/set_env.sh  # if there is none, {pairings.install_cann()}",
         device="npu",
     )
 
@@ -93,7 +91,7 @@ def torch_built_for_cuda() -> Problem:
     return Problem(
         "torch-npu-cuda-build",
         "torch_npu refuses to load into a torch that is built for CUDA.",
-        f"uv pip install --reinstall-package torch --torch-backend cpu torch=={torch}; "
+        f"uv pip install --no-config --reinstall-package torch --torch-backend cpu torch=={torch}; "
         "export UV_NO_SYNC=1",
         packages=("hf_trainer",),
     )
@@ -103,7 +101,7 @@ def torch_npu_missing() -> Problem:
     return Problem(
         "torch-npu-missing",
         "This machine has an Ascend NPU, but torch_npu is not installed.",
-        f"{SYNC_NPU}  # and give `uv run` the same --extra npu",
+        pairings.SYNC_NPU,
         device="npu",
         packages=("hf_trainer",),
     )
@@ -114,7 +112,7 @@ def torch_npu_without_cann(has_npu: bool) -> Problem:
     return Problem(
         "torch-npu-without-cann",
         "torch_npu is installed but CANN is not, so `import torch` fails, even for the CPU.",
-        f"{_INSTALL_CANN}; or, for the CPU: {remove}" if has_npu else remove,
+        f"{pairings.install_cann()}; or, for the CPU: {remove}" if has_npu else remove,
         packages=("hf_trainer", "fairseq_bart"),
     )
 
@@ -137,56 +135,6 @@ def dependencies_missing(distributions: Sequence[str]) -> Problem:
         f"uv pip install {' '.join(distributions)}",
         device="npu",
     )
-
-
-def mindspore_mismatch(version: str, cann: Cann) -> Problem:
-    accepted = pairings.MINDSPORE.get(pairings.base(version))
-    internal = f" (internal version {cann.internal})" if cann.internal else ""
-    accepts = f", as it accepts only {', '.join(accepted)}" if accepted else ""
-    # 2.10 cannot be installed beside SwanLab.
-    usable = [name for name in pairings.mindspore_for(cann) if installed.release(name) < (2, 10)]
-    return Problem(
-        "mindspore-mismatch",
-        f"MindSpore {version} does not match {cann.name}{internal}{accepts}. It may crash.",
-        _pin("ms_lstm", f"mindspore=={usable[0]}") if usable else _INSTALL_CANN,
-        device="npu",
-        packages=("ms_lstm",),
-    )
-
-
-def _mindspore_pairing(version: str, cann: Cann) -> Iterator[Problem]:
-    accepted = pairings.MINDSPORE.get(pairings.base(version))
-    if accepted and cann.internal and cann.internal not in accepted:
-        yield mindspore_mismatch(version, cann)
-
-
-def _torch_npu_pairing(version: str, cann: Cann) -> Iterator[Problem]:
-    torch = installed.version("torch")
-    if torch and pairings.base(torch) != pairings.base(version):
-        yield Problem(
-            "torch-npu-torch-mismatch",
-            f"torch_npu {version} needs torch {pairings.base(version)}, not {torch}.",
-            f"{SYNC_NPU}  # and give `uv run` the same --extra npu",
-            packages=("hf_trainer",),
-        )
-    paired = pairings.torch_npu_for(cann)
-    if version.partition("+")[0] in paired or not (cann.release or cann.internal):
-        return
-    its_own = pairings.cann_for_torch_npu(version)
-    made_for = f": it is made for CANN {its_own}" if its_own else " in the vendor's table"
-    pins = [f"torch=={pairings.base(name)} torch-npu=={name}" for name in paired]
-    yield Problem(
-        "torch-npu-mismatch",
-        f"torch_npu {version} does not match {cann.name}{made_for}. It may still work.",
-        _pin("hf_trainer", pins[0]) if pins else _INSTALL_CANN,
-        severity="warning",
-        device="npu",
-        packages=("hf_trainer",),
-    )
-
-
-def _pin(package: Package, requirements: str) -> str:
-    return f"uv pip install {requirements} && export UV_NO_SYNC=1  # see docs/ascend.md"
 
 
 def _python_modules(cann: Cann, mindspore: str | None, sourced: bool) -> Iterator[Problem]:

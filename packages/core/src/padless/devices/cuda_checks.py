@@ -54,7 +54,7 @@ def driver_too_old(driver: str | None) -> Problem:
         "cuda-driver",
         f"The NVIDIA driver{f' {driver}' if driver else ''} is too old for {_torch()}, "
         f"which needs {newer}.",
-        f"{_reinstall('cu126')}  # or {update}" if runs_cuda_12 else update,
+        f"{_reinstall('auto')}  # or {update}" if runs_cuda_12 else update,
         device="cuda",
     )
 
@@ -86,7 +86,8 @@ def _torch() -> str:
 
 def _reinstall(backend: str) -> str:
     keep = "$env:UV_NO_SYNC=1" if platform.system() == "Windows" else "export UV_NO_SYNC=1"
-    return f"uv pip install --reinstall-package torch --torch-backend {backend} torch; {keep}"
+    install = "uv pip install --no-config --reinstall-package torch"
+    return f"{install} --torch-backend {backend} torch; {keep}"
 
 
 def _entries(value: str) -> list[str]:

@@ -6,11 +6,13 @@ import re
 from pathlib import Path
 
 
-def version(distribution: str) -> str | None:
-    try:
-        return importlib.metadata.version(distribution)
-    except importlib.metadata.PackageNotFoundError:
-        return None
+def distribution(name: str) -> importlib.metadata.Distribution | None:
+    return next(iter(importlib.metadata.distributions(name=name)), None)
+
+
+def version(name: str) -> str | None:
+    found = distribution(name)
+    return found.version if found else None
 
 
 def has(module: str) -> bool:

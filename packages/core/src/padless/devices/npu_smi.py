@@ -19,7 +19,7 @@ DEVICE_NODES = Path("/dev")
 TOOL_FOLDERS = ("/usr/local/bin", "/usr/local/sbin", "/usr/local/Ascend/driver/tools")
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
-_CARD_AND_NAME = re.compile(r"(\d+)\s+(\S.*)")
+_CARD_AND_NAME = re.compile(r"(\d+)(?:\s+(.*))?")
 _CHIP_AND_ID = re.compile(r"(?:(\d+)(?:\s+(?:\d+|NA|N/A|-))?)?")
 _BUS = re.compile(r"\w+:\w+(:\w+)?\.\w+|NA|N/A|-*")
 _USED_OF_TOTAL = re.compile(r"(\d+|N/?A|-+)\s*/\s*(\d+|N/?A|-+)")
@@ -47,7 +47,7 @@ def parse_info(text: str) -> tuple[Device, ...]:
         for line in lines
         if line.startswith("|")
     ]
-    end = next((n for n, row in enumerate(rows) if "process id" in " ".join(row).lower()), None)
+    end = next((n for n, row in enumerate(rows) if "process" in " ".join(row).lower()), None)
     devices: list[Device] = []
     for first, second in pairwise(rows[:end]):
         if device := _device(first, second, index=len(devices)):
@@ -86,10 +86,11 @@ def _device(first: list[str], second: list[str], index: int) -> Device | None:
     used, total = fitted[-1] if fitted and memories[-1][1] is not None else (None, None)
     # Only the first-generation 910 has both DDR and HBM.
     bf16 = False if len(fitted) > 1 else None
-    named = supports_bf16(head[2])
+    name = head[2] or "Ascend NPU"
+    named = supports_bf16(name)
     return Device(
         kind="npu",
-        name=head[2],
+        name=name,
         index=index,
         memory_used_mb=used,
         memory_total_mb=total,

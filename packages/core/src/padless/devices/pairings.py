@@ -1,18 +1,25 @@
 """Which framework releases go with which CANN, from the vendors' tables and published wheels."""
 
+import platform
+from collections.abc import Iterator
+
+from padless.devices import installed
 from padless.devices.cann import Cann, series
 from padless.devices.installed import release
+from padless.devices.problem import Problem
+
+SYNC_NPU = "uv sync --package hf_trainer --extra npu  # and give `uv run` the same --extra npu"
 
 # MindSpore looks CANN's internal version up in a built-in list. Those before 2.7 are inferred
 # from the CANN release that each one's installation guide names.
 MINDSPORE = {
     "2.3.0": ("7.2", "7.3"),
     "2.3.1": ("7.2", "7.3"),
-    "2.4.0": ("7.3", "7.5"),
-    "2.4.1": ("7.3", "7.5"),
-    "2.4.10": ("7.5", "7.6"),
-    "2.5.0": ("7.5", "7.6"),
-    "2.6.0": ("7.6", "7.7"),
+    "2.4.0": ("7.5",),
+    "2.4.1": ("7.5",),
+    "2.4.10": ("7.6",),
+    "2.5.0": ("7.6",),
+    "2.6.0": ("7.7",),
     "2.7.0": ("7.7", "7.8", "8.2"),
     "2.7.1": ("7.8", "8.2", "8.3"),
     "2.7.2": ("8.5",),
@@ -39,14 +46,77 @@ def base(version: str) -> str:
     return ".".join(map(str, release(version)))
 
 
-def mindspore_for(cann: Cann) -> list[str]:
-    """The MindSpore releases that accept this CANN, newest first."""
-    return [name for name in reversed(MINDSPORE) if cann.internal in MINDSPORE[name]]
+def check_mindspore(version: str, cann: Cann) -> Iterator[Problem]:
+    accepted = MINDSPORE.get(base(version))
+    if accepted and cann.internal and cann.internal not in accepted:
+        yield mindspore_mismatch(version, cann)
 
 
-def torch_npu_for(cann: Cann) -> tuple[str, ...]:
-    return TORCH_NPU.get(series(cann.release or cann.internal or ""), ())
+def mindspore_mismatch(version: str, cann: Cann) -> Problem:
+    accepted = MINDSPORE.get(base(version))
+    internal = f" (internal version {cann.internal})" if cann.internal else ""
+    made_for = f": it is made for {', '.join(accepted)}" if accepted else ""
+    matching = [name for name in reversed(MINDSPORE) if cann.internal in MINDSPORE[name]]
+    # 2.10 needs a protobuf that SwanLab refuses.
+    if usable := [name for name in matching if (2, 7) <= release(name) < (2, 10)]:
+        fix = _switch(f"mindspore=={usable[0]}")
+    else:
+        suits = f"mindspore=={matching[0]} suits this CANN, but " if matching else ""
+        fix = f"{install_cann('9.0')}; {suits}ms_lstm needs MindSpore 2.7 to 2.9"
+    return Problem(
+        "mindspore-mismatch",
+        f"MindSpore {version} does not match {cann.name}{internal}{made_for}. It may crash.",
+        fix,
+        device="npu",
+        packages=("ms_lstm",),
+    )
 
 
-def cann_for_torch_npu(version: str) -> str | None:
-    return next((cann for cann, versions in TORCH_NPU.items() if version in versions), None)
+def check_torch_npu(version: str, cann: Cann) -> Iterator[Problem]:
+    torch = installed.version("torch")
+    if torch and base(torch) != base(version):
+        yield Problem(
+            "torch-npu-torch-mismatch",
+            f"torch_npu {version} needs torch {base(version)}, not {torch}.",
+            SYNC_NPU,
+            packages=("hf_trainer",),
+        )
+    known_as = cann.release or cann.internal
+    paired = TORCH_NPU.get(series(known_as or ""), ())
+    if known_as is None or version.partition("+")[0] in paired:
+        return
+    its_own = _cann_for(version)
+    made_for = f": it is made for CANN {its_own}" if its_own else " in the vendor's table"
+    if paired and release(paired[0]) >= (2, 6):
+        # There, these releases ask for torch's `+cpu` build by name.
+        cpu_build = platform.machine() == "x86_64" and release(paired[0]) < (2, 12)
+        backend = "--torch-backend cpu " if cpu_build else ""
+        fix = _switch(f"{backend}torch=={base(paired[0])} torch-npu=={paired[0]}")
+    else:
+        too_old = f"; torch-npu=={paired[0]} suits this CANN, but transformers needs torch 2.6"
+        fix = install_cann() + (too_old if paired else "")
+    yield Problem(
+        "torch-npu-mismatch",
+        f"torch_npu {version} does not match {cann.name}{made_for}. It may still work.",
+        fix,
+        severity="warning",
+        device="npu",
+        packages=("hf_trainer",),
+    )
+
+
+def install_cann(name: str | None = None) -> str:
+    name = name or _cann_for(installed.version("torch_npu") or "") or "9.0"
+    return f"install the CANN {name} toolkit and its operator package (docs/ascend.md)"
+
+
+def _cann_for(torch_npu: str) -> str | None:
+    return next((cann for cann, versions in TORCH_NPU.items() if torch_npu in versions), None)
+
+
+def _switch(requirements: str) -> str:
+    """Without --no-config uv holds to the project's pins, and a syncing `uv run` restores them."""
+    return (
+        f"uv pip install --no-config {requirements} && export UV_NO_SYNC=1"
+        "  # docs/ascend.md shows how to make it permanent"
+    )

@@ -5,7 +5,7 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from padless.devices import ascend_checks, cuda_checks
+from padless.devices import ascend_checks, cuda_checks, pairings
 from padless.devices.checks import HELD, card_held, check_machine
 from padless.devices.device import Package
 from padless.devices.hardware import known_machine
@@ -82,7 +82,7 @@ def _ascend_failure(output: str, package: Package) -> list[Problem]:
     if symptom := _CANN_UNREACHABLE.search(output):
         return _cann_unreachable(symptom[0], package)
     if (mismatch := _MINDSPORE_MISMATCH.search(output)) and (cann := known_machine().cann):
-        return [ascend_checks.mindspore_mismatch(mismatch[1], cann)]
+        return [pairings.mindspore_mismatch(mismatch[1], cann)]
     if re.search("Segmentation fault|SIGSEGV", output):
         return _seen(package, "mindspore-mismatch", "torch-npu-torch-mismatch")
     if _NO_NPU.search(output):

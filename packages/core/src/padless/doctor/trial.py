@@ -1,13 +1,12 @@
 """Try a framework in a process of its own, so that a crash or a hang becomes a diagnosis."""
 
-import importlib.metadata
 import os
 import shlex
 import signal
 import sys
 import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from packaging.requirements import Requirement
 
@@ -76,6 +75,9 @@ def _try(
         where = None if device.kind == "cpu" else device.kind
         return trial, [Problem("trial-timeout", message, fix, device=where, packages=(package,))]
     known = recognise(outcome.output, package)
+    if device.kind == "cpu":
+        # An accelerator's fault that breaks the import stops every device.
+        known = [replace(problem, device=None) for problem in known]
     return trial, known or [_unknown_failure(name, package, device, outcome, command)]
 
 
@@ -125,9 +127,8 @@ def _last_error(outcome: Outcome) -> str:
 
 
 def _unmet_requirements(package: Package) -> list[str]:
-    if installed.version(package) is None:
-        return []
-    wanted = map(Requirement, importlib.metadata.requires(package) or [])
+    metadata = installed.distribution(package)
+    wanted = map(Requirement, (metadata and metadata.requires) or [])
     return [
         f"{need.name}{need.specifier}"
         for need in wanted

@@ -1,0 +1,3 @@
+from core.devices.simulation import box
+
+__all__ = ["box"]

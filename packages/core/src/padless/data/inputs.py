@@ -6,14 +6,23 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+from padless.data.cells import as_text
+from padless.data.columns import Roles, choose_columns
 from padless.data.examples import Source
 from padless.data.options import ReadOptions
+from padless.data.profiles import Column, columns_of
+from padless.data.reading import check_width, wrecked
 from padless.data.schema import Schema
-from padless.data.splits import _table
+from padless.data.sources.opening import open_source
+from padless.data.table import Places, Request, Table, counted
+from padless.notices import chose, note, warn
+
+_SAMPLE_ROWS = 2000
 
 
 @dataclass(frozen=True)
 class Chunk:
+    # The user's own cells, untouched.
     rows: list[list[Any]]
     texts: list[str]
     text_pairs: list[str] | None
@@ -23,19 +32,59 @@ class Chunk:
 class Inputs:
     columns: list[str]
     total: int | None
-    _rows: Iterator[list[Any]]
-    _text: int
-    _pair: int | None
+    _table: Table
+    _roles: Roles
 
     def chunks(self, rows: int = 2048) -> Iterator[Chunk]:
-        while chunk := list(islice(self._rows, rows)):
-            pairs = None if self._pair is None else [row[self._pair] for row in chunk]
-            yield Chunk(chunk, [row[self._text] for row in chunk], pairs)
+        text, pair = self._roles.text, self._roles.pair
+        remaining = (cells for _, cells in self._table.rows() if cells is not None)
+        while chunk := list(islice(remaining, rows)):
+            pairs = None if pair is None else [as_text(pair.of(row)) for row in chunk]
+            yield Chunk(chunk, [as_text(text.of(row)) for row in chunk], pairs)
 
 
 @contextmanager
 def open_inputs(data: Source, options: ReadOptions, schema: Schema) -> Iterator[Inputs]:
-    names, rows = _table(data)
-    text = names.index(schema.text_column) if schema.text_column in names else 0
-    pair = names.index(str(schema.pair_column)) if schema.pairs else None
-    yield Inputs(names, len(rows), iter(rows), text, pair)
+    """Rows with or without labels. A broken row is refused now, not after an hour of predicting.
+
+    Of several splits this takes the first among test, validation and training.
+    """
+    request = Request(options, schema, labelled=False)
+    with open_source(data, request) as parts:
+        ordered = [parts[split] for split in ("test", "valid") if split in parts]
+        table = (ordered or list(parts.values()))[0]()
+        check_width(table)
+        total = _count(table) if table.total is None else table.total
+        if table.format != "list":
+            note(f"Input: {counted(total)} from {table.source} ({table.format})")
+        roles = _roles(table, request) if total else Roles(Column("text", 0, ()), None)
+        for warning in table.all_warnings():
+            warn(warning)
+        yield Inputs(table.columns, total, table, roles)
+
+
+def _count(table: Table) -> int:
+    total, wrecks = 0, Places()
+    for line, cells in table.rows():
+        total += 1
+        if cells is None:
+            wrecks.add(line)
+    if wrecks.count:
+        raise wrecked(table, wrecks)
+    return total
+
+
+def _roles(table: Table, request: Request) -> Roles:
+    # A second look at the rows would forget what the whole pass mended.
+    mended = dict(table.mended)
+    sample = [cells for _, cells in islice(table.rows(), _SAMPLE_ROWS) if cells is not None]
+    table.mended.update(mended)
+    columns = columns_of(table.columns, list(zip(*sample, strict=True)))
+    roles = choose_columns(table, columns, request)
+    options, schema = request.options, request.schema
+    remembered = table.named and schema is not None and roles.text.name == schema.text_column
+    if len(columns) > 1 and not remembered and not options.text_column:
+        chose("Text column", roles.text.name, "--text-column")
+        if roles.pair and not options.pair_column:
+            chose("Pair column", roles.pair.name, "--pair-column")
+    return roles

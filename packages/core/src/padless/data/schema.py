@@ -10,7 +10,7 @@ Task = Literal["single-label", "multi-label", "regression"]
 class Schema:
     """The task, the labels in the order of the model's outputs, and the columns they came from.
 
-    A column is None where the data had no names for its columns.
+    Where the data had no header, a column goes by its position, as "column 2".
     """
 
     task: Task

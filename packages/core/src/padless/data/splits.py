@@ -1,17 +1,28 @@
 """The entry point for training and evaluation: sources in, checked splits out."""
 
-import gzip
-import json
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass, field, replace
 
-import numpy as np
-
+from padless.data.checks import (
+    class_counts,
+    evaluation_warnings,
+    require_something_to_learn,
+    training_warnings,
+)
+from padless.data.columns import Unlabelled
 from padless.data.examples import Examples, Source
 from padless.data.holdout import hold_out
 from padless.data.options import ReadOptions
+from padless.data.reading import Reading, read_examples
 from padless.data.schema import Schema
+from padless.data.sources.folders import SeveralFiles
+from padless.data.sources.opening import open_source
+from padless.data.spellings import label_key
+from padless.data.table import WHOLE, Parts, Request, counted, joined, listed
+from padless.data.tasks import positive_of
+from padless.errors import UserError
+from padless.notices import chose, note, warn
+
+_NAMES = {"train": "training", "valid": "validation", "test": "test"}
 
 
 @dataclass(frozen=True)
@@ -21,6 +32,9 @@ class Splits:
     test: Examples | None
     schema: Schema
     warnings: tuple[str, ...] = ()
+    # By split: how its source was read, and how many of its rows were left out.
+    formats: dict[str, str] = field(default_factory=dict)
+    skipped: dict[str, int] = field(default_factory=dict)
 
 
 def load_splits(
@@ -32,57 +46,166 @@ def load_splits(
     test: Source | None = None,
     seed: int = 42,
 ) -> Splits:
-    """Read the data, and print what was chosen and what is wrong with it."""
-    if isinstance(data, str | Path) and Path(data).is_dir():
-        valid = valid or next(Path(data).glob("dev.*"), None)
-        data = next(Path(data).glob("train.*"))
-    names, rows = _table(data)
-    label = options.label_column or next(
-        name for name in names if name.lower() in ("label", "quality", "category")
-    )
-    texts = [
-        name
-        for at, name in enumerate(names)
-        if name != label and not all(row[at].isdigit() for row in rows[:50])
-    ]
-    labels = tuple(sorted({row[names.index(label)] for row in rows}))
-    pair = texts[1] if len(texts) > 1 else None
-    positive = labels[1] if len(labels) == 2 else None
-    schema = Schema("single-label", labels, positive, pair is not None, texts[0], pair, label)
-    train = load_for_evaluation(data, options, schema)
-    held = None
-    if valid is None:
+    """Read the data, and print what was chosen and what is wrong with it.
+
+    A folder, an archive or a hub data set brings its own validation and test splits. `valid` and
+    `test` replace those, and "none" does without. Failing both, `valid_fraction` of the training
+    rows are set aside.
+    """
+    if not 0 <= valid_fraction < 1:
+        raise UserError(f"--valid-fraction must be from 0 to below 1, not {valid_fraction}.")
+    warnings: list[str] = []
+    readings: dict[str, Reading] = {}
+    with open_source(data, Request(options)) as parts:
+        readings["train"], schema = _read_training(parts, options)
+        train = readings["train"].examples
+        _tell(warnings, *readings["train"].warnings)
+        _tell(warnings, *training_warnings(train, schema, readings["train"].unit))
+        # The schema has the columns by now, and a number in a flag was meant for the first file.
+        inherited = dict.fromkeys(("text_column", "pair_column", "label_column"))
+        request = Request(options.model_copy(update=inherited), schema)
+        for split, given in (("valid", valid), ("test", test)):
+            if reading := _read_held(split, given, parts, request, warnings):
+                _announce(_NAMES[split].capitalize(), reading)
+                others = {_NAMES[name]: other.examples for name, other in readings.items()}
+                _tell(warnings, *reading.warnings)
+                _tell(warnings, *evaluation_warnings(reading.examples, others, schema))
+                readings[split] = reading
+
+    held = {split: reading.examples for split, reading in readings.items()}
+    if "valid" not in held and valid_fraction and not _is_none(valid):
         mask = hold_out(train, valid_fraction, seed)
-        train, held = train.take(~mask), train.take(mask)
-    elif not (isinstance(valid, str) and valid == "none"):
-        held = load_for_evaluation(valid, options, schema)
-    tested = None if test is None else load_for_evaluation(test, options, schema)
-    return Splits(train, held, tested, schema)
+        if mask.any():
+            train, held["valid"] = train.take(~mask), train.take(mask)
+            how = f"{len(held['valid']):,} of the {len(mask):,} rows"
+            chose("Validation", how, "--valid or --valid-fraction", "with repeats on one side")
+        else:
+            _tell(warnings, f"{train.source} has too few rows to set any aside for validation.")
+    return Splits(
+        train,
+        held.get("valid"),
+        held.get("test"),
+        schema,
+        tuple(warnings),
+        {split: reading.format for split, reading in readings.items()},
+        {split: reading.skipped for split, reading in readings.items()},
+    )
 
 
 def load_for_evaluation(data: Source, options: ReadOptions, schema: Schema) -> Examples:
-    """Read labelled rows with a run's columns and label indexes."""
-    names, rows = _table(data)
-    columns = {name: [row[at] for row in rows] for at, name in enumerate(names)}
-    targets = [schema.labels.index(label) for label in columns[str(schema.label_column)]]
-    pairs = columns[schema.pair_column] if schema.pair_column else None
-    return Examples(columns[str(schema.text_column)], pairs, np.array(targets), str(data)[:80])
+    """Read labelled rows with a run's columns and label indexes.
+
+    Of several splits this takes the first with labels among test, validation and training.
+    """
+    if options.task not in (None, schema.task):
+        raise UserError(f"The model's task is {schema.task}, so --task cannot be {options.task}.")
+    reading = _read_best(data, Request(options, schema), ("test", "valid", "train"))
+    _announce("Evaluation", reading)
+    found = reading.schema
+    if (found.text_column, found.label_column) != (schema.text_column, schema.label_column):
+        _announce_columns(reading, options)
+    for warning in reading.warnings:
+        warn(warning)
+    return reading.examples
 
 
-def _table(data: Any) -> tuple[list[str], list[list[str]]]:
-    import csv
+def _read_training(parts: Parts, options: ReadOptions) -> tuple[Reading, Schema]:
+    opener = parts.get("train") or parts.get(WHOLE)
+    if opener is None and len(parts) > 1:
+        raise UserError(
+            f"The data has only {joined([_NAMES[split] for split in parts])} splits, and none for "
+            "training. Name the file to train on."
+        )
+    reading = read_examples((opener or next(iter(parts.values())))(), Request(options))
+    _announce("Training", reading)
+    _announce_columns(reading, options)
+    schema = reading.schema
+    require_something_to_learn(reading.examples, schema)
+    if options.task is None:
+        noun = "class" if schema.task == "single-label" else "label"
+        classes = f"with {counted(len(schema.labels), noun)}" if schema.labels else ""
+        chose("Task", schema.task, "--task", classes)
+    return reading, replace(schema, positive_label=_positive_label(reading, options.positive_label))
 
-    if not isinstance(data, list):
-        path = Path(data)
-        raw = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
-        lines = raw.decode("utf-8-sig").rstrip("\n").split("\n")
-        if not lines[0].startswith("{"):
-            tabs = "\t" in lines[0]
-            rows = [line.split("\t") for line in lines] if tabs else list(csv.reader(lines))
-            return (["text", "label"], rows) if rows[0][-1].isdigit() else (rows[0], rows[1:])
-        data = [json.loads(line) for line in lines]
-    if isinstance(data[0], dict):
-        return list(data[0]), [[str(cell) for cell in row.values()] for row in data]
-    names = {1: ["text"], 2: ["text", "label"], 3: ["text", "text_pair", "label"]}
-    rows = [[row] if isinstance(row, str) else [str(cell) for cell in row] for row in data]
-    return names[len(rows[0])], rows
+
+def _positive_label(reading: Reading, given: str | None) -> str | None:
+    labels = reading.schema.labels
+    if reading.schema.task != "single-label" or len(labels) != 2:
+        if given is not None:
+            raise UserError("--positive-label is for data with exactly two classes. Leave it out.")
+        return None
+    if given is not None:
+        for label in labels:
+            if label_key(label) == label_key(given):
+                return label
+        raise UserError(f"--positive-label must be {listed(labels, 'or')}, not {given!r}.")
+    if sorted(reading.class_names) == sorted(labels):
+        label, reason = reading.class_names[1], "the data set's class 1"
+    else:
+        label, reason = positive_of(labels, class_counts(reading.examples, reading.schema).tolist())
+    chose("Positive label", label, "--positive-label", reason)
+    return label
+
+
+def _read_held(
+    split: str, given: Source | None, parts: Parts, request: Request, warnings: list[str]
+) -> Reading | None:
+    if given is not None:
+        order = ("valid", "test") if split == "valid" else ("test", "valid")
+        return None if _is_none(given) else _read_best(given, request, order)
+    if split not in parts or len(parts) == 1:
+        return None
+    try:
+        table = parts[split]()
+        return read_examples(table, request)
+    except Unlabelled:
+        _tell(
+            warnings,
+            f"{table.source} has no labels, as is usual where a leaderboard keeps them, so it "
+            f"is not used. Give a labelled file with --{split}; predict can label this one.",
+        )
+    except SeveralFiles as error:
+        _tell(warnings, f"none is used as the {_NAMES[split]} split: {error}")
+    except UserError as error:
+        raise UserError(f"{error} To go on without this split, give --{split} none.") from None
+    return None
+
+
+def _read_best(source: Source, request: Request, order: tuple[str, ...]) -> Reading:
+    with open_source(source, request) as parts:
+        *better, last = [parts[split] for split in order if split in parts] or parts.values()
+        for opener in better:
+            table = opener()
+            try:
+                return read_examples(table, request)
+            except Unlabelled:
+                warn(f"{table.source} has no labels, so the next split is used.")
+        return read_examples(last(), request)
+
+
+def _is_none(source: Source | None) -> bool:
+    return isinstance(source, str) and source.lower() == "none"
+
+
+def _tell(warnings: list[str], *new: str) -> None:
+    for warning in new:
+        warn(warning)
+    warnings.extend(new)
+
+
+def _announce(role: str, reading: Reading) -> None:
+    examples = reading.examples
+    size = counted(len(examples), "row" if examples.text_pairs is None else "pair")
+    note(f"{role} data: {size} from {examples.source} ({reading.format})")
+
+
+def _announce_columns(reading: Reading, options: ReadOptions) -> None:
+    schema = reading.schema
+    if options.text_column is None:
+        chose("Text column", schema.text_column, "--text-column")
+    if options.pair_column is None and schema.pairs:
+        chose("Pair column", schema.pair_column, "--pair-column")
+    elif reading.unused:
+        chose("Pair column", "none", "--pair-column", f"leaving {listed(reading.unused)} unused")
+    if options.label_column is None:
+        chose("Label column", schema.label_column, "--label-column")

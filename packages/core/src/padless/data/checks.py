@@ -1,0 +1,124 @@
+"""What is wrong with data that was read correctly: repeats, conflicts, imbalance and leaks."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from padless.data.cells import as_number
+from padless.data.examples import Examples
+from padless.data.schema import Schema
+from padless.data.spellings import SEPARATORS
+from padless.data.table import Places, counted, listed
+from padless.errors import UserError
+
+_IMBALANCE = 10
+
+
+@dataclass(frozen=True)
+class Repeats:
+    # Rows whose text an earlier row has too.
+    duplicates: int
+    # Texts that occur with more than one label, and the lines of their rows, text by text.
+    conflicts: int
+    conflict_lines: list[int]
+
+
+def class_counts(examples: Examples, schema: Schema) -> NDArray[np.int64]:
+    """Rows for each of the schema's labels; empty for regression."""
+    if schema.task == "single-label":
+        return np.bincount(examples.targets, minlength=len(schema.labels))
+    if schema.task == "multi-label":
+        return np.asarray(np.count_nonzero(examples.targets, axis=0), dtype=np.int64)
+    return np.empty(0, dtype=np.int64)
+
+
+def find_repeats(examples: Examples) -> Repeats:
+    _, first, group = np.unique(examples.keys(), return_index=True, return_inverse=True)
+    earlier = first[group]
+    later = np.flatnonzero(earlier != np.arange(len(examples)))
+    differs = examples.targets[later] != examples.targets[earlier[later]]
+    conflicting = np.unique(earlier[later[differs.any(axis=1) if differs.ndim == 2 else differs]])
+    rows = np.flatnonzero(np.isin(earlier, conflicting))
+    rows = rows[np.argsort(earlier[rows], kind="stable")]
+    return Repeats(len(later), len(conflicting), examples.lines[rows].tolist())
+
+
+def require_something_to_learn(examples: Examples, schema: Schema) -> None:
+    place = f"{examples.source}: the column {schema.label_column!r}"
+    cure = "Add other rows, or choose another column with --label-column."
+    if schema.task == "regression" and np.ptp(examples.targets) == 0:
+        raise UserError(f"{place} is {examples.targets[0]:g} in every row. {cure}")
+    if schema.task != "regression" and len(schema.labels) < 2:
+        only = f"only one class, {listed(schema.labels)}" if schema.labels else "no labels"
+        raise UserError(f"{place} has {only}, and training needs at least two. {cure}")
+
+
+def training_warnings(examples: Examples, schema: Schema, unit: str) -> list[str]:
+    repeats = find_repeats(examples)
+    found = []
+    if repeats.duplicates:
+        share = _share(repeats.duplicates, len(examples))
+        found.append(f"the text of an earlier row comes again in {share}.")
+    if repeats.conflicts:
+        where = Places(repeats.conflict_lines).told(unit)
+        found.append(f"the labels disagree for {counted(repeats.conflicts, 'text')} ({where}).")
+    if schema.task != "regression":
+        found += _class_warnings(examples, schema, unit)
+    return [f"{examples.source}: {warning}" for warning in found]
+
+
+def _class_warnings(examples: Examples, schema: Schema, unit: str) -> list[str]:
+    counts, labels = class_counts(examples, schema), schema.labels
+    found = []
+    single = np.flatnonzero(counts == 1)
+    if len(single):
+        targets = examples.targets
+        rows = targets[:, single].any(axis=1) if targets.ndim == 2 else np.isin(targets, single)
+        found.append(
+            f"only one row each has the label {listed((labels[at] for at in single), 'or')} "
+            f"({Places(examples.lines[rows].tolist()).told(unit)}). Check for a slip, or add rows."
+        )
+    most, least = int(counts.argmax()), int(counts.argmin())
+    if counts[most] >= _IMBALANCE * max(counts[least], 2):
+        found.append(
+            f"the classes are imbalanced: {labels[most]!r} has {counted(counts[most])} and "
+            f"{labels[least]!r} has {counts[least]:,}. Judge by macro F1, not by accuracy."
+        )
+    words = [at for at, label in enumerate(labels) if as_number(label) is None]
+    if words and len(labels) - len(words) >= 2 and counts[words].sum() < 0.2 * counts.sum():
+        found.append(
+            f"most labels are numbers, but {listed(labels[at] for at in words)} will be learned as "
+            "a class too. If it stands for no label, empty those cells."
+        )
+    lists = [label for label in labels if re.search(SEPARATORS[0], label)]
+    if lists and schema.task == "single-label":
+        found.append(
+            f"labels such as {listed(lists[:1])} are read as one class each. If they list several "
+            "labels, give --task multi-label."
+        )
+    return found
+
+
+def evaluation_warnings(held: Examples, others: dict[str, Examples], schema: Schema) -> list[str]:
+    """About a validation or test set that the user gave, beside the data that shapes the model."""
+    found = []
+    for name, other in others.items():
+        if seen := int(held.seen_in(other).sum()):
+            found.append(
+                f"the {name} data also has the text of {_share(seen, len(held))}, which flatters "
+                "the scores."
+            )
+    counts = class_counts(held, schema)
+    if schema.task == "single-label" and len(held) > 1 and np.count_nonzero(counts) == 1:
+        label = schema.labels[int(counts.argmax())]
+        found.append(
+            f"every row has the label {label!r}. If that is a filler, scores mean nothing."
+        )
+    return [f"{held.source}: {warning}" for warning in found]
+
+
+def _share(count: int, total: int) -> str:
+    share = count / total
+    return f"{count:,} of {counted(total)} ({f'{share:.0%}' if share >= 0.01 else 'under 1%'})"

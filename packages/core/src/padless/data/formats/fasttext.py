@@ -1,0 +1,31 @@
+"""fastText's format: `__label__` tokens and a text on each line."""
+
+import re
+from collections.abc import Iterator
+
+from padless.data.formats.encoding import shown
+from padless.data.formats.text import Text
+from padless.data.table import Row, Table
+
+# Some converters leave a comma between the label and the text.
+_LABEL = re.compile(r"(?<!\S)__label__([^\s,]+)(?:\s*,)?\s*")
+
+
+def is_fasttext(sample: list[str]) -> bool:
+    lines = [line for line in sample if line.strip()]
+    marked = [_LABEL.search(line) is not None for line in lines]
+    # A table whose labels keep the prefix starts with a header.
+    return 2 * sum(marked) > len(lines) and (marked[0] or not re.search("[,\t;]", lines[0]))
+
+
+def read_fasttext(text: Text) -> Table:
+    def rows() -> Iterator[Row]:
+        for number, line in enumerate(text.lines(), 1):
+            if line.strip():
+                parts = _LABEL.split(line)
+                labels = parts[1::2]
+                cell = labels[0] if len(labels) == 1 else labels or None
+                yield number, [cell, "".join(parts[::2]).strip()]
+
+    how = f"fastText, {shown(text.encoding)}"
+    return Table(text.file.name, how, ["label", "text"], rows, unit="line", warnings=text.warnings)

@@ -1,0 +1,137 @@
+"""Finding the header, if there is one, below any titles and notes."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from padless.data import names
+from padless.data.cells import means_no_number, weight
+from padless.data.formats.shapes import Shape, is_typed, shapes_of
+
+_LEAD_ROWS = 30
+_SENTENCE_MARK = re.compile(r"[!?,;。！？，；…]|\.$")
+
+
+@dataclass(frozen=True)
+class Header:
+    # Its index among the rows that were given.
+    at: int
+    # How many of its cells are usual or expected column names.
+    known: int
+    # False when it might also be a row of data with a label of its own.
+    sure: bool = True
+
+
+def find_header(rows: Sequence[Sequence[str]], expected: frozenset[str]) -> Header | None:
+    """The header among a table's first rows, or None when the data starts at once."""
+    filled = [(at, row) for at, row in enumerate(rows) if any(cell.strip() for cell in row)]
+    if not filled:
+        return None
+    # Files that were joined repeat their header, which must not make its names look like values.
+    distinct = dict.fromkeys(tuple(row) for _, row in filled)
+    shapes = shapes_of(distinct, max(map(len, distinct)))
+    one_column = sum(1 for shape in shapes if shape.values) == 1
+    if one_column:
+        at, row = filled[0]
+        known = _known(row, expected)
+        return Header(at, known) if known else None
+
+    lead = []
+    for at, row in filled[:_LEAD_ROWS]:
+        if _is_counting(row, shapes):
+            return Header(at, 0)
+        if _is_data(row, shapes, expected):
+            break
+        if sum(1 for cell in row if cell.strip()) > 1 or (_known(row, expected) and len(row) > 1):
+            lead.append((at, row))
+    return _by_names(lead, shapes, expected) or _by_contrast(lead, shapes)
+
+
+def _known(row: Sequence[str], expected: frozenset[str]) -> int:
+    return sum(
+        1
+        for cell in map(str.strip, row)
+        if (len(cell) <= 200 and names.key(cell) in expected)
+        or (names.is_usual(cell) and not _SENTENCE_MARK.search(cell))
+    )
+
+
+def _is_counting(row: Sequence[str], shapes: list[Shape]) -> bool:
+    """The header 0, 1, 2 that pandas writes for columns with no names."""
+    cells = [cell.strip() for cell in row if cell.strip()]
+    over_text = any(
+        cell.strip() and not shape.telling for cell, shape in zip(row, shapes, strict=False)
+    )
+    return over_text and len(cells) > 1 and cells == [str(at) for at in range(len(cells))]
+
+
+def _is_data(row: Sequence[str], shapes: list[Shape], expected: frozenset[str]) -> bool:
+    cells = [(cell, shape) for cell, shape in zip(row, shapes, strict=False) if cell.strip()]
+    # A header that spans two rows has its names twice.
+    times = 3 if _known(row, expected) > 1 else 2
+    fitting = [shape.fits(cell, times) for cell, shape in cells if shape.telling]
+    # A note such as "Rows:, 1200" has a number too, but its key ends in a colon.
+    is_note = cells[0][0].strip().endswith((":", "：")) and weight(cells[0][0]) < 20
+    return len(cells) > 1 and not is_note and 2 * sum(fitting) >= max(len(fitting), 1)
+
+
+def _by_names(
+    lead: list[tuple[int, Sequence[str]]], shapes: list[Shape], expected: frozenset[str]
+) -> Header | None:
+    best: Header | None = None
+    best_filled = 0
+    for position, (at, row) in enumerate(lead):
+        known = _known(row, expected)
+        cells = [(cell, shape) for cell, shape in zip(row, shapes, strict=False) if cell.strip()]
+        # One usual word proves little: "question" is a label too, and "review" may be a text.
+        proven = known > 1 or all(_is_name(cell) for cell, _ in cells)
+        proven |= any(_known([cell], expected) and not shape.closed for cell, shape in cells)
+        after_data = known == 1 and any(
+            not all(map(_is_name, above)) for _, above in lead[:position]
+        )
+        better = best is None or (known, len(cells)) > (best.known, best_filled)
+        if known and proven and better and not (after_data and position > 2):
+            best, best_filled = Header(at, known), len(cells)
+    return best
+
+
+def _by_contrast(lead: list[tuple[int, Sequence[str]]], shapes: list[Shape]) -> Header | None:
+    """The fullest of the first rows that are unlike the rows below them."""
+    found: Header | None = None
+    most = 0
+    for at, row in lead:
+        cells = [
+            (cell.strip(), shape) for cell, shape in zip(row, shapes, strict=False) if cell.strip()
+        ]
+        all_names = all(_is_name(cell) for cell, _ in cells)
+        word_over_numbers = any(
+            shape.typed and not is_typed(cell) and not means_no_number(cell)
+            for cell, shape in cells
+        )
+        question_over_labels = any(shape.closed and cell[-1] in "?？" for cell, shape in cells)
+        name_over_prose = any(shape.weight > max(2 * weight(cell), 15) for cell, shape in cells)
+        only_stranger = any(
+            shape.closed and list(shape.values.values()).count(1) == 1 and not shape.fits(cell, 2)
+            for cell, shape in cells
+        )
+        sure = word_over_numbers or question_over_labels
+        if not (sure or (all_names and (name_over_prose or only_stranger))):
+            if found or len(cells) >= sum(1 for shape in shapes if shape.values):
+                break
+        elif len(cells) > most or (len(cells) == most and sure and all_names):
+            found, most = Header(at, 0, sure=sure and all_names), len(cells)
+    return found
+
+
+def _is_name(cell: str) -> bool:
+    cell = cell.strip()
+    return weight(cell) <= 30 and len(cell.split()) <= 4 and not _SENTENCE_MARK.search(cell)
+
+
+def header_warnings(header: Header | None, place: str, cells: Sequence[str]) -> tuple[str, ...]:
+    if header is None or header.sure:
+        return ()
+    return (
+        f"{place} ({', '.join(cell[:30] for cell in cells[:4])}) is taken for the header. "
+        "If it is data, put a header such as text,label above it.",
+    )

@@ -1,0 +1,169 @@
+"""JSON Lines, and the shapes that a whole JSON document of rows comes in."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+from typing import Any
+
+from pydantic_core import from_json
+
+from padless.data import limits, names
+from padless.data.formats.encoding import shown
+from padless.data.formats.records import table_of_records, with_header
+from padless.data.formats.text import Text
+from padless.data.table import WHOLE, Parts, Request, Table, listed
+from padless.errors import UserError
+
+_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_START = re.compile(r'\s*(\{\s*"[^"\n]*"\s*:|\[\s*\{\s*"|\[\s*\[\s*")')
+_USUAL_KEYS = ("data", "rows", "records", "examples", "items", "results")
+# Unlike the fast parser, this one takes half an emoji and a bare tab inside a string.
+_LENIENT = json.JSONDecoder(strict=False)
+_SPACE = re.compile(r"\s*")
+
+
+def is_json(text: Text, sample: list[str]) -> bool:
+    start = "".join(line[:200] for line in sample[:5])
+    return text.file.suffix in _SUFFIXES or _START.match(start) is not None
+
+
+def read_json(text: Text, request: Request) -> Parts:
+    first = list(islice((line for line in text.lines() if line.strip()), 2))
+    if len(first) == 2 and _is_whole(first[0]):
+        how = f"JSON Lines, {shown(text.encoding)}"
+        table = table_of_records(text.file.name, how, partial(_lines, text), "line")
+        return {WHOLE: partial(_finished, table, text, request)}
+    values = _values(text.file.name, "".join(text.lines()), 0)
+    document = values[0] if len(values) == 1 else values
+    how = f"JSON, {shown(text.encoding)}"
+    return {
+        split: partial(_document_table, source, how, rows, text, request)
+        for split, (source, rows) in _find_rows(document, text.file.name).items()
+    }
+
+
+def _document_table(source: str, how: str, rows: list[Any], text: Text, request: Request) -> Table:
+    table = table_of_records(source, how, lambda: enumerate(rows, 1), "record")
+    return _finished(table, text, request)
+
+
+def _finished(table: Table, text: Text, request: Request) -> Table:
+    table = replace(table, warnings=text.warnings)
+    return table if table.named or len(table.columns) < 2 else with_header(table, request)
+
+
+def _is_whole(line: str) -> bool:
+    try:
+        _LENIENT.decode(line)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _lines(text: Text) -> Iterator[tuple[int, Any]]:
+    for number, line in enumerate(text.lines(), 1):
+        try:
+            yield number, from_json(line)
+        except ValueError:
+            # Joined files have a byte-order mark, or no line end, where they meet.
+            for value in _values(text.file.name, line.lstrip("\ufeff").rstrip(), number - 1):
+                yield number, value
+
+
+def _values(source: str, content: str, lines_before: int) -> list[Any]:
+    """The JSON values that follow one another in `content`, with or without commas."""
+    too_deep = UserError(
+        f"{source}, line {lines_before + 1}: JSON may be nested at most {limits.JSON_DEPTH} deep. "
+        "Keep only the text and the label."
+    )
+    try:
+        return [from_json(content)]
+    except ValueError as error:
+        if "recursion limit" in str(error):
+            raise too_deep from None
+    values, at = [], 0
+    try:
+        while (at := _after_space(content, at)) < len(content):
+            value, at = _LENIENT.raw_decode(content, at)
+            values.append(value)
+            at = _after_space(content, at)
+            at += content.startswith(",", at)
+    except RecursionError:
+        raise too_deep from None
+    except ValueError as error:
+        line = lines_before + getattr(error, "lineno", 1)
+        why = getattr(error, "msg", "a number is too long").removesuffix(" at").lower()
+        raise UserError(
+            f"{source}, line {line}: this is not valid JSON ({why.removesuffix(' starting')}). "
+            "Mend or remove the line; if the file was cut off, copy it again."
+        ) from None
+    return values
+
+
+def _after_space(content: str, at: int) -> int:
+    match = _SPACE.match(content, at)
+    return match.end() if match else at
+
+
+def _find_rows(document: Any, source: str) -> dict[str, tuple[str, list[Any]]]:
+    """The rows of each split, with a name for where they were found."""
+    if not isinstance(document, dict):
+        return {WHOLE: (source, document if isinstance(document, list) else [document])}
+    nested = {key: value for key, value in document.items() if isinstance(value, list | dict)}
+    splits = {split: key for key in nested if (split := names.split_of(key))}
+    if "train" in splits and len(splits) == len(nested) > 1:
+        found = {
+            split: _find_rows(nested[key], f"{source}, {key}") for split, key in splits.items()
+        }
+        return {split: next(iter(rows.values())) for split, rows in found.items()}
+    if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
+        header = [*map(str, document["columns"])]
+        rows = [row for row in document["data"] if isinstance(row, list)]
+        if len(rows) == len(document["data"]):
+            return {WHOLE: (source, [dict(zip(header, row, strict=False)) for row in rows])}
+    holders = [key for key, value in nested.items() if _holds_records(value)]
+    holders = [key for key in holders if key in _USUAL_KEYS] or holders
+    is_row = any(names.text_rank(key) == 2 and type(document[key]) is str for key in document)
+    if len(holders) == 1 and not (is_row and holders[0] not in _USUAL_KEYS):
+        return _find_rows(nested[holders[0]], f"{source}, {holders[0]}")
+    if len(nested) == len(document) == 1 and not names.text_rank(next(iter(nested))):
+        return _find_rows(next(iter(nested.values())), source)
+    if len(holders) > 1 and not is_row and all(isinstance(nested[key], list) for key in holders):
+        raise UserError(
+            f"{source} has several lists of rows: {listed(holders)}. Save the one that you mean "
+            "in a file of its own."
+        )
+    return {WHOLE: (source, rows_of_mapping(document, source))}
+
+
+def _holds_records(value: Any, depth: int = 2) -> bool:
+    if isinstance(value, dict):
+        return depth > 0 and any(_holds_records(inner, depth - 1) for inner in value.values())
+    first = value[0] if isinstance(value, list) and value else None
+    # A list of lists of words is rather a column of label lists, unless a text is among them.
+    return isinstance(first, dict) or (
+        isinstance(first, list) and any(len(str(cell).encode()) > 20 for cell in first)
+    )
+
+
+def rows_of_mapping(mapping: dict[Any, Any], source: str) -> list[Any]:
+    """Rows from a mapping of columns, of classes to texts, of ids to rows or of texts to labels."""
+    values = list(mapping.values())
+    has_names = any(names.is_usual(str(key)) for key in mapping)
+    if values and all(isinstance(value, list | tuple) for value in values):
+        if not any(names.text_rank(str(key)) for key in mapping):
+            return [{"text": text, "label": key} for key in mapping for text in mapping[key]]
+        if len({len(value) for value in values}) > 1:
+            raise UserError(f"{source}: the lists {listed(map(str, mapping))} differ in length.")
+        return [dict(zip(mapping, row, strict=True)) for row in zip(*values, strict=True)]
+    if values and all(isinstance(value, dict) for value in values):
+        if not has_names:
+            return [{"id": key, **row} for key, row in mapping.items()]
+        index = dict.fromkeys(row for column in values for row in column)
+        return [{key: column.get(row) for key, column in mapping.items()} for row in index]
+    if has_names or len(mapping) < 4:
+        return [mapping]
+    return [{"text": text, "label": label} for text, label in mapping.items()]

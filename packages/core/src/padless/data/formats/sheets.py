@@ -1,0 +1,132 @@
+"""Workbooks: xlsx, xls, xlsb and ods."""
+
+import io
+import re
+import zipfile
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+from typing import Any
+
+from padless.data import limits, names
+from padless.data.cells import as_text
+from padless.data.formats.file import File
+from padless.data.formats.records import with_header
+from padless.data.table import WHOLE, Parts, Request, Row, Table, listed, numbered
+from padless.errors import UserError
+from padless.notices import chose
+
+_DIMENSION = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"')
+
+
+def read_workbook(file: File, request: Request) -> Parts:
+    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+    with file.open() as stream:
+        content = io.BytesIO(stream.read())
+    try:
+        _check_size(content, file.name)
+        with CalamineWorkbook.from_filelike(content) as book:
+            sheets = [s for s in book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
+            wanted = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+            if request.options.sheet is not None:
+                wanted = [_named([sheet.name for sheet in sheets], request.options.sheet, file)]
+            grids = {name: _cells(book.get_sheet_by_name(name)) for name in wanted}
+    except (CalamineError, zipfile.BadZipFile) as error:
+        raise UserError(
+            f"Cannot open {file.name} as a workbook ({error}). If it has a password, remove that; "
+            "otherwise save it again as xlsx or CSV."
+        ) from None
+    tables = {
+        name: with_header(_table(file, name, grid, alone=len(sheets) == 1), request)
+        for name, grid in grids.items()
+        if grid
+    }
+    if not tables:
+        raise UserError(f"{file.name} has no rows in {listed(wanted, 'or')}.")
+    splits = {split: name for name in tables if (split := names.split_of(name))}
+    named_once = len(splits) == sum(1 for name in tables if names.split_of(name))
+    if "train" in splits and len(splits) > 1 and named_once:
+        return {split: partial(tables.__getitem__, name) for split, name in splits.items()}
+    return {WHOLE: partial(tables.__getitem__, _data_sheet(tables, file, request))}
+
+
+def _check_size(content: io.BytesIO, source: str) -> None:
+    """A sheet is loaded as a dense grid, so one cell in a far corner could use up all memory."""
+    if content.getbuffer()[:2] == b"PK":
+        with zipfile.ZipFile(content) as archive:
+            for name in archive.namelist():
+                if name.startswith("xl/worksheets/") and name.endswith(".xml"):
+                    with archive.open(name) as sheet:
+                        corner = _DIMENSION.search(sheet.read(4096))
+                    letters, rows = corner.groups() if corner else (b"A", b"1")
+                    columns = sum((c - 64) * 26**at for at, c in enumerate(reversed(letters)))
+                    if columns * int(rows) > limits.SHEET_CELLS:
+                        raise UserError(
+                            f"{source}: a sheet reaches to cell {(letters + rows).decode()}, and "
+                            f"may span at most {limits.SHEET_CELLS:,} cells. Copy the table "
+                            "into a new workbook."
+                        )
+    content.seek(0)
+
+
+def _named(sheets: list[str], wanted: str, file: File) -> str:
+    for name in sheets:
+        if name.strip().casefold() == wanted.strip().casefold():
+            return name
+    if wanted.isdecimal() and 1 <= int(wanted) <= len(sheets):
+        return sheets[int(wanted) - 1]
+    raise UserError(f"{file.name} has no sheet {wanted!r}. Give --sheet {listed(sheets, 'or')}.")
+
+
+def _cells(sheet: Any) -> list[list[Any]]:
+    grid: list[list[Any]] = sheet.to_python(skip_empty_area=False)
+    # A label merged down over several rows belongs to each. A title merged across is said once.
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+        if left == right and top < len(grid) and left < len(grid[top]):
+            for row in grid[top + 1 : bottom + 1]:
+                row[left] = grid[top][left]
+    return grid
+
+
+def _table(file: File, sheet: str, grid: list[list[Any]], *, alone: bool) -> Table:
+    def rows() -> Iterator[Row]:
+        for number, cells in enumerate(grid, 1):
+            yield number, [_whole(cell) if type(cell) is float else cell for cell in cells]
+
+    source = file.name if alone else f"{file.name}, sheet {sheet}"
+    columns = numbered(len(grid[0])) if len(grid[0]) > 1 else ["text"]
+    return Table(source, "workbook", columns, rows, named=False, total=len(grid))
+
+
+def _whole(number: float) -> float:
+    """A sheet stores every number as a float, ids and classes too."""
+    return int(number) if number.is_integer() and abs(number) < 1e18 else number
+
+
+def _data_sheet(tables: dict[str, Table], file: File, request: Request) -> str:
+    """The one sheet that holds data, beside any notes."""
+    if len(tables) == 1:
+        return next(iter(tables))
+    expected = request.expected_names()
+    plausible = [name for name, table in tables.items() if _is_table(table, request)]
+    with_text = [
+        name
+        for name in plausible
+        if tables[name].named
+        and any(names.text_rank(c) or names.key(c) in expected for c in tables[name].columns)
+    ]
+    if len(with_text) == 1 and with_text[0] == max(plausible, key=lambda n: tables[n].total or 0):
+        plausible = with_text
+    if len(plausible) != 1:
+        raise UserError(
+            f"{file.name} has several sheets that could hold the data: "
+            f"{listed(plausible or tables)}. Choose one with --sheet."
+        )
+    chose("Sheet", plausible[0], "--sheet")
+    return plausible[0]
+
+
+def _is_table(table: Table, request: Request) -> bool:
+    filled = (sum(map(bool, map(as_text, cells or ()))) for _, cells in islice(table.rows(), 100))
+    return sum(count >= (2 if request.labelled else 1) for count in filled) >= 2

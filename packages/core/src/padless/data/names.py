@@ -1,0 +1,144 @@
+"""What the names of columns, files and sheets say, in English and Chinese."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+
+def _set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_TEXT = _set("""
+    text texts sentence sentences sent review reviews content contents comment comments tweet
+    tweets message messages msg body document doc utterance query question phrase post article
+    feedback input sms passage string texta sentence1 reviewtext reviewbody commenttext tweettext
+    文本 内容 正文 评论 句子 语句 文字 留言 问题 问句 短信 微博 语料 反馈 评论内容 文本内容
+    评价内容 评论文本 微博内容 新闻内容 留言内容 反馈内容 內容 評論
+""")
+_LESSER_TEXT = _set("""
+    title headline summary description abstract subject answer response premise hypothesis
+    标题 摘要 描述 简介 回答 评价 详情 新闻
+""")
+_LABEL = _set("label labels goldlabel truelabel y 标签 標籤 标签列 类别标签 分类标签 情感标签")
+_LESSER_LABEL = _set("""
+    label labels target targets class classes category categories sentiment polarity emotion
+    intent topic topics tag tags stance quality duplicate spam gold annotation
+    标签 类别 分类 类型 类目 情感 情绪 极性 倾向 意图 主题 标注 類別 分類
+""")
+_SCORE = _set("""
+    score scores rating ratings star stars similarity relatedness
+    评分 分数 得分 打分 分值 星级 相似度
+""")
+_ID = _set("""
+    id ids idx index no uid guid uuid pid qid key row unnamed url link path
+    序号 编号 索引 行号 单号 链接
+""")
+_DATE = _set("date time timestamp datetime year month day created updated 日期 时间 年份")
+_ABOUT_THE_ROW = _set("""
+    split fold set subset source src lang language locale user username author annotator file
+    filename genre keyword keywords location country city count length len votes likes
+    confidence weight remark remarks note notes prediction
+    来源 用户 作者 昵称 语言 地区 备注 点赞 字数 关键词 标注人 标注员
+""")
+_PAIRS = (
+    ("premise", "hypothesis"),
+    ("text", "textpair"),
+    ("text", "pair"),
+    ("text", "text2"),
+    ("text", "textb"),
+    ("question", "sentence"),
+    ("question", "passage"),
+    ("query", "title"),
+    ("query", "passage"),
+    ("query", "document"),
+    ("query", "doc"),
+    ("前提", "假设"),
+)
+_FIRST_TO_SECOND = {"1": "2", "a": "b", "left": "right", "first": "second", "一": "二"}
+_SPLITS = {
+    "train": _set("train training trainset 训练"),
+    "valid": _set("dev devset val valid validation eval development 验证 开发"),
+    "test": _set("test testing testset 测试"),
+}
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[一二]|[^\W\d_A-Za-z一二]+")
+
+
+def words(name: str) -> list[str]:
+    """`reviewText_2` has the words review, text and 2."""
+    return [word.casefold() for word in _WORD.findall(unicodedata.normalize("NFKC", name))]
+
+
+def key(name: str) -> str:
+    """A name without its case, spaces and punctuation."""
+    return "".join(words(name))
+
+
+def text_rank(name: str) -> int:
+    """2 for a usual name of a text column, 1 for a name that hints at one, else 0."""
+    return 2 if key(name) in _TEXT else int(_mentions(name, _TEXT | _LESSER_TEXT))
+
+
+def label_rank(name: str) -> int:
+    """2 for a name that says "label", 1 for one that is often the label, else 0."""
+    if key(name) in _LABEL:
+        return 2
+    return int(_mentions(name, _LESSER_LABEL | _SCORE) and not is_about_the_row(name))
+
+
+def is_score(name: str) -> bool:
+    return _mentions(name, _SCORE)
+
+
+def is_id_or_date(name: str) -> bool:
+    return _mentions(name, _ID | _DATE)
+
+
+def is_about_the_row(name: str) -> bool:
+    """Whether this names a fact such as a row's source or author, which is seldom its label."""
+    return _mentions(name, _ABOUT_THE_ROW)
+
+
+def is_usual(name: str) -> bool:
+    """Whether a cell is wholly a common column name, perhaps numbered, and not just a text."""
+    whole = key(name) if len(name) <= 40 else ""
+    return any(stem in _USUAL for stem in (whole, whole.strip("12"), whole.removesuffix("b")))
+
+
+def pairs_among(columns: Sequence[str]) -> list[tuple[int, int]]:
+    """Positions of the columns that are named as the first and the second of a pair."""
+    position = {key(column): at for at, column in enumerate(columns)}
+    found = list(_PAIRS)
+    for parts in map(words, columns):
+        for at, word in enumerate(parts):
+            if word in _FIRST_TO_SECOND:
+                second = [*parts[:at], _FIRST_TO_SECOND[word], *parts[at + 1 :]]
+                found.append(("".join(parts), "".join(second)))
+    found.append(("texta", "textb"))
+    pairs = {(position[a], position[b]) for a, b in found if a in position and b in position}
+    return sorted(pairs)
+
+
+def split_of(name: str) -> str | None:
+    """The split that a file, folder, sheet or key is named for, if exactly one."""
+    found = [split for split, spellings in _SPLITS.items() if _mentions(name, spellings)]
+    return found[0] if len(found) == 1 else None
+
+
+def natural_order(name: str) -> tuple[list[tuple[float, str]], str]:
+    """A sort key that puts -1 before 2, 2 before 10, and class2 before class10."""
+    if re.fullmatch(r"[-+]?\d+(\.\d+)?", name):
+        return [(float("-inf"), ""), (float(name), "")], name
+    parts = re.split(r"(\d+)", name.casefold())
+    return [(float(part), "") if at % 2 else (0, part) for at, part in enumerate(parts)], name
+
+
+def _mentions(name: str, vocabulary: frozenset[str]) -> bool:
+    # Chinese has no spaces, so there a word counts wherever it stands.
+    return any(
+        word in vocabulary if word.isascii() else any(known in word for known in vocabulary)
+        for word in words(name)
+    )
+
+
+_USUAL = _TEXT | _LESSER_TEXT | _LABEL | _LESSER_LABEL | _SCORE | (_ID - {"no"}) | {"date", "日期"}

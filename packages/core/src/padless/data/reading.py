@@ -1,0 +1,197 @@
+"""From a table to examples, accounting for every row that is left out."""
+
+import re
+from array import array
+from dataclasses import dataclass
+from itertools import compress, islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from padless.data import limits, names
+from padless.data.cells import as_number, as_text
+from padless.data.columns import Roles, Unlabelled, choose_columns
+from padless.data.examples import Examples
+from padless.data.labels import (
+    LabelCells,
+    distinct_cells,
+    learn_targets,
+    match_targets,
+    target_array,
+)
+from padless.data.profiles import Column, columns_of
+from padless.data.schema import Schema
+from padless.data.table import Places, Request, Table, counted, listed
+from padless.errors import UserError
+
+_TOTAL = re.compile(r"(grand |sub-?)?total:?|sum|average|[合总小]计：?|平均", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Reading:
+    examples: Examples
+    # With no positive label yet.
+    schema: Schema
+    format: str
+    unit: str
+    skipped: int
+    warnings: tuple[str, ...]
+    # Other columns of prose, by name.
+    unused: tuple[str, ...]
+    # The data's own order of its classes, where it has one.
+    class_names: tuple[str, ...]
+
+
+def read_examples(table: Table, request: Request) -> Reading:
+    lines, cells, left_out = _gather(table)
+    columns = columns_of(table.columns, cells)
+    roles = choose_columns(table, columns, request)
+    texts = [texts_of(column, lines, table) for column in (roles.text, roles.pair) if column]
+    distinct, codes = distinct_cells(roles.labels, table.class_names, table.source)
+    keep = np.ones(len(lines), dtype=bool)
+
+    def leave_out(reason: str, mask: NDArray[np.bool_]) -> None:
+        left_out[reason] = Places(lines[keep & mask].tolist())
+        keep[mask] = False
+
+    has_text = np.all([np.fromiter(map(bool, side), bool, len(side)) for side in texts], axis=0)
+    for row in np.flatnonzero(~has_text).tolist():
+        keep[row] = any(as_text(column[row]) for column in cells)
+    leave_out("that repeat the header", _repeated_headers(table, roles, texts[0]))
+    leave_out("of totals", _totals_row(cells, codes, roles))
+    leave_out("with no text", ~has_text)
+    if not keep.any():
+        raise UserError(
+            f"{table.source} has no text in the column {roles.text.name!r}"
+            f"{f' or in {roles.pair.name!r}' if roles.pair else ''}. Fill it, or choose another "
+            "with --text-column."
+        )
+
+    label_column = ",".join(column.name for column in roles.labels)
+    found = LabelCells(distinct, codes[keep], lines[keep], label_column, table.source, table.unit)
+    if request.schema is None:
+        targets = learn_targets(found, request.options.task)
+    else:
+        targets = match_targets(found, request.schema)
+    leave_out("with no label", np.array([value is None for value in targets.values])[codes])
+    if not keep.any():
+        raise Unlabelled(
+            f"{table.source} has no labels: the column {label_column!r} is empty or -1 throughout. "
+            "Give a labelled file, or choose another column with --label-column."
+        )
+
+    kept = [list(compress(side, keep.tolist())) for side in texts]
+    pairs = kept[1] if roles.pair else None
+    examples = Examples(
+        kept[0], pairs, target_array(targets, codes[keep]), table.source, lines[keep]
+    )
+    pair_column = roles.pair.name if roles.pair else None
+    schema = Schema(
+        targets.task, targets.labels, None, bool(pairs), roles.text.name, pair_column, label_column
+    )
+    warnings = [
+        *table.all_warnings(),
+        *(
+            f"{table.source}: left out {counted(where.count)} {reason} ({where.told(table.unit)})."
+            for reason, where in left_out.items()
+            if where.count
+        ),
+        *targets.notes,
+        *_split_markers(table, [c for c in columns if c not in roles.labels]),
+    ]
+    return Reading(
+        examples,
+        schema,
+        table.format,
+        table.unit,
+        sum(where.count for where in left_out.values()),
+        tuple(warnings),
+        tuple(column.name for column in roles.unused),
+        tuple(table.class_names.get(label_column, ())),
+    )
+
+
+def _gather(table: Table) -> tuple[NDArray[np.int64], list[list[Any]], dict[str, Places]]:
+    """The rows as columns. A million small lists would cost memory, and collector's time."""
+    check_width(table)
+    cells: list[list[Any]] = [[] for _ in table.columns]
+    lines, wrecks = array("q"), Places()
+    rows = table.rows()
+    while chunk := list(islice(rows, 256)):
+        whole = []
+        for line, row in chunk:
+            if row is None:
+                wrecks.add(line)
+            else:
+                lines.append(line)
+                whole.append(row)
+        for column, values in zip(cells, zip(*whole, strict=True), strict=False):
+            column.extend(values)
+    if wrecks.count > len(lines) / 100:
+        raise wrecked(table, wrecks)
+    if not any(as_text(cell) for column in cells for cell in column):
+        below = " below its header" if table.named and table.columns else ""
+        raise UserError(f"{table.source} has no rows{below}. Check that it was saved whole.")
+    return np.array(lines, dtype=np.int64), cells, {"whose cells cannot be told apart": wrecks}
+
+
+def check_width(table: Table) -> None:
+    if len(table.columns) > limits.COLUMNS:
+        raise UserError(
+            f"{table.source} has {len(table.columns):,} columns, and may have at most "
+            f"{limits.COLUMNS:,}. Check --delimiter and the file's line ends."
+        )
+
+
+def wrecked(table: Table, where: Places) -> UserError:
+    return UserError(
+        f"{table.source}, {where.told(table.unit)}: cannot tell which cell belongs to which of the "
+        f"{len(table.columns)} columns ({table.format}). Put quotes around a cell that holds the "
+        "delimiter, close any open quote, or give the right --delimiter."
+    )
+
+
+def texts_of(column: Column, lines: NDArray[np.int64], table: Table) -> list[str]:
+    texts = list(map(as_text, column.cells))
+    longest = max(texts, key=len, default="")
+    if len(longest) > limits.ROW_CHARACTERS:
+        raise UserError(
+            f"{table.source}, {table.unit} {lines[texts.index(longest)]}: a text may have at most "
+            f"{limits.ROW_CHARACTERS:,} characters. Shorten it or cut it into several rows."
+        )
+    return texts
+
+
+def _repeated_headers(table: Table, roles: Roles, texts: list[str]) -> NDArray[np.bool_]:
+    """Files that were joined end to end have one for each part."""
+    mask = np.zeros(len(texts), dtype=bool)
+    if table.named and roles.text.name in texts:
+        label = roles.labels[0]
+        for row, text in enumerate(texts):
+            mask[row] = text == roles.text.name and as_text(label.cells[row]) == label.name
+    return mask
+
+
+def _totals_row(
+    cells: list[list[Any]], codes: NDArray[np.int64], roles: Roles
+) -> NDArray[np.bool_]:
+    """A spreadsheet's last row of sums, which would otherwise become a class."""
+    mask = np.zeros(len(codes), dtype=bool)
+    last = next(r for r in reversed(range(len(codes))) if any(as_text(c[r]) for c in cells))
+    words = [
+        text for column in cells if (text := as_text(column[last])) and as_number(text) is None
+    ]
+    is_sum = roles.labels[0].is_numeric and np.count_nonzero(codes == codes[last]) == 1
+    mask[last] = is_sum and len(words) == 1 and _TOTAL.fullmatch(words[0]) is not None
+    return mask
+
+
+def _split_markers(table: Table, columns: list[Column]) -> list[str]:
+    return [
+        f"{table.source}: the column {column.name!r} marks rows as {listed(column.values)}, but "
+        "all are used alike. To keep those splits, save each as a file and give --valid and --test."
+        for column in columns
+        if 1 < len(column.values) <= 4 and column.weight < 12
+        if all(map(names.split_of, column.values))
+    ]

@@ -1,0 +1,103 @@
+"""What every format is read into, and what a format may know about the caller."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from padless.data import names
+from padless.data.options import ReadOptions
+from padless.data.schema import Schema
+
+# Where a row starts, and a cell for each column; no cells where they could not be told apart.
+Row: TypeAlias = tuple[int, list[Any] | None]
+
+_SHOWN = 10
+
+
+class Places:
+    """Line or row numbers for a message. It counts them all and keeps the first few."""
+
+    def __init__(self, numbers: Iterable[int] = ()) -> None:
+        self.count = 0
+        self._first: list[int] = []
+        for number in numbers:
+            self.add(number)
+
+    def add(self, number: int) -> None:
+        self.count += 1
+        if self.count <= _SHOWN:
+            self._first.append(number)
+
+    def told(self, unit: str = "line") -> str:
+        shown = [str(number) for number in self._first]
+        if self.count > _SHOWN:
+            shown.append(f"{self.count - _SHOWN:,} more")
+        return f"{unit}{'' if self.count == 1 else 's'} {joined(shown)}"
+
+
+@dataclass(frozen=True)
+class Table:
+    source: str
+    # How it was read, for people: "CSV, GBK, header on line 3".
+    format: str
+    columns: list[str]
+    # Each call starts from the first row again.
+    rows: Callable[[], Iterator[Row]]
+    # False when the columns are merely numbered.
+    named: bool = True
+    unit: str = "row"
+    total: int | None = None
+    # For columns that hold indexes, as those of the `datasets` library do.
+    class_names: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
+    # What the last pass over the rows had to mend, and where.
+    mended: defaultdict[str, Places] = field(default_factory=lambda: defaultdict(Places))
+
+    def all_warnings(self) -> list[str]:
+        mended = [f"{what} ({where.told(self.unit)})." for what, where in self.mended.items()]
+        return [f"{self.source}: {warning}" for warning in (*self.warnings, *mended)]
+
+
+# A source's tables by split: "train", "valid" or "test". A lone table is under WHOLE.
+Parts: TypeAlias = dict[str, Callable[[], Table]]
+WHOLE = "whole"
+
+
+@dataclass(frozen=True)
+class Request:
+    options: ReadOptions
+    # The run's schema, when the rows are for a model that has one already.
+    schema: Schema | None = None
+    labelled: bool = True
+
+    def expected_names(self) -> frozenset[str]:
+        """Column names that the user or the run gave, as keys. They mark a row as the header."""
+        given = [
+            column
+            for holder in (self.options, self.schema)
+            if holder is not None
+            for column in (holder.text_column, holder.pair_column, holder.label_column)
+            if column and column != "none"
+        ]
+        parts = (part for column in given for part in (column, *column.split(",")))
+        return frozenset(key for key in map(names.key, parts) if key and not key.isdigit())
+
+
+def numbered(width: int) -> list[str]:
+    return [f"column {number}" for number in range(1, width + 1)]
+
+
+def joined(items: Sequence[str], word: str = "and") -> str:
+    return f"{', '.join(items[:-1])} {word} {items[-1]}" if len(items) > 1 else "".join(items)
+
+
+def listed(items: Iterable[str], word: str = "and") -> str:
+    """Users' names or values in quotes, cut short enough for a message."""
+    every = list(items)
+    shown = [repr(item if len(item) <= 40 else f"{item[:37]}...") for item in every[:_SHOWN]]
+    return joined([*shown, f"{len(every) - _SHOWN:,} more"] if every[_SHOWN:] else shown, word)
+
+
+def counted(count: int, noun: str = "row") -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"

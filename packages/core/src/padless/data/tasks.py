@@ -1,0 +1,94 @@
+"""Working out from label cells whether they are classes, lists of classes or numbers."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from padless.data import names
+from padless.data.cells import as_number, means_no_number
+from padless.data.schema import Task
+from padless.data.spellings import SEPARATORS, label_key, separator_evidence
+from padless.data.table import listed
+from padless.errors import UserError
+
+_FEW_NUMBERS = 20
+_CLASS_NAME = re.compile(r"class|categor|topic|intent|code|类|意图")
+_POSITIVE = re.compile(
+    r"pos(itive)?|true|yes|y|good|spam|toxic|fraud|fake|duplicate|paraphrase|equivalent|similar"
+    r"|entailment|acceptable|relevant|\+|好评?|正[面向]?|积极|是|满意|相似|垃圾(短信|邮件)?|喜欢"
+)
+_NEGATIVE = re.compile(
+    r"neg(ative)?|false|no|n|ham|normal|other|否|正常|(not|non)[-_ ].+|[不非无].+"
+)
+
+
+def infer_task(values: Counter[str], column: str, place: str) -> tuple[Task, str | None]:
+    """The task, and what separates the labels in a cell if there are several."""
+    numbers = {value: number for value in values if (number := as_number(value)) is not None}
+    words = sum(values[v] for v in values if v not in numbers and not means_no_number(v))
+    has_commas = any("," in value for value in numbers)
+    numeric = sum(values[value] for value in numbers) > 4 * words
+    if numeric and not has_commas:
+        return _numeric_task(numbers, values, column, place), None
+    if numeric and not any(value.count(",") > 1 for value in values):
+        # 1,3 may be one and three tenths, or the labels 1 and 3.
+        parts = [value.split(",") for value in numbers if "," in value]
+        distinct = {part for pair in parts for part in pair}
+        are_lists = len(distinct & set(values)) >= 0.7 * len(distinct)
+        are_halves = all(second in ("0", "5") for _, second in parts)
+        if are_lists and not are_halves and not names.is_score(column):
+            raise _question(place, values, "multi-label", "regression")
+        return _numeric_task(numbers, values, column, place), None
+    for separator in SEPARATORS:
+        evidence = separator_evidence(values, separator)
+        if evidence == "yes":
+            return "multi-label", separator
+        if evidence == "maybe":
+            raise _question(place, values, "multi-label", "single-label")
+    return "single-label", None
+
+
+def _numeric_task(numbers: dict[str, float], values: Counter[str], column: str, place: str) -> Task:
+    distinct = set(numbers.values())
+    repeats = len(distinct) <= values.total() / 2
+    named_classes = _CLASS_NAME.search(column.casefold()) is not None
+    if any(number % 1 for number in distinct):
+        # Sections such as 1.1 and 1.2 are classes.
+        if repeats and named_classes and not names.is_score(column):
+            raise _question(place, values, "single-label", "regression")
+        return "regression"
+    if names.is_score(column):
+        is_scale = len(distinct) <= 11 and max(distinct) - min(distinct) <= 10
+        few = len(distinct) <= _FEW_NUMBERS and repeats
+        return "single-label" if is_scale or few else "regression"
+    if len(distinct) <= _FEW_NUMBERS and (repeats or max(distinct) - min(distinct) <= _FEW_NUMBERS):
+        return "single-label"
+    if repeats and (named_classes or names.label_rank(column) == 2):
+        return "single-label"
+    raise _question(place, values, "single-label", "regression")
+
+
+def _question(place: str, values: Counter[str], *tasks: Task) -> UserError:
+    meanings = {
+        "single-label": "each value is one class",
+        "multi-label": "a value lists several labels",
+        "regression": "each value is a quantity",
+    }
+    examples = sorted(values, key=lambda value: not re.search(SEPARATORS[0], value))[:5]
+    choices = ", or ".join(f"--task {task} if {meanings[task]}" for task in tasks)
+    return UserError(f"{place} has values such as {listed(examples)}. Give {choices}.")
+
+
+def positive_of(labels: Sequence[str], counts: Sequence[int]) -> tuple[str, str]:
+    """Of two classes, the one that F1 is about, and why."""
+    if all(as_number(label) is not None for label in labels):
+        return max(labels, key=lambda label: as_number(label) or 0), "the larger number"
+    votes = [
+        bool(_POSITIVE.fullmatch(key)) - bool(_NEGATIVE.fullmatch(key))
+        for key in map(label_key, labels)
+    ]
+    if votes[0] != votes[1]:
+        return labels[votes[1] > votes[0]], "by its name"
+    if counts[0] != counts[1]:
+        return labels[counts[1] < counts[0]], "the rarer class"
+    return labels[1], "the second of two classes of one size"

@@ -1,5 +1,6 @@
 """Texts that are labelled by where they lie: in a folder, or a file, for each class."""
 
+import re
 from collections.abc import Iterator
 from pathlib import PurePath
 

@@ -1,0 +1,73 @@
+"""`padless inspect`."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter
+
+from padless.command import JsonFlag, print_json
+from padless.data.options import ReadOptions
+from padless.errors import UserError
+
+if TYPE_CHECKING:
+    from padless.data.splits import Splits
+
+
+def inspect(
+    data: Annotated[str, Parameter(allow_leading_hyphen=True)],
+    /,
+    *,
+    valid: str | None = None,
+    test: str | None = None,
+    tfidf: bool = False,
+    reading: Annotated[ReadOptions | None, Parameter(name="*", group="Data")] = None,
+    json: JsonFlag = False,
+) -> None:
+    """Show how labelled data is read, and what is wrong with it, before you train on it.
+
+    Parameters
+    ----------
+    data
+        A file, a folder, an archive, a hub data set, or - for standard input.
+    valid
+        Validation data, to check against the training data; or "none".
+    test
+        Test data, likewise.
+    tfidf
+        Also train and score a linear model on TF-IDF, to see what a network has to beat.
+    """
+    from padless.data.splits import load_splits
+    from padless.data.summary import render, summarise
+
+    splits = load_splits(data, reading or ReadOptions(), valid=valid, valid_fraction=0, test=test)
+    summary = summarise(splits) | {"baselines": _baselines(splits, tfidf)}
+    if json:
+        print_json(summary)
+    else:
+        print(f"\n{render(summary)}")
+
+
+def _baselines(splits: "Splits", tfidf: bool) -> dict[str, Any]:
+    from padless.data.baselines import commonest_baseline, tfidf_answers
+    from padless.data.holdout import hold_out
+
+    train, schema = splits.train, splits.schema
+    if splits.valid is not None:
+        scored, name = splits.valid, "the validation rows"
+    elif tfidf:
+        mask = hold_out(train, fraction=0.1, seed=42)
+        if not mask.any():
+            raise UserError(f"{train.source} has too few rows to score --tfidf. Give --valid.")
+        train, scored, name = train.take(~mask), train.take(mask), "a held-out tenth of the rows"
+    else:
+        scored, name = train, "all rows"
+    found = {"scored_on": name, "commonest": asdict(commonest_baseline(train, scored, schema))}
+    if tfidf:
+        from padless.classify.metrics import answer_metrics
+
+        answers, unseen = tfidf_answers(train, scored, schema), ~scored.seen_in(train)
+        found["tfidf"] = {"metrics": answer_metrics(answers, scored.targets, schema)}
+        if unseen.any() and not unseen.all():
+            metrics = answer_metrics(answers[unseen], scored.targets[unseen], schema)
+            found["tfidf_unseen"] = {"rows": int(unseen.sum()), "metrics": metrics}
+    return found

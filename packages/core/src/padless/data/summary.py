@@ -1,0 +1,212 @@
+"""The facts that `padless inspect` reports, as JSON and as lines for a terminal."""
+
+import unicodedata
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from padless.data.checks import class_counts, find_repeats
+from padless.data.examples import Examples
+from padless.data.language import detect_language
+from padless.data.schema import Schema
+from padless.data.splits import Splits
+from padless.data.table import counted
+from padless.notices import printable
+
+_PREVIEW_ROWS, _SHOWN_CLASSES, _BINS = 5, 30, 8
+_LINE_WIDTH, _BAR_WIDTH = 96, 30
+
+
+def summarise(splits: Splits) -> dict[str, Any]:
+    """About the training rows, with the same for each other split under its name."""
+    train, schema = splits.train, splits.schema
+    repeats = find_repeats(train)
+    lengths = np.fromiter(map(len, train.texts), np.int64, len(train))
+    if train.text_pairs is not None:
+        lengths += np.fromiter(map(len, train.text_pairs), np.int64, len(train))
+    summary = {
+        **_about(train, "train", splits),
+        "task": schema.task,
+        "positive_label": schema.positive_label,
+        "text_column": schema.text_column,
+        "pair_column": schema.pair_column,
+        "label_column": schema.label_column,
+        "language": detect_language(train.texts),
+        "preview": [_row(train, row, schema) for row in range(min(len(train), _PREVIEW_ROWS))],
+        "characters": _spread(lengths, _length_edges(lengths)),
+        "duplicates": repeats.duplicates,
+        "conflicts": repeats.conflicts,
+        "warnings": list(splits.warnings),
+    }
+    if schema.task == "regression":
+        summary["values"] = _spread(train.targets, np.histogram_bin_edges(train.targets, _BINS))
+    for split, held in (("valid", splits.valid), ("test", splits.test)):
+        if held is not None:
+            summary[split] = _about(held, split, splits)
+            summary[split]["seen_in_train"] = int(held.seen_in(train).sum())
+    return summary
+
+
+def _about(examples: Examples, split: str, splits: Splits) -> dict[str, Any]:
+    counts = class_counts(examples, splits.schema).tolist()
+    return {
+        "source": examples.source,
+        "format": splits.formats.get(split),
+        "rows": len(examples),
+        "skipped": splits.skipped.get(split, 0),
+        "labels": dict(zip(splits.schema.labels, counts, strict=True)),
+    }
+
+
+def _row(examples: Examples, row: int, schema: Schema) -> dict[str, Any]:
+    target = examples.targets[row]
+    label: str | list[str] | float
+    if schema.task == "multi-label":
+        label = [schema.labels[at] for at in np.flatnonzero(target)]
+    else:
+        label = float(target) if schema.task == "regression" else schema.labels[target]
+    pair = None if examples.text_pairs is None else examples.text_pairs[row]
+    return {"text": examples.texts[row], "text_pair": pair, "label": label}
+
+
+def _length_edges(lengths: NDArray[np.int64]) -> NDArray[Any]:
+    """Even bins over all but the longest twentieth, which would flatten the rest."""
+    low, high = int(lengths.min()), int(lengths.max())
+    step = max(1, int(np.ceil((np.quantile(lengths, 0.95) - low) / (_BINS - 1))))
+    return np.array([*range(low, high + 1, step)[:_BINS], high + 1])
+
+
+def _spread(values: NDArray[Any], edges: NDArray[Any]) -> dict[str, Any]:
+    bins = zip(edges.tolist(), edges[1:].tolist(), np.histogram(values, edges)[0], strict=False)
+    return {
+        "min": values.min().item(),
+        "median": float(np.median(values)),
+        "p95": float(np.quantile(values, 0.95)),
+        "max": values.max().item(),
+        "histogram": [{"from": low, "below": high, "rows": int(rows)} for low, high, rows in bins],
+    }
+
+
+def render(summary: dict[str, Any]) -> str:
+    return printable("\n".join(_lines(summary)))
+
+
+def _lines(summary: dict[str, Any]) -> Iterator[str]:
+    held = [split for split in ("valid", "test") if split in summary]
+    facts = [counted(summary["rows"]), f"{summary['skipped']:,} left out", summary["task"]]
+    yield f"{summary['source']}: {', '.join(facts)}, language: {summary['language']}"
+    yield f"Read as: {summary['format']}"
+    yield "\nFirst rows"
+    labels = [_clipped(_label_text(row["label"]), 24) for row in summary["preview"]]
+    room = _LINE_WIDTH - max(map(_width, labels)) - 4
+    rows = []
+    for label, row in zip(labels, summary["preview"], strict=True):
+        rows.append([label, _clipped(row["text"], room)])
+        if row["text_pair"] is not None:
+            rows.append(["", _clipped(row["text_pair"], room)])
+    yield from _table(rows, numbers=0)
+    if summary["labels"]:
+        yield "\nLabels"
+        yield from _label_table(summary, held)
+    else:
+        yield f"\nValues: {_range(summary['values'])}"
+        yield from _histogram(summary["values"], whole=False)
+    yield f"\nLength in characters: {_range(summary['characters'])}"
+    yield from _histogram(summary["characters"], whole=True)
+    yield "\nRepeats"
+    rows = [
+        ["rows that repeat an earlier text", f"{summary['duplicates']:,}", ""],
+        ["texts with different labels", f"{summary['conflicts']:,}", ""],
+    ]
+    for split in held:
+        seen = summary[split]["seen_in_train"]
+        share = f"{seen / summary[split]['rows']:.0%}"
+        rows.append([f"{split} rows that training has too", f"{seen:,}", share])
+    yield from _table(rows, numbers=2)
+    yield from _baseline_lines(summary["baselines"])
+
+
+def _label_table(summary: dict[str, Any], held: list[str]) -> Iterator[str]:
+    counts = summary["labels"]
+    shown = list(counts)
+    if len(shown) > _SHOWN_CLASSES:
+        shown = sorted(counts, key=lambda label: -counts[label])[:_SHOWN_CLASSES]
+    rows = [["", "train", "", *held, ""]] if held else []
+    for label in shown:
+        others = [f"{summary[split]['labels'][label]:,}" for split in held]
+        share = f"{counts[label] / summary['rows']:.0%}"
+        bar = _bar(counts[label], max(counts.values()))
+        rows.append([_clipped(label, 32), f"{counts[label]:,}", share, *others, bar])
+    yield from _table(rows, numbers=2 + len(held))
+    if len(counts) > len(shown):
+        yield f"  and {len(counts) - len(shown):,} rarer ones, which --json lists"
+
+
+def _histogram(spread: dict[str, Any], *, whole: bool) -> Iterator[str]:
+    most = max(part["rows"] for part in spread["histogram"])
+    rows = []
+    for part in spread["histogram"]:
+        low, high = part["from"], part["below"]
+        span = f"{low:,} to {high - 1:,}" if whole else f"{low:.4g} to {high:.4g}"
+        rows.append([span, f"{part['rows']:,}", _bar(part["rows"], most)])
+    yield from _table(rows, numbers=1)
+
+
+def _baseline_lines(baselines: dict[str, Any]) -> Iterator[str]:
+    yield f"\nBaselines on {baselines['scored_on']}"
+    names = {
+        "commonest": f"always {_clipped(_label_text(baselines['commonest']['answer']), 24)}",
+        "tfidf": "TF-IDF, linear",
+        "tfidf_unseen": "the same, on rows not in training",
+    }
+    scores = {name: baselines[key]["metrics"] for key, name in names.items() if key in baselines}
+    metrics = list(dict.fromkeys(metric for found in scores.values() for metric in found))
+    rows = [
+        [name, *(f"{found[metric]:.4f}" if metric in found else "" for metric in metrics)]
+        for name, found in scores.items()
+    ]
+    yield from _table([["", *metrics], *rows], numbers=len(metrics))
+    if "tfidf" not in baselines:
+        yield "  Add --tfidf for the score of a linear model."
+
+
+def _range(spread: dict[str, Any]) -> str:
+    low, median, p95, high = (f"{spread[key]:,.6g}" for key in ("min", "median", "p95", "max"))
+    return f"{low} to {high}, median {median}, 95% up to {p95}"
+
+
+def _label_text(label: str | list[str] | float) -> str:
+    if isinstance(label, list):
+        return ", ".join(label) or "(none)"
+    return label if isinstance(label, str) else f"{label:.6g}"
+
+
+def _bar(count: int, most: int) -> str:
+    return "#" * -(-_BAR_WIDTH * count // most)
+
+
+def _table(rows: Sequence[Sequence[str]], numbers: int) -> Iterator[str]:
+    """The first column goes to the left, and so many after it to the right."""
+    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        gaps = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
+        cells = [
+            gap + cell if 0 < at <= numbers else cell + gap
+            for at, (cell, gap) in enumerate(zip(row, gaps, strict=True))
+        ]
+        yield f"  {'  '.join(cells)}".rstrip()
+
+
+def _width(text: str) -> int:
+    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)
+
+
+def _clipped(text: str, room: int) -> str:
+    text = printable(" ".join(text[: 4 * room].split()))
+    if _width(text) <= room:
+        return text
+    while _width(text) > room - 3:
+        text = text[: min(len(text) - 1, room)]
+    return f"{text}..."

@@ -179,14 +179,12 @@ def test_precision_follows_the_npu(ascend, chip, precision):
 
 
 @pytest.mark.parametrize(
-    ("capability", "transformers", "fairseq"),
-    [("9.0", "bf16", "fp16"), ("7.0", "fp16", "fp16"), ("6.1", "fp32", "fp32")],
+    ("capability", "precision"), [("9.0", "bf16"), ("7.0", "fp16"), ("6.1", "fp32")]
 )
-def test_precision_follows_the_gpu(box, capability, transformers, fairseq):
+def test_precision_follows_the_gpu(box, capability, precision):
     box.torch("12.6")
     box.gpus(0, capability=capability)
-    assert place().precision == transformers
-    assert place(package="fairseq_bart").precision == fairseq
+    assert place().precision == place(package="fairseq_bart").precision == precision
 
 
 def test_bf16_is_granted_on_the_cpu_and_refused_on_a_chip_without_it(ascend):

@@ -54,7 +54,9 @@ def read_cann(root: Path) -> Cann:
         or (pair[1] if pair else None)
         or _internal_of(release)
     )
-    return Cann(root, release, ".".join(internal.split(".")[:2]) if internal else None)
+    internal = ".".join(internal.split(".")[:2]) if internal else None
+    named = (name for name, number in _INTERNAL.items() if number == internal)
+    return Cann(root, release or next(named, None), internal)
 
 
 def series(release: str) -> str:

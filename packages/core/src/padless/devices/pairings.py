@@ -54,12 +54,15 @@ def check_mindspore(version: str, cann: Cann) -> Iterator[Problem]:
 
 def mindspore_mismatch(version: str, cann: Cann) -> Problem:
     accepted = MINDSPORE.get(base(version))
-    internal = f" (internal version {cann.internal})" if cann.internal else ""
+    internal = f" (internal version {cann.internal})" if cann.internal and cann.release else ""
     made_for = f": it is made for {', '.join(accepted)}" if accepted else ""
     matching = [name for name in reversed(MINDSPORE) if cann.internal in MINDSPORE[name]]
     # 2.10 needs a protobuf that SwanLab refuses.
     if usable := [name for name in matching if (2, 7) <= release(name) < (2, 10)]:
-        fix = _switch(f"mindspore=={usable[0]}")
+        fix = (
+            f"uv add --frozen --package ms_lstm mindspore=={usable[0]} && "
+            "uv run --no-project scripts/pins.py --upgrade mindspore  # in the checkout"
+        )
     else:
         suits = f"mindspore=={matching[0]} suits this CANN, but " if matching else ""
         fix = f"{install_cann('9.0')}; {suits}ms_lstm needs MindSpore 2.7 to 2.9"

@@ -15,8 +15,8 @@ _OFFERED: dict[tuple[Package, Kind], tuple[Precision, ...]] = {
     ("hf_trainer", "cuda"): PRECISIONS,
     ("hf_trainer", "npu"): PRECISIONS,
     ("hf_trainer", "mps"): PRECISIONS,
-    # To fairseq, bf16 means a TPU.
-    ("fairseq_bart", "cuda"): ("fp32", "fp16"),
+    ("fairseq_bart", "cpu"): ("fp32", "bf16"),
+    ("fairseq_bart", "cuda"): PRECISIONS,
 }
 
 
@@ -47,10 +47,10 @@ def choose_precision(
 def _fastest(devices: Sequence[Device], offered: Sequence[Precision]) -> tuple[Precision, str]:
     if len(offered) == 1 or devices[0].kind in ("cpu", "mps"):
         return "fp32", ""
-    if "bf16" in offered and all(device.bf16 for device in devices):
+    if all(device.bf16 for device in devices):
         return "bf16", "which this chip supports"
     if any(device.bf16 is None for device in devices):
         return "fp32", "as this chip's formats are not known"
     if any((device.capability or 7) < 7 for device in devices):
         return "fp32", "as this chip has no tensor cores"
-    return "fp16", "as this chip has no bf16" if "bf16" in offered else ""
+    return "fp16", "as this chip has no bf16"

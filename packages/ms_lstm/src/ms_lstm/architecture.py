@@ -1,14 +1,13 @@
 """The shape of a model and its first weights. Needs no MindSpore."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
 from ms_lstm.embeddings import Floats, WordVectors
+from ms_lstm.settings import Pooling
 from ms_lstm.vocabulary import PAD, Vocabulary
 
-Pooling = Literal["max", "mean", "last"]
 Weights = dict[str, Floats]
 
 
@@ -30,6 +29,10 @@ class Architecture:
     def state_size(self) -> int:
         return self.hidden_size * self.directions
 
+    @property
+    def pooled_size(self) -> int:
+        return self.state_size * len(self.pooling.split("-"))
+
     def input_size(self, layer: int) -> int:
         return self.state_size if layer else self.embedding_size
 
@@ -45,7 +48,7 @@ class Architecture:
                 shapes[f"lstm.{layer}.{direction}.weight_hh"] = (gates, self.hidden_size)
                 shapes[f"lstm.{layer}.{direction}.bias_ih"] = (gates,)
                 shapes[f"lstm.{layer}.{direction}.bias_hh"] = (gates,)
-        shapes["head.weight"] = (self.state_size, self.outputs)
+        shapes["head.weight"] = (self.pooled_size, self.outputs)
         shapes["head.bias"] = (self.outputs,)
         return shapes
 

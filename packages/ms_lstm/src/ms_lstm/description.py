@@ -1,6 +1,7 @@
 """What a saved model holds beside its weights: `model.json` and `vocabulary.txt`."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from padless import UserError
 
 FORMAT = 1
 MODEL, VOCABULARY, WEIGHTS = "model.json", "vocabulary.txt", "model.ckpt"
+GRAPH = "model.mindir"
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,7 @@ class Description:
     vocabulary: Vocabulary
     max_length: int
 
-    def encode(self, texts: list[str]) -> list[Ids]:
+    def encode(self, texts: Iterable[str]) -> list[Ids]:
         return [self.vocabulary.encode(text, self.max_length) for text in texts]
 
 

@@ -23,6 +23,7 @@ from padless.notices import chose, warn
 
 Floats = NDArray[np.float32]
 
+_SCALE = 0.25
 _EXPECTED = "Each line should hold a word and then its numbers, separated by spaces."
 
 
@@ -30,6 +31,12 @@ _EXPECTED = "Each line should hold a word and then its numbers, separated by spa
 class WordVectors:
     size: int
     vectors: dict[str, Floats]
+
+    def rescaled(self) -> "WordVectors":
+        """At one scale whatever the file's, so that one learning rate suits every file."""
+        scale = float(np.sqrt(np.square(list(self.vectors.values()), dtype=np.float64).mean()))
+        factor = np.float32(_SCALE / scale if scale else 1)
+        return WordVectors(self.size, {word: row * factor for word, row in self.vectors.items()})
 
     def fingerprint(self) -> str:
         """Of the vectors that were kept, wherever the file lies and however it is packed."""

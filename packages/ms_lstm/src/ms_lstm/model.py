@@ -16,7 +16,9 @@ class Network(nn.Cell):  # type: ignore[misc]
         super().__init__()
         self.layer_count = architecture.num_layers
         self.bidirectional = architecture.bidirectional
-        self.pooling = architecture.pooling
+        self.pools_last, self.pools_max, self.pools_mean = (
+            kind in architecture.pooling for kind in ("last", "max", "mean")
+        )
         self.hidden_size = architecture.hidden_size
         self.reverse = ops.ReverseSequence(seq_dim=0, batch_dim=1)
 
@@ -71,19 +73,28 @@ class Network(nn.Cell):  # type: ignore[misc]
         return ops.matmul(pooled, self.head_weight) + self.head_bias
 
     def pool(self, states: Tensor, lengths: Tensor) -> Tensor:
-        """[time, rows, hidden] to [rows, hidden], over each row's real tokens."""
-        time, rows, _ = ops.shape(states)
-        steps = ops.arange(time, dtype=ms.int32).reshape(-1, 1)
-        columns = ops.arange(rows, dtype=ms.int32)
+        """[time, rows, hidden] to [rows, hidden] for each kind of pooling, over the real tokens.
+
+        Padding is left out by indexing whole states: on a CPU a broadcast mask is far slower.
+        """
+        steps = ops.arange(ops.shape(states)[0], dtype=ms.int32).reshape(-1, 1)
+        columns = ops.arange(ops.shape(states)[1], dtype=ms.int32)
+        # As a tensor: an exported graph of dynamic shape cannot do arithmetic on a size.
+        rows = columns.max() + 1
         last = lengths - 1
-        if self.pooling == "mean":
-            shares = (steps <= last).astype(ms.float32) / lengths.astype(ms.float32)
-            return (states * shares.expand_dims(2)).sum(0)
         flat = states.reshape(-1, self.hidden_size)
-        if self.pooling == "last":
-            return ops.gather(flat, last * rows + columns, 0)
-        # The last real state stands in for the padding's: on a CPU, copying rows is several times
-        # faster than a broadcast mask. Choosing outside the gradient keeps the backward pass short.
-        real = ops.gather(ops.stop_gradient(flat), ops.minimum(steps, last) * rows + columns, 0)
-        best = ops.minimum(ops.Argmax(0, ms.int32)(real), last.reshape(-1, 1))
-        return ops.gather_elements(states, 0, best.expand_dims(0))[0]
+        pooled = []
+        if self.pools_last:
+            pooled.append(ops.gather(flat, last * rows + columns, 0))
+        if self.pools_max:
+            # The last real state stands in for the padding's. Choosing outside the gradient keeps
+            # the backward pass short.
+            real = ops.gather(ops.stop_gradient(flat), ops.minimum(steps, last) * rows + columns, 0)
+            best = ops.minimum(ops.Argmax(0, ms.int32)(real), last.reshape(-1, 1))
+            pooled.append(ops.gather_elements(states, 0, best.expand_dims(0))[0])
+        if self.pools_mean:
+            # Padding is summed into as many spare segments.
+            segments = columns + (steps > last).astype(ms.int32) * rows
+            sums = ops.unsorted_segment_sum(flat, segments.reshape(-1), 2 * rows)
+            pooled.append(ops.gather(sums, columns, 0) / lengths.astype(ms.float32).reshape(-1, 1))
+        return ops.concat(pooled, 1)

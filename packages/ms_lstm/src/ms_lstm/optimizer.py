@@ -13,6 +13,9 @@ from ms_lstm.architecture import Weights
 from ms_lstm.runtime import Tensor, ms, ops
 
 _BETA1, _BETA2, _EPSILON = 0.9, 0.999, 1e-8
+# Adam would move a word that it meets once as far as a common one, and the model would learn its
+# training texts by their rare words. This holds back rows whose gradients are rare and small.
+_EMBEDDING_EPSILON = 1e-4
 
 
 class AdamW:
@@ -31,13 +34,14 @@ class AdamW:
         if not math.isfinite(norm):
             return False
         scale = (self.clip / norm if 0 < self.clip < norm else 1.0) / rows
-        constants = (_BETA1**step, _BETA2**step, lr, _BETA1, _BETA2, _EPSILON)
+        constants = (_BETA1**step, _BETA2**step, lr, _BETA1, _BETA2)
         scalars = [Tensor(constant, ms.float32) for constant in constants]
         for (name, parameter), gradient in zip(self.parameters.items(), sums, strict=True):
             if self.weight_decay and parameter.ndim > 1:
                 ops.assign(parameter, parameter * (1 - lr * self.weight_decay))
             moments = self.moments[f"{name}.mean"], self.moments[f"{name}.variance"]
-            self._kernel(parameter, *moments, *scalars, gradient * scale)
+            epsilon = Tensor(_EMBEDDING_EPSILON if name == "embedding" else _EPSILON, ms.float32)
+            self._kernel(parameter, *moments, *scalars, epsilon, gradient * scale)
         return True
 
     def get_state(self) -> Weights:

@@ -1,9 +1,10 @@
 """Which tokens get an embedding row of their own, and text to row numbers."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count, repeat
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,12 +31,39 @@ class Vocabulary:
         return {token: row for row, token in enumerate(self.tokens)}
 
     def encode(self, text: str, max_length: int) -> Ids:
-        return shorten(self.look_up(tokenize(text)), max_length)
+        return shorten(self.look_up(_read(text)), max_length)
 
-    def look_up(self, tokens: list[str]) -> Ids:
-        """Never empty: a text with no tokens reads as one unknown word."""
-        row_of = self.rows.get
-        return np.array([row_of(token, UNKNOWN) for token in tokens] or [UNKNOWN], np.int32)
+    def look_up(self, tokens: Iterable[str]) -> Ids:
+        return np.fromiter(map(self.rows.get, tokens, repeat(UNKNOWN)), np.int32)
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """Training texts, tokenised once, before there is a vocabulary."""
+
+    counts: Counter[str]
+    rows: list[Ids]
+    """Each token's place in `counts`."""
+
+    @classmethod
+    def of(cls, texts: Iterable[str]) -> "Corpus":
+        places: defaultdict[str, int] = defaultdict(count().__next__)
+        rows = [np.fromiter(map(places.__getitem__, _read(text)), np.int32) for text in texts]
+        totals = np.bincount(np.concatenate(rows)).tolist()
+        return cls(Counter(dict(zip(places, totals, strict=True))), rows)
+
+    def share(self, tokens: Container[str]) -> float:
+        """How much of the running text these tokens make up."""
+        return sum(n for token, n in self.counts.items() if token in tokens) / self.counts.total()
+
+    def encode(self, vocabulary: Vocabulary) -> list[Ids]:
+        ids = vocabulary.look_up(self.counts)
+        return [ids[row] for row in self.rows]
+
+
+def _read(text: str) -> list[str]:
+    """Never empty: a text with no tokens reads as one unknown word."""
+    return tokenize(text) or [RESERVED[UNKNOWN]]
 
 
 def shorten(ids: Ids, max_length: int) -> Ids:
@@ -46,17 +74,10 @@ def shorten(ids: Ids, max_length: int) -> Ids:
     return np.concatenate([ids[: max_length - tail], ids[len(ids) - tail :]])
 
 
-def count_tokens(texts: Iterable[str]) -> Counter[str]:
-    counts: Counter[str] = Counter()
-    for text in texts:
-        counts.update(tokenize(text))
-    return counts
-
-
 def build_vocabulary(
     counts: Counter[str], min_count: int, max_size: int, pretrained: Container[str] = ()
 ) -> Vocabulary:
     """The commonest tokens. One that has a pretrained vector is worth a row however rare it is."""
-    wanted = [token for token, count in counts.items() if count >= min_count or token in pretrained]
-    wanted.sort(key=lambda token: (-counts[token], token))
-    return Vocabulary((*RESERVED, *wanted)[:max_size])
+    wanted = {token for token, n in counts.items() if n >= min_count or token in pretrained}
+    ranked = sorted(wanted - set(RESERVED), key=lambda token: (-counts[token], token))
+    return Vocabulary((*RESERVED, *ranked)[:max_size])

@@ -1,0 +1,52 @@
+"""The Python API."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ms_lstm.settings import Settings
+from padless.classify.api import BaseClassifier
+
+if TYPE_CHECKING:
+    from ms_lstm.export import Export
+    from padless.classify.scoring import Scorer
+    from padless.data.splits import Splits
+    from padless.training.result import TrainResult
+
+
+class Classifier(BaseClassifier):
+    """An LSTM that gives one label to one text: `train`, `evaluate`, `predict` and `export`.
+
+    Settings are the flags of `ms-lstm train` with underscores, as in
+    `Classifier(embeddings="glove.6B.zip", hidden_size=128)`. `Classifier.load(run)` opens a run.
+    """
+
+    PACKAGE = "ms_lstm"
+    SETTINGS = Settings
+
+    def export(self, out: str | os.PathLike[str] | None = None) -> Export:
+        """Write MindIR to a folder, by default `mindir/` in the run, and check it."""
+        source = self.predictor
+        assert self.run is not None
+
+        from ms_lstm.export import export_mindir
+
+        return export_mindir(source, self.run / "mindir" if out is None else Path(out).expanduser())
+
+    def _fit(self, settings: Settings, splits: Splits) -> TrainResult | None:
+        from ms_lstm.training import train
+
+        return train(settings, splits)
+
+    def _open(self, folder: Path) -> Scorer:
+        from padless.devices.placement import choose_placement
+
+        placement = choose_placement(self.settings.device, None, self.settings.precision, "ms_lstm")
+
+        from ms_lstm.runtime import start
+        from ms_lstm.scorer import load_scorer
+
+        start(placement.kind, placement.indexes[0])
+        return load_scorer(folder)

@@ -1,0 +1,74 @@
+"""The commands `ms-lstm` and `train`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from ms_lstm.classifier import Classifier
+from ms_lstm.settings import Settings
+from padless.classify.verbs import Data, DeviceFlag, RunPath, add_verbs, train_verb
+from padless.command import JsonFlag, new_app, print_json, run_app
+from padless.config import ConfigFlag
+from padless.notices import printable
+
+app = new_app("ms-lstm", "Train an LSTM text classifier on MindSpore, and use it.")
+
+
+@app.command
+def train(
+    data: Data = None,
+    /,
+    *,
+    flags: Annotated[Settings | None, Parameter(name="*")] = None,
+    config: ConfigFlag = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Train an LSTM on labelled texts. With no data, run a small demo."""
+    train_verb(Classifier, data, flags, config, as_json)
+
+
+add_verbs(app, Classifier)
+
+
+@app.command
+def export(
+    run: RunPath,
+    /,
+    *,
+    out: Path | None = None,
+    device: DeviceFlag = "auto",
+    as_json: JsonFlag = False,
+) -> None:
+    """Write a model as MindIR, then run it and compare it with the original.
+
+    Parameters
+    ----------
+    out
+        The folder to write. By default `mindir/` in the run.
+    device
+        The kind of device that the export will run on: auto, cpu or npu.
+    """
+    result = Classifier.load(run, device=device).export(out)
+    if as_json:
+        print_json(vars(result))
+        return
+    print(printable(f"Wrote {result.out}"))
+    print(
+        f"It gives the model's own label on {result.agreement:.1%} of {result.rows} trial texts. "
+        f"Probabilities differ by at most {result.max_difference:.1e}."
+    )
+
+
+def main() -> None:
+    run_app(app)
+
+
+def train_main() -> None:
+    alone = new_app("train", "Train an LSTM on labelled texts. With no data, run a small demo.")
+    alone.default(train)
+    run_app(alone)
+
+
+if __name__ == "__main__":
+    main()

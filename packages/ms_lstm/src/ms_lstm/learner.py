@@ -1,0 +1,104 @@
+"""One update and the files of a checkpoint, for the core's training loop."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ms_lstm.architecture import Weights
+from ms_lstm.buckets import pad
+from ms_lstm.checkpoint import read_arrays, write_arrays
+from ms_lstm.description import WEIGHTS, write_description
+from ms_lstm.model import Network
+from ms_lstm.optimizer import AdamW
+from ms_lstm.preparation import Prepared
+from ms_lstm.runtime import Tensor, ms, ops
+from ms_lstm.scorer import LstmScorer, read_weights
+from ms_lstm.vocabulary import UNKNOWN
+from ms_lstm.world import Ranks
+from padless.batching import BatchPlan, Indexes, step_seed
+from padless.schedule import Schedule
+from padless.training.learner import Update
+
+_OPTIMIZER = "optimizer.ckpt"
+
+
+class LstmLearner:
+    def __init__(
+        self, prepared: Prepared, targets: NDArray[np.int64], schedule: Schedule, world: Ranks
+    ) -> None:
+        self.settings, self.description = prepared.settings, prepared.description
+        self.rows, self.targets, self.world = prepared.rows, targets, world
+        lengths = np.array([len(row) for row in self.rows])
+        self.plan = BatchPlan(lengths, schedule, self.settings.seed, "grouped")
+
+        self.network = Network(self.description.architecture, _starting_weights(prepared))
+        self.network.embedding.requires_grad = not self.settings.freeze_embeddings
+        named = self.network.named
+        self.trained = {name: weight for name, weight in named.items() if weight.requires_grad}
+        self.parameters = sum(weight.size for weight in named.values())
+        self.trainable = sum(weight.size for weight in self.trained.values())
+        self.optimizer = AdamW(self.trained, self.settings.weight_decay, self.settings.clip)
+        self.logits = LstmScorer(self.description, self.network).logits
+        self._with_gradients = ms.value_and_grad(self._loss, None, list(self.trained.values()))
+
+    def update(self, step: int, lr: float) -> Update:
+        random = np.random.default_rng(step_seed(self.settings.seed, step, self.world.rank))
+        # The loss and then each gradient, summed over rows and divided only at the end: so ranks
+        # and batches of any size count by row, and Ascend's float16 LSTM sees larger gradients.
+        sums: list[Tensor] = []
+        for batch in self.plan.batches(step, self.world.rank):
+            loss, gradients = self._with_gradients(*self._inputs(batch, random))
+            parts = [loss.reshape(1), *gradients]
+            sums = [a + b for a, b in zip(sums, parts, strict=True)] if sums else parts
+        if not sums:  # a short last update left this rank no row
+            sums = [ops.zeros(1, ms.float32), *map(ops.zeros_like, self.trained.values())]
+        loss, *gradients = self.world.total_tensors(sums)
+
+        rows = self.plan.rows(step)
+        finite = self.optimizer.step(gradients, len(rows), step, lr)
+        mean_loss = float(loss) / len(rows) if finite else math.nan
+        return Update(mean_loss, len(rows), int(self.plan.lengths[rows].sum()))
+
+    def _inputs(self, batch: Indexes, random: np.random.Generator) -> list[Tensor]:
+        """Ids, lengths, one-hot targets, then dropout's masks.
+
+        NumPy draws the masks, because MindSpore's own dropout does not repeat from a seed. One
+        mask serves all of a row's time steps.
+        """
+        shape, rate = self.description.architecture, self.settings.dropout
+        ids, lengths = pad([self.rows[row] for row in batch])
+        targets = (self.targets[batch, None] == np.arange(shape.outputs)).astype(np.float32)
+        masks = []
+        if rate:
+            # Dropped words also teach the model what to make of words that it has never seen.
+            ids[random.random(ids.shape) < rate] = UNKNOWN
+            for size in [*map(shape.input_size, range(shape.num_layers)), shape.pooled_size]:
+                kept = random.random((len(batch), size)) >= rate
+                masks.append((kept / (1 - rate)).astype(np.float32))
+        return [Tensor(array) for array in (ids, lengths, targets, *masks)]
+
+    def _loss(self, ids: Tensor, lengths: Tensor, targets: Tensor, *masks: Tensor) -> Tensor:
+        return -(ops.log_softmax(self.network(ids, lengths, masks), 1) * targets).sum()
+
+    def save_checkpoint(self, folder: Path) -> None:
+        write_arrays(folder / WEIGHTS, self.network.get_weights())
+        write_arrays(folder / _OPTIMIZER, self.optimizer.get_state())
+
+    def load_checkpoint(self, folder: Path) -> None:
+        self.network.set_weights(read_arrays(folder / WEIGHTS))
+        self.optimizer.set_state(read_arrays(folder / _OPTIMIZER))
+
+    def save_model(self, folder: Path) -> None:
+        write_arrays(folder / WEIGHTS, self.network.get_weights())
+        write_description(folder, self.description)
+
+
+def _starting_weights(prepared: Prepared) -> Weights:
+    saved = read_weights(prepared.base) if prepared.base else {}
+    return prepared.weights | {
+        name: array
+        for name, array in saved.items()
+        if prepared.keeps_head or not name.startswith("head.")
+    }

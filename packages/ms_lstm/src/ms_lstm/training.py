@@ -1,0 +1,44 @@
+"""`train`, from the splits to the finished run."""
+
+from dataclasses import replace
+from functools import partial
+
+from ms_lstm.msrun import expose_npus, is_scheduler, msrun_ranks
+from ms_lstm.preparation import Prepared, prepare
+from ms_lstm.settings import Settings
+from padless.classify.training import classifier_experiment, fit_classifier
+from padless.data.splits import Splits
+from padless.devices.placement import choose_placement
+from padless.doctor.diagnosis import diagnosed
+from padless.runs.experiment import Experiment
+from padless.training.launch import count_devices, on_devices
+from padless.training.learner import launched_size
+from padless.training.result import TrainResult
+
+
+def train(settings: Settings, splits: Splits) -> TrainResult | None:
+    placement = choose_placement(settings.device, settings.devices, settings.precision, "ms_lstm")
+    if is_scheduler():
+        from ms_lstm.world import connect
+
+        connect(placement.kind)
+        return None
+    prepared = prepare(settings, splits, count_devices(placement))
+    experiment = classifier_experiment("ms_lstm", prepared.settings, splits, placement)
+    if prepared.embeddings:
+        experiment = replace(experiment, data=experiment.data | {"embeddings": prepared.embeddings})
+    job = partial(_train_rank, experiment, splits, prepared)
+    return on_devices(job, placement, partial(msrun_ranks, placement.kind))
+
+
+def _train_rank(experiment: Experiment, splits: Splits, prepared: Prepared) -> TrainResult | None:
+    if experiment.placement.kind == "npu" and launched_size():
+        expose_npus(experiment.placement.indexes)
+    with diagnosed("ms_lstm"):
+        from ms_lstm.learner import LstmLearner
+        from ms_lstm.scorer import load_scorer
+        from ms_lstm.world import join
+
+        world = join(experiment.placement)
+        build = partial(LstmLearner, prepared, splits.train.targets, experiment.schedule, world)
+        return fit_classifier(experiment, splits, world, build, load_scorer)

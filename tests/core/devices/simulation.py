@@ -64,6 +64,8 @@ class Box:
         self.tool("nvidia-smi", "".join(rows))
 
     def cann(self, release="9.0.0", sourced=True):
+        if os.name == "nt":
+            pytest.skip("CANN's paths are those of Linux")
         root = self.folder / "Ascend/ascend-toolkit/latest"
         (root / "aarch64-linux").mkdir(parents=True)
         (root / "aarch64-linux/ascend_toolkit_install.info").write_text(

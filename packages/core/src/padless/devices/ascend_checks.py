@@ -44,8 +44,8 @@ def check_ascend(npus: Survey, cann: Cann | None) -> Iterator[Problem]:
         yield not_sourced(
             cann, f"{', '.join(unset)} {'lacks' if len(unset) == 1 else 'lack'} its paths"
         )
-    elif not Path(home := os.environ["ASCEND_HOME_PATH"]).exists():
-        yield not_sourced(cann, f"ASCEND_HOME_PATH is {home}, which does not exist")
+    elif Path(home := os.environ["ASCEND_HOME_PATH"]) != cann.root:
+        yield not_sourced(cann, f"ASCEND_HOME_PATH is {home}, which is not a folder")
     if mindspore:
         yield from pairings.check_mindspore(mindspore, cann)
     if torch_npu:
@@ -156,7 +156,8 @@ def _shipped(cann: Cann, module: str, on_path_only: bool) -> bool:
     """Whether CANN's own folder has it. If so, an unsourced shell is the one thing to mend."""
     site = cann.root / "python/site-packages"
     on_path = str(site) in os.environ.get("PYTHONPATH", "")
-    return (site / module).is_dir() and (on_path or not on_path_only)
+    # Path.is_dir would raise in a toolkit that only root may enter.
+    return os.path.isdir(site / module) and (on_path or not on_path_only)  # noqa: PTH112
 
 
 def _visible_devices(npus: Survey) -> Iterator[Problem]:

@@ -1,10 +1,11 @@
 """Importing this module makes fairseq 0.12.2 importable on Python 3.11 and 3.12.
 
-Import it before anything from fairseq. Both patches are undone before the import returns.
+Import it before anything from fairseq. The patches are undone before the import returns.
 """
 
 import dataclasses
 import importlib
+import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -47,10 +48,21 @@ def _find_module() -> Iterator[None]:
         del finder.find_module
 
 
+@contextmanager
+def _logging_left_alone() -> Iterator[None]:
+    """Two speech tasks call `logging.basicConfig`, which does nothing while a handler is set."""
+    handler = logging.NullHandler()
+    logging.root.addHandler(handler)
+    try:
+        yield
+    finally:
+        logging.root.removeHandler(handler)
+
+
 # A library that is first imported under the patch would keep the patched decorator.
 importlib.import_module("torch")
 
-with _hashable_configs(), _find_module(), warnings.catch_warnings():
+with _hashable_configs(), _find_module(), _logging_left_alone(), warnings.catch_warnings():
     warnings.simplefilter("ignore")
     importlib.import_module("fairseq")
     importlib.import_module("hydra.core.plugins").Plugins.instance()

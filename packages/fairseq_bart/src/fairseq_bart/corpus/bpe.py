@@ -1,0 +1,160 @@
+"""Where a vocabulary comes from: fairseq's files, a transformers folder, the hub, or the corpus."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from tokenizers import Tokenizer, models, pre_tokenizers, trainers
+
+from fairseq_bart.corpus.options import VocabularyOptions
+from fairseq_bart.corpus.vocabulary import ALPHABET, MASK, SPECIALS, Vocabulary
+from fairseq_bart.hub import fetch
+from padless import UserError
+from padless.notices import chose
+
+DEFAULT_BPE = "facebook/bart-base"
+TOKENIZER_FILES = ("tokenizer.json", "vocab.json", "merges.txt")
+# The largest multilingual vocabularies have about half as many.
+MOST_SYMBOLS = 500_000
+
+
+def choose_vocabulary(options: VocabularyOptions) -> Vocabulary | int:
+    if options.vocab_size and options.bpe:
+        raise UserError("--bpe names a vocabulary and --vocab-size trains one. Give only one.")
+    if options.vocab_size is None and options.bpe is None:
+        chose("vocabulary", "BART's, of 50,265 tokens", "--vocab-size or --bpe")
+    return options.vocab_size or load_vocabulary(options.bpe)
+
+
+def load_vocabulary(source: str | None) -> Vocabulary:
+    """From a folder in either spelling, or from the hub."""
+    folder = fetch(source or DEFAULT_BPE, [("tokenizer.json",), TOKENIZER_FILES[1:]], "--bpe")
+    if (folder / "dict.txt").is_file():
+        return read_fairseq_vocabulary(folder / "dict.txt")
+    return read_transformers_vocabulary(folder)
+
+
+def read_fairseq_vocabulary(dictionary: Path, bpe: str | None = None) -> Vocabulary:
+    """dict.txt with the BPE beside it; or else with `bpe`, if its symbols are BPE ids."""
+    entries = _read_dictionary(dictionary)
+    numbers = sum(symbol.isdecimal() for symbol, _ in entries)
+    folder = dictionary.parent
+    if bpe is None and (folder / "encoder.json").is_file():
+        with _reading(folder, "encoder.json and vocab.bpe"):
+            encoder = json.loads((folder / "encoder.json").read_bytes())
+            encoder = {token: int(number) for token, number in encoder.items()}
+            merges = _read_merges(folder / "vocab.bpe")
+            if not encoder.keys() >= {*ALPHABET, *map("".join, merges)}:
+                raise ValueError("they are not the two halves of one byte-level BPE")
+    elif numbers * 2 > len(entries):
+        other = load_vocabulary(bpe)
+        encoder, merges = other.encoder, other.merges
+    else:
+        return Vocabulary(entries, {}, ())
+    if numbers * 2 <= len(entries):
+        raise UserError(
+            f"{dictionary} lists words, where a dictionary for encoder.json lists BPE ids, so "
+            "nearly all of the text would be <unk>. Use the dict.txt that came with the BPE."
+        )
+    ids = set(map(str, encoder.values()))
+    if strangers := [symbol for symbol, _ in entries if symbol.isdecimal() and symbol not in ids]:
+        raise UserError(
+            f"{dictionary} lists the id {strangers[0]}, which its BPE of {len(encoder):,} tokens "
+            "lacks. Name the folder with the right encoder.json and vocab.bpe with --bpe."
+        )
+    return Vocabulary(entries, encoder, merges)
+
+
+def read_transformers_vocabulary(folder: Path) -> Vocabulary:
+    with _reading(folder, "a tokenizer (tokenizer.json; or dict.txt, encoder.json and vocab.bpe)"):
+        if (folder / "tokenizer.json").is_file():
+            saved = json.loads((folder / "tokenizer.json").read_bytes())
+            added = {token["content"]: token["id"] for token in saved["added_tokens"]}
+            ids = {**dict(saved["model"]["vocab"]), **added}
+            words = saved["model"].get("type") == "WordLevel"
+            merges = _pairs(saved["model"].get("merges", []))
+        else:
+            ids, words = json.loads((folder / "vocab.json").read_bytes()), False
+            merges = _read_merges(folder / "merges.txt")
+        tokens = sorted(ids, key=ids.__getitem__)
+    numbered = [ids[token] for token in tokens] == list(range(len(tokens)))
+    if not (numbered and tuple(tokens[:4]) == SPECIALS and (words or ids.keys() >= {*ALPHABET})):
+        raise UserError(
+            f"The tokenizer in {folder} is not BART's kind: a byte-level BPE whose first ids are "
+            f"{', '.join(SPECIALS)}. fairseq fixes those four. Use a model such as {DEFAULT_BPE}."
+        )
+    if words:
+        return _from_symbols(tokens[4:], {}, ())
+    encoder = _number(merges, ["<|endoftext|>"] if "<|endoftext|>" in ids else [])
+    return _from_symbols([str(encoder.get(token, token)) for token in tokens[4:]], encoder, merges)
+
+
+def train_vocabulary(texts: Iterable[str], size: int) -> Vocabulary:
+    """A byte-level BPE of at most `size` ids, the special ones included."""
+    tokenizer = Tokenizer(models.BPE())
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    trainer = trainers.BpeTrainer(  # type: ignore[no-untyped-call]
+        vocab_size=size - len(SPECIALS) - 1,
+        min_frequency=2,
+        initial_alphabet=list(ALPHABET),
+        show_progress=False,
+    )
+    tokenizer.train_from_iterator(texts, trainer)
+    merges = _pairs(json.loads(tokenizer.to_str())["model"]["merges"])
+    encoder = _number(merges, [])
+    return _from_symbols(list(map(str, encoder.values())), encoder, merges)
+
+
+def _number(merges: Sequence[tuple[str, str]], extra: list[str]) -> dict[str, int]:
+    """BPE ids by GPT-2's rule, which makes encoder.json follow from the merges."""
+    tokens = dict.fromkeys([*ALPHABET, *map("".join, merges), *extra])
+    return {token: number for number, token in enumerate(tokens)}
+
+
+def _from_symbols(
+    symbols: list[str], encoder: dict[str, int], merges: tuple[tuple[str, str], ...]
+) -> Vocabulary:
+    listed = symbols[:-1] if symbols[-1] == MASK else symbols
+    return Vocabulary(tuple((symbol, 0) for symbol in listed), encoder, merges)
+
+
+def _read_dictionary(path: Path) -> tuple[tuple[str, int], ...]:
+    with _reading(path, "a dictionary with a symbol and a count on each line"):
+        with path.open("rb") as file:
+            lines = sum(block.count(b"\n") for block in iter(lambda: file.read(2**20), b""))
+        if lines > MOST_SYMBOLS:
+            raise UserError(
+                f"{path} has {lines:,} entries, where BART has 50,265: the embeddings alone would "
+                f"take {lines * 768 * 16 / 1e9:,.0f} GB to train at the base size. The text was "
+                "probably binarized without BPE. Pass the raw text instead; BPE is then applied."
+            )
+        rows = (line.rstrip().rsplit(" ", 1) for line in _lines(path))
+        entries = tuple((symbol, int(count)) for symbol, count in rows)
+        if len({*SPECIALS, *(symbol for symbol, _ in entries)}) != len(SPECIALS) + len(entries):
+            raise ValueError("a symbol is listed twice")
+        if not entries:
+            raise ValueError("it is empty")
+    return entries
+
+
+def _read_merges(path: Path) -> tuple[tuple[str, str], ...]:
+    lines = _lines(path)
+    return _pairs(lines[1:] if lines and lines[0].startswith("#version") else lines)
+
+
+def _lines(path: Path) -> list[str]:
+    return [line for line in path.read_text(encoding="utf-8").split("\n") if line]
+
+
+def _pairs(merges: Iterable[str | list[str]]) -> tuple[tuple[str, str], ...]:
+    split = (merge.split(" ") if isinstance(merge, str) else merge for merge in merges)
+    return tuple((left, right) for left, right in split)
+
+
+@contextmanager
+def _reading(path: Path, expected: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        raise UserError(f"Expected {expected} at {path}, but cannot read that: {error}") from error

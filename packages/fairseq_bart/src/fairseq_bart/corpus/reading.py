@@ -1,0 +1,180 @@
+"""Stream the lines of a corpus: text or JSON Lines, plain or compressed, a file or a folder."""
+
+import bz2
+import codecs
+import gzip
+import io
+import json
+import lzma
+import os
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+from fairseq_bart.corpus.options import CorpusOptions
+from padless import UserError
+from padless.notices import chose, warn
+
+_UNPACKERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_RECORDS = {".jsonl", ".ndjson", ".json"}
+_TEXT = {"", ".txt", ".text", ".md", ".rst", ".raw", ".tokens"}
+# A folder that holds one of these is this program's output, not part of a corpus.
+_OUTPUT_MARKS = {"prepared.json", ".preparing", "run.json"}
+_LONGEST_READ = 2**20
+
+
+class Line(NamedTuple):
+    text: str
+    """Stripped, and never empty."""
+    starts_document: bool
+
+
+def find_files(corpus: Path) -> list[Path]:
+    if corpus.is_file():
+        if _suffix(corpus) in (".csv", ".tsv"):
+            warn(f"{corpus} is read as plain text, with all of its columns.")
+        return [corpus]
+    if not corpus.is_dir():
+        raise UserError(f"{corpus} is not a file or a folder.")
+    found: list[Path] = []
+    for parent, folders, names in os.walk(corpus):
+        if _OUTPUT_MARKS & {*folders, *names}:
+            folders.clear()
+            continue
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        found += [Path(parent, name) for name in sorted(names) if not name.startswith(".")]
+    files = [path for path in found if _suffix(path) in _TEXT | _RECORDS]
+    if not files:
+        raise UserError(f"{corpus} holds no text files (.txt, .md or .jsonl, or those as .gz).")
+    if others := sorted(set(found) - set(files)):
+        warn(f"Left out {len(others):,} files not named as text or JSON Lines, as {others[0]}.")
+    return files
+
+
+def settle(files: Sequence[Path], options: CorpusOptions) -> CorpusOptions:
+    """Decide, from the start of the corpus, what the options leave open."""
+    texts = [path for path in files if _suffix(path) not in _RECORDS]
+    records = [path for path in files if _suffix(path) in _RECORDS]
+    choices = {}
+    if options.documents == "auto" and texts:
+        blank = any(_has_blank_line(path, options.encoding) for path in texts[:100])
+        choices["documents"] = "blank-lines" if blank else "lines"
+        reason = "as there are some" if blank else "as no blank line was seen"
+        chose("documents end at", "blank lines" if blank else "line ends", "--documents", reason)
+    if options.text_column is None and records:
+        choices["text_column"] = _text_field(records, options.encoding)
+        chose("text field", repr(choices["text_column"]), "--text-column")
+    return options.model_copy(update=choices)
+
+
+def read_lines(
+    files: Sequence[Path], options: CorpusOptions, advance: Callable[[int], None] = lambda _: None
+) -> Iterator[Line]:
+    """Every line that has text. `advance` is told how many bytes of the files have been read."""
+    done = 0
+    for path in files:
+        with _open(path, options.encoding) as (text, raw):
+            if _suffix(path) in _RECORDS:
+                lines = _record_lines(path, text, options.text_column or "text")
+            else:
+                lines = _text_lines(text, options.documents == "lines")
+            unreported = 0
+            for line in lines:
+                yield line
+                if (unreported := unreported + len(line.text)) > 2**18:
+                    advance(done + raw.tell())
+                    unreported = 0
+        done += path.stat().st_size
+        advance(done)
+
+
+def _text_lines(file: IO[str], each_a_document: bool) -> Iterator[Line]:
+    starts, carried = True, ""
+    while piece := carried + file.readline(_LONGEST_READ):
+        whole, rest = piece.endswith("\n") or piece == carried, ""
+        if not whole and len(piece) >= _LONGEST_READ and " " in piece:
+            # A line may be the whole corpus, so a very long one is taken in parts.
+            piece, _, rest = piece.rpartition(" ")
+        if text := piece.strip():
+            yield Line(text, starts)
+        if text or whole:
+            starts = whole and (each_a_document or not text)
+        carried = rest
+
+
+def _record_lines(path: Path, file: IO[str], field: str) -> Iterator[Line]:
+    for number, record in _records(path, file):
+        text = record.get(field, False)
+        if text is not None and not isinstance(text, str):
+            raise UserError(
+                f"{path}, line {number}: no text in the field {field!r}. The fields are "
+                f"{', '.join(map(repr, record))}; name one with --text-column."
+            )
+        # JSON can spell half of a surrogate pair, which no tokenizer accepts.
+        text = (text or "").encode(errors="replace").decode().replace("\r", "\n")
+        lines = filter(None, map(str.strip, text.split("\n")))
+        yield from (Line(line, index == 0) for index, line in enumerate(lines))
+
+
+def _records(path: Path, file: IO[str]) -> Iterator[tuple[int, dict[str, Any]]]:
+    for number, line in enumerate(file, 1):
+        if line.isspace():
+            continue
+        try:
+            record = json.loads(line)
+        except json.JSONDecodeError:
+            record = None
+        if not isinstance(record, dict | str):
+            raise UserError(
+                f'{path}, line {number}: expected one JSON object a line, as {{"text": "..."}}.'
+            )
+        yield number, record if isinstance(record, dict) else {"text": record}
+
+
+def _text_field(files: Sequence[Path], encoding: str | None) -> str:
+    for path in files:
+        with _open(path, encoding) as (text, _):
+            for _, record in _records(path, text):
+                lengths = {key: len(v) for key, v in record.items() if isinstance(v, str)}
+                if "text" in record or not lengths:
+                    return "text"
+                return max(lengths, key=lengths.__getitem__)
+    return "text"
+
+
+def _has_blank_line(path: Path, encoding: str | None) -> bool:
+    with _open(path, encoding) as (text, _):
+        return any(not line.strip() for line in text.read(_LONGEST_READ).strip().split("\n")[1:])
+
+
+def _suffix(path: Path) -> str:
+    name = path.with_suffix("") if path.suffix.lower() in _UNPACKERS else path
+    return name.suffix.lower()
+
+
+@contextmanager
+def _open(path: Path, encoding: str | None) -> Iterator[tuple[IO[str], IO[bytes]]]:
+    try:
+        with path.open("rb") as raw:
+            unpack = _UNPACKERS.get(path.suffix.lower())
+            stream = unpack(raw) if unpack else raw
+            head = stream.peek(4096)[:4096]
+            if encoding is None and head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+                encoding = "utf-16"
+            if encoding is None and b"\0" in head:
+                raise UserError(f"{path} is not text. Give plain text or JSON Lines.")
+            if encoding is None or codecs.lookup(encoding).name == "utf-8":
+                encoding = "utf-8-sig"
+            with io.TextIOWrapper(stream, encoding=encoding) as text:
+                yield text, raw
+    except UnicodeError as error:
+        raise UserError(
+            f"{path} is not valid {str(encoding).removesuffix('-sig')}. Name its encoding with "
+            "--encoding: gb18030 for most Chinese text, cp1252 for Western European."
+        ) from error
+    except LookupError as error:
+        raise UserError(f"--encoding {encoding!r} is not a text encoding.") from error
+    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+        raise UserError(f"Cannot read {path}: {error}") from error

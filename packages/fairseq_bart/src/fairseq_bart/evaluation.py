@@ -1,0 +1,63 @@
+"""Score a model on noised samples."""
+
+import fairseq_bart.compat  # noqa: F401  # isort: skip
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+
+import numpy as np
+import torch
+from fairseq import utils
+
+from fairseq_bart.corpus.progress import progress
+from fairseq_bart.kernels import token_losses
+from fairseq_bart.model import Bart
+from fairseq_bart.noise import Noised, NoisedSamples
+from fairseq_bart.task import collate
+from fairseq_bart.unpadded import features
+from padless.training.learner import Floats
+
+_TOKENS_AT_ONCE = 4096
+
+
+def evaluate(bart: Bart, samples: NoisedSamples, title: str) -> dict[str, float]:
+    with progress(f"Scoring: {title}", len(samples)) as advance:
+        return metrics_of(sum_losses(bart, map(samples.get, range(len(samples))), advance))
+
+
+@torch.no_grad()
+def sum_losses(
+    bart: Bart, samples: Iterable[Noised], advance: Callable[[int], None] = lambda _: None
+) -> Floats:
+    """Loss and tokens, then the same for the masked tokens alone. Sums add up over ranks."""
+    model, sums, done = bart.model.eval(), np.zeros(4), 0
+    for group in _grouped(samples):
+        batch = utils.apply_to_sample(lambda tensor: tensor.to(bart.device), collate(group))
+        weight, flat = model.decoder.output_projection.weight, batch["flat"]
+        losses = token_losses(features(model, batch), weight, flat["target"]).double()
+        masked = losses[flat["masked"]]
+        sums += [float(losses.sum()), len(losses), float(masked.sum()), len(masked)]
+        advance(done := done + len(group))
+    return sums
+
+
+def metrics_of(sums: Floats) -> dict[str, float]:
+    """In nats a token. `masked_loss` is NaN if nothing was masked."""
+    total, tokens, masked_total, masked_tokens = sums.tolist()
+    loss = total / tokens
+    return {
+        "loss": loss,
+        "perplexity": math.inf if loss > 700 else math.exp(loss),
+        "masked_loss": masked_total / masked_tokens if masked_tokens else math.nan,
+    }
+
+
+def _grouped(samples: Iterable[Noised]) -> Iterator[list[Noised]]:
+    group, tokens = [], 0
+    for sample in samples:
+        group.append(sample)
+        if (tokens := tokens + len(sample.target)) >= _TOKENS_AT_ONCE:
+            yield group
+            group, tokens = [], 0
+    if group:
+        yield group

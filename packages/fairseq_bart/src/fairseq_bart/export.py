@@ -1,0 +1,48 @@
+"""Write a BART as a transformers folder, and compare that with the fairseq model."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.torch import save
+
+from fairseq_bart.architecture import to_transformers
+from fairseq_bart.corpus.vocabulary import BOS, EOS, PAD
+from fairseq_bart.model import Bart
+from fairseq_bart.weights import Weights
+
+
+def save_for_transformers(weights: Weights, folder: Path) -> None:
+    """Without importing transformers, which takes seconds."""
+    folder.mkdir(parents=True, exist_ok=True)
+    architecture, size = weights.architecture, len(weights.vocabulary)
+    tensors = {f"model.{name}": tensor.contiguous() for name, tensor in weights.tensors.items()}
+    tensors["final_logits_bias"] = torch.zeros(1, size)
+    # safetensors' own file writer reports a full disk as no OSError, and sets a private mode.
+    (folder / "model.safetensors").write_bytes(save(tensors, metadata={"format": "pt"}))
+    config = to_transformers(architecture, size)
+    generation = {name: value for name, value in config.items() if name.endswith("_token_id")}
+    generation |= {"forced_bos_token_id": BOS, "forced_eos_token_id": EOS}
+    for name, content in (("config", config), ("generation_config", generation)):
+        (folder / f"{name}.json").write_text(json.dumps(content, indent=2), encoding="utf-8")
+    weights.vocabulary.save_for_transformers(folder, architecture.max_position_embeddings)
+
+
+@torch.no_grad()
+def largest_difference(bart: Bart, folder: Path) -> float:
+    """Between the logits of `bart` and of transformers on `folder`, for a masked sentence."""
+    from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+    from transformers.utils import logging
+
+    logging.disable_progress_bar()
+    text = "The <mask> of the Union is strong, and 3 of its <mask> say so. 你好。"
+    ids = bart.vocabulary.tokenizer.encode(text).ids
+    if AutoTokenizer.from_pretrained(folder)(text)["input_ids"] != ids:
+        raise RuntimeError("transformers' tokenizer gives other ids than fairseq's dictionary.")
+    source = torch.tensor([ids[: bart.architecture.max_position_embeddings]])
+    target = np.random.default_rng(0).choice(bart.vocabulary.ordinary, source.shape)
+    previous = torch.cat([torch.tensor([[EOS, BOS]]), torch.from_numpy(target[:, 2:])], dim=1)
+    ours = bart.model.eval()(source, source.ne(PAD).sum(1), previous)[0]
+    model = AutoModelForSeq2SeqLM.from_pretrained(folder).eval()
+    return float((ours - model(input_ids=source, decoder_input_ids=previous).logits).abs().max())

@@ -1,0 +1,137 @@
+"""BART's noise, as a function of a sample and a random generator.
+
+fairseq 0.12.2's own draws from torch's global generator, lets spans overlap so that it masks less
+than was asked, ends sentences only at an ASCII full stop, and can outgrow the length limit.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from fairseq_bart.corpus.prepared import Prepared
+from fairseq_bart.corpus.samples import Samples
+from fairseq_bart.corpus.vocabulary import BOS, EOS, Flags, Ids, Vocabulary
+from fairseq_bart.noise_options import NoiseOptions
+
+# In a source under construction, a token is its position in the text, or this.
+_HOLE = -1
+# Held-out text always gets the same noise, so that scores compare across steps, seeds and runs.
+HELD_OUT_SEED = 0
+
+
+@dataclass(frozen=True)
+class Noised:
+    source: Ids
+    target: Ids
+    """Both run from <s> to </s>."""
+    masked: Flags
+    """Which tokens of the target the source lacks."""
+
+
+@dataclass(frozen=True)
+class NoisedSamples:
+    """A split's samples. Their noise follows from the seed, the epoch and the index alone."""
+
+    samples: Samples
+    vocabulary: Vocabulary
+    options: NoiseOptions
+    max_length: int
+    seed: int
+    items_are_sentences: bool
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    def get(self, index: int, epoch: int = 0) -> Noised:
+        text, starts = self.samples[index]
+        if not self.items_are_sentences:
+            stop, word = self.vocabulary.full_stops[text], self.vocabulary.word_starts[text]
+            starts[1:] |= stop[:-1] & word[1:] & ~stop[1:]
+        random = np.random.default_rng([self.seed, epoch, index])
+        return add_noise(text, starts, self.vocabulary, self.options, self.max_length, random)
+
+
+def noised_samples(
+    prepared: Prepared, split: str, options: NoiseOptions, max_length: int, seed: int
+) -> NoisedSamples:
+    # Room for <s>, </s> and the tokens that --insert adds.
+    samples = prepared.samples(split, max(1, int((max_length - 2) / (1 + options.insert))))
+    seed = seed if split == "train" else HELD_OUT_SEED
+    return NoisedSamples(
+        samples, prepared.vocabulary, options, max_length, seed, prepared.sentences
+    )
+
+
+def add_noise(
+    text: Ids,
+    sentence_starts: Flags,
+    vocabulary: Vocabulary,
+    options: NoiseOptions,
+    max_length: int,
+    random: Generator,
+) -> Noised:
+    order = _permute_sentences(sentence_starts, options.permute_sentences, random)
+    starts_word = (vocabulary.word_starts[text] | sentence_starts)[order]
+    if options.mask_length == "subword":
+        starts_word[:] = True
+    spans = np.append(np.flatnonzero(starts_word), len(text))[
+        _spans(int(starts_word.sum()), options, random)
+    ]
+
+    masked, kept = np.zeros(len(text), np.bool_), np.ones(len(text), np.bool_)
+    for start, end in spans[spans[:, 0] < spans[:, 1]]:
+        masked[order[start:end]] = True
+        order[start:end] = _HOLE
+        if options.replace_length >= 0:
+            kept[start + options.replace_length : end] = False
+
+    empty_spans = spans[spans[:, 0] == spans[:, 1], 0] if options.replace_length else spans[:0, 0]
+    source = order[kept]
+    extra = random.integers(len(source) + 1, size=_share(len(text), options.insert, random))
+    places = np.concatenate([np.append(0, np.cumsum(kept))[empty_spans], extra])
+    # At the length limit an insertion gives way, never the text.
+    source = np.insert(source, random.permutation(places)[: max_length - 2 - len(source)], _HOLE)
+    if len(source) > 1 and random.random() < options.rotate:
+        source = np.roll(source, random.integers(1, len(source)))
+
+    ids = np.where(source == _HOLE, vocabulary.mask, text[source])
+    swapped = (source == _HOLE) & (random.random(len(source)) < options.mask_random)
+    ids[swapped] = random.choice(vocabulary.ordinary, swapped.sum())
+    return Noised(_framed(ids), _framed(text), np.concatenate([[False], masked, [False]]))
+
+
+def _permute_sentences(starts: Flags, share: float, random: Generator) -> Ids:
+    sentences = np.split(np.arange(len(starts)), np.flatnonzero(starts)[1:])
+    order = np.arange(len(sentences))
+    chosen = random.permutation(order)[: _share(len(order), share, random)]
+    order[chosen] = random.permutation(chosen)
+    return np.concatenate([sentences[index] for index in order])
+
+
+def _spans(words: int, options: NoiseOptions, random: Generator) -> Ids:
+    """[spans, 2]: first word and end. They do not overlap, so they cover the share exactly."""
+    budget = _share(words, options.mask, random)
+    if options.mask_length != "span-poisson" or not budget:
+        firsts = random.permutation(words)[:budget]
+        return np.stack([firsts, firsts + 1], axis=1)
+    lengths = np.empty(0, np.int64)
+    while lengths.sum() < budget:
+        lengths = np.append(lengths, random.poisson(options.poisson_lambda, budget))
+    ends = np.cumsum(lengths)
+    ends = np.append(ends[ends < budget], budget)
+    lengths = random.permutation(np.diff(ends, prepend=0))
+    # Each span goes into a gap between the words that stay: one of its own, if there are enough.
+    gaps = words - budget + 1
+    places = np.sort(random.choice(gaps, len(lengths), replace=len(lengths) > gaps))
+    ends = places + np.cumsum(lengths)
+    return np.stack([ends - lengths, ends], axis=1)
+
+
+def _share(count: int, share: float, random: Generator) -> int:
+    """Rounded at random, so that short samples get the share on average too."""
+    return int(count * share + random.random())
+
+
+def _framed(ids: Ids) -> Ids:
+    return np.concatenate([[BOS], ids, [EOS]])

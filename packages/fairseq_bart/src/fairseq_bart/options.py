@@ -1,0 +1,85 @@
+"""fairseq's own options: those that Padless sets, and those that the user passes through."""
+
+import fairseq_bart.compat  # noqa: F401  # isort: skip
+
+import argparse
+import dataclasses
+from collections.abc import Sequence
+from typing import NoReturn
+
+from fairseq import options
+from fairseq.dataclass.configs import FairseqConfig
+from fairseq.optim.lr_scheduler.fixed_schedule import FixedLRScheduleConfig
+from fairseq.tasks.denoising import DenoisingTask
+
+from fairseq_bart.architecture import Architecture, from_fairseq, to_fairseq
+from padless import UserError
+
+# With stock names for the task, criterion and optimizer, stock fairseq loads the checkpoints.
+_ALWAYS = (
+    ".",
+    "--task=denoising",
+    "--criterion=cross_entropy",
+    "--optimizer=adam",
+    "--lr-scheduler=fixed",
+    "--ddp-backend=legacy_ddp",
+    "--load-checkpoint-on-all-dp-ranks",
+)
+# Of fairseq's general options, these act inside a training step. The rest steer its data loading
+# and its loop, which do not run here.
+_INSIDE_A_STEP = {
+    *("clip_norm", "empty_cache_freq", "amp_init_scale", "amp_scale_window", "amp_batch_retries"),
+    *("min_loss_scale", "max_source_positions", "max_target_positions"),
+}
+
+
+def parse_options(
+    architecture: Architecture, own: Sequence[str] = (), passed: Sequence[str] = ()
+) -> argparse.Namespace:
+    """`passed` are the user's. They win over `own`, and are refused if they would be ignored."""
+    arguments = [*_ALWAYS, *to_fairseq(architecture), *own]
+    parsed = _parse([*arguments, *passed])
+    if passed:
+        plain = vars(_parse(arguments))
+        changed = {name for name, value in vars(parsed).items() if plain.get(name) != value}
+        if ignored := sorted(changed & _not_consulted()):
+            raise UserError(
+                f"--fairseq: --{ignored[0].replace('_', '-')} cannot be passed through, as Padless "
+                "runs the data, the noise, the schedule and the loop. See `train --help` for its "
+                "own flags. Options of the model, the optimizer and the criterion do pass."
+            )
+        from_fairseq(vars(parsed), "--fairseq")
+        for heads in (parsed.encoder_attention_heads, parsed.decoder_attention_heads):
+            if heads < 1 or parsed.encoder_embed_dim % heads:
+                raise UserError(
+                    f"--fairseq: a width of {parsed.encoder_embed_dim} does not divide into "
+                    f"{heads} heads. Set --encoder-attention-heads and --decoder-attention-heads."
+                )
+    return parsed
+
+
+def _parse(arguments: list[str]) -> argparse.Namespace:
+    def refuse(message: str) -> NoReturn:
+        raise UserError(f"--fairseq: {message}")
+
+    parser = options.get_training_parser()
+    parser.error = refuse
+    # In 0.12.2 the denoising task and the model both declare --max-source-positions.
+    for container in (parser, *parser._action_groups):
+        container.conflict_handler = "resolve"
+    parsed: argparse.Namespace = options.parse_args_and_arch(parser, arguments)
+    return parsed
+
+
+def _not_consulted() -> set[str]:
+    groups = [field.default for field in dataclasses.fields(FairseqConfig)]
+    names = {
+        field.name
+        for group in (*groups, FixedLRScheduleConfig)
+        if dataclasses.is_dataclass(group)
+        for field in dataclasses.fields(group)
+    }
+    task = argparse.ArgumentParser()
+    DenoisingTask.add_args(task)
+    names |= {*vars(task.parse_args(["."])), "task", "arch", "lr_scheduler", "bpe", "tokenizer"}
+    return names - _INSIDE_A_STEP

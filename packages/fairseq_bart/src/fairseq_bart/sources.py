@@ -1,0 +1,53 @@
+"""Find a trained model's files and read its vocabulary, without loading the model."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from fairseq_bart.corpus.bpe import load_vocabulary, read_fairseq_vocabulary
+from fairseq_bart.corpus.vocabulary import Vocabulary
+from fairseq_bart.hub import fetch
+from padless import UserError
+from padless.runs.record import RECORD, find_model
+
+CHECKPOINT = "checkpoint.pt"
+_FAIRSEQ = (CHECKPOINT, "model.pt", "checkpoint_best.pt", "checkpoint_last.pt")
+_TRANSFORMERS = ("model.safetensors", "pytorch_model.bin")
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    weights: Path
+    vocabulary: Vocabulary
+    dictionary: Path | None = None
+    """Only a fairseq checkpoint has one."""
+    bpe: str | None = None
+
+
+def find_source(name: str, dictionary: Path | None = None, bpe: str | None = None) -> Source:
+    """`name` is a run, a transformers folder, a hub name, or a fairseq checkpoint or its folder."""
+    path = Path(name).expanduser()
+    if not path.is_file():
+        if path.suffix == ".pt" and not path.exists():
+            raise UserError(f"There is no checkpoint {path}.")
+        folder = fetch(name, [("config.json", weights) for weights in _TRANSFORMERS], "The model")
+        if (folder / RECORD).is_file():
+            folder = find_model(folder, "fairseq_bart")
+        present = [folder / f for f in (*_TRANSFORMERS, *_FAIRSEQ) if (folder / f).is_file()]
+        if not present:
+            raise UserError(
+                f"{folder} holds no model. Name a run, a transformers folder or a fairseq .pt file."
+            )
+        path = present[0]
+    if path.name in _TRANSFORMERS:
+        home = str(path.parent) if Path(name).expanduser().exists() else name
+        return Source(name, path, load_vocabulary(bpe or home))
+    dictionary = dictionary or path.parent / "dict.txt"
+    if dictionary.is_dir():
+        dictionary = dictionary / "dict.txt"
+    if not dictionary.is_file():
+        raise UserError(
+            f"A fairseq checkpoint does not hold its dictionary, and there is no {dictionary}. "
+            "Copy the dict.txt that it was trained with there, or use `export --dictionary FILE`."
+        )
+    return Source(name, path, read_fairseq_vocabulary(dictionary, bpe).closed(), dictionary, bpe)

@@ -1,0 +1,78 @@
+"""fairseq's Trainer, for a loop that it does not own."""
+
+import fairseq_bart.compat  # noqa: F401  # isort: skip
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import torch
+from fairseq import utils
+from fairseq.optim.adam import Adam
+from fairseq.trainer import Trainer
+
+from fairseq_bart.task import Batch
+from fairseq_bart.weights import read_checkpoint
+from padless.batching import step_seed
+from padless.training.learner import Update
+
+
+class _DivergedError(Exception):
+    """Not a FloatingPointError, on which fairseq writes crash.pt and runs the batch again."""
+
+
+class SteppedTrainer(Trainer):  # type: ignore[misc]
+    def step(self, batches: list[Batch], lr: float) -> Update:
+        """Of no batches, on a rank that has no rows left: it still joins the others."""
+        self.optimizer.set_lr(lr)
+        try:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", ".*torch.cuda.amp", FutureWarning)
+                update: Update | None = self.train_step(batches or [{}], raise_oom=True)
+        except (_DivergedError, FloatingPointError):
+            update = None
+        return update or Update(float("nan"), 0, 0)
+
+    def restore(self, path: Path) -> None:
+        """`load_checkpoint` would refuse a change of precision, which a change of device brings."""
+        state = read_checkpoint(path)
+        self.get_model().load_state_dict(state["model"])
+        self.optimizer.load_state_dict(state["last_optimizer_state"])
+        self.set_num_updates(state["optimizer_history"][-1]["num_updates"])
+
+    def save_checkpoint(self, filename: str, extra_state: dict[str, Any]) -> None:
+        # After any error, fairseq would leave a crash.pt in the working directory.
+        if Path(filename).name != "crash.pt":
+            self.consolidate_optimizer()
+            super().save_checkpoint(filename, extra_state)
+
+    def lr_step_update(self) -> None:
+        """The learning rate comes with each step."""
+
+    def clip_grad_norm(self, clip_norm: float) -> torch.Tensor:
+        norm: torch.Tensor = super().clip_grad_norm(clip_norm)
+        if not self.cfg.common.amp and not norm.isfinite():
+            raise _DivergedError
+        return norm
+
+    def _build_optimizer(self) -> None:
+        super()._build_optimizer()
+        plain = self._optimizer.optimizer
+        if isinstance(plain, Adam) and not self.cfg.optimizer.use_old_adam:
+            # The same rule as fairseq's Adam, in one pass over the weights instead of eight.
+            options = {key: plain.defaults[key] for key in ("lr", "eps", "weight_decay")}
+            self._optimizer.optimizer = torch.optim.AdamW(
+                self._optimizer.params, betas=tuple(plain.defaults["betas"]), fused=True, **options
+            )
+
+    def _set_seed(self) -> None:
+        # fairseq gives every rank the same dropout masks.
+        step = self.get_num_updates() + 1
+        utils.set_torch_seed(step_seed(self.cfg.common.seed, step, self.data_parallel_rank))
+
+    def _reduce_and_log_stats(self, logged: list[dict[str, Any]], *_: object) -> Update:
+        """fairseq's meters round the loss and give it in bits."""
+        loss, rows, tokens = (
+            sum(float(part[name]) for part in logged) for name in ("loss", "nsentences", "ntokens")
+        )
+        return Update(loss / tokens, int(rows), int(tokens))

@@ -1,0 +1,101 @@
+"""From a corpus to a finished run. Data and settings are checked before torch is imported."""
+
+import os
+import tempfile
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from fairseq_bart.architecture import SIZES
+from fairseq_bart.data import TrainingData, load_data
+from fairseq_bart.demo import DEMO_SETTINGS, DEMO_VOCABULARY, write_demo
+from fairseq_bart.settings import CHECKPOINT_DEFAULTS, SIZE_DEFAULTS, Settings
+from fairseq_bart.sources import Source, find_source
+from padless import UserError
+from padless.allocator import keep_freed_memory
+from padless.config import load_settings
+from padless.devices.placement import Placement, choose_placement
+from padless.doctor.diagnosis import diagnosed
+from padless.notices import chose, note
+from padless.runs.experiment import Experiment
+from padless.schedule import Schedule
+from padless.training.fit import fit
+from padless.training.launch import count_devices, on_devices, torch_ranks
+from padless.training.result import TrainResult
+
+
+def train(
+    corpus: str | os.PathLike[str] | None = None,
+    *,
+    config: str | Path | None = None,
+    **settings: Any,
+) -> TrainResult | None:
+    """Train, resume, or find the run finished. With no corpus, run the demo.
+
+    Settings are the flags of `train` with underscores. Anything wrong with them or with the corpus
+    raises `padless.UserError`. Under torchrun, ranks other than the first return None.
+    """
+    given = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in settings.items()}
+    chosen, configured = load_settings(Settings, given, config)
+    corpus = configured if corpus is None else corpus
+    placement = choose_placement(chosen.device, chosen.devices, chosen.precision, "fairseq_bart")
+    if corpus is None:
+        note("No corpus given: this is a demo on the language reference that comes with Python.")
+        chosen = _for_the_demo(chosen)
+    chosen, start = _choose_model(chosen, placement)
+    if corpus is None:
+        with tempfile.TemporaryDirectory() as folder:
+            data = load_data(write_demo(Path(folder)), "demo", chosen, start)
+    else:
+        data = load_data(Path(corpus).expanduser(), os.fspath(corpus), chosen, start)
+    if chosen.patience and "valid" not in data.splits:
+        raise UserError("--patience needs validation text. Leave it out, or give --valid FILE.")
+    if chosen.best_metric == "masked_loss" and not chosen.mask:
+        raise UserError("--best-metric masked_loss needs masked tokens, and --mask is 0.")
+    schedule = Schedule.of(chosen, len(data.splits["train"]), count_devices(placement))
+    experiment = Experiment(
+        "fairseq_bart", chosen, placement, schedule, data.records, "denoising", (), data.warnings
+    )
+    return on_devices(partial(_run, experiment, chosen, data, start), placement, torch_ranks)
+
+
+def _for_the_demo(settings: Settings) -> Settings:
+    settings = settings.with_defaults(DEMO_SETTINGS)
+    if settings.model in SIZES and settings.bpe is None:
+        settings = settings.with_defaults({"vocab_size": DEMO_VOCABULARY})
+    return settings
+
+
+def _choose_model(settings: Settings, placement: Placement) -> tuple[Settings, Source | None]:
+    model = settings.model
+    if model is None:
+        model, device = ("small", "CPU") if placement.kind == "cpu" else ("base", "GPU")
+        chose("model", model, "--model", f"to suit a {device}")
+    if model not in SIZES and "/" not in model and not Path(model).exists():
+        raise UserError(
+            f"--model {model} is not a size ({', '.join(SIZES)}), a path or a hub name such as "
+            "facebook/bart-base."
+        )
+    start = None if model in SIZES else find_source(model, bpe=settings.bpe)
+    defaults = SIZE_DEFAULTS.get(model, CHECKPOINT_DEFAULTS)
+    settings = settings.with_defaults({"model": model, "best_metric": "loss", **defaults})
+    note(
+        f"{settings.batch_size} samples a batch, of up to {settings.max_length} tokens, at a peak "
+        f"learning rate of {settings.lr:g} (change with --batch-size, --max-length, --lr)"
+    )
+    return settings, start
+
+
+def _run(
+    experiment: Experiment, settings: Settings, data: TrainingData, start: Source | None
+) -> TrainResult | None:
+    keep_freed_memory()
+    with diagnosed("fairseq_bart"):
+        from fairseq_bart.conclusion import conclude
+        from fairseq_bart.learner import BartLearner
+        from fairseq_bart.world import join_world
+
+        placement, schedule = experiment.placement, experiment.schedule
+        with join_world(placement) as world:
+            build = partial(BartLearner, settings, data.splits, start, schedule, placement, world)
+            return fit(experiment, world, build, partial(conclude, data.splits))

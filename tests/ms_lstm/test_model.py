@@ -10,7 +10,7 @@ from ms_lstm.optimizer import AdamW
 from ms_lstm.runtime import Tensor, ms, start
 
 SHAPES = [
-    (1, True, "max"),
+    (1, True, "max-mean"),
     (2, True, "max"),
     (2, True, "mean"),
     (2, True, "last"),
@@ -58,6 +58,7 @@ def plain_logits(architecture, weights, row):
             ends.append(parts[1][0])
         states = np.hstack(parts)
     pooled = {"max": states.max(0), "mean": states.mean(0), "last": np.hstack(ends)}
+    pooled["max-mean"] = np.hstack([pooled["max"], pooled["mean"]])
     return pooled[architecture.pooling] @ weights["head.weight"] + weights["head.bias"]
 
 
@@ -108,10 +109,10 @@ def test_the_optimizer_is_adamw_on_the_clipped_mean_gradient():
     mean = variance = 0
     for step, scale in enumerate([10, 0.1, 3], 1):
         gradient = scale * rng.normal(size=(4, 3))
-        assert optimizer.step([Tensor(8 * gradient.astype(np.float32))], 8, step, lr=0.05)
+        assert optimizer.step(Tensor(8 * gradient.astype(np.float32).ravel()), 8, step, lr=0.05)
         gradient /= max(1, np.linalg.norm(gradient))
         mean, variance = 0.9 * mean + 0.1 * gradient, 0.999 * variance + 0.001 * gradient**2
         move = mean / (1 - 0.9**step) / np.sqrt(variance / (1 - 0.999**step))
         expected = expected * (1 - 0.05 * 0.1) - 0.05 * move
-    assert not optimizer.step([Tensor(np.full((4, 3), np.inf, np.float32))], 8, 4, lr=0.05)
+    assert not optimizer.step(Tensor(np.full(12, np.inf, np.float32)), 8, 4, lr=0.05)
     assert parameter.asnumpy() == pytest.approx(expected, abs=1e-4)

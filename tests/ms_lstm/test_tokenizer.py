@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from ms_lstm import tokenizer
 from ms_lstm.buckets import bucket_length, scoring_batches
 from ms_lstm.tokenizer import tokenize
-from ms_lstm.vocabulary import PAD, UNKNOWN, Vocabulary, build_vocabulary, count_tokens
+from ms_lstm.vocabulary import PAD, UNKNOWN, Corpus, Vocabulary, build_vocabulary
 
 # Saved models depend on these. To change one, add a tokeniser version and keep this one.
 VERSION_1 = {
@@ -39,11 +39,16 @@ def test_any_text_gives_tokens_that_survive_a_file(text):
 
 
 def test_rare_words_share_the_unknown_row_unless_they_have_a_vector():
-    counts = count_tokens(["good good film", "bad film", "odd"])
-    vocabulary = build_vocabulary(counts, min_count=2, max_size=100, pretrained={"odd", "unused"})
+    texts = ["good good film", "bad film", "odd", "<br>"]
+    corpus = Corpus.of(texts)
+    vocabulary = build_vocabulary(
+        corpus.counts, min_count=2, max_size=100, pretrained={"odd", "unused"}
+    )
     assert vocabulary.tokens[2:] == ("film", "good", "odd")
     assert vocabulary.encode("Good BAD unseen odd", 10).tolist() == [3, UNKNOWN, UNKNOWN, 4]
-    assert vocabulary.encode(" <br> ", 10).tolist() == [UNKNOWN]
+    expected = [[3, 3, 2], [UNKNOWN, 2], [4], [UNKNOWN]]
+    assert [row.tolist() for row in corpus.encode(vocabulary)] == expected
+    assert [vocabulary.encode(text, 10).tolist() for text in texts] == expected
 
 
 def test_the_vocabulary_keeps_the_commonest_words():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from ms_lstm.settings import Settings
 from padless.classify.api import BaseClassifier
@@ -25,6 +25,7 @@ class Classifier(BaseClassifier):
 
     PACKAGE = "ms_lstm"
     SETTINGS = Settings
+    DEMO: ClassVar[dict[str, Any]] = {"epochs": 8}
 
     def export(self, out: str | os.PathLike[str] | None = None) -> Export:
         """Write MindIR to a folder, by default `mindir/` in the run, and check it."""

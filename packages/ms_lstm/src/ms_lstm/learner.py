@@ -45,21 +45,21 @@ class LstmLearner:
 
     def update(self, step: int, lr: float) -> Update:
         random = np.random.default_rng(step_seed(self.settings.seed, step, self.world.rank))
-        # The loss and then each gradient, summed over rows and divided only at the end: so ranks
-        # and batches of any size count by row, and Ascend's float16 LSTM sees larger gradients.
-        sums: list[Tensor] = []
+        # Sums over rows, divided only at the end: so ranks and batches of any size count by row,
+        # and Ascend's float16 LSTM sees larger gradients.
+        loss, sums = 0.0, None
         for batch in self.plan.batches(step, self.world.rank):
-            loss, gradients = self._with_gradients(*self._inputs(batch, random))
-            parts = [loss.reshape(1), *gradients]
-            sums = [a + b for a, b in zip(sums, parts, strict=True)] if sums else parts
-        if not sums:  # a short last update left this rank no row
-            sums = [ops.zeros(1, ms.float32), *map(ops.zeros_like, self.trained.values())]
-        loss, *gradients = self.world.total_tensors(sums)
+            batch_loss, gradients = self._with_gradients(*self._inputs(batch, random))
+            flat = ops.concat([gradient.reshape(-1) for gradient in gradients])
+            loss, sums = loss + batch_loss.asnumpy().item(), flat if sums is None else sums + flat
+        if sums is None:  # a short last update left this rank no row
+            sums = ops.zeros(self.trainable, ms.float32)
+        loss, sums = self.world.total(np.array([loss])).item(), self.world.total_tensor(sums)
 
         rows = self.plan.rows(step)
-        finite = self.optimizer.step(gradients, len(rows), step, lr)
-        mean_loss = float(loss) / len(rows) if finite else math.nan
-        return Update(mean_loss, len(rows), int(self.plan.lengths[rows].sum()))
+        finite = self.optimizer.step(sums, len(rows), step, lr)
+        tokens = int(self.plan.lengths[rows].sum())
+        return Update(loss / len(rows) if finite else math.nan, len(rows), tokens)
 
     def _inputs(self, batch: Indexes, random: np.random.Generator) -> list[Tensor]:
         """Ids, lengths, one-hot targets, then dropout's masks.

@@ -19,7 +19,7 @@ class Network(nn.Cell):  # type: ignore[misc]
         self.pools_last, self.pools_max, self.pools_mean = (
             kind in architecture.pooling for kind in ("last", "max", "mean")
         )
-        self.hidden_size = architecture.hidden_size
+        self.state_size = architecture.state_size
         self.reverse = ops.ReverseSequence(seq_dim=0, batch_dim=1)
 
         self.embedding = ms.Parameter(Tensor(weights["embedding"].copy()))
@@ -53,27 +53,25 @@ class Network(nn.Cell):  # type: ignore[misc]
         Dropout's `masks`, each [rows, features], scale the input of each layer and of the head.
         """
         states = ops.gather(self.embedding, ids, 0)  # [time, rows, features]
-        outputs = [states]
         for layer in range(self.layer_count):
-            if layer and self.bidirectional:
-                states = ops.concat((outputs[0], self.reverse(outputs[1], lengths)), 2)
-            elif layer:
-                states = outputs[0]
             if masks:
                 states = states * masks[layer]
             if self.bidirectional:
                 forward = self.lstms[2 * layer](states)[0]
-                outputs = [forward, self.lstms[2 * layer + 1](self.reverse(states, lengths))[0]]
+                backward = self.lstms[2 * layer + 1](self.reverse(states, lengths))[0]
+                # The top layer's stay reversed, which makes "last" the end of each one's reading.
+                if layer + 1 < self.layer_count:
+                    backward = self.reverse(backward, lengths)
+                states = ops.concat((forward, backward), 2)
             else:
-                outputs = [self.lstms[layer](states)[0]]
-        # The backward states stay reversed, which makes "last" the end of each one's reading.
-        pooled = ops.concat([self.pool(output, lengths) for output in outputs], 1)
+                states = self.lstms[layer](states)[0]
+        pooled = self.pool(states, lengths)
         if masks:
             pooled = pooled * masks[-1]
         return ops.matmul(pooled, self.head_weight) + self.head_bias
 
     def pool(self, states: Tensor, lengths: Tensor) -> Tensor:
-        """[time, rows, hidden] to [rows, hidden] for each kind of pooling, over the real tokens.
+        """[time, rows, state] to [rows, state] for each kind of pooling, over the real tokens.
 
         Padding is left out by indexing whole states: on a CPU a broadcast mask is far slower.
         """
@@ -82,7 +80,7 @@ class Network(nn.Cell):  # type: ignore[misc]
         # As a tensor: an exported graph of dynamic shape cannot do arithmetic on a size.
         rows = columns.max() + 1
         last = lengths - 1
-        flat = states.reshape(-1, self.hidden_size)
+        flat = states.reshape(-1, self.state_size)
         pooled = []
         if self.pools_last:
             pooled.append(ops.gather(flat, last * rows + columns, 0))

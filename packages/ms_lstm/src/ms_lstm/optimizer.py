@@ -5,7 +5,7 @@ a checkpoint must hold.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -28,20 +28,28 @@ class AdamW:
         }
         self._kernel = ops.Adam()
 
-    def step(self, sums: Sequence[Tensor], rows: int, step: int, lr: float) -> bool:
-        """Update from gradients summed over `rows`. False, with no update, if one is not finite."""
-        norm = math.sqrt(float(sum(_squared_norm(gradient) for gradient in sums))) / rows
+    def step(self, sums: Tensor, rows: int, step: int, lr: float) -> bool:
+        """Update from all gradients, laid end to end and summed over `rows`.
+
+        False, with no update, if one is not finite.
+        """
+        # As a product: a CPU takes several times as long to square and then sum.
+        norm = (
+            math.sqrt(ops.matmul(sums.reshape(1, -1), sums.reshape(-1, 1)).asnumpy().item()) / rows
+        )
         if not math.isfinite(norm):
             return False
         scale = (self.clip / norm if 0 < self.clip < norm else 1.0) / rows
         constants = (_BETA1**step, _BETA2**step, lr, _BETA1, _BETA2)
-        scalars = [Tensor(constant, ms.float32) for constant in constants]
-        for (name, parameter), gradient in zip(self.parameters.items(), sums, strict=True):
+        scalars = [_scalar(constant) for constant in constants]
+        sizes = [parameter.size for parameter in self.parameters.values()]
+        gradients = ops.split(sums * _scalar(scale), sizes)
+        for (name, parameter), gradient in zip(self.parameters.items(), gradients, strict=True):
             if self.weight_decay and parameter.ndim > 1:
                 ops.assign(parameter, parameter * (1 - lr * self.weight_decay))
             moments = self.moments[f"{name}.mean"], self.moments[f"{name}.variance"]
-            epsilon = Tensor(_EMBEDDING_EPSILON if name == "embedding" else _EPSILON, ms.float32)
-            self._kernel(parameter, *moments, *scalars, epsilon, gradient * scale)
+            epsilon = _scalar(_EMBEDDING_EPSILON if name == "embedding" else _EPSILON)
+            self._kernel(parameter, *moments, *scalars, epsilon, gradient.reshape(parameter.shape))
         return True
 
     def get_state(self) -> Weights:
@@ -52,6 +60,5 @@ class AdamW:
             moment.set_data(Tensor(state[name].copy()))
 
 
-def _squared_norm(tensor: Tensor) -> Tensor:
-    # As a product: a CPU takes several times as long to square and then sum.
-    return ops.matmul(tensor.reshape(1, -1), tensor.reshape(-1, 1))
+def _scalar(value: float) -> Tensor:
+    return Tensor(np.array(value, np.float32))

@@ -1,6 +1,5 @@
 """The ranks of a job that msrun started, joined by HCCL on Ascend and MCCL on CPUs."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,16 +18,11 @@ class Ranks:
         if self.size == 1 or not values.size:
             return values
         # On a CPU, float32 is the only type that MindSpore can sum.
-        (summed,) = self.total_tensors([Tensor(values.astype(np.float32))])
-        return np.asarray(summed.asnumpy(), np.float64)
+        summed = self.total_tensor(Tensor(values.astype(np.float32).ravel()))
+        return np.asarray(summed.asnumpy(), np.float64).reshape(values.shape)
 
-    def total_tensors(self, tensors: Sequence[Tensor]) -> list[Tensor]:
-        """Sum each over all ranks, in one exchange."""
-        if self.size == 1:
-            return list(tensors)
-        summed = ops.AllReduce()(ops.concat([tensor.reshape(-1) for tensor in tensors]))
-        parts = ops.split(summed, [tensor.size for tensor in tensors])
-        return [part.reshape(tensor.shape) for part, tensor in zip(parts, tensors, strict=True)]
+    def total_tensor(self, tensor: Tensor) -> Tensor:
+        return tensor if self.size == 1 else ops.AllReduce()(tensor)
 
 
 def join(placement: Placement) -> Ranks:

@@ -1,0 +1,118 @@
+import json
+import random
+import subprocess
+import sys
+import time
+
+import pytest
+
+CUES = {"food": ["rice", "面"], "sport": ["goal", "球"], "travel": ["hotel", "船"]}
+FILLER = "a the of and it was very so then we 的 了 是 , !".split()  # noqa: SIM905
+
+
+@pytest.fixture(scope="session")
+def write_topics():
+    """Write a file of texts in which one word among fillers decides the label."""
+
+    def write(path, rows, labels=tuple(CUES), seed=0):
+        rng = random.Random(seed)
+        with path.open("w", encoding="utf-8") as file:
+            for row in range(rows):
+                label = labels[row % len(labels)]
+                words = rng.choices(FILLER, k=rng.randint(3, 14))
+                words.insert(rng.randint(0, len(words)), rng.choice(CUES[label]))
+                print(json.dumps({"text": " ".join(words), "label": label}), file=file)
+        return str(path)
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def topics(write_topics, tmp_path_factory):
+    """Sizes that no batch size divides: 97 rows leave one for an epoch's last update."""
+    folder = tmp_path_factory.mktemp("topics")
+    return {
+        split: write_topics(folder / f"{split}.jsonl", rows, seed=rows)
+        for split, rows in (("train", 97), ("valid", 23), ("test", 31))
+    }
+
+
+@pytest.fixture(scope="session")
+def tiny(topics):
+    settings = {"hidden_size": 8, "embedding_size": 8, "batch_size": 16, "lr": 0.03, "epochs": 2}
+    return settings | {"valid": topics["valid"], "device": "cpu"}
+
+
+@pytest.fixture(scope="session")
+def trained(topics, tiny, tmp_path_factory):
+    from ms_lstm import Classifier
+
+    classifier = Classifier(**tiny | {"hidden_size": 16, "epochs": 10, "dropout": 0})
+    out = tmp_path_factory.mktemp("trained") / "run"
+    return classifier.train(topics["train"], test=topics["test"], out=out)
+
+
+@pytest.fixture(scope="session")
+def flags():
+    return lambda settings: [
+        f"--{key.replace('_', '-')}={value}" for key, value in settings.items()
+    ]
+
+
+@pytest.fixture
+def command(capsys):
+    """Run `ms-lstm` in this process. Gives the exit status, standard output and standard error."""
+    from ms_lstm.cli import app
+    from padless.command import run_app
+
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as ending:
+            run_app(app, [str(argument) for argument in arguments])
+        return ending.value.code, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def weights():
+    """The bytes of a run's best model and of its last checkpoint, with the optimizer's state."""
+
+    def read(run):
+        last = max((run / "checkpoints").glob("step-*"))
+        files = [run / "best_model" / "model.ckpt", last / "model.ckpt", last / "optimizer.ckpt"]
+        return [file.read_bytes() for file in files]
+
+    return read
+
+
+@pytest.fixture(scope="session")
+def logged():
+    """A run's metrics.jsonl, without the timings."""
+
+    def read(run, split):
+        lines = map(json.loads, (run / "metrics.jsonl").read_text().splitlines())
+        return [line | {"seconds": None} for line in lines if line["split"] == split]
+
+    return read
+
+
+@pytest.fixture
+def train_until(flags):
+    """Start a real `train` process, and give it back once it has saved a certain step."""
+    processes = []
+
+    def start(data, settings, step):
+        arguments = [sys.executable, "-m", "ms_lstm.cli", "train", data, *flags(settings)]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        processes.append(process := subprocess.Popen(arguments, **pipes))
+        saved = settings["out"] / "checkpoints"
+        while not any(int(path.name[5:]) >= step for path in saved.glob("step-*")):
+            assert process.poll() is None, process.communicate()
+            time.sleep(0.01)
+        return process
+
+    yield start
+    for process in processes:
+        process.kill()
+        process.wait()

@@ -8,6 +8,8 @@ import unicodedata
 from decimal import Decimal
 from typing import Any
 
+SPREADSHEET_ERRORS = ("#N/A", "#VALUE!", "#REF!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!")
+
 _NUMBER = re.compile(r"[-+]?(\d{1,300}([.,]\d*)?|[.,]\d+)([eE][-+]?\d{1,3})?")
 _CLOCK = r"\d{1,2}:\d\d(:\d\d(\.\d+)?)?\s*([AP]M|Z|[-+]\d\d:?\d\d|[A-Z]{3})?"
 _MONTH = r"(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*\.?"
@@ -22,10 +24,10 @@ _NO_VALUE = frozenset({"na", "n/a", "nan", "null", "none", "inf", "-inf", "infin
 
 
 def as_text(cell: Any) -> str:
-    """The cell as a model should see it: trimmed, and with one spelling of accents and breaks."""
+    """The cell as a model should see it: trimmed, with one form of accent, space and line end."""
     text = cell if type(cell) is str else _spelled(cell)
     if not text.isascii():
-        text = unicodedata.normalize("NFC", text).lstrip("\ufeff")
+        text = unicodedata.normalize("NFC", text).lstrip("\ufeff").replace("\xa0", " ")
         # Half an emoji, as cut-off tweets have in JSON, would crash a tokenizer.
         if _SURROGATE.search(text):
             text = _SURROGATE.sub("\ufffd", text)
@@ -50,7 +52,7 @@ def is_date(text: str) -> bool:
 
 def means_no_number(text: str) -> bool:
     """Whether a word in a column of numbers stands for a missing value."""
-    return text.casefold() in _NO_VALUE
+    return text.casefold() in _NO_VALUE or text in SPREADSHEET_ERRORS
 
 
 def weight(text: str) -> int:

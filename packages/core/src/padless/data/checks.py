@@ -65,7 +65,7 @@ def training_warnings(examples: Examples, schema: Schema, unit: str) -> list[str
         where = Places(repeats.conflict_lines).told(unit)
         found.append(f"the labels disagree for {counted(repeats.conflicts, 'text')} ({where}).")
     if schema.task != "regression":
-        found += _class_warnings(examples, schema, unit)
+        found += _class_warnings(examples, schema, unit) + _rows_in_texts(examples, schema, unit)
     return [f"{examples.source}: {warning}" for warning in found]
 
 
@@ -99,6 +99,19 @@ def _class_warnings(examples: Examples, schema: Schema, unit: str) -> list[str]:
             "labels, give --task multi-label."
         )
     return found
+
+
+def _rows_in_texts(examples: Examples, schema: Schema, unit: str) -> list[str]:
+    """A program that met a stray quote may have saved several rows as one well-quoted text."""
+    labels, where = set(schema.labels), Places()
+    for row, text in enumerate(examples.texts):
+        if "\n" in text and "\t" in text:
+            cells = [line.split("\t") for line in text.split("\n") if "\t" in line]
+            if sum(parts[0] in labels or parts[-1] in labels for parts in cells) > 1:
+                where.add(int(examples.lines[row]))
+    if not where.count:
+        return []
+    return [f"some texts hold what look like other rows, labels and all ({where.told(unit)})."]
 
 
 def evaluation_warnings(held: Examples, others: dict[str, Examples], schema: Schema) -> list[str]:

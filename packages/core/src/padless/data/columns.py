@@ -89,10 +89,14 @@ class _Chooser:
         return Roles(text, pair, unused=tuple(unused))
 
     def _text_candidates(self, columns: list[Column]) -> list[Column]:
-        if len(self.columns) == 1 and not self.columns[0].is_object:
+        if len(self.columns) == 1 and not (self.columns[0].is_object or self.request.labelled):
             return columns
         named = [c for c in columns if names.text_rank(c.own_name) == 2 and not c.is_object]
-        by_value = [c for c in columns if c.could_be_text and names.label_rank(c.own_name) < 2]
+        by_value = [
+            c
+            for c in columns
+            if c.could_be_text and names.label_rank(c.own_name) + _is_choice(c) < 2
+        ]
         return [
             c for c in columns if c in by_value or (c in named and not (c.is_numeric and by_value))
         ]
@@ -107,6 +111,7 @@ class _Chooser:
                 c in free and (wanted or not _is_choice(c))
                 for c in (columns[first], columns[second])
             )
+            and (wanted or columns[second].values)
             and text in (None, columns[first])
         ]
         named = [pair for pair in named if names.text_rank(pair[0].own_name) == 2] or named
@@ -132,6 +137,7 @@ class _Chooser:
         best = [c for c in best if not _is_choice(c)] or [
             c for c in best if c.weight >= max(other.weight for other in free) / 2
         ]
+        best = [c for c in best if c.values] or best
         best = [c for c in best if names.key(c.own_name) == "text"] or best
         if not best:
             best = [c for c in free if not _is_choice(c) and c.filled >= 0.5] or free
@@ -184,9 +190,14 @@ class _Chooser:
         """Labels under another name than the run's. A stray column must not pass for them."""
         schema = self.request.schema
         assert schema is not None
-        if not self.table.named or len(self.columns) == 2 + schema.pairs:
-            likely = likely + others
         known = set(map(label_key, schema.labels))
+        # Any column may hold 0 and 1, but only labels hold the run's own words.
+        likely = likely + [
+            c
+            for c in others
+            if not self.table.named
+            or (not c.is_numeric and not c.is_flags and known & set(map(label_key, c.values)))
+        ]
         fitting = [
             c
             for c in certain + likely
@@ -259,7 +270,7 @@ def _names(columns: Iterable[Column]) -> list[str]:
 def _is_choice(column: Column) -> bool:
     """Whether it holds one of a few short values, or always the same."""
     return column.weight <= 25 and (
-        column.is_categorical or len(column.values) < 2 < len(column.cells)
+        column.is_categorical or len(column.values) == 1 < len(column.cells) - 1
     )
 
 
@@ -288,7 +299,9 @@ def _is_split_marker(column: Column) -> bool:
 
 
 def _is_one_column_per_label(flags: list[Column], likely: list[Column]) -> bool:
-    if len(flags) < 2 or (len(likely) == 1 and not all(names.label_rank(c.name) for c in flags)):
+    if len(flags) < 2:
         return False
     rows = zip(*(column.sample for column in flags), strict=True)
-    return len(flags) > 2 or all(sum(bool(as_flag(cell)) for cell in row) == 1 for row in rows)
+    one_hot = all(sum(bool(as_flag(cell)) for cell in row) == 1 for row in rows)
+    # One column that is named like a label may be the label, and the rest mere facts.
+    return one_hot or (len(flags) > 2 and len(likely) != 1)

@@ -44,7 +44,7 @@ def _strata(targets: NDArray[Any]) -> NDArray[np.int64]:
         # A row goes by its rarest label, which is the one most easily lost.
         rarest_first = np.argsort(targets.sum(axis=0), kind="stable")
         present = (targets > 0)[:, rarest_first]
-        return np.where(present.any(axis=1), present.argmax(axis=1), targets.shape[1])
+        return np.asarray(np.where(present.any(axis=1), present.argmax(axis=1), targets.shape[1]))
     if targets.dtype.kind == "f":
         bins = max(1, min(_REGRESSION_STRATA, len(targets) // 10))
         return np.digitize(targets, np.quantile(targets, np.arange(1, bins) / bins))

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from padless.data import limits
-from padless.data.cells import as_number, as_text, means_no_number
+from padless.data.cells import SPREADSHEET_ERRORS, as_number, as_text, means_no_number
 from padless.data.names import natural_order
 from padless.data.profiles import Column, as_flag
 from padless.data.schema import Schema, Task
@@ -28,8 +28,6 @@ from padless.errors import UserError
 
 # One label, a list of them, or none given.
 Cell: TypeAlias = str | tuple[str, ...] | None
-
-_SPREADSHEET_ERRORS = ("#N/A", "#VALUE!", "#REF!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!")
 
 
 @dataclass(frozen=True)
@@ -103,7 +101,7 @@ def _parsed(cell: str | tuple[str, ...]) -> Cell:
         text = as_text(cell)
         items = written_list(text)
         if items is None:
-            return None if not text or text in _SPREADSHEET_ERRORS else text
+            return None if not text or text in SPREADSHEET_ERRORS else text
         cell = items
     return tuple(filter(None, cell))
 

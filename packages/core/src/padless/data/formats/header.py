@@ -114,7 +114,9 @@ def _by_contrast(lead: list[tuple[int, Sequence[str]]], shapes: list[Shape]) -> 
             shape.closed and list(shape.values.values()).count(1) == 1 and not shape.fits(cell, 2)
             for cell, shape in cells
         )
-        sure = word_over_numbers or question_over_labels
+        # A survey's headings are whole questions. Any other sentence makes this a row of data.
+        headings = all(_is_name(cell) or cell[-1] in "?？:：)）" for cell, _ in cells)
+        sure = (word_over_numbers and headings) or question_over_labels
         if not (sure or (all_names and (name_over_prose or only_stranger))):
             if found or len(cells) >= sum(1 for shape in shapes if shape.values):
                 break

@@ -160,7 +160,7 @@ def rows_of_mapping(mapping: dict[Any, Any], source: str) -> list[Any]:
             raise UserError(f"{source}: the lists {listed(map(str, mapping))} differ in length.")
         return [dict(zip(mapping, row, strict=True)) for row in zip(*values, strict=True)]
     if values and all(isinstance(value, dict) for value in values):
-        if not has_names:
+        if any(names.text_rank(str(key)) for key in values[0]) or not has_names:
             return [{"id": key, **row} for key, row in mapping.items()]
         index = dict.fromkeys(row for column in values for row in column)
         return [{key: column.get(row) for key, column in mapping.items()} for row in index]

@@ -53,7 +53,7 @@ def read_workbook(file: File, request: Request) -> Parts:
 
 def _check_size(content: io.BytesIO, source: str) -> None:
     """A sheet is loaded as a dense grid, so one cell in a far corner could use up all memory."""
-    if content.getbuffer()[:2] == b"PK":
+    if content.read(2) == b"PK":
         with zipfile.ZipFile(content) as archive:
             for name in archive.namelist():
                 if name.startswith("xl/worksheets/") and name.endswith(".xml"):

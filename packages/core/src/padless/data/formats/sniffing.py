@@ -177,9 +177,10 @@ def _with_quoting(layout: Layout, text: Text) -> Layout:
         if other_votes["broken"] < votes["broken"]:
             layout, votes = other, other_votes
     as_text = votes["broken"] + votes["bare"]
-    if as_text and as_text >= votes["wrapped"] and 50 * votes["needed"] <= votes["broken"]:
-        plain = replace(dialect, quoting="none")
-        return replace(layout, dialect=plain)
+    outvoted = as_text >= max(votes["wrapped"], 1) and 50 * votes["needed"] <= votes["broken"]
+    # Raw quotes are usual between tabs. Between commas, one that never closes needs checking.
+    if outvoted and (dialect.delimiter == "\t" or votes["wrapped"] or not votes["broken"]):
+        return replace(layout, dialect=replace(dialect, quoting="none"))
     return replace(layout, sound_quotes=not as_text and votes["needed"] + votes["escaped"] > 0)
 
 
@@ -194,7 +195,7 @@ def _quote_votes(layout: Layout, text: Text) -> Counter[str]:
         votes["backslash"] += '\\"' in raw[0]
         if cells is None or (len(cells) != width and plain_is_regular):
             votes["broken"] += 1
-        elif len(raw) > 1 and plain_is_regular and width > 1:
+        elif len(raw) > 1 and plain_is_regular and width > 1 and '"' not in "".join(cells):
             # A text of several lines, or rows between two stray quotes: mending tells which.
             continue
         elif len(raw) == 1 and [*map(str.strip, cells)] == [*map(str.strip, plain[0])]:

@@ -14,7 +14,8 @@ from padless.errors import UserError
 
 _NO_CLASS = ("unsup", "unsupervised", "unlabeled", "unlabelled", "未标注")
 _NOT_TEXT = re.compile(
-    r"\.(jpe?g|png|gif|bmp|webp|wav|mp[34]|pdf|docx?|zip|pkl|npy|pt|bin|pyc|feat)"
+    r"/readme(\.\w+)?$|\.(jpe?g|png|gif|bmp|webp|wav|mp[34]|pdf|docx?|zip|pkl|npy|pt|bin|feat)$",
+    re.IGNORECASE,
 )
 
 
@@ -30,12 +31,7 @@ def read_documents(tree: Tree, request: Request) -> Table:
         for label, folder in classes.items()
         for name, file in folder.walk()
     ] or [(name, file, "") for name, file in tree.files.items()]
-    texts = [
-        (name, file, label)
-        for name, file, label in found
-        if not _NOT_TEXT.fullmatch(file.suffix)
-        and not PurePath(name).name.lower().startswith("readme")
-    ]
+    texts = [(name, file, label) for name, file, label in found if not _NOT_TEXT.search(f"/{name}")]
     warnings = []
     if len(texts) < len(found):
         kept = {name for name, _, _ in texts}

@@ -1,0 +1,139 @@
+"""Layouts of well-known data sets, filled with made-up rows."""
+
+# ruff: noqa: E501 (a layout reads best on one line)
+
+import pytest
+
+from padless import UserError
+from padless.data.options import ReadOptions
+from padless.data.splits import load_for_evaluation
+
+
+@pytest.fixture
+def table(save, english, chinese):
+    """`table("idx:id sentence:text")` writes those columns. Names in <> mean no header."""
+    kinds = {
+        "text": english,
+        "other": [text.upper() for text in reversed(english)],
+        "long": [f"{text}. {text}. {text}, as I said" for text in english],
+        "parse": [f"( ( {text} ) )" for text in english],
+        "zh": chinese,
+        "zh2": chinese[::-1],
+        "id": range(100, 112),
+        "hash": [f"{n * 7919:08x}a" for n in range(1, 13)],
+        "user": [f"{name}_{name[::-1]}" for name in "al bo cy di ed fa gu hy io ju ka lu".split()],  # noqa: SIM905
+        "date": ["2024-01-05", "2024-01-06"] * 6,
+        "bit": [0, 1] * 6,
+        "bit2": [0, 0, 1] * 4,
+        "bit3": [1, 0, 0, 0] * 3,
+        "zero": [0] * 12,
+        "word": ["low", "high"] * 6,
+        "word2": ["red", "green", "blue"] * 4,
+        "stars": [1, 2, 3, 4, 5, 5] * 2,
+        "real": [n / 7 for n in range(12)],
+        "same": ["NO_QUERY"] * 12,
+        "empty": [""] * 12,
+    }
+
+    def table(layout, name="a.tsv"):
+        header, columns = zip(*(column.split(":") for column in layout.split()), strict=True)
+        rows = ["\t".join(map(str, row)) for row in zip(*map(kinds.get, columns), strict=True)]
+        return save(name, ["\t".join(header).replace("~", " "), *rows] if any(header) else rows)
+
+    return table
+
+
+@pytest.mark.parametrize(
+    ("layout", "text", "pair", "label"),
+    [
+        ("id:id qid1:id qid2:id question1:text question2:other is_duplicate:bit", "question1", "question2", "is_duplicate"),
+        ("index:id question:text sentence:other label:word", "question", "sentence", "label"),
+        ("genre:word2 sentence1_parse:parse sentence2_parse:parse sentence1:text sentence2:other label1:bit2 gold_label:word", "sentence1", "sentence2", "gold_label"),
+        ("index:id genre:word filename:word2 year:bit2 source1:word sentence1:text sentence2:other score:real", "sentence1", "sentence2", "score"),
+        ("label:bit hypothesis:other premise:text", "premise", "hypothesis", "label"),
+        ("label:bit text_a:zh text_b:zh2", "text_a", "text_b", "label"),
+        ("label:bit text_a:zh text_b:empty", "text_a", None, "label"),
+        ("句子1:zh 句子2:zh2 是否相似:bit", "句子1", "句子2", "是否相似"),
+        ("label:bit label_desc:word sentence:zh keywords:zh2", "sentence", None, "label"),
+        ("cat:word2 label:bit review:zh", "review", None, "label"),
+        ("微博id:id 微博发布时间:date 发布人账号:user 微博中文内容:zh 情感倾向:bit", "微博中文内容", None, "情感倾向"),
+        ("id:id keyword:word2 location:user text:text target:bit", "text", None, "target"),
+        ("textID:hash text:text selected_text:other sentiment:word", "text", None, "sentiment"),
+        ("PhraseId:id SentenceId:bit2 Phrase:text Sentiment:stars", "Phrase", None, "Sentiment"),
+        ("Id:id ProductId:hash ProfileName:user Score:stars Time:id Summary:other Text:long", "Text", None, "Score"),
+        ("v1:word v2:text :empty :empty", "v2", None, "v1"),
+        ("category_id:bit category:word headline:text", "headline", None, "category"),
+        ("review:word blurb:text", "blurb", None, "review"),
+        ("id:hash comment_text:text toxic:bit obscene:bit2 threat:zero insult:bit3", "comment_text", None, "toxic,obscene,threat,insult"),
+        (":bit :id :date :same :user :text", "column 6", None, "column 1"),
+        (":zh :zh2 :bit", "column 1", "column 2", "column 3"),
+        (":id :text :other :real", "column 2", "column 3", "column 4"),
+    ],
+)  # fmt: skip
+def test_columns_are_worked_out(table, read, layout, text, pair, label):
+    found = read(table(layout))
+    schema = found.schema
+    assert (schema.text_column, schema.pair_column, schema.label_column) == (text, pair, label)
+    assert len(found.texts) == 12
+
+
+@pytest.mark.parametrize(
+    ("layout", "words"),
+    [
+        ("tweet:text target:word2 stance:word", ["--label-column target", "--label-column stance"]),
+        ("text:text airline:word2 sentiment:word", ["airline", "sentiment", "--label-column"]),
+        ("text:text urgent:bit paid:bit2", ["--label-column urgent,paid"]),
+        ("text:text label:bit label:word2", ["--label-column 2", "--label-column 3"]),
+        ("pros:text cons:other label:bit", ["--text-column pros", "--pair-column"]),
+        ("my~notes:text comment:text review:other label:bit", ["comment", "review"]),
+        (":bit :text :long", ["--text-column 2", "--text-column 3"]),
+        ("id:id date:date text:text", ["no column of labels"]),
+        ("id:id label:bit", ["no column of texts"]),
+        ("sentence:empty sentiment:word", ["no text in the column 'sentence'"]),
+        ("text:text label:empty topic:word", ["has no labels"]),
+        ("text:text label:zero", ["only one class"]),
+    ],
+)
+def test_two_plausible_readings_or_none_are_a_question(table, refusal, layout, words):
+    message = refusal(table(layout))
+    assert all(word in message for word in words), message
+
+
+def test_flags_take_a_name_in_any_case_or_a_number(table, read, refusal, english):
+    path = table("Pros:text Cons:other Dept~Name:word2 mood:word")
+    found = read(path, text_column="2", pair_column="pros", label_column="dept_name")
+    assert (found.pairs, found.schema.labels) == (english, ("blue", "green", "red"))
+    assert "'Pros', 'Cons', 'Dept Name' and 'mood'" in refusal(path, text_column="body")
+    assert "must all differ" in refusal(path, text_column="1", pair_column="1", label_column="4")
+    assert (
+        read(table("q1:text q2:other label:bit"), text_column="q1", pair_column="none").pairs
+        is None
+    )
+
+
+def test_choices_are_printed_with_their_flags(table, read, capsys):
+    read(table("title:other content:long sentiment:bit"))
+    printed = capsys.readouterr().err
+    assert "Text column: content (change with --text-column)" in printed
+    assert "leaving 'title' unused (change with --pair-column)" in printed
+    assert "Label column: sentiment (change with --label-column)" in printed
+    assert "Positive label: 1, the larger number (change with --positive-label)" in printed
+
+
+@pytest.mark.parametrize(
+    "layout", ["mood:word dept:word2 cons:other pros:text", "Review:text label:word", ":word :text"]
+)
+def test_evaluation_uses_the_runs_columns_or_finds_their_like(table, read, english, layout):
+    trained = read(
+        table("pros:text cons:other dept:word2 mood:word"), text_column="pros", label_column="mood"
+    )
+    examples = load_for_evaluation(table(layout, "b.tsv"), ReadOptions(), trained.schema)
+    assert (examples.texts, examples.targets.tolist()) == (english, [1, 0] * 6)
+
+
+def test_a_stray_column_of_bits_is_not_scored_as_the_label(table, read):
+    schema = read(table("text:text verified:bit2 city:word2 label:bit")).schema
+    with pytest.raises(UserError, match="no column of labels"):
+        load_for_evaluation(table("text:text verified:bit2 city:word2"), ReadOptions(), schema)
+    with pytest.raises(UserError, match="no column of labels"):
+        load_for_evaluation(table("text:text verified:bit2"), ReadOptions(), schema)

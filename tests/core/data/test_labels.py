@@ -1,0 +1,146 @@
+import pytest
+
+from padless.data import limits
+
+
+@pytest.fixture
+def rows():
+    def rows(cells, column="label"):
+        return [{"text": f"remark number {n}", column: cell} for n, cell in enumerate(cells)]
+
+    return rows
+
+
+@pytest.mark.parametrize(
+    ("cells", "labels"),
+    [
+        (["1", "1.0", " 1", 1, 1.0, "１", "0", "0,0"], ("0", "1")),
+        (["+1", "-1"], ("-1", "+1")),
+        (["01", "001", "02"], ("001", "01", "02")),
+        (["10", "9", "-1", "2"], ("-1", "2", "9", "10")),
+        (["class10", "class2"], ("class2", "class10")),
+        (["null", "NA", "None", "nan"], ("NA", "nan", "None", "null")),
+        ([True, False], ("false", "true")),
+        (["C", "C++", "C#"], ("C", "C#", "C++")),
+        (["science/technology", "science", "art"], ("art", "science", "science/technology")),
+        (["very good", "good", "bad", "very bad"], ("bad", "good", "very bad", "very good")),
+        (["Home, Garden", "Toys"], ("Home, Garden", "Toys")),
+        (["[urgent]", "[later]"], ("[later]", "[urgent]")),
+    ],
+)
+def test_classes_keep_their_spelling(rows, read, cells, labels):
+    schema = read(rows(cells * 3)).schema
+    assert (schema.task, schema.labels) == ("single-label", labels)
+
+
+def test_letter_case_is_merged_with_a_notice(rows, read):
+    found = read(rows(["pos", "Pos", "pos", "NEG"]))
+    assert found.counts == {"pos": 3, "NEG": 1}
+    assert "'Pos' and 'pos' are read as one label" in found.warnings
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["a", "a,b", "b, c"],
+        ["a", "a、b", "b；c"],
+        ["a", "b|a", "c|b"],
+        ["['a']", "['a', 'b']", '["b","c"]'],
+        ["['a']", "['a' 'b']", "[b, c]"],
+        [["a"], ("a", "b"), {"b", "c"}],
+        [{"a": 1, "b": 0}, {"a": True, "b": True}, {"b": 1.0, "c": 1.0}],
+    ],
+)
+def test_several_labels_in_a_cell(rows, read, cells):
+    assert read(rows(cells * 2)).labels == [{"a"}, {"a", "b"}, {"b", "c"}] * 2
+
+
+def test_a_space_or_a_slash_separates_labels_that_also_stand_alone(rows, read):
+    for mark in " /":
+        assert read(rows(["a", "b", f"a{mark}b"])).labels == [{"a"}, {"b"}, {"a", "b"}]
+
+
+def test_an_empty_list_is_an_answer_and_an_empty_cell_is_not(rows, read):
+    found = read(rows([["a", "b"], [], None, ["b"]]))
+    assert (found.labels, found.skipped) == ([{"a", "b"}, set(), {"b"}], 1)
+
+
+def test_vectors_of_bits_mark_labels_by_position(rows, read):
+    assert read(rows([[1, 0, 1], [0, 1, 0]])).labels == [{"0", "2"}, {"1"}]
+    assert read(rows([[0, 1], [1, 0]])).labels == ["1", "0"]
+    assert read(rows([[0, 1], [2], [1]])).labels == [{"0", "1"}, {"2"}, {"1"}]
+
+
+def test_one_hot_columns_are_classes(read, english):
+    found = read([{"text": t, "spam": n % 2, "ham": 1 - n % 2} for n, t in enumerate(english)])
+    assert found.labels == ["ham", "spam"] * 6
+
+
+@pytest.mark.parametrize(
+    ("cells", "column", "numbers"),
+    [
+        (["0.5", "1", "2.25"], "label", [0.5, 1, 2.25]),
+        (["3,5", "4", "5", "3", "4,5"], "label", [3.5, 4, 5, 3, 4.5]),
+        (list(range(0, 100, 3)), "score", list(range(0, 100, 3))),
+        (["1.5", "n/a", "2.5", "#DIV/0!"], "y", [1.5, 2.5]),
+    ],
+)
+def test_quantities_are_regression(rows, read, cells, column, numbers):
+    found = read(rows(cells, column))
+    assert (found.schema.task, found.labels) == ("regression", numbers)
+
+
+def test_many_numbered_classes_stay_classes(rows, read):
+    assert len(read(rows(list(range(119)) * 3)).schema.labels) == 119
+
+
+@pytest.mark.parametrize(
+    ("cells", "column", "tasks"),
+    [
+        (["1", "2", "3", "1,2", "2,3"], "label", ["multi-label", "regression"]),
+        (["1.1", "1.2", "1.10"] * 3, "category", ["single-label", "regression"]),
+        (list(range(100, 900, 20)), "target", ["single-label", "regression"]),
+        (["Yes", "No", "Yes, but late", "Yes, at once"], "label", ["multi-label", "single-label"]),
+    ],
+)
+def test_an_unclear_task_is_a_question_that_the_flag_answers(
+    rows, read, refusal, cells, column, tasks
+):
+    for task in tasks:
+        assert f"--task {task}" in refusal(rows(cells, column))
+        assert read(rows(cells, column), task=task).schema.task == task
+
+
+def test_labels_that_do_not_suit_the_task_are_named(rows, refusal):
+    assert "'about 3' (row 9)" in refusal(rows([n / 3 for n in range(8)] + ["about 3"]))
+    assert "several labels in a row (row 2)" in refusal(
+        rows([["a"], ["a", "b"]]), task="single-label"
+    )
+
+
+def test_too_many_classes_are_refused(rows, refusal):
+    assert "at most 20,000 classes" in refusal(rows([f"c{n}" for n in range(limits.CLASSES + 1)]))
+
+
+def test_a_word_among_numbers_is_pointed_out(rows, read):
+    assert "'n/a' will be learned as a class" in read(rows([0, 1] * 5 + ["n/a"])).warnings
+
+
+@pytest.mark.parametrize(
+    ("cells", "positive"),
+    [
+        ([0, 1, 1], "1"),
+        (["好评", "好评", "差评"], "好评"),
+        (["ham", "spam", "spam"], "spam"),
+        (["urgent", "urgent", "not_urgent"], "urgent"),
+        (["cat", "dog", "dog"], "cat"),
+        (["a", "b", "c"], None),
+    ],
+)
+def test_the_positive_label(rows, read, cells, positive):
+    assert read(rows(cells)).schema.positive_label == positive
+
+
+def test_the_positive_label_flag(rows, read, refusal):
+    assert read(rows(["neg", "pos"]), positive_label="NEG").schema.positive_label == "neg"
+    assert "'neg' or 'pos'" in refusal(rows(["neg", "pos"]), positive_label="yes")

@@ -20,7 +20,7 @@ class NoiseOptions(BaseModel):
     poisson_lambda: Annotated[float, NOISE] = Field(default=3.0, ge=0.1, le=100)
     """The mean length of a span, in words. A span of none inserts a `<mask>`."""
     replace_length: Annotated[int, NOISE] = Field(default=1, ge=-1, le=1)
-    """What is left of a masked span: 1 a single `<mask>`, 0 nothing, -1 a `<mask>` for each token."""
+    """What is left of a masked span: 1 a single `<mask>`, 0 nothing, -1 one for each token."""
     mask_random: Annotated[float, NOISE] = Field(default=0.1, ge=0, le=1)
     """How often a random token takes the place of a `<mask>`."""
     permute_sentences: Annotated[float, NOISE] = Field(default=1.0, ge=0, le=1)

@@ -1,5 +1,6 @@
 """`fairseq-bart prepare`."""
 
+import gc
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -40,6 +41,9 @@ def prepare(
     overwrite
         Replace what was prepared there before.
     """
+    # Vocabularies and word lists are many small objects, in which collecting finds nothing.
+    gc.set_threshold(1_000_000)
+
     from fairseq_bart.corpus import prepare as preparing
     from fairseq_bart.corpus.bpe import choose_vocabulary
 
@@ -54,6 +58,7 @@ def prepare(
         options.seed,
     )
     prepared = preparing.prepare(recipe, out, overwrite)
+    gc.freeze()  # Nor need the interpreter look through them when it exits.
     size = len(prepared.vocabulary)
     if as_json:
         splits = {name: asdict(counts) for name, counts in prepared.splits.items()}

@@ -1,6 +1,7 @@
 """Where a vocabulary comes from: fairseq's files, a transformers folder, the hub, or the corpus."""
 
 import json
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
 from fairseq_bart.corpus.options import VocabularyOptions
-from fairseq_bart.corpus.vocabulary import ALPHABET, MASK, SPECIALS, Vocabulary
+from fairseq_bart.corpus.vocabulary import ALPHABET, MASK, SPECIALS, Vocabulary, rank_tokens
 from fairseq_bart.hub import fetch
 from padless import UserError
 from padless.notices import chose
@@ -38,32 +39,32 @@ def load_vocabulary(source: str | None) -> Vocabulary:
 def read_fairseq_vocabulary(dictionary: Path, bpe: str | None = None) -> Vocabulary:
     """dict.txt with the BPE beside it; or else with `bpe`, if its symbols are BPE ids."""
     entries = _read_dictionary(dictionary)
-    numbers = sum(symbol.isdecimal() for symbol, _ in entries)
+    numbers = [symbol for symbol, _ in entries if symbol.isdecimal()]
     folder = dictionary.parent
     if bpe is None and (folder / "encoder.json").is_file():
         with _reading(folder, "encoder.json and vocab.bpe"):
             encoder = json.loads((folder / "encoder.json").read_bytes())
-            encoder = {token: int(number) for token, number in encoder.items()}
+            encoder = dict(zip(encoder, map(int, encoder.values()), strict=True))
             merges = _read_merges(folder / "vocab.bpe")
-            if not encoder.keys() >= {*ALPHABET, *map("".join, merges)}:
-                raise ValueError("they are not the two halves of one byte-level BPE")
-    elif numbers * 2 > len(entries):
+    elif len(numbers) * 2 > len(entries):
         other = load_vocabulary(bpe)
         encoder, merges = other.encoder, other.merges
     else:
         return Vocabulary(entries, {}, ())
-    if numbers * 2 <= len(entries):
+    if len(numbers) * 2 <= len(entries):
         raise UserError(
             f"{dictionary} lists words, where a dictionary for encoder.json lists BPE ids, so "
             "nearly all of the text would be <unk>. Use the dict.txt that came with the BPE."
         )
-    ids = set(map(str, encoder.values()))
-    if strangers := [symbol for symbol, _ in entries if symbol.isdecimal() and symbol not in ids]:
+    if strangers := set(map(int, numbers)).difference(encoder.values()):
         raise UserError(
-            f"{dictionary} lists the id {strangers[0]}, which its BPE of {len(encoder):,} tokens "
+            f"{dictionary} lists the id {max(strangers)}, which its BPE of {len(encoder):,} tokens "
             "lacks. Name the folder with the right encoder.json and vocab.bpe with --bpe."
         )
-    return Vocabulary(entries, encoder, merges)
+    vocabulary = Vocabulary(entries, encoder, merges)
+    if not all(map(encoder.__contains__, vocabulary.ranked)):
+        raise UserError(f"encoder.json and vocab.bpe in {folder} are not of one byte-level BPE.")
+    return vocabulary
 
 
 def read_transformers_vocabulary(folder: Path) -> Vocabulary:
@@ -100,6 +101,8 @@ def train_vocabulary(texts: Iterable[str], size: int) -> Vocabulary:
         initial_alphabet=list(ALPHABET),
         show_progress=False,
     )
+    # Left unset, the library warns in each worker that is forked later.
+    os.environ.setdefault("TOKENIZERS_PARALLELISM", "true")
     tokenizer.train_from_iterator(texts, trainer)
     merges = _pairs(json.loads(tokenizer.to_str())["model"]["merges"])
     encoder = _number(merges, [])
@@ -108,8 +111,7 @@ def train_vocabulary(texts: Iterable[str], size: int) -> Vocabulary:
 
 def _number(merges: Sequence[tuple[str, str]], extra: list[str]) -> dict[str, int]:
     """BPE ids by GPT-2's rule, which makes encoder.json follow from the merges."""
-    tokens = dict.fromkeys([*ALPHABET, *map("".join, merges), *extra])
-    return {token: number for number, token in enumerate(tokens)}
+    return {token: number for number, token in enumerate([*rank_tokens(merges), *extra])}
 
 
 def _from_symbols(
@@ -129,9 +131,9 @@ def _read_dictionary(path: Path) -> tuple[tuple[str, int], ...]:
                 f"take {lines * 768 * 16 / 1e9:,.0f} GB to train at the base size. The text was "
                 "probably binarized without BPE. Pass the raw text instead; BPE is then applied."
             )
-        rows = (line.rstrip().rsplit(" ", 1) for line in _lines(path))
-        entries = tuple((symbol, int(count)) for symbol, count in rows)
-        if len({*SPECIALS, *(symbol for symbol, _ in entries)}) != len(SPECIALS) + len(entries):
+        rows = [line.rstrip().rsplit(" ", 1) for line in _lines(path)]
+        entries = tuple([(symbol, int(count)) for symbol, count in rows])
+        if len({*SPECIALS, *dict(entries)}) != len(SPECIALS) + len(entries):
             raise ValueError("a symbol is listed twice")
         if not entries:
             raise ValueError("it is empty")
@@ -148,8 +150,8 @@ def _lines(path: Path) -> list[str]:
 
 
 def _pairs(merges: Iterable[str | list[str]]) -> tuple[tuple[str, str], ...]:
-    split = (merge.split(" ") if isinstance(merge, str) else merge for merge in merges)
-    return tuple((left, right) for left, right in split)
+    split = [merge.split(" ") if isinstance(merge, str) else merge for merge in merges]
+    return tuple([(left, right) for left, right in split])
 
 
 @contextmanager

@@ -1,12 +1,7 @@
-"""Turn lines into token ids, on all cores.
-
-Byte-level BPE never merges across the space before a word, and most words have been seen before.
-So each word is encoded once and looked up afterwards, which is several times as fast.
-"""
+"""Turn lines into token ids, on all cores."""
 
 import multiprocessing
 import os
-import re
 import signal
 import sys
 import threading
@@ -20,18 +15,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fairseq_bart.corpus.indexed import token_type
 from fairseq_bart.corpus.options import CorpusOptions
 from fairseq_bart.corpus.reading import Line
 from fairseq_bart.corpus.samples import cut_point
 from fairseq_bart.corpus.sentences import split_sentences
 from fairseq_bart.corpus.vocabulary import EOS, Vocabulary
+from fairseq_bart.corpus.words import WordCache
 
 _BLOCK_CHARACTERS = 2**18
-_CACHE_BYTES = 50_000_000
-# No line holds a line end, so these two can serve as marks among the words.
-_END, _UNSPACED = "\n", "\r"
-_SPACE_BEFORE_A_WORD = re.compile(r" (?=[\S\n\r])")
 
 
 @dataclass(frozen=True)
@@ -49,11 +40,8 @@ class Block:
 
 class Encoder:
     def __init__(self, vocabulary: Vocabulary, options: CorpusOptions, max_length: int) -> None:
-        self._tokenizer, final_ids = vocabulary.plain_tokenizer()
-        self._type = token_type(len(vocabulary))
-        self._final_ids = final_ids.astype(self._type)
+        self._words = WordCache(vocabulary)
         self._vocabulary, self._options, self._limit = vocabulary, options, max_length - 2
-        self._forget()
 
     def encode(self, lines: list[Line]) -> Block:
         items: list[str] = []
@@ -70,7 +58,7 @@ class Encoder:
                 kept = [part for part in parts if len(part.strip()) >= shortest]
                 too_short, parts = too_short + len(parts) - len(kept), kept
             items += parts
-        ids = self._ids(items)
+        ids = self._words.encode(items)
         ends = np.flatnonzero(ids == EOS) + 1
         offsets = np.concatenate([[0], ends])
         if cuts := list(self._cuts(ids, offsets)):
@@ -79,34 +67,6 @@ class Encoder:
             starts = (starts + np.searchsorted(cuts, offsets[starts])).tolist()
         sizes = np.diff(ends, prepend=0).astype(np.int32)
         return Block(ids, sizes, starts, sum(map(len, items)), too_short)
-
-    def _ids(self, items: list[str]) -> NDArray[Any]:
-        if self._cached_bytes > _CACHE_BYTES:
-            self._forget()
-        # A word stands for itself with a space in front, unless it is marked as having none.
-        marked = (i[1:] if i[0] == " " and i[1:2].strip() else _UNSPACED + i for i in items)
-        text = " ".join(f"{item} {_END}" for item in marked) or _UNSPACED
-        words = text.split(" ")
-        new = set(words).difference(self._cache)
-        if any(not word[:1].strip() and word[:1] != _UNSPACED for word in new):
-            # A run of white space is encoded as a whole, so it stays with the word before it.
-            words = _SPACE_BEFORE_A_WORD.split(text)
-            new = set(words).difference(self._cache)
-        self._learn(list(new))
-        return np.frombuffer(b"".join(map(self._cache.__getitem__, words)), self._type)
-
-    def _learn(self, words: list[str]) -> None:
-        texts = [word[1:] if word[0] == _UNSPACED else f" {word}" for word in words]
-        found = [encoding.ids for encoding in self._tokenizer.encode_batch_fast(texts)]
-        packed = self._final_ids[list(chain.from_iterable(found))].tobytes()
-        start, width = 0, self._type.itemsize
-        for word, ids in zip(words, found, strict=True):
-            self._cache[word] = packed[start : (start := start + len(ids) * width)]
-        self._cached_bytes += 150 * len(words) + 3 * len(packed)
-
-    def _forget(self) -> None:
-        self._cache = {_END: np.array(EOS, self._type).tobytes()}
-        self._cached_bytes = 0
 
     def _cuts(self, ids: NDArray[Any], offsets: NDArray[np.int64]) -> Iterator[int]:
         for item in np.flatnonzero(np.diff(offsets) - 1 > self._limit):
@@ -156,7 +116,6 @@ _worker_encoder: Encoder
 def _start_worker(encoder: Encoder) -> None:
     global _worker_encoder
     _worker_encoder = encoder
-    os.environ["TOKENIZERS_PARALLELISM"] = "false"
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()
 

@@ -7,6 +7,7 @@ the symbols by their line in dict.txt. transformers maps a token straight to tha
 import hashlib
 import json
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -40,14 +41,19 @@ class Vocabulary:
     @cached_property
     def symbols(self) -> list[str]:
         """By id. fairseq puts its specials first, and adds <mask> unless dict.txt has it."""
-        symbols = [*SPECIALS, *(symbol for symbol, _ in self.entries)]
+        symbols = [*SPECIALS, *[symbol for symbol, _ in self.entries]]
         return symbols if MASK in symbols else [*symbols, MASK]
 
     @cached_property
     def tokens(self) -> list[str]:
         """By id, as transformers spells them."""
-        spelled = {str(number): token for token, number in self.encoder.items()}
+        spelled = dict(zip(map(str, self.encoder.values()), self.encoder, strict=True))
         return [spelled.get(symbol, symbol) for symbol in self.symbols]
+
+    @cached_property
+    def ranked(self) -> list[str]:
+        """The tokens that the BPE can make, in the order in which it learned them."""
+        return rank_tokens(self.merges)
 
     @cached_property
     def mask(self) -> int:
@@ -75,7 +81,7 @@ class Vocabulary:
 
     @cached_property
     def fingerprint(self) -> str:
-        text = "\n".join([*self.tokens, *map(" ".join, self.merges)])
+        text = "\n".join([*self.tokens, *self.ranked])
         return hashlib.sha256(text.encode()).hexdigest()
 
     def extended(self, symbols: list[str]) -> "Vocabulary":
@@ -106,19 +112,17 @@ class Vocabulary:
         added = [str(number) for token, number in encoder.items() if token not in known]
         return Vocabulary(self.extended(added).entries, encoder, merges)
 
-    def plain_tokenizer(self) -> tuple[Tokenizer, Ids]:
-        """A tokenizer to which "<mask>" is only text, and the final id for each id it gives."""
-        ids = {token: number for number, token in enumerate(self.tokens)}
-        if not self.encoder:
-            return self._build(ids), np.arange(len(self))
-        final = np.full(max(self.encoder.values()) + 1, UNK)
-        final[list(self.encoder.values())] = [ids.get(token, UNK) for token in self.encoder]
-        return self._build(self.encoder), final
-
     @cached_property
     def tokenizer(self) -> Tokenizer:
         """The model's own tokenizer: it knows the special tokens. Needs a closed vocabulary."""
-        tokenizer = self._build({token: number for number, token in enumerate(self.tokens)})
+        ids = {token: number for number, token in enumerate(self.tokens)}
+        if self.encoder:
+            tokenizer = Tokenizer(models.BPE(ids, list(self.merges)))
+            tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+            tokenizer.decoder = decoders.ByteLevel()
+        else:
+            tokenizer = Tokenizer(models.WordLevel(ids, unk_token="<unk>"))
+            tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
         tokenizer.add_special_tokens([*SPECIALS, AddedToken(MASK, lstrip=True)])
         tokenizer.post_processor = processors.RobertaProcessing(
             ("</s>", EOS), ("<s>", BOS), add_prefix_space=False
@@ -131,16 +135,6 @@ class Vocabulary:
         text: str = self.tokenizer.decode(shown, skip_special_tokens=False)
         # <mask> has swallowed the space before it, which only Chinese text never had.
         return re.sub(r"(?<=[!-~])(?=<mask>)", " ", text)
-
-    def _build(self, ids: dict[str, int]) -> Tokenizer:
-        if not self.encoder:
-            tokenizer = Tokenizer(models.WordLevel(ids, unk_token="<unk>"))
-            tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
-            return tokenizer
-        tokenizer = Tokenizer(models.BPE(ids, list(self.merges)))
-        tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
-        tokenizer.decoder = decoders.ByteLevel()
-        return tokenizer
 
     def save_for_fairseq(self, folder: Path) -> None:
         files = {"dict.txt": "".join(f"{symbol} {count}\n" for symbol, count in self.entries)}
@@ -170,6 +164,10 @@ class Vocabulary:
 
     def _merges_file(self) -> str:
         return "#version: 0.2\n" + "".join(f"{left} {right}\n" for left, right in self.merges)
+
+
+def rank_tokens(merges: Iterable[tuple[str, str]]) -> list[str]:
+    return list(dict.fromkeys([*ALPHABET, *map("".join, merges)]))
 
 
 def _write(folder: Path, files: dict[str, str]) -> None:

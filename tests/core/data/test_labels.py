@@ -119,7 +119,13 @@ def test_labels_that_do_not_suit_the_task_are_named(rows, refusal):
 
 
 def test_too_many_classes_are_refused(rows, refusal):
-    assert "at most 20,000 classes" in refusal(rows([f"c{n}" for n in range(limits.CLASSES + 1)]))
+    classes = [f"c{n}" for n in range(limits.CLASSES + 1)]
+    assert "at most 20,000 classes" in refusal(rows(classes), task="single-label")
+    assert "another value in nearly every row" in refusal(rows(classes[:30]))
+
+
+def test_a_comma_that_may_mark_thousands_is_pointed_out(rows, read):
+    assert "1,250, which is read as 1.25" in read(rows(["1,250", "900", "12,400"])).warnings
 
 
 def test_a_word_among_numbers_is_pointed_out(rows, read):

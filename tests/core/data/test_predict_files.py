@@ -56,6 +56,7 @@ def test_every_row_comes_with_its_own_cells_untouched(save):
         ["房间很干净,服务也周到", "太吵了,没睡好"],
         ["[sic] as written", "{braces} too"],
         ["good"],
+        ["Spam", "Ham"],
         [],
     ],
 )

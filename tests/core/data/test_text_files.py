@@ -224,3 +224,29 @@ def test_what_is_no_data_is_named(save, refusal, content, words):
 def test_a_mistyped_path_gets_a_suggestion(save, refusal):
     path = save("reviews.csv", "")
     assert f"Did you mean {path}?" in refusal(path.with_name("reveiws.csv"))
+
+
+def test_a_markdown_table(save, read, english, moods):
+    rows = ["| text | label |", "| --- | :---: |", *lines("| {t} | {l} |", english, moods)]
+    found = read(save("a.txt", rows))
+    assert (found.texts, found.labels) == (english, moods)
+
+
+def test_printed_python_dicts_are_not_cut_at_their_commas(save, refusal, english):
+    rows = [str({"text": text, "label": n % 2}) for n, text in enumerate(english)]
+    assert "line 1: this is not valid JSON" in refusal(save("a.txt", rows))
+
+
+def test_too_many_columns_are_refused(save, refusal):
+    assert "at most 2,000" in refusal(save("a.csv", ["1," * 3000] * 5))
+
+
+def test_a_file_of_three_rows(save, read):
+    found = read(save("a.csv", ["I love it,pos", "I hate it,neg", "It will do,neu"]))
+    assert found.labels == ["pos", "neg", "neu"]
+
+
+def test_a_tab_in_every_quoted_text_is_no_delimiter(save, read, english, moods):
+    assert (
+        read(save("a.csv", lines('"{t}\tSent from my phone",{l}', english, moods))).labels == moods
+    )

@@ -104,15 +104,12 @@ class _Chooser:
     def _pair(
         self, columns: list[Column], free: list[Column], text: Column | None, wanted: bool
     ) -> tuple[Column, Column] | None:
+        by_name = names.pairs_among([c.own_name for c in columns]) if self.table.named else []
         named = [
-            (columns[first], columns[second])
-            for first, second in names.pairs_among([c.own_name for c in columns])
-            if all(
-                c in free and (wanted or not _is_choice(c))
-                for c in (columns[first], columns[second])
-            )
-            and (wanted or columns[second].values)
-            and text in (None, columns[first])
+            (first, second)
+            for first, second in ((columns[a], columns[b]) for a, b in by_name)
+            if first in free and second in free and text in (None, first)
+            if wanted or _are_two_texts(first, second)
         ]
         named = [pair for pair in named if names.text_rank(pair[0].own_name) == 2] or named
         if len(named) == 1:
@@ -121,9 +118,7 @@ class _Chooser:
         if named or len(prose) != 2 or text not in (None, prose[0]):
             return None
         # With no names to go by, two full columns of like length are the two sides of a pair.
-        short, long = sorted(c.weight for c in prose)
-        alike = long < 1.5 * short and all(c.filled > 0.9 for c in prose)
-        is_pair = not self.table.named and (wanted or (alike and text is None))
+        is_pair = not self.table.named and (wanted or (text is None and _are_alike(*prose)))
         return (prose[0], prose[1]) if is_pair else None
 
     def _single_text(self, free: list[Column]) -> Column:
@@ -137,7 +132,8 @@ class _Chooser:
         best = [c for c in best if not _is_choice(c)] or [
             c for c in best if c.weight >= max(other.weight for other in free) / 2
         ]
-        best = [c for c in best if c.values] or best
+        if any(map(_is_prose, free)):
+            best = [c for c in best if c.values]
         best = [c for c in best if names.key(c.own_name) == "text"] or best
         if not best:
             best = [c for c in free if not _is_choice(c) and c.filled >= 0.5] or free
@@ -276,6 +272,18 @@ def _is_choice(column: Column) -> bool:
 
 def _is_prose(column: Column) -> bool:
     return column.weight >= 12 and len(column.values) > 1 and not _is_choice(column)
+
+
+def _are_alike(first: Column, second: Column) -> bool:
+    short, long = sorted((first.weight, second.weight))
+    return long < 1.5 * short and min(first.filled, second.filled) > 0.9
+
+
+def _are_two_texts(first: Column, second: Column) -> bool:
+    """Of columns named as a pair. `v1` and `v2` may as well be a label and a text."""
+    if names.text_rank(first.own_name):
+        return len(second.values) > 1 or len(second.cells) == 1
+    return _are_alike(first, second) and not (_is_choice(first) or _is_choice(second))
 
 
 def _could_label(column: Column) -> bool:

@@ -23,7 +23,7 @@ from padless.data.spellings import (
     written_list,
 )
 from padless.data.table import Places, listed
-from padless.data.tasks import infer_task
+from padless.data.tasks import doubtful_commas, infer_task
 from padless.errors import UserError
 
 # One label, a list of them, or none given.
@@ -152,7 +152,7 @@ def learn_targets(cells: LabelCells, task: Task | None) -> Targets:
         shown = (mark for mark in SEPARATORS if separator_evidence(words, mark) == "yes")
         separator = next(shown, SEPARATORS[0])
     if task == "regression":
-        return Targets(task, (), _numbers(cells))
+        return Targets(task, (), _numbers(cells), doubtful_commas(words, cells.place))
 
     # SNLI and its kin put a dash where the labellers disagreed.
     unsure = {mark for mark in ("-", "?") if words[mark] < 0.05 * len(cells.codes)}
@@ -177,7 +177,9 @@ def learn_targets(cells: LabelCells, task: Task | None) -> Targets:
 def match_targets(cells: LabelCells, schema: Schema) -> Targets:
     """Other data's labels, as indexes into those of training."""
     if schema.task == "regression":
-        return Targets(schema.task, (), _numbers(cells))
+        numbers = _numbers(cells)
+        hidden = len(cells.codes) > 1 and set(numbers) <= {-1, None}
+        return Targets(schema.task, (), [None] * len(numbers) if hidden else numbers)
     known = set(map(label_key, schema.labels))
     separator = None
     if schema.task == "multi-label":

@@ -39,7 +39,7 @@ _ABOUT_THE_ROW = _set("""
     split fold set subset source src lang language locale user username author annotator file
     filename genre keyword keywords location country city count length len votes likes
     confidence weight remark remarks note notes prediction
-    来源 用户 作者 昵称 语言 地区 备注 点赞 字数 关键词 标注人 标注员
+    来源 用户 作者 昵称 语言 地区 备注 点赞 字数 关键词 标注人 标注员 处理人 姓名
 """)
 _PAIRS = (
     ("premise", "hypothesis"),

@@ -59,6 +59,7 @@ def read_examples(table: Table, request: Request) -> Reading:
     for row in np.flatnonzero(~has_text).tolist():
         keep[row] = any(as_text(column[row]) for column in cells)
     leave_out("that repeat the header", _repeated_headers(table, roles, texts[0]))
+    leave_out("of dashes", _ruled_row(cells))
     leave_out("of totals", _totals_row(cells, codes, roles))
     leave_out("with no text", ~has_text)
     if not keep.any():
@@ -170,6 +171,13 @@ def _repeated_headers(table: Table, roles: Roles, texts: list[str]) -> NDArray[n
         label = roles.labels[0]
         for row, text in enumerate(texts):
             mask[row] = text == roles.text.name and as_text(label.cells[row]) == label.name
+    return mask
+
+
+def _ruled_row(cells: list[list[Any]]) -> NDArray[np.bool_]:
+    """The line that Markdown and database consoles draw under the header."""
+    mask = np.zeros(len(cells[0]), dtype=bool)
+    mask[0] = all(re.fullmatch(r"(:?-{3,}:?)?", as_text(column[0])) for column in cells)
     return mask
 
 

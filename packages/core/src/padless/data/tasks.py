@@ -45,6 +45,12 @@ def infer_task(values: Counter[str], column: str, place: str) -> tuple[Task, str
             return "multi-label", separator
         if evidence == "maybe":
             raise _question(place, values, "multi-label", "single-label")
+    if len(values) > max(10, 0.9 * values.total()):
+        raise UserError(
+            f"{place} has another value in nearly every row, such as {listed(list(values)[:3])}. "
+            "Choose another with --label-column, write quantities as plain numbers, or if these "
+            "are classes give --task single-label."
+        )
     return "single-label", None
 
 
@@ -77,6 +83,17 @@ def _question(place: str, values: Counter[str], *tasks: Task) -> UserError:
     examples = sorted(values, key=lambda value: not re.search(SEPARATORS[0], value))[:5]
     choices = ", or ".join(f"--task {task} if {meanings[task]}" for task in tasks)
     return UserError(f"{place} has values such as {listed(examples)}. Give {choices}.")
+
+
+def doubtful_commas(values: Counter[str], place: str) -> tuple[str, ...]:
+    """A warning where every comma that is read as a decimal mark could also mark thousands."""
+    commas = [value for value in values if "," in value]
+    if not commas or not all(re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", value) for value in commas):
+        return ()
+    return (
+        f"{place} has {commas[0]}, which is read as {as_number(commas[0])}. If the commas mark "
+        "thousands, remove them.",
+    )
 
 
 def positive_of(labels: Sequence[str], counts: Sequence[int]) -> tuple[str, str]:

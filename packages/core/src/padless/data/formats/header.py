@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from padless.data import names
 from padless.data.cells import means_no_number, weight
 from padless.data.formats.shapes import Shape, is_typed, shapes_of
+from padless.data.limits import COLUMNS
 
 _LEAD_ROWS = 30
 _SENTENCE_MARK = re.compile(r"[!?,;。！？，；…]|\.$")
@@ -24,7 +25,11 @@ class Header:
 
 def find_header(rows: Sequence[Sequence[str]], expected: frozenset[str]) -> Header | None:
     """The header among a table's first rows, or None when the data starts at once."""
-    filled = [(at, row) for at, row in enumerate(rows) if any(cell.strip() for cell in row)]
+    filled = [
+        (at, row[: COLUMNS + 1])
+        for at, row in enumerate(rows)
+        if any(map(str.strip, row[:COLUMNS]))
+    ]
     if not filled:
         return None
     # Files that were joined repeat their header, which must not make its names look like values.
@@ -33,8 +38,11 @@ def find_header(rows: Sequence[Sequence[str]], expected: frozenset[str]) -> Head
     one_column = sum(1 for shape in shapes if shape.values) == 1
     if one_column:
         at, row = filled[0]
-        known = _known(row, expected)
-        return Header(at, known) if known else None
+        # Among plain lines, "Spam" or "Five stars" is a text like any other.
+        name = "".join(row)[:200]
+        ranks = names.text_rank(name), names.label_rank(name)
+        is_heading = _known(row, expected) and (2 in ranks or names.key(name) in expected)
+        return Header(at, 1) if is_heading else None
 
     lead = []
     for at, row in filled[:_LEAD_ROWS]:

@@ -18,7 +18,7 @@ from padless.data.table import WHOLE, Parts, Request, Table, listed
 from padless.errors import UserError
 
 _SUFFIXES = (".json", ".jsonl", ".ndjson")
-_START = re.compile(r'\s*(\{\s*"[^"\n]*"\s*:|\[\s*\{\s*"|\[\s*\[\s*")')
+_START = re.compile(r'\s*(\{\s*[\'"][^\'"\n]*[\'"]\s*:|\[\s*\{\s*"|\[\s*\[\s*")')
 _USUAL_KEYS = ("data", "rows", "records", "examples", "items", "results")
 # Unlike the fast parser, this one takes half an emoji and a bare tab inside a string.
 _LENIENT = json.JSONDecoder(strict=False)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import islice, zip_longest
 
 from padless.data.cells import as_number, is_date, weight
+from padless.data.limits import COLUMNS
 
 _MAX_VALUES = 5000
 _LONGEST_LABEL = 30
@@ -38,7 +39,7 @@ def is_typed(cell: str) -> bool:
 
 
 def shapes_of(rows: Iterable[Sequence[str]], width: int) -> list[Shape]:
-    counts: list[Counter[str]] = [Counter() for _ in range(width)]
+    counts: list[Counter[str]] = [Counter() for _ in range(min(width, COLUMNS + 1))]
     remaining = iter(rows)
     while chunk := list(islice(remaining, 1000)):
         for values, cells in zip(counts, zip_longest(*chunk, fillvalue=""), strict=False):

@@ -139,6 +139,8 @@ def _table(sample: list[str], delimiter: str, text: Text, request: Request) -> L
         or (promised and regular >= 0.7)
     )
     score = regular + 0.5 * min(known, 2) + 0.25 * structured + 0.3 * (delimiter not in ";|,")
+    # A delimiter that cuts through quoted cells leaves their quotes unpaired.
+    score -= 0.6 * sum(cells is None for _, cells, _ in split_records(sample, dialect)) / rows
     return replace(layout, score=max(score, 0.01) if borne_out else 0)
 
 

@@ -51,6 +51,7 @@ def test_every_row_comes_with_its_own_cells_untouched(save):
         ["Good, but slow", "Bad, and late", "Fine, I guess", "Odd, really", "Well, no"],
         ["Hello, world"],
         ["It cost 1,000"],
+        ["My rating; 5"],
         ["Great, thanks", "Awful, thanks", "Fine, thanks", "Late, thanks"],
         ['"Quiet" is the word', "", '"So they say', "null", "12"],
         ["房间很干净,服务也周到", "太吵了,没睡好"],

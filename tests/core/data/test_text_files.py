@@ -250,3 +250,8 @@ def test_a_tab_in_every_quoted_text_is_no_delimiter(save, read, english, moods):
     assert (
         read(save("a.csv", lines('"{t}\tSent from my phone",{l}', english, moods))).labels == moods
     )
+
+
+def test_a_heading_may_also_be_a_class(save, read, english):
+    found = read(save("a.tsv", ["text\tspam", *lines("{t}\t{l}", english, ["spam", "ham"] * 6)]))
+    assert found.texts == english

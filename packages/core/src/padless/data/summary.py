@@ -128,7 +128,7 @@ def _lines(summary: dict[str, Any]) -> Iterator[str]:
     yield from _baseline_lines(summary["baselines"])
 
 
-def _label_table(summary: dict[str, Any], held: list[str]) -> Iterator[str]:
+def _label_table(summary: dict[str, Any], held: Sequence[str]) -> Iterator[str]:
     counts = summary["labels"]
     shown = list(counts)
     if len(shown) > _SHOWN_CLASSES:

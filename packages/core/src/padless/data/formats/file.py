@@ -51,6 +51,9 @@ class File:
             raise UserError(
                 f"{self.name} is damaged or cut off ({error}). Copy or download it again."
             ) from None
+        except BrokenPipeError:
+            # An archive stays open while results are printed, and this is about those.
+            raise
         except OSError as error:
             raise UserError(f"Cannot read {self.name}: {error.strerror or error}.") from None
 

@@ -76,7 +76,11 @@ def _is_counting(row: Sequence[str], shapes: list[Shape]) -> bool:
 def _is_data(row: Sequence[str], shapes: list[Shape], expected: frozenset[str]) -> bool:
     cells = [(cell, shape) for cell, shape in zip(row, shapes, strict=False) if cell.strip()]
     # A header that spans two rows has its names twice.
-    times = 3 if _known(row, expected) > 1 else 2
+    known = _known(row, expected)
+    times = 3 if known > 1 else 2
+    # In `text,spam` the second name is also a class, but the first is no text of this column.
+    if known == len(cells) > 1 and any(not s.telling and s.weight > 15 for _, s in cells):
+        return False
     fitting = [shape.fits(cell, times) for cell, shape in cells if shape.telling]
     # A note such as "Rows:, 1200" has a number too, but its key ends in a colon.
     is_note = cells[0][0].strip().endswith((":", "：")) and weight(cells[0][0]) < 20

@@ -129,7 +129,7 @@ def _table(sample: list[str], delimiter: str, text: Text, request: Request) -> L
         or (text.file.suffix == ".csv" and request.labelled)
         or (request.schema is not None and request.schema.pairs)
     )
-    if delimiter == "," and not request.labelled and not promised and text.file.suffix != ".csv":
+    if not request.labelled and not promised and text.file.suffix != ".csv":
         # "It cost 1,000" and "Well, yes" are sentences.
         structured &= rows >= 4 and not all(row[-1].startswith(" ") for row in body)
     borne_out = (

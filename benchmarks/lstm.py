@@ -61,12 +61,20 @@ def time_recipe(steps):
         optimizer(gradients)
         return float(loss)
 
+    def wait():
+        """Operators are queued, and reading a weight waits for them."""
+        model.head.bias.asnumpy()
+
     step()
-    ms.runtime.synchronize()
+    wait()
     began = time.perf_counter()
     for _ in range(steps):
-        step()
-    ms.runtime.synchronize()
+        def wait():
+        """Operators are queued, and reading a weight waits for them."""
+        model.head.bias.asnumpy()
+
+    step()
+    wait()
     return {"reviews_per_second": steps * rows / (time.perf_counter() - began)}
 
 

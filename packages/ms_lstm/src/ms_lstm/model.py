@@ -3,9 +3,13 @@
 Padding lies after each row's tokens, where a one-way LSTM reads it too late to matter, and the
 backward LSTM is a second one-way LSTM over each row reversed in place. So the fused kernel does all
 the work: given `seq_length`, MindSpore's own would loop over time in Python on a CPU.
+
+Masks are spread to their full size first, since a CPU takes ten times as long to broadcast them.
 """
 
 from collections.abc import Sequence
+
+import numpy as np
 
 from ms_lstm.architecture import Architecture, Weights
 from ms_lstm.runtime import Tensor, ms, nn, ops
@@ -19,7 +23,8 @@ class Network(nn.Cell):  # type: ignore[misc]
         self.pools_last, self.pools_max, self.pools_mean = (
             kind in architecture.pooling for kind in ("last", "max", "mean")
         )
-        self.state_size = architecture.state_size
+        self.hidden_size = architecture.hidden_size
+        self.zeros_and_ones = Tensor(np.float32([[0], [1]]).repeat(self.hidden_size, 1))
         self.reverse = ops.ReverseSequence(seq_dim=0, batch_dim=1)
 
         self.embedding = ms.Parameter(Tensor(weights["embedding"].copy()))
@@ -52,47 +57,40 @@ class Network(nn.Cell):  # type: ignore[misc]
 
         Dropout's `masks`, each [rows, features], scale the input of each layer and of the head.
         """
-        states = ops.gather(self.embedding, ids, 0)  # [time, rows, features]
+        states = [ops.gather(self.embedding, ids, 0)]  # [time, rows, features] for each direction
         for layer in range(self.layer_count):
+            inputs = states[0]
+            if layer and self.bidirectional:
+                inputs = ops.concat((inputs, self.reverse(states[1], lengths)), 2)
             if masks:
-                states = states * masks[layer]
+                inputs = inputs * ops.tile(masks[layer], (ids.shape[0], 1, 1))
             if self.bidirectional:
-                forward = self.lstms[2 * layer](states)[0]
-                backward = self.lstms[2 * layer + 1](self.reverse(states, lengths))[0]
-                # The top layer's stay reversed, which makes "last" the end of each one's reading.
-                if layer + 1 < self.layer_count:
-                    backward = self.reverse(backward, lengths)
-                states = ops.concat((forward, backward), 2)
+                forward = self.lstms[2 * layer](inputs)[0]
+                states = [forward, self.lstms[2 * layer + 1](self.reverse(inputs, lengths))[0]]
             else:
-                states = self.lstms[layer](states)[0]
-        pooled = self.pool(states, lengths)
+                states = [self.lstms[layer](inputs)[0]]
+        # The backward states stay reversed, which makes "last" the end of each one's reading.
+        pooled = ops.concat(self.pool(states, lengths), 1)
         if masks:
             pooled = pooled * masks[-1]
         return ops.matmul(pooled, self.head_weight) + self.head_bias
 
-    def pool(self, states: Tensor, lengths: Tensor) -> Tensor:
-        """[time, rows, state] to [rows, state] for each kind of pooling, over the real tokens.
-
-        Padding is left out by indexing whole states: on a CPU a broadcast mask is far slower.
-        """
-        steps = ops.arange(ops.shape(states)[0], dtype=ms.int32).reshape(-1, 1)
-        columns = ops.arange(ops.shape(states)[1], dtype=ms.int32)
-        # As a tensor: an exported graph of dynamic shape cannot do arithmetic on a size.
-        rows = columns.max() + 1
-        last = lengths - 1
-        flat = states.reshape(-1, self.state_size)
-        pooled = []
+    def pool(self, states: list[Tensor], lengths: Tensor) -> list[Tensor]:
+        """Each [time, rows, hidden] to [rows, hidden] over the real tokens, once or twice."""
         if self.pools_last:
-            pooled.append(ops.gather(flat, last * rows + columns, 0))
+            last = ops.tile((lengths - 1).reshape(1, -1, 1), (1, 1, self.hidden_size))
+            return [ops.gather_elements(one, 0, last)[0] for one in states]
+        steps = ops.arange(ops.shape(states[0])[0], dtype=ms.int32).reshape(-1, 1)
+        real = ops.gather(self.zeros_and_ones, (steps < lengths).astype(ms.int32), 0)
+        pooled = []
         if self.pools_max:
-            # The last real state stands in for the padding's. Choosing outside the gradient keeps
-            # the backward pass short.
-            real = ops.gather(ops.stop_gradient(flat), ops.minimum(steps, last) * rows + columns, 0)
-            best = ops.minimum(ops.Argmax(0, ms.int32)(real), last.reshape(-1, 1))
-            pooled.append(ops.gather_elements(states, 0, best.expand_dims(0))[0])
+            # States lie within [-1, 1], so real ones raised by 4 always win. Choosing outside the
+            # gradient keeps the backward pass short.
+            bonus = real * 4.0
+            for one in states:
+                best = ops.Argmax(0, ms.int32)(ops.stop_gradient(one) + bonus)
+                pooled.append(ops.gather_elements(one, 0, best.expand_dims(0))[0])
         if self.pools_mean:
-            # Padding is summed into as many spare segments.
-            segments = columns + (steps > last).astype(ms.int32) * rows
-            sums = ops.unsorted_segment_sum(flat, segments.reshape(-1), 2 * rows)
-            pooled.append(ops.gather(sums, columns, 0) / lengths.astype(ms.float32).reshape(-1, 1))
-        return ops.concat(pooled, 1)
+            counts = lengths.astype(ms.float32).reshape(-1, 1)
+            pooled += [(one * real).sum(0) / counts for one in states]
+        return pooled

@@ -33,10 +33,7 @@ class AdamW:
 
         False, with no update, if one is not finite.
         """
-        # As a product: a CPU takes several times as long to square and then sum.
-        norm = (
-            math.sqrt(ops.matmul(sums.reshape(1, -1), sums.reshape(-1, 1)).asnumpy().item()) / rows
-        )
+        norm = math.sqrt(2 * ops.L2Loss()(sums).asnumpy().item()) / rows
         if not math.isfinite(norm):
             return False
         scale = (self.clip / norm if 0 < self.clip < norm else 1.0) / rows

@@ -37,7 +37,7 @@ def run_app(app: App, arguments: Sequence[str] | None = None) -> NoReturn:
         verb(*bound.args, **bound.kwargs)
         sys.stdout.flush()
     except (UserError, CycloptsError) as error:
-        print(f"error: {printable(str(error))}", file=sys.stderr)
+        print(f"error: {printable(_describe(error))}", file=sys.stderr)
         sys.exit(2)
     except KeyboardInterrupt as interruption:
         print(printable(str(interruption)) or "Interrupted.", file=sys.stderr)
@@ -48,18 +48,34 @@ def run_app(app: App, arguments: Sequence[str] | None = None) -> NoReturn:
     sys.exit(0)
 
 
-def to_json(value: Any, indent: int | None = None) -> str:
+def _describe(error: Exception) -> str:
+    from pydantic import ValidationError
+
+    from padless.config import describe_invalid
+
+    cause = error.__cause__ or error.__context__
+    if isinstance(error, CycloptsError) and isinstance(cause, ValidationError):
+        return describe_invalid(cause)
+    return str(error)
+
+
+def to_json(value: Any, indent: int | None = None, ascii_only: bool = False) -> str:
     """Strict JSON, which has no NaN or infinity: they become null."""
-    return json.dumps(_finite(value), ensure_ascii=False, indent=indent, default=str)
+    return json.dumps(_finite(value), ensure_ascii=ascii_only, indent=indent, default=str)
 
 
-def print_json(result: dict[str, Any]) -> None:
-    text = to_json(result)
+def printed_json(value: Any) -> str:
+    """JSON that standard output can encode."""
+    text = to_json(value)
     try:
         text.encode(sys.stdout.encoding or "utf-8")
     except UnicodeEncodeError:
-        text = json.dumps(json.loads(text))
-    print(text)
+        return to_json(value, ascii_only=True)
+    return text
+
+
+def print_json(result: dict[str, Any]) -> None:
+    print(printed_json(result))
 
 
 def _finite(value: Any) -> Any:

@@ -1,0 +1,1 @@
+"""Everything about a classifier that needs no framework."""

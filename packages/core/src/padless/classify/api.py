@@ -1,0 +1,181 @@
+"""The Python API of both classifiers. Their command lines are a thin layer over it."""
+
+from __future__ import annotations
+
+import os
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from padless.classify.settings import ClassifierSettings
+from padless.config import load_settings
+from padless.errors import UserError
+from padless.notices import note
+
+if TYPE_CHECKING:  # NumPy and the rest load on first use, so that `--help` is quick
+    from padless.classify.evaluation import Evaluation
+    from padless.classify.scoring import Predictor, Scorer
+    from padless.data.examples import Source
+    from padless.data.options import ReadOptions
+    from padless.data.splits import Splits
+    from padless.training.result import TrainResult
+
+_FILE_NAME = re.compile(r"\S+\.(csv|tsv|txt|jsonl?|parquet|xlsx?|gz|zip)", re.IGNORECASE)
+
+
+class BaseClassifier(ABC):
+    """Train, evaluate and predict.
+
+    Settings are the flags of `train` with underscores: `Classifier(epochs=2, lr=1e-4)`. Data is a
+    path, a hub name, a list of tuples or dicts, a pandas DataFrame or a `datasets.Dataset`.
+    Anything wrong with either raises `padless.UserError`.
+    """
+
+    PACKAGE: ClassVar[str]
+    SETTINGS: ClassVar[type[ClassifierSettings]]
+    DEMO: ClassVar[dict[str, Any]] = {}
+    """Other defaults for the demo."""
+
+    def __init__(
+        self, model: str | None = None, *, config: str | Path | None = None, **settings: Any
+    ) -> None:
+        given = settings | ({} if model is None else {"model": os.fspath(model)})
+        self.settings, self._configured_data = load_settings(self.SETTINGS, given, config)
+        self.run: Path | None = None
+        """The run or model folder, after `train` or `load`."""
+        self._predictor: Predictor | None = None
+
+    @classmethod
+    def load(cls, run: str | os.PathLike[str], **settings: Any) -> Self:
+        """Open a run folder or its `best_model/`. `device` and `precision` say where it runs."""
+        classifier = cls(**settings)
+        classifier.run = Path(run).expanduser()
+        classifier._predictor = classifier._open_predictor(classifier.run)
+        return classifier
+
+    def train(
+        self,
+        data: Source | None = None,
+        *,
+        valid: Source | None = None,
+        test: Source | None = None,
+        **settings: Any,
+    ) -> TrainResult | None:
+        """Train, resume, or find the run finished. With no data, run the demo.
+
+        Under a launcher such as torchrun, ranks other than the first return None.
+        """
+        from padless.doctor.diagnosis import diagnosed
+
+        given = self.settings.model_dump(exclude_unset=True) | settings
+        data = self._configured_data if data is None else data
+        if data is None:
+            from padless.demo import demo_path
+
+            note("No data given: this is a demo on model-written, model-labelled reviews.")
+            data, given = demo_path(), self.DEMO | given
+        chosen, _ = load_settings(self.SETTINGS, given)
+        splits = read_splits(chosen, data, valid, test)
+        with diagnosed(self.PACKAGE):
+            result = self._fit(chosen, splits)
+        if result is not None:
+            self.run, self._predictor = result.run, None
+        return result
+
+    def evaluate(self, data: Source, **options: Any) -> Evaluation:
+        """Score labelled data. `options` are the reading flags, such as `label_column`."""
+        from padless.classify.evaluation import evaluate, read_train_keys
+        from padless.classify.scoring import score
+        from padless.data.splits import load_for_evaluation
+        from padless.training.progress import row_progress
+
+        head, scorer = self.predictor.head, self.predictor.scorer
+        reading = self._read_options(options)
+        examples = load_for_evaluation(data, reading, head.schema)
+        head = head.with_positive_label(reading.positive_label)
+        with row_progress("evaluate", len(examples)) as advance:
+            logits = score(scorer, examples, advance)
+        assert self.run is not None
+        return evaluate(head, logits, examples, read_train_keys(self.run))
+
+    def predict(
+        self, data: Source, text_pairs: Sequence[str] | str | None = None, **options: Any
+    ) -> Any:
+        """A list of `Prediction`s, one for each text or row, in order.
+
+        A DataFrame or Dataset comes back as a copy with `prediction` and `confidence` columns.
+        A string is one text, unless it names a file or looks like a file's name.
+        """
+        from padless.classify.predicting import predict_chunks, with_predictions
+        from padless.data.inputs import open_inputs
+
+        if isinstance(data, str) and not _names_a_file(data):
+            data = [data]
+        if isinstance(data, list | tuple) and all(isinstance(text, str) for text in data):
+            pairs = [text_pairs] if isinstance(text_pairs, str) else text_pairs
+            return self.predictor.predict(data, pairs)
+        if text_pairs is not None:
+            raise UserError("`text_pairs` goes with a list of texts. For a table, use pair_column.")
+        schema = self.predictor.head.schema
+        with open_inputs(data, self._read_options(options), schema) as inputs:
+            found = [one for _, part in predict_chunks(self.predictor, inputs) for one in part]
+        return with_predictions(data, found, schema)
+
+    @property
+    def predictor(self) -> Predictor:
+        if self.run is None:
+            raise UserError("This classifier has no model yet: call train(), or use load(run).")
+        self._predictor = self._predictor or self._open_predictor(self.run)
+        return self._predictor
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self.predictor.head.schema.labels
+
+    def __repr__(self) -> str:
+        return f"{self.PACKAGE}.{type(self).__name__}(run={self.run and str(self.run)!r})"
+
+    def _open_predictor(self, run: Path) -> Predictor:
+        from padless.classify.head import Head
+        from padless.classify.scoring import Predictor
+        from padless.doctor.diagnosis import diagnosed
+        from padless.runs.record import find_model
+
+        folder = find_model(run, self.PACKAGE)
+        head = Head.load(folder, self.PACKAGE)
+        with diagnosed(self.PACKAGE):
+            return Predictor(head, self._open(folder))
+
+    def _read_options(self, options: dict[str, Any]) -> ReadOptions:
+        return load_settings(self.SETTINGS, options)[0].read_options()
+
+    @abstractmethod
+    def _fit(self, settings: Any, splits: Splits) -> TrainResult | None: ...
+
+    @abstractmethod
+    def _open(self, folder: Path) -> Scorer: ...
+
+
+def read_splits(
+    settings: ClassifierSettings,
+    data: Source,
+    valid: Source | None = None,
+    test: Source | None = None,
+) -> Splits:
+    from padless.data.splits import load_splits
+
+    return load_splits(
+        data,
+        settings.read_options(),
+        valid=settings.valid if valid is None else valid,
+        valid_fraction=settings.valid_fraction,
+        test=settings.test if test is None else test,
+        seed=settings.seed,
+    )
+
+
+def _names_a_file(text: str) -> bool:
+    # `Path.exists` would raise for a text that is too long to be a name.
+    return os.path.exists(text) or bool(_FILE_NAME.fullmatch(text))  # noqa: PTH110

@@ -1,0 +1,43 @@
+"""Predict over a table, a chunk at a time, so that memory does not grow with its length."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from padless.classify.head import Prediction
+from padless.classify.scoring import CHUNK_ROWS, Predictor
+from padless.data.inputs import Chunk, Inputs
+from padless.data.outputs import free_names
+from padless.data.schema import Schema
+from padless.training.progress import row_progress
+
+
+def predict_chunks(
+    predictor: Predictor, inputs: Inputs
+) -> Iterator[tuple[Chunk, list[Prediction]]]:
+    with row_progress("predict", inputs.total) as advance:
+        for chunk in inputs.chunks(CHUNK_ROWS):
+            yield chunk, predictor.predict(chunk.texts, chunk.text_pairs)
+            advance(len(chunk.texts))
+
+
+def added_columns(schema: Schema) -> list[str]:
+    """These are attributes of `Prediction` too."""
+    return ["prediction"] if schema.task == "regression" else ["prediction", "confidence"]
+
+
+def with_predictions(data: Any, predictions: Sequence[Prediction], schema: Schema) -> Any:
+    """A DataFrame or Dataset with the new columns; for anything else, the predictions."""
+    # Data of a library that was never imported cannot be one of its tables.
+    pandas, datasets = sys.modules.get("pandas"), sys.modules.get("datasets")
+    frame = pandas is not None and isinstance(data, pandas.DataFrame)
+    if not frame and not (datasets is not None and isinstance(data, datasets.Dataset)):
+        return predictions
+    added = added_columns(schema)
+    names = free_names(
+        [str(name) for name in (data.columns if frame else data.column_names)], added
+    )
+    for name, attribute in zip(names, added, strict=True):
+        values = [getattr(prediction, attribute) for prediction in predictions]
+        data = data.assign(**{name: values}) if frame else data.add_column(name, values)
+    return data

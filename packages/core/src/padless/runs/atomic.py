@@ -1,0 +1,101 @@
+"""Writes that happen whole or not at all, whenever the process is killed."""
+
+import errno
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from padless.errors import UserError
+
+
+def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode(errors="backslashreplace"))
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    draft = _beside(path, "draft")
+    with explained(path):
+        try:
+            draft.write_bytes(content)
+            _sync(draft)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def write_folder(path: Path) -> Iterator[Path]:
+    """Yield an empty folder, which takes the place of `path` if the block ends well."""
+    draft, previous = _beside(path, "draft"), _beside(path, "previous")
+    shutil.rmtree(draft, ignore_errors=True)
+    try:
+        with explained(path):
+            draft.mkdir(parents=True)
+            yield draft
+            for file in draft.rglob("*"):
+                if file.is_file():
+                    _sync(file)
+            # No portable call swaps two folders. `current` finds the old one after a kill here.
+            if path.exists():
+                shutil.rmtree(previous, ignore_errors=True)
+                path.rename(previous)
+            draft.rename(path)
+        shutil.rmtree(previous, ignore_errors=True)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def current(path: Path) -> Path:
+    """Where the last whole version of a folder from `write_folder` lies."""
+    previous = _beside(path, "previous")
+    return previous if previous.exists() and not path.exists() else path
+
+
+def remove_folder(path: Path) -> None:
+    """Rename first, so that half a folder never stands under the real name."""
+    draft = _beside(path, "draft")
+    for leftover in (draft, _beside(path, "previous")):
+        shutil.rmtree(leftover, ignore_errors=True)
+    if path.exists():
+        path.rename(draft)
+        shutil.rmtree(draft)
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    """Turn a full disk or a missing permission into a message."""
+    try:
+        yield
+    except Exception as error:
+        code = getattr(error, "errno", None)
+        # torch and safetensors report a failed write in their own types and words.
+        words = (
+            "No space left",
+            "quota exceeded",
+            "File too large",
+            "write failed",
+            "unexpected pos",
+        )
+        if code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) or any(w in str(error) for w in words):
+            raise UserError(
+                f"The disk is full: {path} could not be written. What was saved before is whole. "
+                "Free some space and run the same command again."
+            ) from error
+        if code in (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR, errno.ENOENT) and (
+            isinstance(error, OSError)
+        ):
+            raise UserError(
+                f"{path} cannot be written: {error.strerror}. Choose another place with --out."
+            ) from error
+        raise
+
+
+def _beside(path: Path, kind: str) -> Path:
+    return path.with_name(f".{path.name}.{kind}")
+
+
+def _sync(file: Path) -> None:
+    with file.open("rb+") as handle:
+        os.fsync(handle.fileno())

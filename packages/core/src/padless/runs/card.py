@@ -1,0 +1,69 @@
+"""The model card in `best_model/`: the data, the settings and the scores."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path, PurePath
+
+from padless.runs.atomic import write_text
+from padless.runs.record import Record
+from padless.settings import TrainSettings
+from padless.training.progress import format_score
+
+_MOST_LABELS = 50
+
+
+def write_card(folder: Path, record: Record) -> None:
+    """A card gets published with its model, so it holds no local path and no row of the data."""
+    results = record.results
+    assert results is not None
+    pipeline = "text-classification" if record.package != "fairseq_bart" else "fill-mask"
+    labels = ", ".join(_escape(label) for label in record.labels[:_MOST_LABELS])
+    more = ", and more" if len(record.labels) > _MOST_LABELS else ""
+    settings = {
+        name: value
+        for name, value in record.settings.items()
+        if name not in TrainSettings.FREE and value is not None
+    }
+    names = list(dict.fromkeys(name for scores in results.metrics.values() for name in scores))
+    scores = (
+        [split, *(format_score(values.get(name)) for name in names)]
+        for split, values in results.metrics.items()
+    )
+    data = (
+        [split, _short(part.source), f"{part.rows:,}", part.fingerprint[:12]]
+        for split, part in record.data.items()
+    )
+    sections = [
+        f"---\npipeline_tag: {pipeline}\ntags:\n- padless\n---",
+        f"# A {record.task} model",
+        f"Trained with Padless ({_escape(record.package)}) for {results.steps:,} steps. "
+        f"These are the weights of step {results.best_step:,}.",
+        f"Labels: {labels}{more}." if labels else "",
+        "## Scores",
+        _table(["split", *names], scores) if names else "It was trained without validation data.",
+        "The validation data picked this model, so its scores there run a little high."
+        if "valid" in results.metrics
+        else "",
+        "## Data",
+        _table(["split", "source", "rows", "fingerprint"], data),
+        "## Settings",
+        _table(["setting", "value"], ([name, _short(value)] for name, value in settings.items())),
+        "## Versions",
+        ", ".join(f"{_escape(name)} {version}" for name, version in record.versions.items()),
+    ]
+    write_text(folder / "README.md", "\n\n".join(filter(None, sections)) + "\n")
+
+
+def _short(value: object) -> str:
+    path = PurePath(str(value))
+    return path.name if path.is_absolute() or len(path.parts) > 2 else str(value)
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [[_escape(cell) for cell in row] for row in (header, *rows)]
+    lines.insert(1, ["---"] * len(header))
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _escape(text: str) -> str:
+    return re.sub(r"[\\`*\[\]<>|&~]|\b_|_\b", r"\\\g<0>", " ".join(text.split()))

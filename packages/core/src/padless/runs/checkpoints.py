@@ -1,0 +1,88 @@
+"""The last few checkpoints of a run: a framework's files, with the loop's state and checksums."""
+
+import json
+import zlib
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from padless.notices import warn
+from padless.runs.atomic import current, remove_folder, write_folder
+from padless.runs.record import CHECKPOINTS
+
+KEEP = 3
+_STATE = "state.json"
+
+
+@dataclass(frozen=True)
+class State:
+    """All that the loop must remember. Batches and randomness follow from the step."""
+
+    step: int = 0
+    tokens: int = 0
+    seconds: float = 0.0
+    best_step: int = 0
+    best_score: tuple[float, ...] = ()
+    """Higher is better; later entries break ties."""
+    stale: int = 0
+    """Validations since the best one."""
+
+
+def checkpoint_path(run: Path, step: int) -> Path:
+    return run / CHECKPOINTS / f"step-{step:08d}"
+
+
+def save_checkpoint(run: Path, state: State, write: Callable[[Path], None]) -> Path:
+    path = checkpoint_path(run, state.step)
+    with write_folder(path) as draft:
+        write(draft)
+        stored = {"state": asdict(state), "crc32": _checksums(draft)}
+        (draft / _STATE).write_text(json.dumps(stored, indent=2))
+    for step in _steps(run)[:-KEEP]:
+        remove_folder(checkpoint_path(run, step))
+    return path
+
+
+def latest_state(run: Path) -> State:
+    """The state of the newest whole checkpoint, or that of a run yet to start."""
+    for step in reversed(_steps(run)):
+        path = current(checkpoint_path(run, step))
+        try:
+            checksums = json.loads((path / _STATE).read_text())["crc32"]
+            if checksums.items() <= _checksums(path).items():
+                return read_state(run, step)
+        except (OSError, ValueError, KeyError, TypeError, AttributeError):
+            pass
+        warn(f"{path} is damaged, so training goes back to before it.")
+    return State()
+
+
+def read_state(run: Path, step: int) -> State:
+    values = json.loads((checkpoint_path(run, step) / _STATE).read_text())["state"]
+    return State(**values | {"best_score": tuple(values["best_score"])})
+
+
+def discard_after(run: Path, step: int) -> None:
+    """Remove checkpoints past `step`, which are damaged, and what a killed write left."""
+    for later in _steps(run):
+        if later > step:
+            remove_folder(checkpoint_path(run, later))
+    for leftover in (run / CHECKPOINTS).glob(".step-*"):
+        remove_folder(leftover)
+
+
+def _steps(run: Path) -> list[int]:
+    names = (path.name.removeprefix("step-") for path in (run / CHECKPOINTS).glob("step-*"))
+    return sorted(int(name) for name in names if name.isdigit())
+
+
+def _checksums(folder: Path) -> dict[str, int]:
+    sums = {}
+    for file in sorted(folder.rglob("*")):
+        if file.is_file() and file != folder / _STATE:
+            value = 0
+            with file.open("rb") as handle:
+                while block := handle.read(1 << 20):
+                    value = zlib.crc32(block, value)
+            sums[file.relative_to(folder).as_posix()] = value
+    return sums

@@ -1,0 +1,109 @@
+"""What makes two runs the same experiment: the settings, the data and the number of devices."""
+
+import hashlib
+import json
+import platform
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from importlib import metadata
+from pathlib import Path
+
+from padless.devices.hardware import describe_hardware
+from padless.devices.placement import Placement
+from padless.runs.record import DataRecord, Record
+from padless.schedule import Schedule
+from padless.settings import TrainSettings, flag
+
+_LIBRARIES = ["padless", "numpy", "torch", "torch_npu", "transformers", "accelerate", "peft"]
+_LIBRARIES += ["tokenizers", "mindspore", "fairseq"]
+_LENGTH = ("epochs", "max_steps")
+
+
+@dataclass(frozen=True)
+class Experiment:
+    package: str
+    settings: TrainSettings
+    """With the program's own choices, such as the model, filled in."""
+    placement: Placement
+    schedule: Schedule
+    data: dict[str, DataRecord]
+    """By split; `train` at least. Without `valid`, the last model is kept."""
+    task: str
+    labels: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def folder(self) -> Path:
+        if self.settings.out is not None:
+            return self.settings.out.expanduser()
+        fingerprints = {split: data.fingerprint for split, data in self.data.items()}
+        data = [fingerprints, self.labels]
+        identity = [self.package, self.settings.defining(), data, self.schedule.devices]
+        digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:8]
+        # Found by its hash, so that the same data under another name still resumes.
+        runs = Path("runs")
+        return min(runs.glob(f"*-{digest}"), default=runs / f"{self._data_name()}-{digest}")
+
+    def record(self) -> Record:
+        chosen = {"device": self.placement.kind, "precision": self.placement.precision}
+        return Record(
+            package=self.package,
+            created=datetime.now(UTC).isoformat(timespec="seconds"),
+            settings=self.settings.model_dump(mode="json") | self.settings.defining(),
+            devices=self.schedule.devices,
+            planned_steps=self.schedule.steps,
+            task=self.task,
+            labels=list(self.labels),
+            data=self.data,
+            warnings=list(self.warnings),
+            versions=_versions(),
+            hardware=describe_hardware() | {"used": chosen | {"name": self.placement.name}},
+        )
+
+    def differences(self, record: Record) -> list[str]:
+        """Why this cannot continue the recorded run. A longer schedule is no obstacle."""
+        fields = type(self.settings).model_fields
+        found = []
+        for name, value in self.settings.defining().items():
+            # A setting that an older release lacked stands at its default there.
+            before = record.settings.get(name, fields[name].get_default(call_default_factory=True))
+            if name in _LENGTH and self.schedule.steps >= record.planned_steps:
+                continue
+            if json.dumps(before, sort_keys=True) != json.dumps(value, sort_keys=True):
+                found.append(f"{flag(name)} was {_spell(before)} and is now {_spell(value)}")
+        if record.devices != self.schedule.devices:
+            found.append(f"--devices was {record.devices} and is now {self.schedule.devices}")
+        if record.labels != list(self.labels):
+            found.append("the training data has other labels")
+        for split in sorted(self.data.keys() | record.data.keys()):
+            old, new = record.data.get(split), self.data.get(split)
+            if old is None or new is None or old.fingerprint != new.fingerprint:
+                what = "the training data" if split == "train" else f"the {flag(split)} data"
+                found.append(f"{what} differs (was {_describe(old)}, now {_describe(new)})")
+        return found
+
+    def _data_name(self) -> str:
+        path = Path(self.data["train"].source.split(" (")[0])
+        name = path.name.split(".")[0]
+        if name.lower() in ("train", "data") and path.resolve().parent.name:
+            name = path.resolve().parent.name
+        return re.sub(r"\W+", "-", name).strip("-")[:40] or "run"
+
+
+def _spell(value: object) -> str:
+    return "not set" if value is None else str(value)
+
+
+def _describe(data: DataRecord | None) -> str:
+    return "none" if data is None else f"{data.source} with {data.rows:,} rows"
+
+
+def _versions() -> dict[str, str]:
+    versions = {"python": platform.python_version()}
+    for library in _LIBRARIES:
+        try:
+            versions[library] = metadata.version(library)
+        except metadata.PackageNotFoundError:
+            continue
+    return versions

@@ -1,0 +1,129 @@
+"""Claim a run folder for one job, and decide whether it starts, resumes or is already done."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from padless.errors import UserError
+from padless.notices import note, warn
+from padless.runs.atomic import current, explained, remove_folder
+from padless.runs.checkpoints import KEEP, State, discard_after, latest_state
+from padless.runs.experiment import Experiment
+from padless.runs.metrics_log import rewind_metrics
+from padless.runs.record import (
+    BEST_MODEL,
+    CHECKPOINTS,
+    RECORD,
+    REPORT,
+    Record,
+    Results,
+    read_record,
+    write_record,
+)
+
+_LOCK = ".lock"
+# What a job that was killed before its first write, or a file manager, leaves in a folder.
+_NOT_CONTENT = {_LOCK, f".{RECORD}.draft", ".DS_Store"}
+
+
+@dataclass
+class Run:
+    """A claimed folder. Nothing in it changes until `begin`."""
+
+    path: Path
+    record: Record
+    state: State
+    replaces: Record | None = None
+
+    def check_space(self, parameters: int, trainable: int) -> None:
+        model, checkpoint = 4 * parameters, 12 * trainable  # weights and Adam's two moments
+        held = sum(f.stat().st_size for f in self.path.rglob("*") if f.is_file())
+        free = shutil.disk_usage(self.path).free + held
+        wanted = 2 * model + (KEEP + 1) * checkpoint
+        message = f"{self.path} has {free / 1e6:,.0f} MB of disk, and the run can need "
+        message += f"{wanted / 1e6:,.0f} MB. Free some space, or choose another place with --out."
+        if free < model + checkpoint:
+            raise UserError(message)
+        if free < wanted:
+            warn(message)
+
+    def begin(self) -> None:
+        """Call once the data, the settings and the model have all been accepted."""
+        if self.replaces is not None:
+            # In this order, a kill leaves either experiment as a run that has yet to start.
+            reset = {"status": "interrupted", "results": None}
+            write_record(self.path, self.replaces.model_copy(update=reset))
+            remove_folder(self.path / CHECKPOINTS)
+            remove_folder(self.path / BEST_MODEL)
+        write_record(self.path, self.record)
+        if (best := current(self.path / BEST_MODEL)).name != BEST_MODEL:
+            best.rename(self.path / BEST_MODEL)
+        (self.path / REPORT).unlink(missing_ok=True)
+        discard_after(self.path, self.state.step)
+        rewind_metrics(self.path, self.state.step)
+
+    def end(self, status: str, results: Results | None = None) -> None:
+        self.record = self.record.model_copy(update={"status": status, "results": results})
+        write_record(self.path, self.record)
+
+
+@contextmanager
+def claim(experiment: Experiment) -> Iterator[Run]:
+    path = experiment.folder
+    if path.exists() and not path.is_dir():
+        raise UserError(f"--out {path} is a file. Give a folder.")
+    existed = path.exists()
+    with explained(path):
+        path.mkdir(parents=True, exist_ok=True)
+        if not (path / RECORD).exists() and {f.name for f in path.iterdir()} - _NOT_CONTENT:
+            raise UserError(
+                f"{path} holds files and is not a run, so it is left alone. "
+                "Give --out a new or empty folder."
+            )
+        lock = FileLock(path / _LOCK)
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            raise UserError(
+                f"Another job is training in {path}. Wait for it, or choose another --out."
+            ) from None
+    try:
+        yield _open(path, experiment)
+    finally:
+        lock.release()
+        if not existed and not (path / RECORD).exists():
+            with suppress(OSError):
+                (path / _LOCK).unlink(missing_ok=True)
+                path.rmdir()
+
+
+def _open(path: Path, experiment: Experiment) -> Run:
+    if not (path / RECORD).exists():
+        return Run(path, experiment.record(), State())
+    before = read_record(path, experiment.package)
+    if experiment.settings.overwrite:
+        return Run(path, experiment.record(), State(), replaces=before)
+    if differences := experiment.differences(before):
+        raise UserError(
+            f"{path} holds another experiment: {'; '.join(differences)}. "
+            "Choose another --out, or add --overwrite to replace it."
+        )
+    steps = experiment.schedule.steps
+    whole = current(path / BEST_MODEL).is_dir()
+    if before.status == "finished" and steps == before.planned_steps and whole:
+        note(f"{path} is already finished (--overwrite trains it again).")
+        return Run(path, before, State())
+    state = latest_state(path)
+    if state.best_step and not whole:
+        raise UserError(f"{path} has lost its {BEST_MODEL}/. Restore it, or add --overwrite.")
+    if steps > before.planned_steps:
+        warn(
+            f"The run grows from {before.planned_steps:,} to {steps:,} steps. It continues on the "
+            "longer schedule, so the result differs from a fresh run of that length."
+        )
+    note(f"Resuming {path} from step {state.step:,} of {steps:,}.")
+    return Run(path, experiment.record().model_copy(update={"created": before.created}), state)

@@ -1,0 +1,111 @@
+"""`run.json`: what a run is, and how it ended."""
+
+import json
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from padless.command import to_json
+from padless.errors import UserError
+from padless.runs.atomic import current, write_text
+
+FORMAT_VERSION = 1
+RECORD, METRICS, BEST_MODEL = "run.json", "metrics.jsonl", "best_model"
+CHECKPOINTS, REPORT = "checkpoints", "report.html"
+
+
+class DataRecord(BaseModel):
+    source: str
+    rows: int
+    fingerprint: str
+
+
+class Results(BaseModel):
+    steps: int
+    best_step: int
+    seconds: float
+    """Spent in updates: without validation and saving."""
+    tokens: int
+    metrics: dict[str, dict[str, float | None]] = {}
+    """By split: `valid`, `test`, and `valid_unseen` or `test_unseen` where training overlaps."""
+    details: dict[str, Any] = {}
+    """What the report shows beyond the metrics."""
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+    format_version: int = FORMAT_VERSION
+    package: str
+    status: Literal["running", "interrupted", "failed", "finished"] = "running"
+    created: str
+    settings: dict[str, Any]
+    devices: int
+    planned_steps: int
+    task: str
+    labels: list[str] = []
+    data: dict[str, DataRecord]
+    warnings: list[str] = []
+    versions: dict[str, str] = {}
+    hardware: dict[str, Any] = {}
+    results: Results | None = None
+
+
+def write_record(folder: Path, record: Record) -> None:
+    write_text(folder / RECORD, to_json(record.model_dump(), indent=2) + "\n")
+
+
+def read_record(folder: Path, package: str | None = None) -> Record:
+    """A run's record. With `package`, a run of another package is refused."""
+    if not (folder / RECORD).is_file():
+        raise UserError(f"{folder} is not a run: it has no {RECORD}. Give a folder from `train`.")
+    values = read_versioned(folder / RECORD, FORMAT_VERSION, package)
+    try:
+        return Record(**values)
+    except ValidationError as error:
+        raise _damaged(folder / RECORD) from error
+
+
+def read_versioned(path: Path, newest: int, package: str | None) -> dict[str, Any]:
+    """Read a JSON file that states its `format_version` and `package`, and check both."""
+    try:
+        values: dict[str, Any] = json.loads(path.read_text(encoding="utf-8"))
+        version, owner = int(values["format_version"]), str(values["package"])
+    except OSError as error:
+        raise UserError(f"{path} cannot be read: {error.strerror}.") from error
+    except (ValueError, KeyError, TypeError) as error:
+        raise _damaged(path) from error
+    if version > newest:
+        raise UserError(
+            f"{path} has format version {version}, and this release reads up to {newest}. "
+            "Upgrade Padless."
+        )
+    if package not in (None, owner):
+        raise UserError(
+            f"{path.parent} was made by {owner}, not {package}. "
+            f"Use the `{owner.replace('_', '-')}` command with it, or choose another folder."
+        )
+    return values
+
+
+def find_model(path: Path, package: str) -> Path:
+    """The model folder for what a user calls RUN: a run folder, or a model folder itself."""
+    if not path.is_dir():
+        raise UserError(f"{path} is not a folder. Give the run folder that `train` printed.")
+    if not (path / RECORD).exists():
+        return path
+    record = read_record(path, package)
+    model = current(path / BEST_MODEL)
+    if not model.is_dir():
+        raise UserError(
+            f"{path} has no {BEST_MODEL}/ (the run is {record.status}). "
+            "Run its `train` command again."
+        )
+    return model
+
+
+def _damaged(path: Path) -> UserError:
+    return UserError(
+        f"{path} is damaged, or was not written by Padless. Restore it or choose another folder."
+    )

@@ -1,0 +1,123 @@
+"""The settings of every `train`. One typed class gives the flags, their help and config keys."""
+
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal
+
+from cyclopts import Group, Parameter
+from pydantic import BaseModel, ConfigDict, Field
+
+DATA, MODEL, TRAINING, HARDWARE, OUTPUT = (
+    Parameter(group=Group(name, sort_key=place))
+    for place, name in enumerate(["Data", "Model", "Training", "Hardware", "Output"])
+)
+
+
+class TrainSettings(BaseModel):
+    """Each package subclasses this, to add its own settings and set its own defaults."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        use_attribute_docstrings=True,
+        coerce_numbers_to_str=True,
+        allow_inf_nan=False,
+        defer_build=True,
+    )
+
+    DEFAULT_EPOCHS: ClassVar[int] = 3
+    MEMORY_ADVICE: ClassVar[str] = (
+        "Lower --batch-size and raise --grad-accum by as much (the updates stay the same), "
+        "lower --max-length, or choose a smaller --model."
+    )
+    # These do not define the experiment, so they may change on resume. Data is compared by
+    # content and devices by count.
+    FREE: ClassVar[frozenset[str]] = frozenset(
+        {"valid", "test", "device", "devices", "out", "overwrite", "save_every", "save_minutes"}
+        | {"log_every", "tracker", "tracker_mode", "project", "name"}
+    )
+
+    valid: Annotated[str | None, DATA] = None
+    """Validation data. `none` trains on everything and keeps the last model."""
+    valid_fraction: Annotated[float, DATA] = Field(default=0.1, gt=0, lt=1)
+    """The share of the data held out for validation when there is no --valid."""
+    test: Annotated[str | None, DATA] = None
+    """Test data, scored once with the best model."""
+
+    model: Annotated[str | None, MODEL] = None
+    """The model to start from."""
+    max_length: Annotated[int | None, MODEL] = Field(default=None, ge=4)
+    """The most tokens that the model reads of one text."""
+    dropout: Annotated[float | None, MODEL] = Field(default=None, ge=0, lt=1)
+    """The rate of every dropout in the model."""
+
+    epochs: Annotated[int | None, TRAINING] = Field(default=None, ge=1)
+    """Passes over the training data."""
+    max_steps: Annotated[int | None, TRAINING] = Field(default=None, ge=1)
+    """Make this many updates. With --epochs too, the run ends at whichever comes first."""
+    batch_size: Annotated[int, TRAINING] = Field(default=16, ge=1)
+    """Rows in a batch, on each device."""
+    grad_accum: Annotated[int, TRAINING] = Field(default=1, ge=1)
+    """Batches in one update."""
+    lr: Annotated[float, TRAINING] = Field(default=5e-5, gt=0)
+    """The peak learning rate."""
+    lr_schedule: Annotated[Literal["linear", "cosine", "constant"], TRAINING] = "linear"
+    """How the learning rate falls after warm-up."""
+    warmup: Annotated[float, TRAINING] = Field(default=0.1, ge=0, le=1)
+    """The share of the updates over which the learning rate rises."""
+    weight_decay: Annotated[float, TRAINING] = Field(default=0.01, ge=0)
+    """Decoupled weight decay."""
+    clip: Annotated[float, TRAINING] = Field(default=1.0, ge=0)
+    """The largest norm of the gradient; 0 turns clipping off."""
+    best_metric: Annotated[str | None, TRAINING] = None
+    """The validation metric that picks the best model."""
+    patience: Annotated[int | None, TRAINING] = Field(default=None, ge=1)
+    """Stop early after this many validations without a better model."""
+    seed: Annotated[int, TRAINING] = Field(default=42, ge=0, lt=2**32)
+    """Fixes the split, the batch order, the first weights and dropout."""
+
+    device: Annotated[str, HARDWARE] = "auto"
+    """auto, cpu, cuda, npu or mps, with indexes if wanted: `npu:3`, `cuda:0,1`."""
+    devices: Annotated[int | None, HARDWARE] = Field(default=None, ge=1)
+    """Train data-parallel on this many devices."""
+    precision: Annotated[Literal["auto", "fp32", "bf16", "fp16"], HARDWARE] = "auto"
+    """`auto` is mixed precision where the chip has it."""
+
+    out: Annotated[Path | None, OUTPUT] = None
+    """The run folder. By default `runs/` and a name made from the data and the settings."""
+    overwrite: Annotated[bool, OUTPUT] = False
+    """Start afresh in a folder that holds a run."""
+    save_every: Annotated[int | None, OUTPUT] = Field(default=None, ge=1)
+    """Also save a checkpoint every so many updates."""
+    save_minutes: Annotated[float, OUTPUT] = Field(default=5, gt=0)
+    """Save a checkpoint at least this often."""
+    log_every: Annotated[int, OUTPUT] = Field(default=1, ge=1)
+    """Log every so many updates to metrics.jsonl and the tracker."""
+    tracker: Annotated[Literal["none", "swanlab"], OUTPUT] = "none"
+    """Also send the metrics to a tracker."""
+    tracker_mode: Annotated[Literal["offline", "local", "online"], OUTPUT] = "offline"
+    """Only `online` uses the network. `local` is for `swanlab watch`."""
+    project: Annotated[str, OUTPUT] = "padless"
+    """The tracker's project."""
+    name: Annotated[str | None, OUTPUT] = None
+    """The run's name in the tracker. By default the folder's name."""
+
+    @classmethod
+    def translate_config(cls, values: dict[str, Any]) -> dict[str, Any]:
+        """Rename the keys of a foreign config file, for a package that accepts one."""
+        return values
+
+    @property
+    def epoch_limit(self) -> int | None:
+        """None when --max-steps alone sets the length of the run."""
+        if self.epochs is None and self.max_steps is None:
+            return self.DEFAULT_EPOCHS
+        return self.epochs
+
+    def defining(self) -> dict[str, Any]:
+        """The settings that make this experiment what it is."""
+        values = self.model_dump(mode="json", exclude=set(self.FREE))
+        return values | {"epochs": self.epoch_limit}
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")

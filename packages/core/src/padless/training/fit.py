@@ -1,0 +1,185 @@
+"""One experiment from start to end: claim the folder, run the loop, act on its events."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from padless.errors import UserError
+from padless.notices import chose, note
+from padless.runs.atomic import write_folder
+from padless.runs.checkpoints import State, checkpoint_path, read_state, save_checkpoint
+from padless.runs.experiment import Experiment
+from padless.runs.folder import Run, claim
+from padless.runs.metrics_log import append_metrics, read_metrics
+from padless.runs.record import BEST_MODEL, Record, Results
+from padless.training.events import CheckpointDue, Evaluated, Event, ModelDue, Stepped
+from padless.training.interrupts import deferred_interrupts
+from padless.training.learner import Learner, World
+from padless.training.loop import is_over, training_loop
+from padless.training.progress import show_progress
+from padless.training.result import TrainResult
+from padless.training.tracking import track
+
+L = TypeVar("L", bound=Learner)
+
+_OUT_OF_MEMORY = re.compile(
+    r"out of memory|can't allocate memory|bad_alloc|memory not enough", re.I
+)
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    """What a package finds when it examines the best model."""
+
+    metrics: dict[str, Mapping[str, float]]
+    """By split."""
+    details: dict[str, Any] = field(default_factory=dict)
+    test_seconds: float = 0.0
+
+
+def fit(
+    experiment: Experiment,
+    world: World,
+    build: Callable[[], L],
+    conclude: Callable[[L, Path, State], Conclusion],
+) -> TrainResult | None:
+    """Train, resume, or return the finished run. Ranks other than the first return None.
+
+    `build` makes the learner, and is not called for a finished run. `conclude` gets it, the best
+    model's folder and the last state, on the first rank alone.
+    """
+    with _memory_advice(experiment):
+        if world.rank:
+            _follow(experiment, world, build)
+            return None
+        with claim(experiment) as run:
+            finished = run.record.status == "finished"
+            world.total(np.array([finished, run.state.step], dtype=np.float64))
+            if not finished:
+                if experiment.settings.out is None:
+                    chose("run folder", run.path, "--out")
+                learner = _restore(build(), run.path, run.state)
+                run.check_space(learner.parameters, learner.trainable)
+                run.begin()
+                with _status_kept(run):
+                    _lead(experiment, world, run, learner, conclude)
+            return TrainResult.of(run.path, run.record)
+
+
+def _lead(
+    experiment: Experiment,
+    world: World,
+    run: Run,
+    learner: L,
+    conclude: Callable[[L, Path, State], Conclusion],
+) -> None:
+    schedule, every = experiment.schedule, experiment.settings.log_every
+    with track(experiment, run.path, read_metrics(run.path)) as send:
+
+        def act(event: Event) -> None:
+            match event:
+                case Stepped(step=step) if step % every and step != schedule.steps:
+                    pass
+                case Stepped() | Evaluated():
+                    append_metrics(run.path, event.line())
+                    send(event.line())
+                case ModelDue():
+                    with write_folder(run.path / BEST_MODEL) as folder:
+                        learner.save_model(folder)
+                case CheckpointDue(state=state):
+                    save_checkpoint(run.path, state, learner.save_checkpoint)
+                    run.state = state
+
+        with show_progress(schedule, run.state.step) as show:
+            for event in _events(experiment, world, learner, run.state):
+                act(event)
+                show(event)
+        state = run.state
+        if not is_over(experiment, state):
+            raise KeyboardInterrupt
+        if state.step < schedule.steps:
+            note(f"Stopped early: no better model in {state.stale} validation(s) (--patience).")
+        conclusion = conclude(learner, run.path / BEST_MODEL, state)
+        if test := conclusion.metrics.get("test"):
+            epoch = schedule.epoch(state.step)
+            act(Evaluated("test", state.step, epoch, test, conclusion.test_seconds))
+    results = Results(
+        steps=state.step,
+        best_step=state.best_step,
+        seconds=round(state.seconds, 3),
+        tokens=state.tokens,
+        metrics={split: dict(values) for split, values in conclusion.metrics.items()},
+        details=conclusion.details,
+    )
+    # The record comes last: a run that says "finished" has everything.
+    _publish(run.path, run.record.model_copy(update={"status": "finished", "results": results}))
+    run.end("finished", results)
+
+
+def _publish(path: Path, record: Record) -> None:
+    from padless.runs.card import write_card
+
+    write_card(path / BEST_MODEL, record)
+
+
+def _follow(experiment: Experiment, world: World, build: Callable[[], Learner]) -> None:
+    finished, step = (int(value) for value in world.total(np.zeros(2)))
+    if finished:
+        return
+    path = experiment.folder
+    if step and not checkpoint_path(path, step).is_dir():
+        raise UserError(
+            f"Rank {world.rank} cannot see {checkpoint_path(path, step)}. To resume on several "
+            "machines, put the run folder on shared storage or copy it to each."
+        )
+    state = read_state(path, step) if step else State()
+    for _ in _events(experiment, world, _restore(build(), path, state), state):
+        pass
+
+
+def _restore(learner: L, run: Path, state: State) -> L:
+    if state.step:
+        learner.load_checkpoint(checkpoint_path(run, state.step))
+    return learner
+
+
+def _events(
+    experiment: Experiment, world: World, learner: Learner, state: State
+) -> Iterator[Event]:
+    with deferred_interrupts() as received:
+
+        def any_rank_received() -> bool:
+            return bool(world.total(np.array([float(received())]))[0])
+
+        yield from training_loop(learner, experiment, state, any_rank_received)
+
+
+@contextmanager
+def _status_kept(run: Run) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        run.end("interrupted")
+        raise KeyboardInterrupt(
+            f"Interrupted. {run.path} is saved up to step {run.state.step:,}: "
+            "run the same command again, without --overwrite, to resume."
+        ) from None
+    except Exception:
+        with suppress(UserError):  # on a full disk, the first error is the one to show
+            run.end("failed")
+        raise
+
+
+@contextmanager
+def _memory_advice(experiment: Experiment) -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, MemoryError) or _OUT_OF_MEMORY.search(str(error)):
+            raise UserError(f"Out of memory. {experiment.settings.MEMORY_ADVICE}") from error
+        raise

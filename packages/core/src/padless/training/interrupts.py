@@ -1,0 +1,41 @@
+"""Let Ctrl-C and SIGTERM wait for the end of the update, so that it can be saved."""
+
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from padless.notices import note
+
+# `uv run` and launchers pass on a signal that the terminal has already sent to the whole group.
+_ECHO_SECONDS = 1.0
+
+
+@contextmanager
+def deferred_interrupts() -> Iterator[Callable[[], bool]]:
+    """Yield a function that tells whether a signal came. A second one interrupts at once."""
+    received: list[float] = []
+
+    def handle(*_: object) -> None:
+        if not received:
+            received.append(time.monotonic())
+            note("Saving a checkpoint after this step. Press Ctrl-C again to stop without it.")
+        elif time.monotonic() - received[0] > _ECHO_SECONDS:
+            raise KeyboardInterrupt
+
+    with handling(handle):
+        yield lambda: bool(received)
+
+
+@contextmanager
+def handling(handler: Callable[..., None]) -> Iterator[None]:
+    """Send SIGINT and SIGTERM to `handler`. Only the main thread can; elsewhere it does nothing."""
+    main = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if main else ()
+    previous = {number: signal.signal(number, handler) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, old in previous.items():
+            signal.signal(number, signal.SIG_DFL if old is None else old)

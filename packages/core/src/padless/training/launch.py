@@ -1,0 +1,172 @@
+"""Run one job on several devices of this machine, a process for each.
+
+The job reaches the workers as a pickle in a private temporary folder, so they need not read the
+data again, and data that exists only in memory works too.
+"""
+
+import os
+import pickle
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+import psutil
+
+from padless.devices.placement import Placement
+from padless.errors import UserError
+from padless.training.interrupts import handling
+from padless.training.learner import launched_size
+
+T = TypeVar("T")
+Command = tuple[list[str], dict[str, str]]
+"""Arguments, and variables to add to the environment."""
+Launcher = Callable[[list[str], int, int, Path], list[Command]]
+"""From a worker's arguments, the number of ranks, a free port and a scratch folder."""
+
+
+def count_devices(placement: Placement) -> int:
+    return launched_size() or len(placement.indexes)
+
+
+def torch_ranks(worker: list[str], size: int, port: int, scratch: Path) -> list[Command]:
+    """Start ranks with the variables that torchrun would give them."""
+    shared = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(port)}
+    shared |= {"WORLD_SIZE": str(size), "LOCAL_WORLD_SIZE": str(size)}
+    return [(worker, shared | {"RANK": str(n), "LOCAL_RANK": str(n)}) for n in range(size)]
+
+
+def on_devices(job: Callable[[], T | None], placement: Placement, launcher: Launcher) -> T | None:
+    """Call `job` here, or on every device if there are several, and return the first rank's value.
+
+    Under an outside launcher this process is already one of the ranks.
+    """
+    size = len(placement.indexes)
+    if size == 1 or launched_size():
+        return job()
+    with tempfile.TemporaryDirectory(prefix="padless-") as name:
+        scratch = Path(name)
+        (scratch / "job").write_bytes(pickle.dumps(job))
+        worker = [sys.executable, "-m", __name__, name, str(os.getpid())]
+        threads = {"OMP_NUM_THREADS": str(max(1, (psutil.cpu_count(logical=False) or 1) // size))}
+        processes = [
+            subprocess.Popen(
+                arguments, env=threads | dict(os.environ) | extra, stdout=2, start_new_session=True
+            )
+            for arguments, extra in launcher(worker, size, _free_port(), scratch)
+        ]
+        try:
+            with handling(lambda *_: _signal_workers(scratch, signal.SIGTERM, starting=True)):
+                status = _wait(processes, scratch)
+        finally:
+            _signal_workers(scratch, getattr(signal, "SIGKILL", signal.SIGTERM))
+            for process in processes:
+                _kill_tree(process)
+        outcome: T | None = _outcome(scratch, status)
+        return outcome
+
+
+def _wait(processes: list[subprocess.Popen[bytes]], scratch: Path) -> int:
+    """Until all have ended well, or one has failed: the others would wait for it for ever."""
+    while True:
+        statuses = [process.poll() for process in processes]
+        if failed := next((status for status in statuses if status), 0):
+            return failed
+        if any(scratch.glob("*.error")):
+            return 1
+        if None not in statuses:
+            return 0
+        for file in scratch.glob("*.pid"):
+            if not _alive(int(file.stem)) and not any(scratch.glob(f"{file.stem}.[dev]*")):
+                return -9
+        time.sleep(0.1)
+
+
+def _outcome(scratch: Path, status: int) -> T | None:  # type: ignore[type-var]
+    # The first error is the cause. Later ones are ranks that lost their peer.
+    errors = sorted(scratch.glob("*.error"), key=lambda file: file.stat().st_mtime_ns)
+    raised = [pickle.loads(file.read_bytes()) for file in errors]
+    for error in raised:
+        if isinstance(error, UserError | KeyboardInterrupt):
+            raise error
+    values = [pickle.loads(file.read_bytes()) for file in scratch.glob("*.value")]
+    if status or not values:
+        cause = f"\n{raised[0]}" if raised else ""
+        raise RuntimeError(
+            f"A rank died (exit status {status}), so the job was stopped. "
+            f"Run the same command again to resume from the last checkpoint.{cause}"
+        )
+    value: T = values[0]
+    return value
+
+
+def _signal_workers(scratch: Path, number: int, starting: bool = False) -> None:
+    pids = [int(file.stem) for file in scratch.glob("*.pid")]
+    if starting and not pids:
+        raise KeyboardInterrupt
+    for pid in pids:
+        if not any(scratch.glob(f"{pid}.[dv]*")):
+            with suppress(psutil.Error):
+                psutil.Process(pid).send_signal(number)
+
+
+def _kill_tree(process: subprocess.Popen[bytes]) -> None:
+    if process.poll() is None:
+        with suppress(psutil.Error):
+            for child in psutil.Process(process.pid).children(recursive=True):
+                with suppress(psutil.Error):
+                    child.kill()
+        process.kill()
+    process.wait()
+
+
+def _alive(pid: int) -> bool:
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def _free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+def _work(scratch: Path, parent: int) -> None:
+    """One rank. It leaves `PID.value`, `PID.done` or `PID.error` for the parent."""
+
+    def die_with_parent() -> None:
+        # An orphan would hold the run folder's lock against the job that resumes it.
+        while _alive(parent):
+            time.sleep(0.2)
+        os._exit(1)
+
+    def leave(kind: str, value: object) -> None:
+        draft = scratch / f"draft-{os.getpid()}"
+        draft.write_bytes(pickle.dumps(value))
+        draft.rename(scratch / f"{os.getpid()}.{kind}")
+
+    threading.Thread(target=die_with_parent, daemon=True).start()
+    try:
+        with handling(signal.default_int_handler):
+            leave("pid", None)
+            value = pickle.loads((scratch / "job").read_bytes())()
+    except (UserError, KeyboardInterrupt) as error:
+        leave("error", error)
+    except Exception:
+        leave("error", traceback.format_exc())
+    else:
+        leave("done" if value is None else "value", value)
+
+
+if __name__ == "__main__":
+    _work(Path(sys.argv[1]), int(sys.argv[2]))

@@ -1,0 +1,75 @@
+"""The training loop. It yields events; its caller prints, tracks and saves."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+
+from padless.errors import UserError
+from padless.runs.checkpoints import State
+from padless.runs.experiment import Experiment
+from padless.schedule import learning_rate
+from padless.training.events import CheckpointDue, Evaluated, Event, ModelDue, Stepped
+from padless.training.learner import Learner
+
+_LOWER_IS_BETTER = {"loss", "mse", "perplexity", "masked_loss"}
+
+
+def training_loop(
+    learner: Learner, experiment: Experiment, state: State, interrupted: Callable[[], bool]
+) -> Iterator[Event]:
+    """Train from `state` on. However it returns, its last event is a checkpoint."""
+    settings, schedule = experiment.settings, experiment.schedule
+    saved_at, stop = time.monotonic(), False
+    while not stop and not is_over(experiment, state):
+        step, began = state.step + 1, time.perf_counter()
+        lr = learning_rate(settings, step, schedule.steps)
+        update = learner.update(step, lr)
+        seconds = time.perf_counter() - began
+        _require_finite(update.loss, step)
+        tokens = state.tokens + update.tokens
+        state = replace(state, step=step, tokens=tokens, seconds=state.seconds + seconds)
+        yield Stepped(step, schedule.epoch(step), lr, update, seconds)
+
+        boundary = step % schedule.steps_per_epoch == 0 or step == schedule.steps
+        if boundary and "valid" in experiment.data:
+            began = time.perf_counter()
+            metrics = learner.validate()
+            _require_finite(metrics["loss"], step)
+            state = _judge(state, metrics, settings.best_metric or "loss")
+            seconds = time.perf_counter() - began
+            yield Evaluated("valid", step, schedule.epoch(step), metrics, seconds, not state.stale)
+        elif boundary:
+            state = replace(state, best_step=step)
+        if state.best_step == step:
+            yield ModelDue()
+
+        stop = interrupted()
+        overdue = time.monotonic() - saved_at > 60 * settings.save_minutes
+        if boundary or stop or overdue or (settings.save_every and step % settings.save_every == 0):
+            yield CheckpointDue(state)
+            saved_at = time.monotonic()
+
+
+def is_over(experiment: Experiment, state: State) -> bool:
+    patience = experiment.settings.patience
+    return state.step >= experiment.schedule.steps or bool(patience and state.stale >= patience)
+
+
+def _judge(state: State, metrics: Mapping[str, float], name: str) -> State:
+    """Is this the best model so far? The loss breaks a tie."""
+    value = -metrics[name] if name in _LOWER_IS_BETTER else metrics[name]
+    # A correlation is NaN when every prediction is the same: below any real one.
+    score = (-2.0 if math.isnan(value) else value, -metrics["loss"])
+    if score > state.best_score:
+        return replace(state, best_step=state.step, best_score=score, stale=0)
+    return replace(state, stale=state.stale + 1)
+
+
+def _require_finite(loss: float, step: int) -> None:
+    if not math.isfinite(loss):
+        raise UserError(
+            f"The loss became {'NaN' if math.isnan(loss) else 'infinite'} at step {step:,}, so "
+            "training stopped; the best model so far is untouched. Lower --lr, or use --precision "
+            "bf16 or fp32, with a new --out or --overwrite."
+        )

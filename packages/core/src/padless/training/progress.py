@@ -1,0 +1,94 @@
+"""Show work as it goes: a bar on a terminal, plain lines anywhere else."""
+
+import sys
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import timedelta
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+
+from padless.notices import note
+from padless.schedule import Schedule
+from padless.training.events import Evaluated, Event, Stepped
+
+_SECONDS_BETWEEN_LINES = 15
+_RECENT_STEPS = 50
+
+
+@contextmanager
+def show_progress(schedule: Schedule, start: int) -> Iterator[Callable[[Event], None]]:
+    recent: deque[Stepped] = deque(maxlen=_RECENT_STEPS)
+    terminal, printed_at = sys.stderr.isatty(), -float("inf")
+    bar = Progress(
+        TextColumn("{task.description}"),
+        BarColumn(bar_width=None),
+        MofNCompleteColumn(),
+        TextColumn("{task.fields[status]}"),
+        console=Console(stderr=True),
+        redirect_stdout=False,
+        refresh_per_second=2,
+    )
+    task = bar.add_task("", total=schedule.steps, completed=start, status="")
+
+    def show(event: Event) -> None:
+        nonlocal printed_at
+        if isinstance(event, Evaluated):
+            best = "  (best so far)" if event.best else ""
+            note(f"epoch {event.epoch}  {event.split}: {format_metrics(event.metrics)}{best}")
+        if not isinstance(event, Stepped):
+            return
+        recent.append(event)
+        epoch = f"epoch {event.epoch}/{schedule.epoch(schedule.steps)}"
+        status = _status(recent, schedule.steps - event.step)
+        if terminal:
+            bar.update(task, completed=event.step, description=epoch, status=status)
+        elif time.monotonic() - printed_at > _SECONDS_BETWEEN_LINES or event.step == schedule.steps:
+            note(f"{epoch}  step {event.step}/{schedule.steps}  {status}")
+            printed_at = time.monotonic()
+
+    if terminal:
+        with bar:
+            yield show
+    else:
+        yield show
+
+
+@contextmanager
+def row_progress(what: str, total: int | None) -> Iterator[Callable[[int], None]]:
+    """Count rows on standard error: a bar on a terminal, else a line now and then."""
+    if sys.stderr.isatty():
+        columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+        console = Console(stderr=True)
+        with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
+            task = bar.add_task(what, total=total)
+            yield lambda rows: bar.advance(task, rows)
+        return
+    done, printed_at = 0, time.monotonic()
+
+    def advance(rows: int) -> None:
+        nonlocal done, printed_at
+        done += rows
+        if time.monotonic() - printed_at > _SECONDS_BETWEEN_LINES:
+            note(f"{what}: {done:,}{f' of {total:,}' if total else ''} rows")
+            printed_at = time.monotonic()
+
+    yield advance
+
+
+def format_metrics(metrics: Mapping[str, float | None]) -> str:
+    return "  ".join(f"{name} {format_score(value)}" for name, value in metrics.items())
+
+
+def format_score(value: float | None) -> str:
+    return "undefined" if value is None or value != value else f"{value:.4f}"
+
+
+def _status(recent: deque[Stepped], steps_left: int) -> str:
+    seconds = max(sum(event.seconds for event in recent), 1e-9)
+    loss = sum(event.update.loss for event in recent) / len(recent)
+    speed = sum(event.update.tokens for event in recent) / seconds
+    left = timedelta(seconds=round(steps_left * seconds / len(recent)))
+    return f"loss {loss:.4f}  {speed:,.0f} tokens/s  {left} left"

@@ -69,11 +69,7 @@ def time_recipe(steps):
     wait()
     began = time.perf_counter()
     for _ in range(steps):
-        def wait():
-        """Operators are queued, and reading a weight waits for them."""
-        model.head.bias.asnumpy()
-
-    step()
+        step()
     wait()
     return {"reviews_per_second": steps * rows / (time.perf_counter() - began)}
 

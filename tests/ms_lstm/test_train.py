@@ -233,3 +233,12 @@ def test_the_demo_learns_and_mindspore_keeps_quiet(tmp_path, monkeypatch):
 def test_help_needs_no_framework():
     check = "import sys, ms_lstm.cli; sys.exit(bool({'mindspore', 'numpy'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
+
+
+@pytest.mark.slow
+def test_an_absent_npu_never_becomes_a_cpu_run_even_past_the_checks(topics, tmp_path, monkeypatch):
+    monkeypatch.setenv("PADLESS_SKIP_CHECKS", "1")
+    train = [sys.executable, "-m", "ms_lstm.cli", "train", topics["train"], "--device=npu:63"]
+    done = subprocess.run(train, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert (done.returncode, "Traceback" in done.stderr) == (2, False), done.stderr
+    assert not list(tmp_path.rglob("*.ckpt"))

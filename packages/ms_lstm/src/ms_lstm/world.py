@@ -1,5 +1,7 @@
 """The ranks of a job that msrun started, joined by HCCL on Ascend and MCCL on CPUs."""
 
+import atexit
+import os
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,4 +39,6 @@ def connect(kind: str) -> Ranks:
     """In msrun's scheduler this never returns: the process ends when the workers have."""
     start(kind)
     ms.communication.init()
+    # MindSpore 2.9 logs its sockets' closing as the process ends, whatever the log level.
+    atexit.register(lambda: os.dup2(os.open(os.devnull, os.O_WRONLY), 2))
     return Ranks(ms.communication.get_rank(), ms.communication.get_group_size())

@@ -52,12 +52,6 @@ def can_skip_padding(options: argparse.Namespace) -> bool:
     return not any(getattr(options, name, None) for name in (*wrapping, *xformers))
 
 
-def padded_features(model: Any, batch: Batch) -> Tensor:
-    """The reference for `features`: fairseq's own forward pass."""
-    output: Tensor = model(**batch["net_input"], features_only=True)[0]
-    return output[batch["target"] != PAD]
-
-
 def features(model: Any, batch: Batch, one_by_one: bool | None = None) -> Tensor:
     """[target tokens, width]: what the decoder gives the output projection."""
     flat, encoder, decoder = batch["flat"], model.encoder, model.decoder

@@ -16,6 +16,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from padless import UserError
 
+_BYTES_AT_ONCE = 2**18
 _HEADER = struct.Struct("<9sQBQ")
 _MAGIC = b"MMIDIDX\0\0"
 _TYPES = {4: np.dtype("<i4"), 5: np.dtype("<i8"), 8: np.dtype("<u2"), 9: np.dtype("<u4")}
@@ -26,9 +27,9 @@ def token_type(vocabulary_size: int) -> np.dtype[Any]:
     return _TYPES[8] if vocabulary_size - 1 < 65_500 else _TYPES[9]
 
 
-def read_blocks(path: Path, kind: DTypeLike, count: int = 2**20) -> Iterator[NDArray[Any]]:
+def read_blocks(path: Path, kind: DTypeLike, count: int = 0) -> Iterator[NDArray[Any]]:
     with path.open("rb") as file:
-        while data := file.read(count * np.dtype(kind).itemsize):
+        while data := file.read(count * np.dtype(kind).itemsize or _BYTES_AT_ONCE):
             yield np.frombuffer(data, kind)
 
 

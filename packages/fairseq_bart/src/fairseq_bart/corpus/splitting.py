@@ -144,5 +144,5 @@ def _copy(corpus: Spool, stretches: Iterable[Stretch], folder: Path, splits: lis
 
 def _copy_range(source: IO[bytes], target: IO[bytes], start: int, end: int) -> None:
     source.seek(start)
-    for position in range(start, end, 2**22):
-        target.write(source.read(min(2**22, end - position)))
+    for position in range(start, end, 2**16):
+        target.write(source.read(min(2**16, end - position)))

@@ -40,8 +40,8 @@ def find_header(rows: Sequence[Sequence[str]], expected: frozenset[str]) -> Head
         at, row = filled[0]
         # Among plain lines, "Spam" or "Five stars" is a text like any other.
         name = "".join(row)[:200]
-        ranks = names.text_rank(name), names.label_rank(name)
-        is_heading = _known(row, expected) and (2 in ranks or names.key(name) in expected)
+        says_so = names.text_rank(name) or names.label_rank(name) == 2
+        is_heading = _known(row, expected) and (says_so or names.key(name) in expected)
         return Header(at, 1) if is_heading else None
 
     lead = []

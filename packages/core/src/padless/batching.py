@@ -40,7 +40,7 @@ class BatchPlan:
     def padding_share(self, max_length: int) -> float:
         """The share of the first epoch's computed tokens that are padding."""
         computed = sum(
-            computed_tokens(self.lengths[batch], self.padding, max_length)
+            int(padded_lengths(self.lengths[batch], self.padding, max_length).sum())
             for step in range(1, self.schedule.steps_per_epoch + 1)
             for rank in range(self.schedule.devices)
             for batch in self.batches(step, rank)
@@ -62,25 +62,21 @@ class BatchPlan:
         return order
 
 
-def computed_tokens(lengths: Indexes, padding: Padding, max_length: int) -> int:
-    """The tokens, real or not, that a model works on for a batch."""
+def padded_lengths(lengths: Indexes, padding: Padding, max_length: int) -> Indexes:
+    """The tokens, real or not, that a model works on for each row of a batch."""
     if padding == "none":
-        return int(lengths.sum())
-    return len(lengths) * (max_length if padding == "max" else int(lengths.max()))
+        return lengths
+    return np.full_like(lengths, max_length if padding == "max" else lengths.max())
 
 
-def split_by_tokens(
-    rows: Indexes, lengths: Indexes, budget: int, padding: Padding, max_length: int
-) -> Iterator[Indexes]:
-    """Cut rows, in order, into passes of at most `budget` computed tokens, or of one row."""
-    start = total = longest = 0
-    for place, length in enumerate(lengths[rows].tolist()):
-        total, longest = total + length, max(longest, length)
-        width = max_length if padding == "max" else longest
-        cost = total if padding == "none" else (place - start + 1) * width
-        if cost > budget and place > start:
+def split_by_tokens(rows: Indexes, costs: Indexes, budget: int) -> Iterator[Indexes]:
+    """Cut rows, in order, into passes that cost at most `budget` tokens, or hold one row."""
+    start = total = 0
+    for place, cost in enumerate(costs.tolist()):
+        total += cost
+        if total > budget and place > start:
             yield rows[start:place]
-            start, total, longest = place, length, length
+            start, total = place, cost
     if len(rows):
         yield rows[start:]
 

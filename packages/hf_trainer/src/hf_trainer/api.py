@@ -1,0 +1,44 @@
+"""The Python API."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from hf_trainer.settings import Settings
+from padless.classify.api import BaseClassifier
+
+if TYPE_CHECKING:
+    from padless.classify.scoring import Scorer
+    from padless.data.splits import Splits
+    from padless.training.result import TrainResult
+
+
+class Classifier(BaseClassifier):
+    """A BERT-style classifier or regressor, for single texts or pairs.
+
+    Settings are the flags of `hf-trainer train` with underscores.
+    """
+
+    PACKAGE = "hf_trainer"
+    SETTINGS = Settings
+    DEMO: ClassVar[dict[str, Any]] = {
+        "model": "sentence-transformers/all-MiniLM-L6-v2",
+        "lr": 1e-4,
+        "valid_fraction": 0.2,
+    }
+
+    def _fit(self, settings: Settings, splits: Splits) -> TrainResult | None:
+        from hf_trainer.training import train
+
+        return train(settings, splits)
+
+    def _open(self, folder: Path) -> Scorer:
+        from padless.devices.placement import choose_placement
+
+        settings = self.settings
+        placement = choose_placement(settings.device, None, settings.precision, "hf_trainer")
+
+        from hf_trainer.scorer import load_scorer
+
+        return load_scorer(folder, placement)

@@ -1,0 +1,177 @@
+"""One update of an encoder, on Accelerate."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from hf_trainer.encoding import encode
+from hf_trainer.model import Model, build_model
+from hf_trainer.scorer import torch_scorer
+from hf_trainer.settings import Settings
+from hf_trainer.unpadding import can_unpad, is_unpadded, unpad
+from hf_trainer.world import AccelerateWorld
+from padless.batching import BatchPlan, Indexes, padded_lengths, split_by_tokens, step_seed
+from padless.classify.head import Scores
+from padless.classify.weights import class_weights
+from padless.data.splits import Splits
+from padless.notices import chose, warn
+from padless.runs.experiment import Experiment
+from padless.training.learner import Update
+
+_CHECKPOINT = "training.pt"
+# What one token of one layer keeps for the backward pass, per unit of hidden size, in fp32.
+_ACTIVATION_BYTES = 100
+_CPU_ACTIVATIONS = 2e9
+
+
+class Objective(nn.Module):
+    """The sum of the rows' losses, so that passes of any size add up to the same update."""
+
+    def __init__(self, model: Model, task: str, weights: Any) -> None:
+        super().__init__()
+        self.network, self.task = model.network, task
+        self.weights = None if weights is None else torch.tensor(weights, dtype=torch.float32)
+
+    def forward(self, inputs: dict[str, Tensor], targets: Tensor) -> Tensor:
+        logits = self.network(**inputs).logits.float()
+        if self.weights is not None:
+            self.weights = self.weights.to(logits.device)
+        if self.task == "regression":
+            return nn.functional.mse_loss(logits[:, 0], targets, reduction="sum")
+        if self.task == "multi-label":
+            total = nn.functional.binary_cross_entropy_with_logits(
+                logits, targets, pos_weight=self.weights, reduction="sum"
+            )
+            return total / int(logits.shape[1])
+        return nn.functional.cross_entropy(logits, targets, self.weights, reduction="sum")
+
+
+class EncoderLearner:
+    def __init__(self, experiment: Experiment, splits: Splits, world: AccelerateWorld) -> None:
+        settings = self.settings = cast(Settings, experiment.settings)
+        self.world, self.accelerator, task = world, world.accelerator, splits.schema.task
+        model = self.model = build_model(settings, splits)
+        network, device, padding = model.network, self.accelerator.device, settings.padding
+        if padding == "none" and not is_unpadded(unpad(network)):
+            padding = "longest"
+
+        self.encoded = encode(model.tokenizer, splits.train.texts, splits.train.text_pairs)
+        self.max_length = model.tokenizer.model_max_length
+        if self.encoded.truncated:
+            warn(
+                f"{self.encoded.truncated:,} of {len(splits.train):,} training rows are longer "
+                f"than {self.max_length} tokens, and are cut (--max-length)."
+            )
+        targets = splits.train.targets
+        if task == "regression":
+            targets = ((targets - model.shift) / model.scale).astype(np.float32)
+        self.targets = torch.tensor(targets)
+        self.plan = BatchPlan(self.encoded.lengths, experiment.schedule, settings.seed, padding)
+        self.budget = settings.tokens_per_pass or _tokens_that_fit(network.config, device)
+        if not settings.tokens_per_pass and self._may_split():
+            chose("tokens per pass", self.budget, "--tokens-per-pass", "to bound memory")
+
+        self.parameters, self.trainable = (network.num_parameters(only) for only in (False, True))
+        objective = Objective(model, task, class_weights(settings.class_weights, splits)).to(device)
+        # Only in the families that `unpad` covers is every weight known to get a gradient.
+        self.accelerator.ddp_handler.find_unused_parameters = not can_unpad(network)
+        self.objective, self.optimizer = self.accelerator.prepare(
+            objective, _adamw(network, settings, device)
+        )
+        self.scorer = torch_scorer(
+            network, model.tokenizer, experiment.placement.precision, settings.tokens_per_pass
+        )
+
+    def update(self, step: int, lr: float) -> Update:
+        accelerator, device = self.accelerator, self.accelerator.device
+        rows, passes = self.plan.rows(step), self._passes(step)
+        # A rank without rows in a short last batch must still join the exchange of gradients.
+        weight = 1 / len(rows) if passes else 0.0
+        passes = passes or [(rows[:1], None)]
+        _seed(device, step_seed(self.settings.seed, step, self.world.rank))
+        self.objective.train()
+        total = torch.zeros((), device=device)
+        for number, (part, width) in enumerate(passes, start=1):
+            batch = self.encoded.batch(part, width)
+            inputs = {name: torch.from_numpy(values).to(device) for name, values in batch.items()}
+            with nullcontext() if number == len(passes) else accelerator.no_sync(self.objective):
+                loss = self.objective(inputs, self.targets[part].to(device)) * weight
+                accelerator.backward(loss * self.world.size)  # the exchange takes a mean
+            total += loss.detach()
+        if self.settings.clip:
+            accelerator.clip_grad_norm_(self.objective.parameters(), self.settings.clip)
+        for group in self.optimizer.param_groups:
+            group["lr"] = lr
+        self.optimizer.step()
+        self.optimizer.zero_grad(set_to_none=True)
+        mean = float(self.world.total(np.array([total.item()]))[0]) * self.model.scale**2
+        return Update(mean, len(rows), int(self.encoded.lengths[rows].sum()))
+
+    def logits(self, texts: Sequence[str], text_pairs: Sequence[str] | None = None) -> Scores:
+        return self.scorer.logits(texts, text_pairs) * self.model.scale + self.model.shift
+
+    def save_model(self, folder: Path) -> None:
+        self.model.save(folder)
+
+    def save_checkpoint(self, folder: Path) -> None:
+        network, scaler = self.model.network, self.accelerator.scaler
+        frozen = {name for name, weight in network.named_parameters() if not weight.requires_grad}
+        state = {
+            "model": {k: v for k, v in network.state_dict().items() if k not in frozen},
+            "optimizer": self.optimizer.state_dict()["state"],
+            "scaler": scaler and scaler.state_dict(),
+        }
+        torch.save(state, folder / _CHECKPOINT)
+
+    def load_checkpoint(self, folder: Path) -> None:
+        state = torch.load(folder / _CHECKPOINT, map_location="cpu", weights_only=True)
+        network = self.model.network
+        network.load_state_dict(network.state_dict() | state["model"])
+        # The groups are this device's own: whether AdamW is fused is among their settings.
+        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": state["optimizer"]})
+        if self.accelerator.scaler and state["scaler"]:
+            self.accelerator.scaler.load_state_dict(state["scaler"])
+
+    def _passes(self, step: int) -> list[tuple[Indexes, int | None]]:
+        """This rank's rows for each forward pass, and the width that they are padded to."""
+        passes: list[tuple[Indexes, int | None]] = []
+        for rows in self.plan.batches(step, self.world.rank):
+            costs = padded_lengths(self.encoded.lengths[rows], self.plan.padding, self.max_length)
+            width = None if self.plan.padding == "none" else int(costs[0])
+            passes += [(part, width) for part in split_by_tokens(rows, costs, self.budget)]
+        return passes
+
+    def _may_split(self) -> bool:
+        longest = np.sort(self.encoded.lengths)[-self.settings.batch_size :]
+        return bool(padded_lengths(longest, self.plan.padding, self.max_length).sum() > self.budget)
+
+
+def _adamw(network: nn.Module, settings: Settings, device: torch.device) -> torch.optim.AdamW:
+    trained = [weight for weight in network.parameters() if weight.requires_grad]
+    groups = [
+        {"params": [w for w in trained if w.ndim > 1], "weight_decay": settings.weight_decay},
+        {"params": [w for w in trained if w.ndim <= 1], "weight_decay": 0.0},  # biases and norms
+    ]
+    return torch.optim.AdamW(groups, settings.lr, fused=device.type in ("cpu", "cuda") or None)
+
+
+def _tokens_that_fit(config: Any, device: torch.device) -> int:
+    """It never depends on free memory, which would make dropout differ from run to run."""
+    room = _CPU_ACTIVATIONS
+    if device.type in ("cuda", "npu"):
+        room = getattr(torch, device.type).get_device_properties(device).total_memory / 3
+    layers = getattr(config, "num_hidden_layers", 12) + getattr(config, "decoder_layers", 0)
+    tokens = room / (_ACTIVATION_BYTES * layers * getattr(config, "hidden_size", 768))
+    return max(512, int(tokens) // 256 * 256)
+
+
+def _seed(device: torch.device, seed: int) -> None:
+    """Not `torch.manual_seed`, which queues a call for every backend that is not in use."""
+    torch.default_generator.manual_seed(seed)
+    if device.type != "cpu":
+        getattr(torch, device.type).manual_seed(seed)

@@ -1,0 +1,129 @@
+"""A pretrained encoder with a head for the user's task, and how it is saved."""
+
+import copy
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+from transformers import AutoModelForSequenceClassification
+
+from hf_trainer.pretrained import load_config, loading, quietly, training_tokenizer
+from hf_trainer.settings import Settings
+from padless.data.splits import Splits
+from padless.errors import UserError
+from padless.notices import warn
+
+_PROBLEM_TYPES = {
+    "single-label": "single_label_classification",
+    "multi-label": "multi_label_classification",
+    "regression": "regression",
+}
+
+
+@dataclass(frozen=True)
+class Model:
+    network: Any
+    """The transformers classifier, with any adapters inside it."""
+    tokenizer: Any
+    adapters: Any = None
+    """The peft model around `network`."""
+    scale: float = 1.0
+    shift: float = 0.0
+    """A regressor learns standardised targets: its answer is `output * scale + shift`."""
+
+    def save(self, folder: Path) -> None:
+        """As a stock model: adapters merged, and answers in the user's units."""
+        network = self.network
+        if self.adapters is not None:
+            network = copy.deepcopy(self.adapters).merge_and_unload()
+        if (self.scale, self.shift) != (1, 0):
+            network = copy.deepcopy(network) if network is self.network else network
+            with torch.no_grad():
+                last = _output_layer(network)
+                last.weight.mul_(self.scale)
+                if last.bias is not None:
+                    last.bias.mul_(self.scale).add_(self.shift)
+        with quietly():
+            network.save_pretrained(folder)
+            self.tokenizer.save_pretrained(folder)
+
+
+def build_model(settings: Settings, splits: Splits) -> Model:
+    name, schema = str(settings.model), splits.schema
+    config = load_config(name)
+    tokenizer = training_tokenizer(name, config, settings.max_length)
+    labels = schema.labels or (schema.label_column or "value",)
+    config.id2label = dict(enumerate(labels))
+    config.label2id = {label: index for index, label in enumerate(labels)}
+    config.problem_type = _PROBLEM_TYPES[schema.task]  # else the checkpoint's own is inherited
+    if config.pad_token_id is None:
+        config.pad_token_id = tokenizer.pad_token_id
+    if settings.dropout is not None:
+        for key, value in config.to_dict().items():
+            if any(word in key for word in ("dropout", "pdrop", "layerdrop")) and (
+                value is None or type(value) in (int, float)
+            ):
+                setattr(config, key, float(settings.dropout))
+
+    torch.manual_seed(settings.seed)
+    with loading(name):
+        network, report = AutoModelForSequenceClassification.from_pretrained(
+            name,
+            config=config,
+            dtype=torch.float32,
+            ignore_mismatched_sizes=True,
+            output_loading_info=True,
+            trust_remote_code=False,
+        )
+    _check_loaded(name, network, tokenizer, report)
+
+    scale, shift = 1.0, 0.0
+    if schema.task == "regression":
+        last = _output_layer(network)
+        last.reset_parameters()  # a head that was trained before speaks in other units
+        shift = 0.0 if last.bias is None else float(splits.train.targets.mean())
+        scale = float(((splits.train.targets - shift) ** 2).mean() ** 0.5) or 1.0
+    adapters = _add_adapters(network, settings) if settings.lora_rank else None
+    return Model(network, tokenizer, adapters, scale, shift)
+
+
+def _check_loaded(name: str, network: Any, tokenizer: Any, report: dict[str, Any]) -> None:
+    """A new head is expected. An encoder that is partly random is not."""
+    fresh = {*report["missing_keys"], *(entry[0] for entry in report["mismatched_keys"])}
+    if lost := sorted(key for key in fresh if _in_encoder(network, key)):
+        warn(
+            f"{name} lacks {len(lost)} of the encoder's weights ({lost[0]}); they start at random."
+        )
+    if len(tokenizer) > (rows := network.get_input_embeddings().num_embeddings):
+        raise UserError(
+            f"The tokenizer of {name} has {len(tokenizer):,} tokens, and its model only {rows:,}. "
+            "Give --model a folder whose two parts belong together."
+        )
+
+
+def _add_adapters(network: Any, settings: Settings) -> Any:
+    from peft import LoraConfig, get_peft_model
+
+    assert settings.lora_rank is not None
+    targets = [
+        name
+        for name, module in network.named_modules()
+        if _in_encoder(network, name) and type(module).__name__ in ("Linear", "Conv1D")
+    ]
+    alpha: Any = settings.lora_alpha or 2 * settings.lora_rank
+    lora = LoraConfig(r=settings.lora_rank, lora_alpha=alpha, target_modules=targets)
+    adapters = get_peft_model(network, lora)
+    for name, parameter in network.named_parameters():
+        if not _in_encoder(network, name):
+            parameter.requires_grad_(True)
+    return adapters
+
+
+def _in_encoder(network: Any, name: str) -> bool:
+    return name.startswith(f"{network.base_model_prefix}.") and ".pooler." not in name
+
+
+def _output_layer(network: Any) -> nn.Linear:
+    return [module for module in network.modules() if isinstance(module, nn.Linear)][-1]

@@ -1,0 +1,98 @@
+"""Score texts with a transformers classifier."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hf_trainer.encoding import encode
+from padless.batching import Indexes, split_by_tokens
+from padless.classify.head import Scores
+from padless.devices.placement import Placement
+
+# On a CPU, larger passes only fall out of the cache.
+CPU_TOKENS, ACCELERATOR_TOKENS = 2048, 16384
+
+
+@dataclass(frozen=True)
+class EncoderScorer:
+    forward: Callable[[dict[str, Indexes]], Scores]
+    """From a padded batch to logits: torch or ONNX Runtime."""
+    tokenizer: Any
+    tokens_per_pass: int
+    pads: bool
+    """Whether `forward` computes on padding."""
+
+    def logits(self, texts: Sequence[str], text_pairs: Sequence[str] | None = None) -> Scores:
+        encoded = encode(self.tokenizer, texts, text_pairs)
+        order = np.argsort(-encoded.lengths, kind="stable")
+        if self.pads:
+            passes = _of_like_length(order, encoded.lengths, self.tokens_per_pass)
+        else:
+            passes = list(split_by_tokens(order, encoded.lengths[order], self.tokens_per_pass))
+        scores = np.concatenate([self.forward(encoded.batch(rows)) for rows in passes])
+        return np.asarray(scores[order.argsort()])
+
+
+def _of_like_length(order: Indexes, lengths: Indexes, budget: int) -> list[Indexes]:
+    """Passes over rows sorted longest first, in which no row is over a tenth padding."""
+    passes = []
+    while len(order):
+        width = lengths[order[0]]
+        rows = order[: max(1, budget // width)]
+        passes.append(rows[lengths[rows] >= 0.9 * width])
+        order = order[len(passes[-1]) :]
+    return passes
+
+
+def torch_scorer(
+    network: Any, tokenizer: Any, precision: str, tokens_per_pass: int | None = None
+) -> EncoderScorer:
+    import torch
+
+    from hf_trainer.unpadding import is_unpadded
+    from hf_trainer.world import DTYPES
+
+    device = network.device
+
+    def forward(batch: dict[str, Indexes]) -> Scores:
+        inputs = {name: torch.from_numpy(values).to(device) for name, values in batch.items()}
+        network.eval()
+        mixed = precision != "fp32"
+        with (
+            torch.no_grad(),
+            torch.autocast(device.type, DTYPES[precision] if mixed else None, mixed),
+        ):
+            logits: Scores = network(**inputs).logits.float().cpu().numpy()
+        return logits
+
+    usual = CPU_TOKENS if device.type == "cpu" else ACCELERATOR_TOKENS
+    budget = min(usual, tokens_per_pass or usual)
+    return EncoderScorer(forward, tokenizer, budget, pads=not is_unpadded(network))
+
+
+def load_network(folder: Path) -> Any:
+    import torch
+    from transformers import AutoModelForSequenceClassification
+
+    from hf_trainer.pretrained import loading
+
+    with loading(str(folder)):
+        return AutoModelForSequenceClassification.from_pretrained(
+            folder, dtype=torch.float32, use_safetensors=True, trust_remote_code=False
+        )
+
+
+def load_scorer(folder: Path, placement: Placement) -> EncoderScorer:
+    from hf_trainer.pretrained import load_tokenizer
+    from hf_trainer.unpadding import can_unpad, unpad
+    from hf_trainer.world import open_device
+
+    network = load_network(folder).to(open_device(placement))
+    if can_unpad(network):
+        unpad(network)
+    # A regressor's last layer works in the user's units, which half precision may not hold.
+    precision = "fp32" if network.config.problem_type == "regression" else placement.precision
+    return torch_scorer(network, load_tokenizer(str(folder)), precision)

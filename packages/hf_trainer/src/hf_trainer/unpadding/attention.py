@@ -1,0 +1,117 @@
+"""Attention over flat tokens in which no row sees another, laid out in two ways.
+
+Both take keys and values of [tokens, heads, size], and queries of the same shape or, with
+`first_only`, of [rows, heads, size]. They return [tokens or rows, heads * size]. With a `window`,
+a token sees only those at most that far away.
+"""
+
+from itertools import groupby
+
+import torch
+from torch import Tensor
+from torch.nn.functional import scaled_dot_product_attention
+
+from hf_trainer.unpadding.kernels import drop
+
+_MOST_BUCKETS = 3
+_WIDTH_STEP = 32
+
+
+class RowByRow:
+    """A call for each run of equally long rows. No padding at all: right where calls are cheap."""
+
+    def __init__(self, lengths: Tensor, columns: Tensor, device: torch.device) -> None:
+        runs = [(len(list(rows)), length) for length, rows in groupby(lengths.tolist())]
+        self.rows = [rows for rows, _ in runs]
+        self.tokens = [rows * length for rows, length in runs]
+        self.columns = columns.split(self.tokens)
+
+    def __call__(
+        self, q: Tensor, k: Tensor, v: Tensor, rate: float, window: int | None, first_only: bool
+    ) -> Tensor:
+        queries = q.split(self.rows if first_only else self.tokens)
+        parts = zip(queries, k.split(self.tokens), v.split(self.tokens), strict=True)
+        outputs = []
+        for rows, columns, flat in zip(self.rows, self.columns, parts, strict=True):
+            q, k, v = (_by_head(part, rows) for part in flat)
+            near = None if window is None else _near(columns.view(rows, -1), window, first_only)
+            if rate:
+                # The fused CPU kernel has no dropout, and the fallback draws its mask slowly.
+                scores = (q * q.shape[-1] ** -0.5) @ k.transpose(2, 3)
+                scores = scores if near is None else scores.masked_fill(~near, -torch.inf)
+                mixed = drop(scores.softmax(dim=-1), rate) @ v
+            else:
+                mixed = scaled_dot_product_attention(q, k, v, near)
+            outputs.append(_by_token(mixed))
+        return torch.cat(outputs)
+
+
+class Bucketed:
+    """At most three calls, each on rows of like length, gathered and padded for attention alone.
+
+    Every index is made once a batch, on the host, so a layer never waits for the device. Masks are
+    boolean and widths are few, as Ascend's fused attention wants.
+    """
+
+    def __init__(self, lengths: Tensor, columns: Tensor, device: torch.device) -> None:
+        starts = lengths.cumsum(0) - lengths
+        gather, real_slots, self.rows, self.slots, self.real, self.columns = [], [], [], [], [], []
+        order = lengths.argsort(descending=True, stable=True)
+        for rows, width in _buckets(order, lengths):
+            offsets = torch.arange(width)
+            real = offsets < lengths[rows, None]
+            # A slot past the end reads the row's first token, and is masked.
+            tokens = starts[rows, None] + offsets * real
+            gather.append(tokens.flatten())
+            real_slots.append(real.flatten())
+            self.rows.append(len(rows))
+            self.slots.append(real.numel())
+            self.real.append(real[:, None, None].to(device))
+            self.columns.append(columns[tokens].to(device))
+        slots = torch.cat(real_slots).nonzero()[:, 0]
+        self.gather = torch.cat(gather).to(device)
+        self.scatter = slots[torch.cat(gather)[slots].argsort()].to(device)
+        self.order, self.unorder = order.to(device), order.argsort().to(device)
+
+    def __call__(
+        self, q: Tensor, k: Tensor, v: Tensor, rate: float, window: int | None, first_only: bool
+    ) -> Tensor:
+        keys, values = (flat.index_select(0, self.gather).split(self.slots) for flat in (k, v))
+        if first_only:
+            queries = q.index_select(0, self.order).split(self.rows)
+        else:
+            queries = q.index_select(0, self.gather).split(self.slots)
+        outputs = []
+        for index, rows in enumerate(self.rows):
+            q, k, v = (_by_head(part[index], rows) for part in (queries, keys, values))
+            mask = self.real[index]
+            if window is not None:
+                mask = mask & _near(self.columns[index], window, first_only)
+            outputs.append(_by_token(scaled_dot_product_attention(q, k, v, mask, rate)))
+        return torch.cat(outputs).index_select(0, self.unorder if first_only else self.scatter)
+
+
+def _buckets(order: Tensor, lengths: Tensor) -> list[tuple[Tensor, int]]:
+    """Going from long rows to short ones, open a bucket whenever half the width would do."""
+    widths = (-(-lengths[order] // _WIDTH_STEP) * _WIDTH_STEP).tolist()
+    starts = [0]
+    for place, width in enumerate(widths):
+        if 2 * width <= widths[starts[-1]] and len(starts) < _MOST_BUCKETS:
+            starts.append(place)
+    ends = [*starts[1:], len(widths)]
+    return [(order[start:end], widths[start]) for start, end in zip(starts, ends, strict=True)]
+
+
+def _near(columns: Tensor, window: int, first_only: bool) -> Tensor:
+    """[rows, length] positions to a [rows, 1, queries, length] mask."""
+    asking = columns[:, :1] if first_only else columns
+    return ((asking[:, :, None] - columns[:, None, :]).abs() <= window)[:, None]
+
+
+def _by_head(flat: Tensor, rows: int) -> Tensor:
+    """[rows * length, heads, size] to [rows, heads, length, size]."""
+    return flat.view(rows, -1, *flat.shape[1:]).transpose(1, 2)
+
+
+def _by_token(mixed: Tensor) -> Tensor:
+    return mixed.transpose(1, 2).reshape(-1, mixed.shape[1] * mixed.shape[3])

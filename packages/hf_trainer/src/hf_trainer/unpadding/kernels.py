@@ -1,0 +1,88 @@
+"""Faster CPU versions of two operations. Anywhere else, the stock ones run."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+# torch sends fp32 products to MKL, which leaves AVX-512 unused on AMD. oneDNN uses it everywhere.
+_ONEDNN = (
+    torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]
+    and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+)
+# Below this many multiplications, setting oneDNN up for a new shape costs more than it saves.
+_SMALLEST_PRODUCT = 2**24
+
+
+def linear(layer: nn.Module, x: Tensor) -> Tensor:
+    """`layer(x)` for x of [tokens, features]. Adapters and hooked layers run as they are."""
+    if (
+        _ONEDNN
+        and type(layer) is nn.Linear
+        and x.device.type == "cpu"
+        and x.dtype == layer.weight.dtype == torch.float32
+        and len(x) * layer.weight.numel() >= _SMALLEST_PRODUCT
+        and not (layer._forward_hooks or layer._forward_pre_hooks or layer._backward_hooks)
+        and not (torch.is_autocast_enabled("cpu") or torch.compiler.is_compiling())
+    ):
+        product: Tensor = _Linear.apply(x, layer.weight, layer.bias)  # type: ignore[no-untyped-call]
+        return product
+    return layer(x)  # type: ignore[no-any-return]
+
+
+def dropout(layer: Any, x: Tensor) -> Tensor:
+    return drop(x, rate_of(layer))
+
+
+def rate_of(layer: Any) -> float:
+    return float(getattr(layer, "p", 0.0)) if layer.training else 0.0
+
+
+def drop(x: Tensor, rate: float) -> Tensor:
+    """Dropout. torch's CPU generator is slow, so it only seeds NumPy's, which draws the mask."""
+    if not 0 < rate < 1 or x.device.type != "cpu" or torch.compiler.is_compiling():
+        return nn.functional.dropout(x, rate) if rate else x
+    bits = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw((x.numel() + 1) // 2)
+    keep = bits.view(np.uint32)[: x.numel()] >= np.uint32(rate * 2**32)
+    mask = torch.from_numpy(keep.view(np.uint8)).view(x.shape)
+    return _Masked.apply(x, mask, 1 / (1 - rate))  # type: ignore[no-untyped-call, no-any-return]
+
+
+class _Masked(torch.autograd.Function):
+    """`x * mask * scale`, keeping one byte an element for the backward pass."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, mask: Tensor, scale: float) -> Tensor:
+        ctx.save_for_backward(mask)
+        ctx.scale = scale
+        return mask.to(x.dtype).mul_(x).mul_(scale)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
+        return ctx.saved_tensors[0].to(grad.dtype).mul_(grad).mul_(ctx.scale), None, None
+
+
+class _Linear(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        ctx.save_for_backward(x, weight)
+        return _product(x, weight, bias)
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        x, weight = ctx.saved_tensors
+        for_x, for_weight, for_bias = ctx.needs_input_grad
+        return (
+            _product(grad, weight.T) if for_x else None,
+            _product(grad.T, x.T) if for_weight else None,
+            grad.sum(dim=0) if for_bias else None,
+        )
+
+
+def _product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`left @ right.T + bias`"""
+    product: Tensor = torch.ops.mkldnn._linear_pointwise(left, right, bias, "none", [], "")
+    return product

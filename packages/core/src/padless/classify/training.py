@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from padless.classify.analysis import analyse
 from padless.classify.calibration import calibrate, calibration_error
 from padless.classify.evaluation import TRAIN_KEYS, evaluate
 from padless.classify.head import Head, Scores
@@ -129,10 +130,11 @@ def _conclude(
             head = calibrate(head, logits, rows.targets)
         result = evaluate(head, logits, rows, splits.train.keys())
         metrics[name] = result.metrics
-        details[name] = {"rows": result.rows, "per_class": result.per_class}
+        whole, unseen = analyse(head, logits, rows, splits.train)
+        details[name] = {"rows": result.rows, "per_class": result.per_class, **whole}
         if result.unseen is not None:
             metrics[f"{name}_unseen"] = result.unseen.metrics
-            details[f"{name}_unseen"] = {"rows": result.unseen.rows}
+            details[f"{name}_unseen"] = {"rows": result.unseen.rows, **unseen}
         if head.schema.task != "regression":
             details[name]["calibration_error"] = {
                 "before": calibration_error(replace(head, temperature=1), logits, rows.targets),

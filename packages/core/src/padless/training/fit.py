@@ -10,13 +10,13 @@ from typing import Any, TypeVar
 import numpy as np
 
 from padless.errors import UserError
-from padless.notices import chose, note
-from padless.runs.atomic import write_folder
+from padless.notices import chose, note, warn
+from padless.runs.atomic import write_folder, write_text
 from padless.runs.checkpoints import State, checkpoint_path, read_state, save_checkpoint
 from padless.runs.experiment import Experiment
 from padless.runs.folder import Run, claim
 from padless.runs.metrics_log import append_metrics, read_metrics
-from padless.runs.record import BEST_MODEL, Record, Results
+from padless.runs.record import BEST_MODEL, REPORT, Record, Results
 from padless.training.events import CheckpointDue, Evaluated, Event, ModelDue, Stepped
 from padless.training.interrupts import deferred_interrupts
 from padless.training.learner import Learner, World
@@ -122,9 +122,15 @@ def _lead(
 
 
 def _publish(path: Path, record: Record) -> None:
+    from padless.report.pages import run_page
+    from padless.report.run import ReportedRun
     from padless.runs.card import write_card
 
     write_card(path / BEST_MODEL, record)
+    try:
+        write_text(path / REPORT, run_page(ReportedRun.read(path, record)))
+    except Exception as error:  # a page is not worth a finished training
+        warn(f"The report failed ({error}). The model is whole; `padless report` tries again.")
 
 
 def _follow(experiment: Experiment, world: World, build: Callable[[], Learner]) -> None:

@@ -1,0 +1,77 @@
+"""`padless report`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from padless.command import JsonFlag, print_json
+from padless.errors import UserError
+from padless.notices import printable
+
+if TYPE_CHECKING:
+    from padless.report.run import ReportedRun
+
+_COMPARISON = "comparison.html"
+
+
+def report(*runs: Path, out: Path | None = None, json: JsonFlag = False) -> None:
+    """Write the report of a run, finished or not, or compare several runs.
+
+    Parameters
+    ----------
+    runs
+        Run folders, of any of the three packages.
+    out
+        The HTML file to write. By default the run's own report.html, or comparison.html here.
+    """
+    from padless.report import comparison, pages
+    from padless.report.run import ReportedRun
+    from padless.runs.atomic import explained, write_text
+    from padless.runs.record import REPORT
+
+    if not runs:
+        raise UserError("Give a run folder, or several to compare: padless report runs/*")
+    folders = {path.expanduser().resolve(): path.expanduser() for path in runs}.values()
+    found = comparison.named_apart([ReportedRun.read(path) for path in folders])
+    alone = len(found) == 1
+    default = found[0].path / REPORT if alone else Path(_COMPARISON)
+    path = out.expanduser() if out else default
+    if path.is_dir():
+        path /= default.name
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise UserError(f"--out {path}: a report is a web page. Give a name that ends in .html.")
+    page = pages.run_page(found[0]) if alone else pages.comparison_page(found)
+    if not path.parent.exists():
+        with explained(path):
+            path.parent.mkdir(parents=True)
+    write_text(path, page)
+    differences = comparison.differences(found)
+    if json:
+        print_json({"report": path, "runs": [*map(_summary, found)], "differences": differences})
+        return
+    lines = [_line(run, max(len(run.name) for run in found)) for run in found]
+    if not alone:
+        lines += [f"They differ in: {', '.join(differences) or 'no setting'}."]
+        lines += [comparison.conclusion(found)]
+    print(printable("\n".join([*lines, f"report: {path}"])))
+
+
+def _summary(run: "ReportedRun") -> dict[str, Any]:
+    return {
+        "run": run.path,
+        "package": run.record.package,
+        "status": run.record.status,
+        "steps": run.steps,
+        "tokens_per_second": run.tokens_per_second,
+        "metrics": run.metrics,
+        "intervals": {name: run.details.get(name, {}).get("intervals", {}) for name in run.metrics},
+    }
+
+
+def _line(run: "ReportedRun", width: int) -> str:
+    from padless.report.wording import score
+
+    name = run.main_metric
+    parts = [f"{split} {name} {score(run.score(split, name).value, name)}" for split in run.metrics]
+    if run.record.status != "finished":
+        parts.append(f"({run.record.status} at step {run.steps:,})")
+    return "  ".join([run.name.ljust(width), *(parts or ["no scores"])])

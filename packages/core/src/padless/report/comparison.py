@@ -1,0 +1,107 @@
+"""Several runs side by side: what differs between them, and which scored best."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from padless.report import wording
+from padless.report.run import LOWER_IS_BETTER, ReportedRun
+
+# Under other noise, the same text is an easier or a harder task.
+_NOISE = ["mask", "mask_length", "poisson_lambda", "replace_length", "mask_random"]
+_NOISE += ["permute_sentences", "insert", "rotate", "valid_samples", "max_length"]
+
+
+@dataclass(frozen=True)
+class ScoreTable:
+    split: str
+    metrics: list[str]
+    comparable: bool
+    """Were all runs scored on the same rows?"""
+    best: dict[str, float]
+    """By metric. Empty unless the runs are comparable."""
+
+
+def named_apart(runs: Sequence[ReportedRun]) -> list[ReportedRun]:
+    """Folders of one name get as many of their parents' names as tell them apart."""
+    paths, named = [run.path.resolve().parts for run in runs], []
+    for run, path in zip(runs, paths, strict=True):
+        others, depth = [other for other in paths if other != path], 1
+        while any(other[-depth:] == path[-depth:] for other in others):
+            depth += 1
+        named.append(replace(run, name="/".join(path[-depth:])))
+    return named
+
+
+def differences(runs: Sequence[ReportedRun]) -> dict[str, list[Any]]:
+    """Each run's value of whatever is not the same in all. Data is compared by content."""
+    found: dict[str, list[Any]] = {}
+    for name in ("package", "task"):
+        if len(set(values := [getattr(run.record, name) for run in runs])) > 1:
+            found[name] = values
+    for split in ("train", "valid", "test"):
+        parts = [run.record.data.get(split) for run in runs]
+        if len({part.fingerprint if part else None for part in parts}) > 1:
+            found[f"{split}_data"] = [
+                part and f"{part.source}, {part.rows:,} rows, {part.fingerprint[:8]}"
+                for part in parts
+            ]
+    if len({run.used.get("name") for run in runs}) > 1:
+        found["hardware"] = [run.used.get("name") for run in runs]
+    settings = [run.settings for run in runs]
+    for name in dict.fromkeys(name for one in settings for name in one):
+        values = [one.get(name) for one in settings]
+        if any(value != values[0] for value in values):
+            found.setdefault(name, values)
+    return found
+
+
+def score_tables(runs: Sequence[ReportedRun]) -> list[ScoreTable]:
+    tables = []
+    for split in ("test", "test_unseen", "valid", "valid_unseen"):
+        if scored := [run for run in runs if split in run.metrics]:
+            names = list(dict.fromkeys(name for run in scored for name in run.metric_names))
+            comparable = len({_scored_rows(run, split) for run in scored}) == 1
+            best = {}
+            for name in names if comparable else ():
+                values = [v for run in scored if (v := run.score(split, name).value) is not None]
+                if len(set(values)) > 1:
+                    best[name] = (min if name in LOWER_IS_BETTER else max)(values)
+            tables.append(ScoreTable(split, names, comparable, best))
+    return tables
+
+
+def conclusion(runs: Sequence[ReportedRun]) -> str:
+    shared = [t for t in score_tables(runs) if all(t.split in run.metrics for run in runs)]
+    table = next((table for table in shared if table.comparable), None)
+    if table is None:
+        return "These runs were not all scored on the same rows, so they are not ranked."
+    name = table.metrics[0]
+    what = f"{wording.metric(name)} on the {wording.split(table.split)} rows"
+    sign = 1 if name in LOWER_IS_BETTER else -1
+    scores = [(run.name, run.score(table.split, name)) for run in runs]
+    ranked = sorted((sign * s.value, at) for at, (_, s) in enumerate(scores) if s.value is not None)
+    if len(ranked) < 2:
+        return f"Too few of these runs have a {what} to rank them."
+    (leader, first), (runner_up, second) = (scores[at] for _, at in ranked[:2])
+    value = wording.score(first.value, name)
+    if first.value == second.value:
+        return f"{leader} and {runner_up} tie for the best {what}: {value}."
+    sentence = f"{leader} has the best {what}: {value}, against "
+    sentence += f"{wording.score(second.value, name)} for {runner_up}."
+    if first.interval and second.interval:
+        (low, high), (other_low, other_high) = first.interval, second.interval
+        if low <= other_high and other_low <= high:
+            return f"{sentence} Their intervals overlap, so the gap may be chance."
+        return f"{sentence} Their intervals do not overlap."
+    return sentence
+
+
+def _scored_rows(run: ReportedRun, split: str) -> tuple[str, ...]:
+    """What must be equal for two scores to measure the same thing."""
+    record, whole = run.record, split.removesuffix("_unseen")
+    # Which rows are unseen depends on the training data too.
+    sources = [whole] if split == whole else [whole, "train"]
+    rows = [record.data[name].fingerprint for name in sources if name in record.data]
+    noise = _NOISE if record.task == "denoising" else []
+    return (record.task, *rows, *(str(record.settings.get(name)) for name in noise))

@@ -1,0 +1,83 @@
+"""Fill the templates. Everything is escaped, so a user's text is never markup."""
+
+import os
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from padless import __version__
+from padless.notices import printable
+from padless.report import comparison, curves, wording
+from padless.report.charts import COLOURS
+from padless.report.run import ReportedRun
+from padless.report.verdict import remarks, verdict
+from padless.settings import flag
+
+
+def run_page(run: ReportedRun) -> str:
+    samples = [_marked(sample) for sample in run.details.get("samples", [])]
+    return render(
+        "run.html",
+        run=run,
+        verdict=verdict(run),
+        remarks=remarks(run),
+        charts=curves.run_charts(run),
+        samples=samples,
+    )
+
+
+def comparison_page(runs: Sequence[ReportedRun]) -> str:
+    return render(
+        "comparison.html",
+        runs=runs,
+        conclusion=comparison.conclusion(runs),
+        tables=comparison.score_tables(runs),
+        differences=comparison.differences(runs),
+        charts=curves.overlaid_charts(runs),
+    )
+
+
+def render(template: str, package: str = "padless.report", **values: Any) -> str:
+    """A template of `package`, which may extend the report's own."""
+    page = _environment(package).get_template(template).render(values)
+    return page.encode(errors="backslashreplace").decode()
+
+
+@cache
+def _environment(package: str) -> Environment:
+    environment = Environment(
+        loader=ChoiceLoader([PackageLoader(package), PackageLoader("padless.report")]),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_visible,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    for spell in (wording.metric, wording.split, wording.score, wording.percent, wording.answer):
+        environment.filters[spell.__name__] = spell
+    environment.filters |= {"counted": wording.count, "duration": wording.duration, "flag": flag}
+    environment.filters |= {"setting": wording.setting, "short_path": wording.short_path}
+    environment.globals |= {"version": __version__, "colours": COLOURS}
+    environment.globals["reliability_chart"] = curves.reliability_chart
+    environment.globals["regression_chart"] = curves.regression_chart
+    return environment
+
+
+def _visible(value: Any) -> Any:
+    """A browser would drop control characters, which are often why a row went wrong."""
+    plain = isinstance(value, str) and not isinstance(value, Markup)
+    return printable(value.replace("\r\n", "\n")) if plain else value
+
+
+def _marked(sample: dict[str, str]) -> dict[str, tuple[str, str, str]]:
+    """Each version of a BART sample as (before, the part that differs, after)."""
+    texts = {"Given": sample["source"], "Model": sample["filled"], "Original": sample["target"]}
+    start = len(os.path.commonprefix(list(texts.values())))
+    end = len(os.path.commonprefix([text[start:][::-1] for text in texts.values()]))
+    return {
+        name: (text[:start], text[start : len(text) - end], text[len(text) - end :])
+        for name, text in texts.items()
+    }

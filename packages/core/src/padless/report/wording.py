@@ -1,0 +1,66 @@
+"""Numbers and names as the report spells them."""
+
+import json
+import math
+import re
+from typing import Any
+
+_METRICS = {"f1": "F1", "macro_f1": "macro F1", "micro_f1": "micro F1", "mcc": "MCC", "mse": "MSE"}
+_METRICS |= {"pearson": "Pearson", "spearman": "Spearman"}
+_SPLITS = {"train": "training", "valid": "validation"}
+_SPLITS |= {"valid_unseen": "validation, unseen", "test_unseen": "test, unseen"}
+
+
+def metric(name: str) -> str:
+    return _METRICS.get(name, name.replace("_", " "))
+
+
+def split(name: str) -> str:
+    return _SPLITS.get(name, name)
+
+
+def score(value: float | None, name: str = "") -> str:
+    if value is None or not math.isfinite(value):
+        return "–"
+    if name == "accuracy":
+        return percent(value)
+    size = abs(value)
+    if size >= 1e7 or (name == "mse" and 0 < size < 0.01):
+        return f"{value:.3g}"
+    return f"{value:,.{3 if size < 10 else 1 if size < 1000 else 0}f}"
+
+
+def percent(share: float) -> str:
+    """Only a whole is 100%."""
+    return f"{share if share >= 1 else min(share, 0.999):.1%}"
+
+
+def count(number: float, noun: str = "") -> str:
+    return f"{number:,.0f} {noun}{'s' * (number != 1)}" if noun else f"{number:,.0f}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.{1 if seconds < 10 else 0}f} s"
+    hours, minutes = divmod(round(seconds / 60), 60)
+    return f"{hours} h {minutes} min" if hours else f"{seconds / 60:.1f} min"
+
+
+def answer(value: str | list[str] | float) -> str:
+    if isinstance(value, list):
+        return ", ".join(value) or "(no label)"
+    if isinstance(value, str):
+        return value
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+
+
+def setting(value: Any) -> str:
+    if value is None or value == "":
+        return "not set"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def short_path(source: str) -> str:
+    """The end of a long path. A hub name such as `owner/name` stays whole."""
+    parts = re.split(r"[/\\]", source)
+    return source if len(parts) <= 2 else "/".join(parts[-2:])

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -104,6 +105,31 @@ def add_verbs(app: App, kind: type[BaseClassifier]) -> None:
             raise UserError("Nothing to predict. Give a file or --text, or pipe lines in.")
         classifier = kind.load(run, device=device, precision=precision)
         _predict(classifier, data or "-", text, text_pair, reading or ReadOptions(), out, as_json)
+
+    @app.command
+    def serve(
+        run: RunPath,
+        /,
+        *,
+        host: str = "127.0.0.1",
+        port: int = 8000,
+        device: DeviceFlag = "auto",
+        precision: PrecisionFlag = "auto",
+        as_json: JsonFlag = False,
+    ) -> None:
+        """Answer POST /predict over HTTP, with a page to try a text.
+
+        Parameters
+        ----------
+        host
+            The address to listen on. 0.0.0.0 lets other machines in.
+        port
+            0 takes any free port.
+        """
+        from padless.serve.verb import serve_verb
+
+        load = partial(kind.load, run, device=device, precision=precision)
+        serve_verb(lambda: load().predictor, run, host, port, as_json)
 
 
 def _predict(

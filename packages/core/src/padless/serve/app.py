@@ -1,0 +1,116 @@
+"""The routes."""
+
+import asyncio
+import logging
+from typing import Any
+
+from fastapi import FastAPI, HTTPException, Request, Response
+from fastapi.responses import HTMLResponse
+from pydantic import BaseModel, ConfigDict
+
+from padless import __version__
+from padless.command import to_json
+from padless.errors import UserError
+from padless.report.pages import render
+from padless.serve.batcher import WAITING_TEXTS, Batcher, Overloaded
+from padless.serve.bodies import (
+    MAX_BYTES,
+    MAX_CHARACTERS,
+    MAX_TEXTS,
+    Answers,
+    Question,
+    Refusal,
+    read_question,
+)
+
+_REFUSALS = {
+    400: "The body is not JSON in UTF-8.",
+    413: f"Over {MAX_BYTES // 2**20} MiB, {MAX_TEXTS:,} texts, or {MAX_CHARACTERS:,} characters "
+    "in a text.",
+    415: "The body is compressed.",
+    422: "The JSON has the wrong shape for this model.",
+    500: "The model failed on these texts.",
+    503: f"Over {WAITING_TEXTS:,} texts would be waiting. Try again after Retry-After.",
+}
+
+
+class Health(BaseModel):
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+    status: str
+    """Always `ok`: the port answers only once the model is loaded."""
+    task: str
+    """single-label, multi-label or regression."""
+    labels: list[str]
+    """Empty for regression."""
+    pairs: bool
+    """Whether the model needs `text_pairs`."""
+    requests: int
+    """Answered by the model since the start."""
+    texts: int
+    """In those requests."""
+    batches: int
+    """Calls of the model that they took."""
+    waiting: int
+    """Texts in the queue now."""
+
+
+def create_app(batcher: Batcher, name: str) -> FastAPI:
+    schema = batcher.predictor.head.schema
+    # FastAPI's own documentation pages load from a CDN, which a firewall may block.
+    app = FastAPI(title=f"Padless: {name}", version=__version__, docs_url=None, redoc_url=None)
+    example = {"texts": ["A text"]} | ({"text_pairs": ["Its pair"]} if schema.pairs else {})
+    body = {"application/json": {"schema": Question.model_json_schema(), "example": example}}
+    responses: dict[int | str, dict[str, Any]] = {
+        200: {"model": Answers, "description": "The predictions."},
+        **{code: {"model": Refusal, "description": why} for code, why in _REFUSALS.items()},
+    }
+
+    @app.post(
+        "/predict",
+        operation_id="predict",
+        responses=responses,
+        openapi_extra={"requestBody": {"required": True, "content": body}},
+    )
+    async def predict(request: Request) -> Response:
+        """Label texts. Requests that arrive together share a batch."""
+        question = await read_question(request, schema)
+        try:
+            found = await asyncio.wrap_future(batcher.submit(question.texts, question.text_pairs))
+        except Overloaded:
+            message = "The server has more texts waiting than it holds. Try again shortly."
+            raise HTTPException(503, message, {"Retry-After": "1"}) from None
+        except UserError as error:
+            raise HTTPException(422, str(error)) from None
+        except Exception as error:
+            logging.getLogger("uvicorn.error").exception("The model failed on a request.")
+            message = f"The model failed ({type(error).__name__}). The server's log has the cause."
+            raise HTTPException(500, message) from None
+        answer = to_json({"predictions": [vars(one) for one in found]})
+        # In a JSON string, this escape of a label's stray surrogate reads back as the same.
+        return Response(answer.encode(errors="backslashreplace"), media_type="application/json")
+
+    @app.get("/health", operation_id="health", response_description="The server is up.")
+    async def health() -> Health:
+        """What is served, and how much so far. It does not wait for the model."""
+        return Health(
+            status="ok",
+            task=schema.task,
+            labels=list(schema.labels),
+            pairs=schema.pairs,
+            requests=batcher.requests,
+            texts=batcher.texts,
+            batches=batcher.batches,
+            waiting=batcher.waiting,
+        )
+
+    @app.get("/", include_in_schema=False)
+    async def try_it() -> HTMLResponse:
+        return HTMLResponse(render("try.html", "padless.serve", name=name, schema=schema))
+
+    @app.get("/docs", include_in_schema=False)
+    async def docs(request: Request) -> HTMLResponse:
+        values = {"name": name, "api": app.openapi(), "url": request.base_url}
+        return HTMLResponse(render("docs.html", "padless.serve", **values))
+
+    return app

@@ -1,0 +1,128 @@
+"""What `POST /predict` takes and gives, and why a request is refused."""
+
+import json
+from typing import Annotated
+
+from fastapi import HTTPException, Request
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from starlette.requests import ClientDisconnect
+
+from padless.data.schema import Schema
+
+MAX_BYTES = 8 * 2**20
+MAX_TEXTS = 1000
+MAX_CHARACTERS = 100_000
+_SHAPE = 'Send a JSON object such as {"texts": ["first text", "second text"]}.'
+
+_Texts = Annotated[
+    list[Annotated[str, Field(max_length=MAX_CHARACTERS)]],
+    Field(max_length=MAX_TEXTS, fail_fast=True),
+]
+
+
+class Question(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, use_attribute_docstrings=True)
+
+    texts: _Texts
+    """The texts to label."""
+    text_pairs: _Texts | None = None
+    """For a model of pairs, and only for one: the second text of each."""
+
+
+class Answer(BaseModel):
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+    prediction: str | list[str] | float | None
+    """A label; a list for multi-label; a number for regression; null for an empty text."""
+    confidence: float | None
+    """The probability of the answer; for multi-label, of its least sure decision."""
+    probabilities: dict[str, float] | None
+    """By label. Like the confidence, null for regression and for an empty text."""
+
+
+class Answers(BaseModel):
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+    predictions: list[Answer]
+    """One for each text, in order."""
+
+
+class Refusal(BaseModel):
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+    detail: str
+    """The cause, and what to do."""
+
+
+async def read_question(request: Request, schema: Schema) -> Question:
+    """FastAPI's own parsing has no size limit, and echoes a bad body back in its error."""
+    values = _parse(await _read(request))
+    if not isinstance(values, dict):
+        raise HTTPException(422, f"The body is not a JSON object. {_SHAPE}")
+    if unknown := next((key for key in values if key not in Question.model_fields), None):
+        raise HTTPException(422, f"The key {unknown[:50]!r} is unknown. {_SHAPE}")
+    try:
+        question = Question.model_validate(values)
+    except ValidationError as error:
+        raise _refusal(error) from None
+    texts, pairs = question.texts, question.text_pairs
+    if schema.pairs and len(pairs or ()) != len(texts):
+        raise HTTPException(
+            422,
+            f"This model reads pairs of texts: `text_pairs` needs one for each of `texts`, and has "
+            f"{len(pairs or ()):,} for {len(texts):,}.",
+        )
+    if pairs is not None and not schema.pairs:
+        raise HTTPException(422, "This model reads single texts. Leave out `text_pairs`.")
+    return question
+
+
+async def _read(request: Request) -> bytearray:
+    """Counted as it arrives, since a chunked body states no length."""
+    too_large = HTTPException(
+        413, f"The body is over {MAX_BYTES // 2**20} MiB. Send the texts in several requests."
+    )
+    if int(request.headers.get("content-length", 0)) > MAX_BYTES:
+        raise too_large
+    if request.headers.get("content-encoding", "identity").lower() != "identity":
+        raise HTTPException(415, "The body is compressed (Content-Encoding). Send plain JSON.")
+    body = bytearray()
+    try:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > MAX_BYTES:
+                raise too_large
+    except ClientDisconnect:
+        raise HTTPException(400, "The connection closed before the end of the body.") from None
+    return body
+
+
+def _parse(body: bytearray) -> object:
+    if not body:
+        raise HTTPException(400, f"The body is empty. {_SHAPE}")
+    try:
+        return json.loads(body.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        cause = f"is not UTF-8 (at byte {error.start:,}). Encode it as UTF-8, not GBK or UTF-16."
+    except json.JSONDecodeError as error:
+        place = f"line {error.lineno}, column {error.colno}"
+        cause = f"is not valid JSON: {error.msg.removesuffix(' at')} at {place}. {_SHAPE}"
+    except RecursionError:
+        cause = f"is nested too deeply. {_SHAPE}"
+    except ValueError:
+        cause = f"holds a number with too many digits. {_SHAPE}"
+    raise HTTPException(400, f"The body {cause}")
+
+
+def _refusal(error: ValidationError) -> HTTPException:
+    first = error.errors(include_input=False)[0]
+    where = "".join(f"[{part}]" if isinstance(part, int) else part for part in first["loc"])
+    status, cause = {
+        "missing": (422, f"is missing. {_SHAPE}"),
+        "list_type": (422, f"must be a list of strings. {_SHAPE}"),
+        "string_type": (422, "must be a string."),
+        "string_unicode": (422, "holds a lone surrogate (half an emoji, say). Remove it."),
+        "too_long": (413, f"has over {MAX_TEXTS:,} texts. Send them in several requests."),
+        "string_too_long": (413, f"has over {MAX_CHARACTERS:,} characters. Shorten it."),
+    }.get(first["type"], (422, f"is refused: {first['msg']}. {_SHAPE}"))
+    return HTTPException(status, f"`{where}` {cause}")

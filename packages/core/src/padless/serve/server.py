@@ -1,0 +1,134 @@
+"""Listen, and run the model until a signal says stop.
+
+The model stays on the thread that loaded it, because CUDA and Ascend keep their current device
+by thread. It is HTTP that moves to another.
+"""
+
+import errno
+import ipaddress
+import os
+import signal
+import socket
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from types import FrameType
+
+import uvicorn
+
+from padless.classify.scoring import Predictor
+from padless.errors import UserError
+from padless.notices import warn
+from padless.serve.app import create_app
+from padless.serve.batcher import Batcher
+
+_GRACE_SECONDS = 10
+_BACKLOG = 2048
+# Longer than the pools of clients and proxies keep a connection, so that they close it first.
+_KEEP_ALIVE_SECONDS = 75
+
+
+def claim_port(host: str, port: int) -> socket.socket:
+    """A bound socket that does not listen yet: a busy port shows before a slow model loads."""
+    if not 0 <= port <= 65535:
+        raise UserError(f"--port {port} is not a port. Give 1 to 65535, or 0 for any free one.")
+    try:
+        found = socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)
+    except (OSError, UnicodeError):
+        raise UserError(f"--host {host} is not an address. Give 127.0.0.1 or 0.0.0.0.") from None
+    # With the protocol named, asyncio turns off Nagle's algorithm and its 40 ms stalls.
+    family, kind, protocol, _, address = min(found, key=lambda one: one[0] != socket.AF_INET)
+    with _explained(host, port):
+        listener = socket.socket(family, kind, protocol)
+        try:
+            if os.name != "nt":  # where it would let two servers share a port
+                listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            listener.bind(address)
+        except OSError:
+            listener.close()
+            raise
+    return listener
+
+
+def listen(listener: socket.socket) -> str:
+    """Start to accept connections, and return the address for them."""
+    host, port = listener.getsockname()[:2]
+    with _explained(host, port):
+        listener.listen(_BACKLOG)
+    address = ipaddress.ip_address(host)
+    if not address.is_loopback:
+        warn(f"--host {host} lets other machines in, and the server asks for no password.")
+    if address.is_unspecified:
+        host = "127.0.0.1" if address.version == 4 else "::1"
+    return f"http://[{host}]:{port}" if address.version == 6 else f"http://{host}:{port}"
+
+
+class Service:
+    def __init__(self, predictor: Predictor, name: str) -> None:
+        # Compile and allocate now, so that the first request is as quick as the rest.
+        predictor.predict(["warm up"], ["warm up"] if predictor.head.schema.pairs else None)
+        self.batcher = Batcher(predictor)
+        config = uvicorn.Config(
+            create_app(self.batcher, name),
+            log_level="warning",
+            access_log=False,
+            backlog=_BACKLOG,
+            timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+            timeout_graceful_shutdown=_GRACE_SECONDS,
+        )
+        self._server = uvicorn.Server(config)
+
+    def run(self, listener: socket.socket) -> None:
+        """Answer until `stop`, and then answer the requests already under way."""
+        with ThreadPoolExecutor(1, "http") as pool:
+            serving = pool.submit(self._server.run, [listener])
+            serving.add_done_callback(lambda _: self.batcher.close())
+            try:
+                self.batcher.work()
+            except BaseException:
+                self._server.should_exit = self._server.force_exit = True
+                raise
+            serving.result()
+
+    def stop(self) -> None:
+        self._server.should_exit = True
+
+
+@contextmanager
+def stopped_by_signals(service: Service) -> Iterator[None]:
+    """SIGTERM is how a service ends well. Ctrl-C is an interruption, and a second one is abrupt."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    received: list[int] = []
+
+    def stop(number: int, _: FrameType | None) -> None:
+        if number == signal.SIGINT and received:
+            raise KeyboardInterrupt("Stopped.")
+        received.append(number)
+        service.stop()
+
+    before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+    if signal.SIGINT in received:
+        raise KeyboardInterrupt("Stopped.")
+
+
+@contextmanager
+def _explained(host: str, port: int) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise UserError(
+                f"Port {port} is in use. Choose another with --port; --port 0 takes any free one."
+            ) from None
+        raise UserError(
+            f"Cannot listen on {host}, port {port}: {error.strerror}. Give an address of this "
+            "machine as --host, and a --port above 1023."
+        ) from None

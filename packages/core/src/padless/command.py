@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from typing import Annotated, Any, NoReturn
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Parameter, UnknownOptionError
 
 from padless import __version__
 from padless.errors import UserError
@@ -33,7 +33,7 @@ def run_app(app: App, arguments: Sequence[str] | None = None) -> NoReturn:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        verb, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
+        verb, bound, _ = _parse(app, list(sys.argv[1:] if arguments is None else arguments))
         verb(*bound.args, **bound.kwargs)
         sys.stdout.flush()
     except (UserError, CycloptsError) as error:
@@ -46,6 +46,17 @@ def run_app(app: App, arguments: Sequence[str] | None = None) -> NoReturn:
         # The reader left, as `head` does. Python would complain again while flushing at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     sys.exit(0)
+
+
+def _parse(app: App, arguments: list[str]) -> Any:
+    try:
+        return app.parse_args(arguments, exit_on_error=False, print_error=False)
+    except UnknownOptionError as error:
+        if (error.token.keyword or error.token.value) != "-" or "--" in arguments:
+            raise
+    # cyclopts takes a lone hyphen for an option. It means standard input, as the last argument.
+    arguments.remove("-")
+    return _parse(app, [*arguments, "--", "-"])
 
 
 def _describe(error: Exception) -> str:

@@ -41,7 +41,7 @@ class TrainSettings(BaseModel):
     valid_fraction: Annotated[float, DATA] = Field(default=0.1, gt=0, lt=1)
     """The share of the data held out for validation when there is no --valid."""
     test: Annotated[str | None, DATA] = None
-    """Test data, scored once with the best model."""
+    """Test data, scored once with the best model. `none` skips a data set's own."""
 
     model: Annotated[str | None, MODEL] = None
     """The model to start from."""

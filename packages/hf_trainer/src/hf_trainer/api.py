@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from hf_trainer.settings import Settings
 from padless.classify.api import BaseClassifier
+from padless.errors import UserError
 
 if TYPE_CHECKING:
     from padless.classify.scoring import Scorer
@@ -34,11 +35,17 @@ class Classifier(BaseClassifier):
         return train(settings, splits)
 
     def _open(self, folder: Path) -> Scorer:
+        from hf_trainer.onnx_model import GRAPH, load_onnx_scorer
+        from hf_trainer.scorer import load_scorer
         from padless.devices.placement import choose_placement
 
         settings = self.settings
+        if (folder / GRAPH).exists():
+            if settings.device not in ("auto", "cpu"):
+                raise UserError(
+                    f"--device {settings.device}: an ONNX export runs on the CPU here. "
+                    "Give the run that it came from."
+                )
+            return load_onnx_scorer(folder)
         placement = choose_placement(settings.device, None, settings.precision, "hf_trainer")
-
-        from hf_trainer.scorer import load_scorer
-
         return load_scorer(folder, placement)

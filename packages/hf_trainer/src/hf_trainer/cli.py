@@ -1,15 +1,19 @@
 """The `hf-trainer` and `train` commands."""
 
 import sys
+from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
 from hf_trainer.api import Classifier
 from hf_trainer.settings import Settings
-from padless.classify.verbs import Data, add_verbs, train_verb
-from padless.command import JsonFlag, new_app, run_app
-from padless.config import ConfigFlag
+from padless.classify.verbs import Data, RunPath, add_verbs, train_verb
+from padless.command import JsonFlag, new_app, print_json, run_app
+from padless.config import ConfigFlag, load_settings
+from padless.settings import DATA
+
+Flags = Annotated[Settings | None, Parameter(name="*", group="Data")]
 
 app = new_app("hf-trainer", "Fine-tune BERT-style classifiers with no compute spent on padding.")
 add_verbs(app, Classifier)
@@ -20,12 +24,100 @@ def train(
     data: Data = None,
     /,
     *,
-    flags: Annotated[Settings | None, Parameter(name="*", group="Data")] = None,
+    flags: Flags = None,
     config: ConfigFlag = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Fine-tune an encoder on labelled text with hf_trainer. With no data, run a demo."""
     train_verb(Classifier, data, flags, config, as_json)
+
+
+@app.command
+def plan(
+    data: Data = None,
+    /,
+    *,
+    examples: Annotated[int | None, DATA] = None,
+    flags: Flags = None,
+    config: ConfigFlag = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Say how many updates `train` would make and, given data, what padding would waste.
+
+    Parameters
+    ----------
+    examples
+        The number of training rows, in place of DATA.
+    """
+    from hf_trainer.plan import describe_plan, make_plan
+
+    settings, configured = load_settings(Settings, flags, config)
+    result = make_plan(settings, data or (configured if examples is None else None), examples)
+    if as_json:
+        print_json(result)
+    else:
+        print(describe_plan(result))
+
+
+@app.command
+def tokenize(
+    text: str,
+    /,
+    *,
+    text_pair: str | None = None,
+    model: str | None = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Show a text at each stage of a model's tokenizer.
+
+    Parameters
+    ----------
+    text
+        The text. Put `--` before one that starts with a hyphen.
+    text_pair
+        A second text.
+    model
+        A hub name, a model folder or a run. By default it is chosen by the text's language.
+    """
+    from hf_trainer.choices import choose_model
+    from hf_trainer.pretrained import load_tokenizer
+    from hf_trainer.stages import find_stages, print_stages
+
+    stages = find_stages(load_tokenizer(choose_model(model, [text])), text, text_pair)
+    if as_json:
+        print_json(vars(stages))
+    else:
+        print_stages(stages)
+
+
+@app.command
+def export(
+    run: RunPath,
+    /,
+    *,
+    out: Path | None = None,
+    int8: Annotated[bool, Parameter(name="--int8")] = False,
+    data: str | None = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Write a model as ONNX, and check that it agrees with the source.
+
+    Parameters
+    ----------
+    out
+        The folder to write. By default `onnx` or `onnx-int8` in the run.
+    int8
+        Quantise the encoder's products: smaller and faster, with slightly different scores.
+    data
+        Texts to compare the two on. By default the run's validation data.
+    """
+    from hf_trainer.export import describe_agreement, export_onnx
+
+    result = export_onnx(run, out, int8, data)
+    if as_json:
+        print_json(vars(result))
+    else:
+        print(f"Wrote {result.out}. It {describe_agreement(result)}")
 
 
 def main() -> None:

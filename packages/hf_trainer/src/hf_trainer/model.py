@@ -68,14 +68,14 @@ def build_model(settings: Settings, splits: Splits) -> Model:
                 setattr(config, key, float(settings.dropout))
 
     torch.manual_seed(settings.seed)
-    with loading(name):
+    with loading(name) as options:
         network, report = AutoModelForSequenceClassification.from_pretrained(
             name,
             config=config,
             dtype=torch.float32,
             ignore_mismatched_sizes=True,
             output_loading_info=True,
-            trust_remote_code=False,
+            **options,
         )
     _check_loaded(name, network, tokenizer, report)
 

@@ -3,29 +3,34 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from padless.errors import UserError
+from padless.notices import warn
 
 _DEFAULT_LENGTH = 512
+_HUB_SECONDS = 15
 # Their positions start after the padding index.
 _OFFSET_POSITIONS = {"roberta", "xlm-roberta", "camembert", "mpnet", "longformer", "data2vec-text"}
 
 
 @contextmanager
-def loading(name: str) -> Iterator[None]:
-    """Inside, transformers keeps its reports to itself, and a failure becomes advice."""
+def loading(name: str) -> Iterator[dict[str, Any]]:
+    """Yield options for `from_pretrained`. Inside, a failure becomes advice."""
     from safetensors import SafetensorError
 
     try:
         with quietly():
-            yield
+            offline = _is_path(name) or not _hub_answers()
+            yield {"trust_remote_code": False, "local_files_only": offline}
     except (OSError, ValueError, SafetensorError) as error:
+        _hub_answers.cache_clear()  # a notebook's user may mend the connection and try again
         cause = str(error).strip().split("\n")[0]
         if Path(name).is_dir():
             advice = "The folder needs config.json, the weights and the tokenizer's files."
-        elif name.startswith((".", "/", "~")) or name.count("/") > 1 or "\\" in name:
+        elif _is_path(name):
             cause, advice = "there is no such folder.", "Check the path."
         else:
             endpoint = os.environ.get("HF_ENDPOINT", "https://huggingface.co")
@@ -35,6 +40,26 @@ def loading(name: str) -> Iterator[None]:
                 "HF_HUB_OFFLINE=1 only models that are already downloaded load."
             )
         raise UserError(f"The model {name} could not be loaded: {cause}\n{advice}") from error
+
+
+def _is_path(name: str) -> bool:
+    spelled = name.startswith((".", "/", "~")) or name.count("/") > 1 or "\\" in name
+    return spelled or Path(name).is_dir()
+
+
+@cache
+def _hub_answers() -> bool:
+    """Ask once. Behind a firewall, the hub's client would retry each file for a minute or more."""
+    from huggingface_hub import constants, get_session, is_offline_mode
+
+    if is_offline_mode():
+        return False
+    try:
+        get_session().head(constants.ENDPOINT, timeout=_HUB_SECONDS, follow_redirects=False)
+    except Exception as error:  # the class depends on the client's HTTP library
+        warn(f"{constants.ENDPOINT} does not answer ({error}), so only downloaded models load.")
+        return False
+    return True
 
 
 @contextmanager
@@ -57,15 +82,15 @@ def quietly() -> Iterator[None]:
 def load_config(name: str) -> Any:
     from transformers import AutoConfig
 
-    with loading(name):
-        return AutoConfig.from_pretrained(name, trust_remote_code=False)
+    with loading(name) as options:
+        return AutoConfig.from_pretrained(name, **options)
 
 
 def load_tokenizer(name: str) -> Any:
     from transformers import AutoTokenizer
 
-    with loading(name):
-        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+    with loading(name) as options:
+        tokenizer = AutoTokenizer.from_pretrained(name, **options)
         # Without its files a tokenizer still loads, and turns every word into [UNK].
         if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
             raise ValueError("it has no vocabulary.")

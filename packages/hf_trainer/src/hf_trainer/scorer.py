@@ -79,9 +79,9 @@ def load_network(folder: Path) -> Any:
 
     from hf_trainer.pretrained import loading
 
-    with loading(str(folder)):
+    with loading(str(folder)) as options:
         return AutoModelForSequenceClassification.from_pretrained(
-            folder, dtype=torch.float32, use_safetensors=True, trust_remote_code=False
+            folder, dtype=torch.float32, use_safetensors=True, **options
         )
 
 

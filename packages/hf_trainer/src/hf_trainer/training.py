@@ -24,7 +24,9 @@ def train(settings: Settings, splits: Splits) -> TrainResult | None:
     if settings.lora_rank and "lr" not in settings.model_fields_set:
         chose("learning rate", _LORA_LR, "--lr", "as LoRA needs a higher one")
         settings = settings.model_copy(update={"lr": _LORA_LR})
-    settings = settings.model_copy(update={"model": choose_model(settings.model, splits.train)})
+    settings = settings.model_copy(
+        update={"model": choose_model(settings.model, splits.train.texts)}
+    )
     placement = choose_placement(
         settings.device, settings.devices, settings.precision, "hf_trainer"
     )

@@ -1,0 +1,110 @@
+import csv
+import io
+import json
+
+import datasets
+import pandas as pd
+import pytest
+
+from padless import UserError
+from padless.classify.verbs import add_verbs
+from padless.command import new_app, run_app
+from padless.runs.record import read_record
+from toy import Toy, reviews
+
+COLUMNS = {"id": ["007", "008", "009"], "text": ["so lovely", "", "=awful() awful"]}
+
+
+@pytest.fixture(scope="module")
+def toy(tmp_path_factory):
+    classifier = Toy(out=tmp_path_factory.mktemp("run"))
+    classifier.train(pd.DataFrame(reviews(), columns=["text", "label"]))
+    return classifier
+
+
+@pytest.fixture
+def command(capsys):
+    app = new_app("toy", "")
+    add_verbs(app, Toy)
+
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as ended:
+            run_app(app, [str(argument) for argument in arguments])
+        return ended.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_a_dataframe_comes_back_with_new_columns_and_is_not_changed(toy):
+    frame = pd.DataFrame(COLUMNS | {"prediction": [1, 2, 3]}, index=[5, 3, 9])
+    found = toy.predict(frame)
+    assert list(found.columns) == [*frame.columns, "prediction_2", "confidence"]
+    assert found["prediction_2"].fillna("").to_dict() == {5: "good", 3: "", 9: "bad"}
+    assert "confidence" not in frame
+
+
+def test_a_dataset_comes_back_with_new_columns(toy):
+    found = toy.predict(datasets.Dataset.from_dict(COLUMNS))
+    assert list(found["prediction"]) == ["good", None, "bad"]
+
+
+def test_a_misspelled_file_name_is_not_taken_for_a_text(toy):
+    with pytest.raises(UserError, match=r"reviws\.csv"):
+        toy.predict("reviws.csv")
+
+
+def test_an_untrained_classifier_says_what_to_do():
+    with pytest.raises(UserError, match=r"train\(\)"):
+        Toy().predict("hello")
+
+
+def test_the_temperature_is_recorded_and_travels_with_the_model(toy):
+    details = read_record(toy.run).results.details
+    errors = details["valid"]["calibration_error"]
+    assert errors["after"] < errors["before"]
+    alone = Toy.load(toy.run / "best_model").predictor.head
+    assert alone.temperature == details["temperature"] != 1
+
+
+def test_overlap_with_training_gets_a_score_on_unseen_rows(tmp_path):
+    seen, wrong = reviews(60), [(text, "good") for text, _ in reviews(10, 8, [("", "awful")])]
+    classifier = Toy(out=tmp_path, epochs=30)
+    metrics = classifier.train(seen, valid="none", test=seen[:30] + wrong).metrics
+    assert (metrics["test"]["accuracy"], metrics["test_unseen"]["accuracy"]) == (0.75, 0)
+    assert classifier.evaluate(seen[:30] + wrong).unseen.rows == 10
+
+
+def test_predict_writes_every_row_with_its_own_cells(toy, command, tmp_path):
+    pd.DataFrame(COLUMNS).to_csv(tmp_path / "in.csv", index=False)
+    status, out, _ = command("predict", toy.run, tmp_path / "in.csv", "--out", tmp_path / "out.csv")
+    assert (status, out) == (0, "")
+    rows = list(csv.reader((tmp_path / "out.csv").read_text("utf-8-sig").splitlines()))
+    assert [(row[0], row[2]) for row in rows[1:]] == [("007", "good"), ("008", ""), ("009", "bad")]
+
+
+def test_predict_streams_standard_input_as_one_json_object(toy, command, monkeypatch):
+    lines = "so lovely\nso awful\n" * 1500
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(lines.encode())))
+    found = json.loads(command("predict", toy.run, "-", "--json")[1])["predictions"]
+    assert [one["prediction"] for one in found] == ["good", "bad"] * 1500
+
+
+def test_a_text_stays_text_on_the_command_line_and_the_terminal(toy, command):
+    out = command("predict", toy.run, "--text", '["a"]', "--text", "-1 \x1b[2J\nlovely")[1]
+    assert [line.split("\t")[2] for line in out.splitlines()] == ['["a"]', r"-1 \x1b[2J lovely"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["--text", "a", "--text-pair", "b"], "single texts"),
+        (["--text", "two", "words"], "Quote a text"),
+        (["--txet", "a"], "--text"),
+        (["--text", "a", "--task", "magic"], "--task"),
+    ],
+)
+def test_a_users_mistake_exits_with_2_and_one_message(toy, command, arguments, words):
+    status, out, err = command("predict", toy.run, *arguments)
+    assert (status, out, err.count("error:")) == (2, "", 1)
+    assert words in err

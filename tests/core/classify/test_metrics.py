@@ -1,0 +1,70 @@
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from padless.classify.calibration import calibrate, calibration_error
+from padless.classify.head import Head
+from padless.classify.metrics import compute_metrics, per_class
+from padless.data.schema import Schema
+
+BINARY = Head("hf_trainer", Schema("single-label", ("ham", "spam"), positive_label="spam"))
+MULTI = Head("hf_trainer", Schema("multi-label", ("a", "b")))
+
+
+def test_single_label_metrics_on_a_worked_case():
+    # Spam: 1 found, 1 missed, 0 false alarms. Ham: 3 found. Every answer is 75% sure.
+    logits, targets = math.log(3) * np.eye(2)[[1, 0, 0, 0, 0]], np.array([1, 1, 0, 0, 0])
+    assert compute_metrics(BINARY, logits, targets) == pytest.approx(
+        {
+            "loss": -(4 * math.log(0.75) + math.log(0.25)) / 5,
+            "accuracy": 0.8,
+            "f1": 2 / 3,
+            "macro_f1": (2 / 3 + 6 / 7) / 2,
+            "mcc": 3 / math.sqrt(1 * 2 * 3 * 4),
+        }
+    )
+    assert compute_metrics(BINARY.with_positive_label("ham"), logits, targets)["f1"] == 6 / 7
+    spam = per_class(BINARY, logits, targets)["spam"]
+    assert spam == pytest.approx({"precision": 1, "recall": 0.5, "f1": 2 / 3, "rows": 2})
+
+
+def test_multi_label_metrics_on_a_worked_case():
+    logits = math.log(3) * np.array([[1, 1], [1, -1], [1, -1]])
+    metrics = compute_metrics(MULTI, logits, np.array([[1, 1], [1, 1], [1, 0]], np.float32))
+    loss = -(5 * math.log(0.75) + math.log(0.25)) / 6
+    assert metrics == pytest.approx({"loss": loss, "micro_f1": 8 / 9, "macro_f1": (1 + 2 / 3) / 2})
+
+
+def test_regression_metrics_on_a_worked_case():
+    head = Head("hf_trainer", Schema("regression"))
+    metrics = compute_metrics(head, np.array([[1.0], [2], [6]]), np.array([1.0, 2, 3]))
+    assert metrics == pytest.approx({"loss": 3, "mse": 3, "pearson": 5 / 28**0.5, "spearman": 1})
+
+
+def test_calibration_undoes_overconfidence():
+    random = np.random.default_rng(0)
+    honest = random.normal(size=5000) * 1.5
+    targets = (random.random(5000) < 1 / (1 + np.exp(-honest))).astype(int)
+    logits = np.stack([np.zeros(5000), 3 * honest], axis=1)
+    head = calibrate(BINARY, logits, targets)
+    assert head.temperature == pytest.approx(3, rel=0.1)
+    assert calibration_error(head, logits, targets) < 0.03
+    assert calibration_error(BINARY, logits, targets) > 0.1
+
+
+def test_a_few_flawless_validation_rows_do_not_make_a_model_certain():
+    logits, targets = np.eye(2)[[0, 1] * 4], np.array([0, 1] * 4)
+    assert calibrate(BINARY, logits, targets).probabilities(logits).max() == pytest.approx(
+        0.9, 1e-3
+    )
+
+
+def test_thresholds_rescue_a_label_that_never_reaches_one_half():
+    targets = np.array([[1, 1]] * 6 + [[0, 0]] * 30, np.float32)
+    logits = np.array([[2.0, -1.0]] * 6 + [[-2.0, -3.0]] * 30)
+    head = calibrate(MULTI, logits, targets)
+    assert head.thresholds[0] == 0.5 > head.thresholds[1]
+    assert compute_metrics(head, logits, targets)["macro_f1"] == 1
+    assert compute_metrics(replace(head, thresholds=None), logits, targets)["macro_f1"] == 0.5

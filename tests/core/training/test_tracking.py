@@ -1,0 +1,21 @@
+import swanlab
+
+from toy import Toy, reviews
+
+
+def test_offline_tracking_writes_into_the_run_and_keeps_standard_output_clean(tmp_path, capfd):
+    Toy(out=tmp_path, tracker="swanlab", epochs=1).train(reviews(40))
+    out, err = capfd.readouterr()
+    assert out == ""
+    assert "SwanLab failed" not in err
+    assert any(file.stat().st_size for file in (tmp_path / "swanlog").rglob("*.swanlab"))
+
+
+def test_a_trackers_failure_is_reported_once_and_training_goes_on(tmp_path, monkeypatch, capsys):
+    def refuse(*arguments, **options):
+        raise ConnectionError("gone")
+
+    monkeypatch.setattr(swanlab.Run, "log", refuse)
+    result = Toy(out=tmp_path, tracker="swanlab").train(reviews(40))
+    assert result.steps == 9
+    assert capsys.readouterr().err.count("SwanLab failed (gone)") == 1

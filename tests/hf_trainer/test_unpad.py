@@ -1,0 +1,230 @@
+import copy
+import pickle
+
+import pytest
+import torch
+import transformers
+
+from hf_trainer import unpad
+from hf_trainer.unpadding import attention, is_unpadded, kernels, packing
+from tiny_encoders import FAMILIES, tiny_model, tiny_tokenizer
+from toy import reviews
+
+LENGTHS = [70, 9, 9, 33, 1, 130, 20]
+
+
+@pytest.fixture(params=[attention.RowByRow, attention.Bucketed])
+def layout(request, monkeypatch):
+    monkeypatch.setattr(packing, "attention_layout", lambda device: request.param)
+
+
+def make_batch(model, lengths=LENGTHS, pairs=False):
+    random = torch.Generator().manual_seed(1)
+    columns, sizes = torch.arange(max(lengths)), torch.tensor(lengths)[:, None]
+    mask = (columns < sizes).long()
+    ids = torch.randint(5, 64, mask.shape, generator=random)
+    batch = {
+        "input_ids": ids.masked_fill(mask == 0, model.config.pad_token_id),
+        "attention_mask": mask,
+        "labels": torch.arange(len(lengths)) % 2,
+    }
+    if pairs and hasattr(model.config, "type_vocab_size"):
+        batch["token_type_ids"] = (columns > sizes // 2) * mask
+    elif pairs:
+        batch["input_ids"][torch.arange(len(lengths)), sizes[:, 0] // 2] = 3  # the separator
+    return batch
+
+
+def assert_same_training_step(stock, fast, batch):
+    outputs = [model.train()(**batch) for model in (stock, fast)]
+    for output in outputs:
+        output.loss.backward()
+    torch.testing.assert_close(outputs[1].logits, outputs[0].logits, atol=1e-5, rtol=0)
+    torch.testing.assert_close(outputs[1].loss, outputs[0].loss, atol=1e-5, rtol=0)
+    expected, found = (
+        {name: weight.grad for name, weight in model.named_parameters()} for model in (stock, fast)
+    )
+    torch.testing.assert_close(found, expected, atol=1e-5, rtol=0)
+    assert max(grad.abs().max() for grad in expected.values() if grad is not None) > 1e-2
+
+
+def tokens_seen(model, batch):
+    """How many tokens each norm in the encoder worked on."""
+    seen = []
+    for module in model.base_model.modules():
+        if isinstance(module, torch.nn.LayerNorm):
+            module.register_forward_hook(lambda _, __, out: seen.append(out[..., 0].numel()))
+    model(**batch)
+    return seen
+
+
+@pytest.mark.parametrize("pairs", [False, True])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_logits_and_gradients_equal_the_stock_models(family, pairs, layout):
+    # Large weights make attention sharp, so that a wrong mask or position would show.
+    stock = tiny_model(family, initializer_range=0.2, num_hidden_layers=3)
+    fast = unpad(copy.deepcopy(stock))
+    batch = make_batch(stock, pairs=pairs)
+    assert_same_training_step(stock, fast, batch)
+    assert max(tokens_seen(fast, batch)) == sum(LENGTHS)
+
+
+@pytest.mark.parametrize("family", ["bert", "roberta", "modernbert-mean"])
+def test_a_mask_with_holes_keeps_positions(family, layout):
+    stock = tiny_model(family, initializer_range=0.2)
+    batch = make_batch(stock)
+    batch["attention_mask"][:, 3:6] = 0
+    assert_same_training_step(stock, unpad(copy.deepcopy(stock)), batch)
+
+
+def test_the_fast_matrix_products_agree_with_torchs(monkeypatch):
+    if not torch.backends.mkldnn.is_available():
+        pytest.skip("this torch has no oneDNN")
+    calls, product = [], kernels._product
+    monkeypatch.setattr(kernels, "_ONEDNN", True)
+    monkeypatch.setattr(kernels, "_SMALLEST_PRODUCT", 0)
+    monkeypatch.setattr(kernels, "_product", lambda *args: calls.append(1) or product(*args))
+    stock = tiny_model("bert", initializer_range=0.2)
+    assert_same_training_step(stock, unpad(copy.deepcopy(stock)), make_batch(stock))
+    assert calls
+
+
+def test_the_last_layer_runs_for_the_pooled_token_alone():
+    model = unpad(tiny_model("bert"))
+    assert tokens_seen(model, make_batch(model))[-2:] == [len(LENGTHS)] * 2
+
+
+def test_the_accelerator_layout_makes_few_calls_with_boolean_masks(monkeypatch):
+    calls, real = [], attention.scaled_dot_product_attention
+
+    def record(q, k, v, mask, rate):
+        calls.append((k.shape[2] % 32, mask.dtype))
+        return real(q, k, v, mask, rate)
+
+    monkeypatch.setattr(packing, "attention_layout", lambda device: attention.Bucketed)
+    monkeypatch.setattr(attention, "scaled_dot_product_attention", record)
+    model = unpad(tiny_model("bert", num_hidden_layers=1))
+    model(**make_batch(model, lengths=list(range(1, 150, 2))))
+    assert calls == [(0, torch.bool)] * 3
+
+
+def test_the_accelerator_layout_never_reads_a_value_back():
+    # Tensors on the meta device have no values, so any read in a layer would raise.
+    lengths = torch.tensor(LENGTHS)
+    columns = torch.cat([torch.arange(length) for length in LENGTHS])
+    attend = attention.Bucketed(lengths, columns, torch.device("meta"))
+    q = torch.empty(sum(LENGTHS), 4, 8, device="meta")
+    assert attend(q, q, q, 0.1, 4, False).shape == (sum(LENGTHS), 32)
+
+
+@pytest.mark.parametrize("family", ["bert", "distilbert", "modernbert-cls"])
+def test_with_dropout_the_logits_have_the_stock_distribution(family, layout):
+    stock = tiny_model(family, dropout=0.3, initializer_range=0.2).train()
+    fast = unpad(copy.deepcopy(stock))
+    batch = make_batch(stock, lengths=[12, 5])
+    draws = 3000
+    batch = {name: values.repeat_interleave(draws, dim=0) for name, values in batch.items()}
+    with torch.no_grad():
+        expected, found = (model(**batch).logits.view(2, draws, 2) for model in (stock, fast))
+    error = expected.std(dim=1) * (2 / draws) ** 0.5
+    assert ((expected.mean(dim=1) - found.mean(dim=1)).abs() < 4 * error).all()
+    torch.testing.assert_close(found.std(dim=1), expected.std(dim=1), rtol=0.07, atol=0)
+
+
+@pytest.mark.parametrize("family", ["bert", "distilbert", "modernbert-mean"])
+def test_every_dropout_of_the_stock_model_is_applied(family, layout):
+    config = tiny_model(family).config
+    rates = [key for key in config.to_dict() if "dropout" in key and key != "qa_dropout"]
+    assert len(rates) >= 3
+    for key in rates:
+        changed = copy.deepcopy(config)
+        setattr(changed, key, 0.5)
+        model = unpad(transformers.AutoModelForSequenceClassification.from_config(changed)).train()
+        batch = make_batch(model)
+        assert not torch.equal(model(**batch).logits, model(**batch).logits), key
+
+
+def test_fast_dropout_has_the_rate_scale_gradient_and_seed_of_torchs():
+    x = torch.ones(999, 1001, requires_grad=True)
+    torch.manual_seed(3)
+    y = kernels.drop(x, 0.1)
+    y.sum().backward()
+    assert (y == 0).float().mean().item() == pytest.approx(0.1, abs=0.001)
+    assert y.unique().tolist() == pytest.approx([0, 1 / 0.9])
+    assert torch.equal(x.grad, y)
+    assert not torch.equal(kernels.drop(x, 0.1), y)
+    torch.manual_seed(3)
+    assert torch.equal(kernels.drop(x, 0.1), y)
+
+
+def test_another_architecture_stays_padded_and_says_so(capsys):
+    stock = tiny_model("albert", initializer_range=0.2)
+    fast = unpad(copy.deepcopy(stock))
+    assert "AlbertForSequenceClassification has no padding-free path" in capsys.readouterr().err
+    assert not is_unpadded(fast)
+    assert_same_training_step(stock, fast, make_batch(stock))
+
+
+def test_calls_that_depend_on_padding_get_the_stock_answer():
+    stock = tiny_model("bert", initializer_range=0.2).eval()
+    fast = unpad(copy.deepcopy(stock))
+    batch = make_batch(stock)
+    left = {name: values.flip(-1) for name, values in batch.items()}
+    assert torch.equal(fast(**left).logits, stock(**left).logits)
+    states = [model(**batch, output_hidden_states=True).hidden_states for model in (stock, fast)]
+    torch.testing.assert_close(*states)
+
+
+def test_the_encoder_alone_still_returns_every_real_token():
+    stock = tiny_model("bert", initializer_range=0.2).eval()
+    fast = unpad(copy.deepcopy(stock))
+    ids, mask, _ = make_batch(stock).values()
+    expected, found = (m.bert(ids, attention_mask=mask)[0][mask == 1] for m in (stock, fast))
+    torch.testing.assert_close(found, expected, atol=1e-5, rtol=0)
+
+
+def test_gradient_checkpointing_replays_the_same_dropout():
+    plain = unpad(tiny_model("bert", dropout=0.2)).train()
+    saving = copy.deepcopy(plain)
+    saving.gradient_checkpointing_enable()
+    for model in (plain, saving):
+        torch.manual_seed(0)
+        model(**make_batch(model)).loss.backward()
+    for expected, found in zip(plain.parameters(), saving.parameters(), strict=True):
+        torch.testing.assert_close(found.grad, expected.grad)
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda m: pickle.loads(pickle.dumps(m))])
+def test_a_copy_uses_its_own_weights(duplicate):
+    model = unpad(unpad(tiny_model("bert").eval()))
+    batch, twin = make_batch(model), duplicate(model)
+    before = model(**batch).logits
+    model.bert.embeddings.word_embeddings.weight.data.zero_()
+    assert is_unpadded(twin)
+    assert torch.equal(twin(**batch).logits, before)
+
+
+def test_one_line_makes_a_real_trainer_padding_free(tmp_path):
+    tokenizer = tiny_tokenizer()
+    rows = [{**tokenizer(text), "label": int(label == "good")} for text, label in reviews(40)]
+    found = {}
+    for name, change in (("stock", lambda model: model), ("fast", unpad)):
+        arguments = transformers.TrainingArguments(
+            tmp_path / name, max_steps=6, learning_rate=1e-3, use_cpu=True, disable_tqdm=True
+        )
+        model = change(tiny_model("bert", initializer_range=0.2))
+        trainer = transformers.Trainer(
+            model, arguments, train_dataset=rows, processing_class=tokenizer
+        )
+        trainer.train()
+        trainer.save_model()
+        found[name] = torch.tensor(trainer.predict(rows).predictions)
+    torch.testing.assert_close(found["fast"], found["stock"], atol=1e-4, rtol=0)
+
+    loaded = transformers.AutoModelForSequenceClassification.from_pretrained(tmp_path / "fast")
+    assert not is_unpadded(loaded)
+    batch = tokenizer([text for text, _ in reviews(40)], padding=True, return_tensors="pt")
+    torch.testing.assert_close(loaded(**batch).logits, found["fast"], atol=1e-5, rtol=0)
+    saved = [(tmp_path / name / "config.json").read_text() for name in found]
+    assert saved[0] == saved[1]
+    assert max(tokens_seen(trainer.model, batch)) == batch["attention_mask"].sum()

@@ -1,5 +1,5 @@
 """Train an LSTM text classifier on MindSpore, on a CPU or an Ascend NPU."""
 
-from ms_lstm.classifier import Classifier
+from ms_lstm.api import Classifier
 
 __all__ = ["Classifier"]

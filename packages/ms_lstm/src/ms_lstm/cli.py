@@ -1,11 +1,12 @@
 """The commands `ms-lstm` and `train`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
-from ms_lstm.classifier import Classifier
+from ms_lstm.api import Classifier
 from ms_lstm.settings import Settings
 from padless.classify.verbs import Data, DeviceFlag, RunPath, add_verbs, train_verb
 from padless.command import JsonFlag, new_app, print_json, run_app
@@ -13,6 +14,7 @@ from padless.config import ConfigFlag
 from padless.notices import printable
 
 app = new_app("ms-lstm", "Train an LSTM text classifier on MindSpore, and use it.")
+add_verbs(app, Classifier)
 
 
 @app.command
@@ -20,15 +22,12 @@ def train(
     data: Data = None,
     /,
     *,
-    flags: Annotated[Settings | None, Parameter(name="*")] = None,
+    flags: Annotated[Settings | None, Parameter(name="*", group="Data")] = None,
     config: ConfigFlag = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Train an LSTM on labelled texts. With no data, run a small demo."""
+    """Train an LSTM on labelled text with ms_lstm. With no data, run a small demo."""
     train_verb(Classifier, data, flags, config, as_json)
-
-
-add_verbs(app, Classifier)
 
 
 @app.command
@@ -65,9 +64,7 @@ def main() -> None:
 
 
 def train_main() -> None:
-    alone = new_app("train", "Train an LSTM on labelled texts. With no data, run a small demo.")
-    alone.default(train)
-    run_app(alone)
+    run_app(app, ["train", *sys.argv[1:]])
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ class Network(nn.Cell):  # type: ignore[misc]
             kind in architecture.pooling for kind in ("last", "max", "mean")
         )
         self.hidden_size = architecture.hidden_size
-        self.zeros_and_ones = Tensor(np.float32([[0], [1]]).repeat(self.hidden_size, 1))
+        self.zeros_and_ones = Tensor(np.array([[0], [1]], np.float32).repeat(self.hidden_size, 1))
         self.reverse = ops.ReverseSequence(seq_dim=0, batch_dim=1)
 
         self.embedding = ms.Parameter(Tensor(weights["embedding"].copy()))

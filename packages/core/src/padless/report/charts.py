@@ -63,7 +63,7 @@ class Axis:
             mantissa, exponent = f"{value:.3e}".split("e")
             return f"{float(mantissa):g}e{int(exponent)}"
         if size >= 1e4:
-            return f"{value / 1e6:g}M" if size >= 1e6 else f"{value / 1e3:g}k"
+            return f"{value / 1e6:g}M" if size > 1e6 else f"{value / 1e3:g}k"
         return f"{value:.{max(0, -math.floor(math.log10(self.step)))}f}"
 
 

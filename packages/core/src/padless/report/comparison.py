@@ -20,6 +20,8 @@ class ScoreTable:
     """Were all runs scored on the same rows?"""
     best: dict[str, float]
     """By metric. Empty unless the runs are comparable."""
+    baseline: dict[str, float]
+    """By metric. Empty unless the runs share one."""
 
 
 def named_apart(runs: Sequence[ReportedRun]) -> list[ReportedRun]:
@@ -58,7 +60,8 @@ def differences(runs: Sequence[ReportedRun]) -> dict[str, list[Any]]:
 
 def score_tables(runs: Sequence[ReportedRun]) -> list[ScoreTable]:
     tables = []
-    for split in ("test", "test_unseen", "valid", "valid_unseen"):
+    # Validation leads: a run that is chosen by its test score has spent the test data.
+    for split in ("valid", "valid_unseen", "test", "test_unseen"):
         if scored := [run for run in runs if split in run.metrics]:
             names = list(dict.fromkeys(name for run in scored for name in run.metric_names))
             comparable = len({_scored_rows(run, split) for run in scored}) == 1
@@ -67,7 +70,10 @@ def score_tables(runs: Sequence[ReportedRun]) -> list[ScoreTable]:
                 values = [v for run in scored if (v := run.score(split, name).value) is not None]
                 if len(set(values)) > 1:
                     best[name] = (min if name in LOWER_IS_BETTER else max)(values)
-            tables.append(ScoreTable(split, names, comparable, best))
+            first, *rest = (run.details.get(split, {}).get("baseline") for run in scored)
+            shared = first and comparable and all(other == first for other in rest)
+            baseline = first["metrics"] if shared else {}
+            tables.append(ScoreTable(split, names, comparable, best, baseline))
     return tables
 
 

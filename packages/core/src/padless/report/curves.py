@@ -1,6 +1,7 @@
 """Which charts a report draws."""
 
 from collections.abc import Sequence
+from statistics import fmean
 from typing import Any
 
 from padless.report import wording
@@ -8,6 +9,7 @@ from padless.report.charts import Axis, Chart, Point, Series, drawable, thinned
 from padless.report.run import ReportedRun
 
 _FINE, _SMOOTH, _MARKED = 300, 50, 40
+_FEWEST_ROWS = 5
 
 
 def run_charts(run: ReportedRun) -> list[Chart]:
@@ -17,6 +19,7 @@ def run_charts(run: ReportedRun) -> list[Chart]:
         Series("", thinned(losses, _FINE), 0, "faint"),
         Series("training", _smooth(losses)),
         _validation("validation", run, "loss", 1),
+        _validation("validation, masked tokens", run, "masked_loss", 2),
     ]
     # Scores share a chart only where they share a scale.
     names = [name for name in run.metric_names if name not in ("loss", "mse", "masked_loss")]
@@ -47,8 +50,7 @@ def overlaid_charts(runs: Sequence[ReportedRun]) -> list[Chart]:
 def reliability_chart(bins: dict[str, list[dict[str, float]]]) -> Chart:
     series = [Series("", [(0, 0), (1, 1)], style="guide")]
     for name, key, colour in (("as trained", "before", 1), ("calibrated", "after", 0)):
-        points = [(part["confidence"], part["accuracy"]) for part in bins[key]]
-        series.append(Series(name, points, colour, "marked"))
+        series.append(Series(name, _pooled(bins[key]), colour, "marked"))
     axis = Axis(0, 1, 0.25, "%")
     return Chart("Share of answers that are right", "confidence", axis, axis, series)
 
@@ -68,6 +70,21 @@ def _by_step(
         return None
     values = [y for one in series for _, y in one.points] + [0.0] * from_zero
     return Chart(title, "step", Axis.around([0, steps], True), Axis.around(values), series, kept)
+
+
+def _pooled(bins: list[dict[str, float]]) -> list[Point]:
+    """A bin of a few rows would swing the curve from end to end, so it joins its neighbour."""
+    groups: list[list[dict[str, float]]] = []
+    for part in bins:
+        if groups and min(part["rows"], sum(one["rows"] for one in groups[-1])) < _FEWEST_ROWS:
+            groups[-1].append(part)
+        else:
+            groups.append([part])
+
+    def mean(group: list[dict[str, float]], name: str) -> float:
+        return fmean([part[name] for part in group], [part["rows"] for part in group])
+
+    return [(mean(group, "confidence"), mean(group, "accuracy")) for group in groups]
 
 
 def _column(lines: list[dict[str, Any]], name: str) -> list[Point]:

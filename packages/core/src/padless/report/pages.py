@@ -1,6 +1,5 @@
 """Fill the templates. Everything is escaped, so a user's text is never markup."""
 
-import os
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -75,9 +74,14 @@ def _visible(value: Any) -> Any:
 def _marked(sample: dict[str, str]) -> dict[str, tuple[str, str, str]]:
     """Each version of a BART sample as (before, the part that differs, after)."""
     texts = {"Given": sample["source"], "Model": sample["filled"], "Original": sample["target"]}
-    start = len(os.path.commonprefix(list(texts.values())))
-    end = len(os.path.commonprefix([text[start:][::-1] for text in texts.values()]))
+    start = _shared_start(list(texts.values()))
+    end = _shared_start([text[start:][::-1] for text in texts.values()])
     return {
         name: (text[:start], text[start : len(text) - end], text[len(text) - end :])
         for name, text in texts.items()
     }
+
+
+def _shared_start(texts: list[str]) -> int:
+    differing = (at for at, column in enumerate(zip(*texts, strict=False)) if len(set(column)) > 1)
+    return next(differing, min(map(len, texts)))

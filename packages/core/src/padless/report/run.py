@@ -58,10 +58,10 @@ class ReportedRun:
         """By split, the most telling first. An unfinished run has its latest validation."""
         if results := self.record.results:
             return {split: results.metrics[split] for split in _SPLITS if split in results.metrics}
-        return {
-            "valid": {name: value for name, value in line.items() if name not in _NOT_METRICS}
-            for line in self.validations[-1:]
-        }
+        if not self.validations:
+            return {}
+        latest = self.validations[-1]
+        return {"valid": {name: latest[name] for name in latest if name not in _NOT_METRICS}}
 
     @property
     def main_metric(self) -> str:

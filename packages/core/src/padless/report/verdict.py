@@ -64,7 +64,7 @@ def remarks(run: ReportedRun) -> list[str]:
         return []
     details, rows = run.details.get(split, {}), f"{wording.split(split)} rows"
     if split == "valid" and len(run.validations) > 1:
-        found.append("These rows also picked the model, so the score runs a little high.")
+        found.append("The same data picked the model, so the score is a little optimistic.")
     if seen := details.get("seen"):
         share = "All" if seen == run.rows(split) else f"{seen:,} of the"
         found.append(f"{share} {rows} are also in the training data, which flatters the score.")
@@ -72,8 +72,8 @@ def remarks(run: ReportedRun) -> list[str]:
         found.append(f"None of the {rows} is in the training data.")
     classes = details.get("per_class", {}).items()
     if lost := [f"“{label}”" for label, one in classes if one["rows"] and not one["recall"]]:
-        more = f" or {len(lost) - _NAMED:,} more" if len(lost) > _NAMED else ""
-        found.append(f"It never gets {', '.join(lost[:_NAMED])}{more} right.")
+        more = f" and {len(lost) - _NAMED:,} more" if len(lost) > _NAMED else ""
+        found.append(f"It gets no row right of {', '.join(lost[:_NAMED])}{more}.")
     if results.steps < run.record.planned_steps:
         found.append(f"Training stopped early, at step {results.steps:,} (--patience).")
     losses = [line["loss"] for line in run.validations if line.get("loss") is not None]

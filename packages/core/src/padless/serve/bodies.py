@@ -59,8 +59,8 @@ async def read_question(request: Request, schema: Schema) -> Question:
     values = _parse(await _read(request))
     if not isinstance(values, dict):
         raise HTTPException(422, f"The body is not a JSON object. {_SHAPE}")
-    if unknown := next((key for key in values if key not in Question.model_fields), None):
-        raise HTTPException(422, f"The key {unknown[:50]!r} is unknown. {_SHAPE}")
+    if unknown := values.keys() - Question.model_fields.keys():
+        raise HTTPException(422, f"The key {min(unknown)[:50]!r} is unknown. {_SHAPE}")
     try:
         question = Question.model_validate(values)
     except ValidationError as error:

@@ -1,0 +1,118 @@
+import numpy as np
+import pytest
+from sklearn.metrics import confusion_matrix, f1_score
+
+from padless.classify.analysis import analyse
+from padless.classify.head import Head
+from padless.classify.intervals import intervals, weighted_metrics
+from padless.classify.metrics import answer_metrics
+from padless.command import to_json
+from padless.data.examples import Examples
+from padless.data.schema import Schema
+
+BINARY = Schema("single-label", ("no", "yes"), "no")
+SCHEMAS = [
+    BINARY,
+    Schema("single-label", tuple("abcdefghijkl")),
+    Schema("multi-label", tuple("abcd")),
+    Schema("regression"),
+]
+
+
+def scored(schema, rows, seed=0):
+    """Logits that know something of their targets, and the rows."""
+    random = np.random.default_rng(seed)
+    logits = random.normal(size=(rows, schema.outputs))
+    if schema.task == "regression":
+        targets = random.integers(5, size=rows).astype(float)
+        logits = (logits + targets[:, None]).round(1)
+    elif schema.task == "multi-label":
+        targets = (random.random(logits.shape) < 0.3).astype(np.float32)
+        logits += 2 * targets - 1
+    else:
+        targets = random.integers(schema.outputs, size=rows)
+        logits[np.arange(rows), targets] += 1.5
+    return logits, Examples([f"text {seed} {row}" for row in range(rows)], None, targets)
+
+
+@pytest.mark.parametrize("schema", SCHEMAS)
+def test_a_weighted_resample_scores_as_the_rows_repeated(schema):
+    logits, rows = scored(schema, 30)
+    answers = Head("any", schema).decide(logits)
+    measure = weighted_metrics(answers, rows.targets, schema)
+    for picked in np.random.default_rng(1).integers(30, size=(8, 30)):
+        found, by_label = measure(np.bincount(picked, minlength=30).astype(float))
+        assert found == pytest.approx(answer_metrics(answers[picked], rows.targets[picked], schema))
+        if schema.labels:
+            plain = f1_score(
+                rows.targets[picked],
+                answers[picked],
+                labels=range(schema.outputs),
+                average=None,
+                zero_division=np.nan,
+            )
+            np.testing.assert_allclose(by_label, plain)
+
+
+def test_the_bootstrap_is_as_wide_as_theory_says():
+    errors = np.random.default_rng(0).normal(size=2000)
+    low, high = intervals(errors, np.zeros(2000), Schema("regression"))[0]["mse"]
+    assert (low + high) / 2 == pytest.approx(np.mean(errors**2), abs=0.01)
+    assert high - low == pytest.approx(2 * 1.96 * np.std(errors**2) / 2000**0.5, rel=0.1)
+
+
+def test_a_perfect_score_on_few_rows_is_not_called_certain():
+    targets = np.arange(20) % 2
+    found, by_label = intervals(targets, targets, BINARY)
+    assert found == {"accuracy": pytest.approx((20 / (20 + 1.96**2), 1), abs=1e-4)}
+    assert by_label == [None, None]
+
+
+def test_the_confusion_matrix_has_the_truth_in_its_rows():
+    head = Head("any", SCHEMAS[1])
+    logits, rows = scored(head.schema, 300)
+    details, _ = analyse(head, logits, rows, rows)
+    plain = confusion_matrix(rows.targets, logits.argmax(axis=1))
+    assert details["confusion"]["counts"] == plain.tolist()
+    np.fill_diagonal(plain, 0)
+    assert details["wrong"] == plain.sum()
+    assert [one["missed"] for one in details["classes"].values()] == plain.sum(axis=1).tolist()
+    assert [one["extra"] for one in details["classes"].values()] == plain.sum(axis=0).tolist()
+    worst = details["confusion"]["commonest"][0]
+    place = tuple(head.schema.labels.index(worst[side]) for side in ("true", "predicted"))
+    assert worst["rows"] == plain[place] == plain.max()
+
+
+def test_mistakes_come_most_confident_first_and_each_text_once():
+    rows = Examples(["mild", "right", "gross", "gross"], None, np.array([0, 1, 0, 0]))
+    logits = np.array([[0, 1], [0, 9], [0, 3], [0, 3]], dtype=float)
+    found = analyse(Head("any", BINARY), logits, rows, rows)[0]["mistakes"]
+    assert [(one["text"], one["line"]) for one in found] == [("gross", 3), ("mild", 1)]
+    assert (found[0]["true"], found[0]["predicted"]) == ("no", "yes")
+    assert found[0]["confidence"] == pytest.approx(1 / (1 + np.exp(-3)))
+
+
+def test_unseen_rows_get_their_own_baseline():
+    train = Examples(["a", "b", "c"], None, np.array([0, 0, 1]))
+    rows = Examples(["a", "b", "x", "y"], None, np.array([0, 0, 0, 1]))
+    whole, unseen = analyse(Head("any", BINARY), np.eye(2)[rows.targets], rows, train)
+    assert whole["seen"] == 2
+    assert whole["baseline"]["metrics"]["accuracy"] == 0.75
+    assert unseen["baseline"]["metrics"]["accuracy"] == 0.5
+
+
+@pytest.mark.parametrize("task", ["single-label", "multi-label"])
+def test_the_details_stay_small_for_thousands_of_classes_and_huge_texts(task):
+    schema = Schema(task, tuple(f"class {at}" for at in range(2000)))
+    logits, rows = scored(schema, 60)
+    rows = Examples([text * 20_000 for text in rows.texts], None, rows.targets)
+    details, _ = analyse(Head("any", schema), logits, rows, rows)
+    assert len(details["mistakes"]) == 30
+    assert len(to_json(details)) < 60_000
+
+
+@pytest.mark.parametrize("schema", SCHEMAS)
+def test_a_single_row_is_analysed_and_broken_scores_are_not(schema):
+    logits, rows = scored(schema, 1)
+    assert analyse(Head("any", schema), logits, rows, rows)[0]["seen"] == 1
+    assert analyse(Head("any", schema), logits * np.nan, rows, rows) == ({}, {})

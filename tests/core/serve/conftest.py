@@ -1,0 +1,38 @@
+import threading
+from contextlib import ExitStack
+
+import httpx
+import pytest
+
+from padless.serve.server import Service, claim_port, listen
+from toy import Toy, reviews
+
+
+@pytest.fixture(scope="session")
+def model(tmp_path_factory):
+    toy = Toy(out=tmp_path_factory.mktemp("served") / "run")
+    toy.train(reviews(signals=(("<b>差</b>", "awful"), ("good", "lovely"))))
+    return toy
+
+
+@pytest.fixture(scope="module")
+def serve():
+    """Start a real server on loopback for a predictor, and return a client of it."""
+    with ExitStack() as stack:
+
+        def start(predictor):
+            listener = stack.enter_context(claim_port("127.0.0.1", 0))
+            service = Service(predictor, "a <run>")
+            client = httpx.Client(base_url=listen(listener), trust_env=False, timeout=60)
+            thread = threading.Thread(target=service.run, args=[listener])
+            thread.start()
+            stack.callback(thread.join)
+            stack.callback(service.stop)
+            return stack.enter_context(client)
+
+        yield start
+
+
+@pytest.fixture(scope="module")
+def client(serve, model):
+    return serve(model.predictor)

@@ -77,10 +77,10 @@ class _ProjectedLoss(torch.autograd.Function):
         rows = _rows_at_once(features, weight)
         for x, ids in zip(features.split(rows), target.split(rows), strict=True):
             logits = _product(x, weight)
-            torch.log_softmax(logits, 1, out=logits)
+            gradient = torch.softmax(logits, 1, out=logits)
             right = torch.arange(len(ids)), ids
-            loss -= logits[right].sum()
-            gradient = logits.exp_()
+            # This caps a token's reported loss at 87 nats, and leaves its gradient exact.
+            loss -= gradient[right].clamp(min=torch.finfo(x.dtype).tiny).log().sum()
             gradient[right] -= 1
             to_weight.addmm_(gradient.T, x, beta=1 if to_features else 0)
             to_features.append(_product(gradient, weight.T))

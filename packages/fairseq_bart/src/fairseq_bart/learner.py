@@ -13,6 +13,7 @@ from fairseq_bart.architecture import SIZES, with_positions
 from fairseq_bart.criterion import build_criterion
 from fairseq_bart.evaluation import metrics_of, sum_losses
 from fairseq_bart.export import save_for_transformers
+from fairseq_bart.head_start import give_head_start
 from fairseq_bart.model import Bart, build_bart, set_weights
 from fairseq_bart.noise import NoisedSamples
 from fairseq_bart.options import parse_options
@@ -98,6 +99,8 @@ def _build(settings: Settings, train: NoisedSamples, start: Source | None, own: 
     bart = build_bart(options, weights.vocabulary if weights else train.vocabulary)
     if weights:
         set_weights(bart, weights, str(settings.model))
+    elif settings.init == "head-start":
+        give_head_start(bart.model, train.samples)
     return bart
 
 

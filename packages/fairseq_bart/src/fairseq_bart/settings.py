@@ -30,6 +30,9 @@ class Settings(NoiseOptions, SplitOptions, VocabularyOptions, CorpusOptions, Tra
     Default: small on a CPU, base on a GPU."""
     max_length: Annotated[int | None, MODEL] = Field(default=None, ge=4)
     """The most tokens in a sample. Default: 128 for tiny and small, or else 512."""
+    init: Annotated[Literal["head-start", "fairseq"], MODEL] = "head-start"
+    """A new model's first weights. head-start adds word frequencies and a path for copying to
+    fairseq's, without which a short run ignores its encoder."""
     fairseq: Annotated[str, MODEL, Parameter(allow_leading_hyphen=True)] = ""
     """More options for fairseq's model, optimizer or criterion, in quotes:
     `--fairseq "--encoder-layers 4 --adam-eps 1e-8"`."""

@@ -1,0 +1,223 @@
+import json
+import math
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file
+
+import fairseq_bart
+from fairseq_bart import demo
+from fairseq_bart.evaluation import sum_losses
+from fairseq_bart.model import load_bart
+from fairseq_bart.noise import noised_samples
+from fairseq_bart.noise_options import NoiseOptions
+from fairseq_bart.settings import Settings
+from fairseq_bart.sources import find_source
+from padless.config import load_settings
+
+
+def weights(run):
+    return load_file(run / "best_model/model.safetensors")
+
+
+def logged(run, split="train"):
+    lines = map(json.loads, (run / "metrics.jsonl").read_text().splitlines())
+    return [line for line in lines if line["split"] == split]
+
+
+@pytest.fixture
+def train(cli, prepared, quick, tmp_path):
+    """Three updates into a new folder. `fairseq` adds to the options that shrink the model."""
+
+    def run(name, *flags, fairseq="", data=prepared.folder, status=0):
+        base = [f"{word} {fairseq}" if "--encoder" in word else word for word in quick]
+        flags = [*base, "--max-steps", 3, *flags, "--out", tmp_path / name]
+        done = cli("train", data, *flags, status=status)
+        return done.err if status else tmp_path / name
+
+    return run
+
+
+def test_a_run_learns_and_reports_nats(trained, prepared):
+    valid, test = (trained.result["metrics"][split] for split in ("valid", "test"))
+    uniform = math.log(len(prepared.vocabulary))
+    assert max(valid["loss"], valid["masked_loss"], test["loss"]) < uniform / 3
+    assert valid["perplexity"] == pytest.approx(math.exp(valid["loss"]))
+
+
+def test_a_head_start_begins_at_the_word_frequencies_and_fairseqs_at_none(train, trained, prepared):
+    ids = prepared.samples("train", 46).ids
+    shares = np.unique(ids, return_counts=True)[1] / len(ids)
+    assert logged(trained.run)[0]["loss"] == pytest.approx(-shares @ np.log(shares), abs=0.15)
+    plain = logged(train("plain", "--init", "fairseq"))[0]["loss"]
+    assert plain == pytest.approx(math.log(len(prepared.vocabulary)), abs=0.1)
+
+
+def test_a_short_run_reads_its_source(trained, prepared):
+    noised = noised_samples(prepared, "valid", NoiseOptions(), 48, 0)
+    own = [noised.get(index) for index in range(len(noised))]
+    other = [replace(a, source=b.source) for a, b in zip(own, own[::-1], strict=True)]
+    bart = load_bart(find_source(str(trained.run)))
+    assert sum_losses(bart, other)[0] > 1.05 * sum_losses(bart, own)[0]
+
+
+def test_an_epoch_sees_every_token_once(trained, prepared):
+    epoch = [line for line in logged(trained.run) if line["epoch"] == 1]
+    text = sum(line["tokens"] - 2 * line["rows"] for line in epoch)
+    assert text == prepared.splits["train"].tokens
+
+
+def test_a_run_leaves_a_card_and_filled_samples(trained, corpus):
+    samples = json.loads((trained.run / "run.json").read_text())["results"]["details"]["samples"]
+    assert len(samples) == 5
+    for sample in samples:
+        before, after = sample["source"].split("<mask>")
+        assert sample["filled"].startswith(before.rstrip()) and sample["filled"].endswith(after)
+        assert sample["target"] in corpus.read_text()
+    assert "masked_loss" in (trained.run / "best_model/README.md").read_text()
+
+
+def test_evaluate_repeats_the_runs_scores_after_a_move(cli, trained, prepared, tmp_path):
+    moved = shutil.copytree(trained.run, tmp_path / "moved")
+    for subset in ("valid", "test"):
+        scored = cli("evaluate", moved, prepared.folder, "--subset", subset, "--json").json
+        assert scored["metrics"] == pytest.approx(trained.result["metrics"][subset])
+
+
+def test_evaluate_takes_raw_text_and_other_noise(cli, trained, corpus, prepared):
+    scored = cli("evaluate", trained.run, corpus, "--mask", 0, "--json").json
+    assert scored["tokens"] == sum(counts.tokens for counts in prepared.splits.values())
+    assert scored["metrics"]["masked_loss"] is None and scored["metrics"]["loss"] < 2
+
+
+def test_fill_keeps_the_text_and_writes_what_was_learned(cli, trained):
+    text = "In 1901 the farmer visited the northern <mask>. In 1901 <mask> senator"
+    found = cli("fill", trained.run, text, "--top", 3, "--json").json
+    assert found["text"] == "In 1901 the farmer visited the northern railway. In 1901 the senator"
+    assert found["candidates"][0]["spans"] == ["railway", "the"]
+    scores = [candidate["log_probability"] for candidate in found["candidates"]]
+    assert len(scores) == 3 and scores == sorted(scores, reverse=True)
+    assert "has no <mask>" in cli("fill", trained.run, "Nothing to do", status=2).err
+    assert "Shorten" in cli("fill", trained.run, "<mask>" + " a" * 99, status=2).err
+
+
+@pytest.mark.parametrize("source", ["", "checkpoints"])
+def test_training_continues_from_a_run_or_a_checkpoint(trained, corpus, tmp_path, source):
+    model = max((trained.run / source).iterdir()) / "checkpoint.pt" if source else trained.run
+    fairseq_bart.train(corpus, model=model, max_length=48, max_steps=1, out=tmp_path / "run")
+    assert logged(tmp_path / "run")[0]["loss"] < 2
+
+
+def test_a_model_refuses_text_in_another_vocabulary(cli, trained, corpus, tmp_path):
+    cli("prepare", corpus, "--vocab-size", 420, "--out", tmp_path / "other")
+    model = ["--model", trained.run, "--out", tmp_path / "run"]
+    assert "another vocabulary" in cli("train", tmp_path / "other", *model, status=2).err
+    assert "--vocab-size" in cli("train", corpus, *model, "--vocab-size", 300, status=2).err
+    assert "64 positions" in cli("train", corpus, *model, "--max-length", 99, status=2).err
+
+
+def test_the_fast_step_makes_the_updates_of_stock_fairseq(train):
+    """Label smoothing of 0 selects fairseq's own padded forward pass and loss."""
+    stock = "--criterion label_smoothed_cross_entropy --use-old-adam"
+    runs = [
+        train(name, "--dropout", 0, "--init", "fairseq", fairseq=f"--adam-eps 1e-12 {options}")
+        for name, options in (("ours", ""), ("stock", stock))
+    ]
+    ours, theirs = ([line["loss"] for line in logged(run)] for run in runs)
+    assert ours == pytest.approx(theirs, abs=1e-5) and ours[-1] < ours[0] - 0.05
+
+
+def test_accumulation_makes_the_update_of_one_large_batch(train):
+    large = train("large", "--dropout", 0, "--batch-size", 12)
+    parts = train("parts", "--dropout", 0, "--batch-size", 4, "--grad-accum", 3)
+    torch.testing.assert_close(weights(parts), weights(large), atol=1e-4, rtol=0)
+
+
+def test_the_example_configs_are_valid():
+    examples = list((Path(__file__).parents[2] / "examples/fairseq_bart").glob("*.toml"))
+    assert examples and all(load_settings(Settings, {}, path)[0].model for path in examples)
+
+
+def test_options_pass_through_and_take_effect(train):
+    plain = logged(train("plain"))[-1]["loss"]
+    for name, options in enumerate(["--optimizer sgd", "--checkpoint-activations"]):
+        assert logged(train(str(name), fairseq=options))[-1]["loss"] != plain
+    deep = train("deep", fairseq="--decoder-layers 3")
+    config = json.loads((deep / "best_model/config.json").read_text())
+    assert (config["decoder_layers"], config["d_model"]) == (3, 32)
+    mixed = logged(train("bf16", "--precision", "bf16"))[-1]["loss"]
+    assert mixed != plain and mixed == pytest.approx(plain, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--max-tokens 100", "--max-tokens cannot be passed"),
+        ("--mask 0.5", "--mask cannot be passed"),
+        ("--no-such-option", "unrecognized"),
+        ("--decoder-normalize-before", "cannot express"),
+        ("--encoder-attention-heads 5", "does not divide"),
+        ("'", "quotation"),
+    ],
+)
+def test_options_that_cannot_work_are_refused(train, tmp_path, options, message):
+    assert message in train("run", fairseq=options, status=2)
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize("device", ["npu", "mps"])
+def test_devices_that_fairseq_lacks_are_refused_by_name(cli, corpus, device):
+    refusal = cli("train", corpus, "--device", device, status=2).err
+    assert device in refusal and "fairseq" in refusal
+
+
+def test_a_loss_of_nan_stops_the_run_and_leaves_no_crash_file(train, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "Lower --lr" in train("run", "--lr", 1e30, status=2)
+    assert not list(tmp_path.rglob("crash.pt")) and not (tmp_path / "run/best_model").exists()
+
+
+@pytest.mark.parametrize("with_bpe", [True, False])
+def test_a_folder_of_fairseq_preprocess_trains(
+    cli, train, stock, corpus, prepared, tmp_path, with_bpe
+):
+    folder = stock(corpus, prepared.folder if with_bpe else None, tmp_path / "bin")
+    bpe = ["--bpe", prepared.folder] if with_bpe else []
+    run = train("run", "--valid", corpus, *bpe, data=folder)
+    assert logged(run, "valid")[0]["loss"] < logged(run)[0]["loss"]
+    # `export` checks transformers' tokenizer and logits against fairseq's.
+    cli("export", max((run / "checkpoints").iterdir()), "--out", tmp_path / "exported")
+    assert cli("fill", run, "In 1901 the <mask> visited").out.startswith("In 1901 the")
+
+
+def test_a_config_file_names_the_corpus_and_flags_beat_it(cli, corpus, quick, tmp_path):
+    config = tmp_path / "bart.json"
+    config.write_text(json.dumps({"data": str(corpus), "vocab_size": 300, "max_steps": 9}))
+    flags = ["--config", config, "--max-steps", 1, "--valid", "none", "--out", tmp_path / "run"]
+    done = cli("train", *quick, *flags, "--json").json
+    assert (done["steps"], done["metrics"]) == (1, {})
+
+
+def test_with_no_corpus_the_demo_runs_and_says_so(cli, tmp_path):
+    done = cli("train", "--max-steps", 1, "--out", tmp_path / "run")
+    assert "demo" in done.err and "fairseq-bart fill" in done.out
+    assert len(weights(tmp_path / "run")["model.shared.weight"]) == demo.DEMO_VOCABULARY
+
+
+def test_with_no_model_the_size_follows_the_device(cli, prepared, tmp_path):
+    flags = ["--max-steps", 1, "--batch-size", 1, "--device", "cpu", "--out", tmp_path / "run"]
+    assert "model: small" in cli("train", prepared.folder, *flags).err
+
+
+@pytest.mark.parametrize("verb", ["--help", "prepare {corpus} --vocab-size 300", "noise {folder}"])
+def test_the_data_verbs_do_not_import_torch(corpus, prepared, verb):
+    words = [word.format(corpus=corpus, folder=prepared.folder) for word in verb.split()]
+    command = [sys.executable, "-X", "importtime", "-m", "fairseq_bart", *words]
+    imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert "cyclopts" in imports and " torch\n" not in imports

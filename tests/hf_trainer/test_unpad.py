@@ -186,7 +186,7 @@ def test_the_encoder_alone_still_returns_every_real_token():
 def test_gradient_checkpointing_replays_the_same_dropout():
     plain = unpad(tiny_model("bert", dropout=0.2)).train()
     saving = copy.deepcopy(plain)
-    saving.gradient_checkpointing_enable()
+    saving.activation_checkpointing_enable()
     for model in (plain, saving):
         torch.manual_seed(0)
         model(**make_batch(model)).loss.backward()

@@ -5,6 +5,7 @@ import shutil
 import signal
 from collections import namedtuple
 
+import numpy as np
 import pytest
 from filelock import FileLock
 
@@ -242,3 +243,15 @@ def test_without_validation_every_row_trains_and_the_last_model_is_kept(tmp_path
     result = Toy(out=tmp_path, valid="none", max_steps=10).train(ROWS)
     assert (result.best_step, dict(result.metrics)) == (10, {})
     assert read_record(tmp_path).data["train"].rows == 110
+
+
+def test_ranks_with_different_experiments_are_refused(tmp_path, monkeypatch):
+    class Pair:
+        rank, size = 0, 2
+
+        def total(self, values):
+            return values + np.array([0, 1])  # the second rank has digest 1
+
+    monkeypatch.setattr("toy.Alone", Pair)
+    with pytest.raises(UserError, match="Rank 1 has other data or settings"):
+        Toy(out=tmp_path).train(ROWS)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:  # NumPy and the rest load on first use, so that `--help` is q
     from padless.data.examples import Source
     from padless.data.options import ReadOptions
     from padless.data.splits import Splits
+    from padless.devices.device import Package
     from padless.training.result import TrainResult
 
 _FILE_NAME = re.compile(r"\S+\.(csv|tsv|txt|jsonl?|parquet|xlsx?|gz|zip)", re.IGNORECASE)
@@ -33,7 +34,7 @@ class BaseClassifier(ABC):
     Anything wrong with either raises `padless.UserError`.
     """
 
-    PACKAGE: ClassVar[str]
+    PACKAGE: ClassVar[Package]
     SETTINGS: ClassVar[type[ClassifierSettings]]
     DEMO: ClassVar[dict[str, Any]] = {}
     """Other defaults for the demo."""

@@ -34,15 +34,17 @@ class Experiment:
     warnings: tuple[str, ...] = ()
 
     @property
+    def digest(self) -> str:
+        data = [{split: data.fingerprint for split, data in self.data.items()}, self.labels]
+        identity = [self.package, self.settings.defining(), data, self.schedule.devices]
+        return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:8]
+
+    @property
     def folder(self) -> Path:
         if self.settings.out is not None:
             return self.settings.out.expanduser()
-        fingerprints = {split: data.fingerprint for split, data in self.data.items()}
-        data = [fingerprints, self.labels]
-        identity = [self.package, self.settings.defining(), data, self.schedule.devices]
-        digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:8]
         # Found by its hash, so that the same data under another name still resumes.
-        runs = Path("runs")
+        runs, digest = Path("runs"), self.digest
         return min(runs.glob(f"*-{digest}"), default=runs / f"{self._data_name()}-{digest}")
 
     def record(self) -> Record:

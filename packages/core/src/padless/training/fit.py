@@ -54,6 +54,7 @@ def fit(
     model's folder and the last state, on the first rank alone.
     """
     with _memory_advice(experiment):
+        _require_one_experiment(experiment, world)
         if world.rank:
             _follow(experiment, world, build)
             return None
@@ -131,6 +132,18 @@ def _publish(path: Path, record: Record) -> None:
         write_text(path / REPORT, run_page(ReportedRun.read(path, record)))
     except Exception as error:  # a page is not worth a finished training
         warn(f"The report failed ({error}). The model is whole; `padless report` tries again.")
+
+
+def _require_one_experiment(experiment: Experiment, world: World) -> None:
+    """Each machine reads its own copy of the data, and a stale one would go unnoticed."""
+    digests = np.zeros(world.size)
+    digests[world.rank] = int(experiment.digest[:5], 16)  # short enough to be exact in float32
+    digests = world.total(digests)
+    if others := np.flatnonzero(digests != digests[0]).tolist():
+        raise UserError(
+            f"Rank {others[0]} has other data or settings than rank 0. "
+            "Give every machine the same command and the same files."
+        )
 
 
 def _follow(experiment: Experiment, world: World, build: Callable[[], Learner]) -> None:

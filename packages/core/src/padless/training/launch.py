@@ -90,7 +90,7 @@ def _wait(processes: list[subprocess.Popen[bytes]], scratch: Path) -> int:
         time.sleep(0.1)
 
 
-def _outcome(scratch: Path, status: int) -> T | None:  # type: ignore[type-var]
+def _outcome(scratch: Path, status: int) -> T | None:
     # The first error is the cause. Later ones are ranks that lost their peer.
     errors = sorted(scratch.glob("*.error"), key=lambda file: file.stat().st_mtime_ns)
     raised = [pickle.loads(file.read_bytes()) for file in errors]

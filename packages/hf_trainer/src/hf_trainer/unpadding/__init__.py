@@ -76,7 +76,7 @@ def _ask_for_pooled_token(classifier: Any, args: Any, kwargs: Any) -> Any:
 
 def _forward(*args: Any, encoder: Any, first_only: bool = False, **kwargs: Any) -> Any:
     """With `first_only`, the last layer runs for each row's first token alone."""
-    ids = args[0] if args else kwargs.get("input_ids")
+    ids: Any = args[0] if args else kwargs.get("input_ids")
     packing = None
     if not (
         len(args) > 1
@@ -84,7 +84,7 @@ def _forward(*args: Any, encoder: Any, first_only: bool = False, **kwargs: Any) 
         or any(kwargs.get(name) is not None for name in _PADDED_ONLY)
         or any(kwargs.get(name) or getattr(encoder.config, name, False) for name in _RECORDINGS)
         or torch.compiler.is_exporting()
-        or torch.jit.is_tracing()  # type: ignore[attr-defined]
+        or torch.jit.is_tracing()  # type: ignore[attr-defined, no-untyped-call]
     ):
         packing = Packing.of(ids, kwargs.get("attention_mask"))
     if packing is None:

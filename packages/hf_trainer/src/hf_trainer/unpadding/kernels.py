@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 # torch sends fp32 products to MKL, which leaves AVX-512 unused on AMD. oneDNN uses it everywhere.
 _ONEDNN = (
-    torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]
+    torch.backends.mkldnn.is_available()
     and torch.backends.cpu.get_cpu_capability() == "AVX512"
     and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 )
@@ -27,7 +27,7 @@ def linear(layer: nn.Module, x: Tensor) -> Tensor:
         and not (layer._forward_hooks or layer._forward_pre_hooks or layer._backward_hooks)
         and not (torch.is_autocast_enabled("cpu") or torch.compiler.is_compiling())
     ):
-        product: Tensor = _Linear.apply(x, layer.weight, layer.bias)  # type: ignore[no-untyped-call]
+        product: Tensor = _Linear.apply(x, layer.weight, layer.bias)
         return product
     return layer(x)  # type: ignore[no-any-return]
 
@@ -47,7 +47,7 @@ def drop(x: Tensor, rate: float) -> Tensor:
     bits = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw((x.numel() + 1) // 2)
     keep = bits.view(np.uint32)[: x.numel()] >= np.uint32(rate * 2**32)
     mask = torch.from_numpy(keep.view(np.uint8)).view(x.shape)
-    return _Masked.apply(x, mask, 1 / (1 - rate))  # type: ignore[no-untyped-call, no-any-return]
+    return _Masked.apply(x, mask, 1 / (1 - rate))  # type: ignore[no-any-return]
 
 
 class _Masked(torch.autograd.Function):

@@ -44,6 +44,10 @@ class Schedule:
         """The epoch, from 1, that a step belongs to."""
         return (step - 1) // self.steps_per_epoch + 1
 
+    def ends_epoch(self, step: int) -> bool:
+        """The run's last step counts too."""
+        return step % self.steps_per_epoch == 0 or step == self.steps
+
     def explain(self) -> list[str]:
         lines = [
             f"rows per update    {self.batch_size:,} per batch x {self.grad_accum:,} accumulated "

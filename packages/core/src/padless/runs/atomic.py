@@ -97,5 +97,6 @@ def _beside(path: Path, kind: str) -> Path:
 
 
 def _sync(file: Path) -> None:
-    with file.open("rb+") as handle:
+    # Windows flushes only what is open for writing. MindSpore leaves its files read-only.
+    with file.open("rb+" if os.name == "nt" else "rb") as handle:
         os.fsync(handle.fileno())

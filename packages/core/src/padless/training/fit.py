@@ -96,7 +96,7 @@ def _lead(
                     save_checkpoint(run.path, state, learner.save_checkpoint)
                     run.state = state
 
-        with show_progress(schedule, run.state.step) as show:
+        with show_progress(schedule, run.state.step, "valid" in experiment.data) as show:
             for event in _events(experiment, world, learner, run.state):
                 act(event)
                 show(event)

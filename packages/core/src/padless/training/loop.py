@@ -31,7 +31,7 @@ def training_loop(
         state = replace(state, step=step, tokens=tokens, seconds=state.seconds + seconds)
         yield Stepped(step, schedule.epoch(step), lr, update, seconds)
 
-        boundary = step % schedule.steps_per_epoch == 0 or step == schedule.steps
+        boundary = schedule.ends_epoch(step)
         if boundary and "valid" in experiment.data:
             began = time.perf_counter()
             metrics = learner.validate()

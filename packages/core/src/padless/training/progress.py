@@ -19,7 +19,9 @@ _RECENT_STEPS = 50
 
 
 @contextmanager
-def show_progress(schedule: Schedule, start: int) -> Iterator[Callable[[Event], None]]:
+def show_progress(
+    schedule: Schedule, start: int, validates: bool
+) -> Iterator[Callable[[Event], None]]:
     recent: deque[Stepped] = deque(maxlen=_RECENT_STEPS)
     terminal, printed_at = sys.stderr.isatty(), -float("inf")
     bar = Progress(
@@ -43,9 +45,11 @@ def show_progress(schedule: Schedule, start: int) -> Iterator[Callable[[Event], 
         recent.append(event)
         epoch = f"epoch {event.epoch}/{schedule.epoch(schedule.steps)}"
         status = _status(recent, schedule.steps - event.step)
+        if pause := schedule.ends_epoch(event.step):
+            status += "  validating" if validates else ""
         if terminal:
             bar.update(task, completed=event.step, description=epoch, status=status)
-        elif time.monotonic() - printed_at > _SECONDS_BETWEEN_LINES or event.step == schedule.steps:
+        elif pause or time.monotonic() - printed_at > _SECONDS_BETWEEN_LINES:
             note(f"{epoch}  step {event.step}/{schedule.steps}  {status}")
             printed_at = time.monotonic()
 

@@ -66,6 +66,16 @@ def test_a_score_that_rests_on_seen_rows_is_doubted(runs):
     assert "10 of the test rows are also in the training data" in remarks(run)[0]
 
 
+def test_a_better_step_that_the_loss_passed_over_is_pointed_out(runs):
+    run = ReportedRun.read(runs["plain"])
+    assert not any("had a higher" in remark for remark in remarks(run))
+    run.record.settings["best_metric"], run.record.results.best_step = "loss", 8
+    lines = [{"step": 8, "loss": 0.5, "accuracy": 0.6}, {"step": 16, "loss": 0.7, "accuracy": 0.8}]
+    passed_over, overfitted = remarks(replace(run, validations=lines))[-2:]
+    assert passed_over.startswith("Step 16 had a higher validation accuracy (80.0%)")
+    assert "from 0.500 to 0.700" in overfitted
+
+
 def test_a_long_run_is_thinned_and_keeps_its_shape(runs):
     run = ReportedRun.read(runs["interrupted"])
     line = {"lr": 1e-4, "tokens": 100, "seconds": 0.5}

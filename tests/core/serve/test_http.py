@@ -1,3 +1,4 @@
+import gzip
 import json
 import socket
 import threading
@@ -78,6 +79,12 @@ def test_a_bad_request_is_told_its_cause_and_the_server_stays_up(client, body, s
 def test_chunks_a_bom_and_a_missing_content_type_are_accepted(client):
     chunks = iter([b'\xef\xbb\xbf{"texts": ["\xe5', b'\xa5\xbd lovely"]}'])
     assert client.post("/predict", content=chunks).json()["predictions"][0]["prediction"] == "good"
+
+
+def test_a_compressed_body_is_named_as_such(client):
+    body = gzip.compress(b'{"texts": ["a"]}')
+    refused = client.post("/predict", content=body, headers={"Content-Encoding": "gzip"})
+    assert refused.status_code == 415
 
 
 def test_a_client_that_leaves_midway_is_no_error(client, capfd):

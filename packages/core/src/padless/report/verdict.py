@@ -8,6 +8,7 @@ from padless.report.run import LOWER_IS_BETTER, ReportedRun, Score
 
 Tone = Literal["good", "unsure", "bad", "plain"]
 _NAMED = 5
+_NOTABLE_GAP = 0.02
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,21 @@ def remarks(run: ReportedRun) -> list[str]:
         found.append(f"It gets no row right of {', '.join(lost[:_NAMED])}{more}.")
     if results.steps < run.record.planned_steps:
         found.append(f"Training stopped early, at step {results.steps:,} (--patience).")
+    return found + _from_the_curves(run, results.best_step)
+
+
+def _from_the_curves(run: ReportedRun, kept: int) -> list[str]:
+    name, found = run.main_metric, []
+    picker = run.record.settings.get("best_metric")
+    scores = {line["step"]: line[name] for line in run.validations if line.get(name) is not None}
+    if name not in LOWER_IS_BETTER and kept in scores:
+        step = max(scores, key=lambda step: scores[step])
+        if scores[step] > scores[kept] + _NOTABLE_GAP:
+            found.append(
+                f"Step {step:,} had a higher validation {wording.metric(name)} "
+                f"({wording.score(scores[step], name)}) than the model that --best-metric "
+                f"{picker} kept ({wording.score(scores[kept], name)})."
+            )
     losses = [line["loss"] for line in run.validations if line.get("loss") is not None]
     if len(losses) > 1 and losses[-1] > 1.1 * min(losses):
         found.append(

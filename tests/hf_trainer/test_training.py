@@ -176,3 +176,16 @@ def test_a_folder_without_a_vocabulary_is_refused(data, tmp_path):
         file.unlink()
     with pytest.raises(UserError, match="tokenizer's files"):
         Classifier(tmp_path / "model", out=tmp_path / "run").train(data)
+
+
+def test_a_nan_gradient_under_a_finite_loss_saves_no_model(encoder, data, tmp_path, monkeypatch):
+    update = EncoderLearner.update
+
+    def poisoned(self, step, lr):
+        self.model.network.classifier.weight.register_hook(lambda grad: grad * torch.nan)
+        return update(self, step, lr)
+
+    monkeypatch.setattr(EncoderLearner, "update", poisoned)
+    with pytest.raises(UserError, match="NaN at step 1"):
+        Classifier(encoder, max_steps=1, valid="none", clip=0, out=tmp_path).train(data)
+    assert not (tmp_path / "best_model").exists()

@@ -98,14 +98,14 @@ def test_the_accelerator_layout_makes_few_calls_with_boolean_masks(monkeypatch):
     calls, real = [], attention.scaled_dot_product_attention
 
     def record(q, k, v, mask, rate):
-        calls.append((k.shape[2] % 32, mask.dtype))
+        calls.append((k.shape[2] % 32, mask.dtype, mask.shape[2] == q.shape[2]))
         return real(q, k, v, mask, rate)
 
     monkeypatch.setattr(packing, "attention_layout", lambda device: attention.Bucketed)
     monkeypatch.setattr(attention, "scaled_dot_product_attention", record)
-    model = unpad(tiny_model("bert", num_hidden_layers=1))
+    model = unpad(tiny_model("bert", num_hidden_layers=2))
     model(**make_batch(model, lengths=list(range(1, 150, 2))))
-    assert calls == [(0, torch.bool)] * 3
+    assert calls == [(0, torch.bool, True)] * 3 * 2
 
 
 def test_the_accelerator_layout_never_reads_a_value_back():

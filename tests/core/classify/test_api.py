@@ -108,3 +108,15 @@ def test_a_users_mistake_exits_with_2_and_one_message(toy, command, arguments, w
     status, out, err = command("predict", toy.run, *arguments)
     assert (status, out, err.count("error:")) == (2, "", 1)
     assert words in err
+
+
+def test_predictions_compare_equal_to_a_label_column_of_integers(tmp_path):
+    frame = pd.DataFrame(reviews(signals=[(0, "awful"), (1, "lovely")]), columns=["text", "label"])
+    classifier = Toy(out=tmp_path)
+    classifier.train(frame)
+    assert (classifier.predict(frame).prediction == frame.label).mean() > 0.9
+
+
+def test_reading_options_given_to_load_are_used(toy):
+    frame = pd.DataFrame({"text": ["so awful"], "body": ["so lovely"]})
+    assert Toy.load(toy.run, text_column="body").predict(frame).prediction[0] == "good"

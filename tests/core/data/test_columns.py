@@ -141,3 +141,13 @@ def test_a_stray_column_of_bits_is_not_scored_as_the_label(table, read):
         load_for_evaluation(table("text:text verified:bit2 city:word2"), ReadOptions(), schema)
     with pytest.raises(UserError, match="no column of labels"):
         load_for_evaluation(table("text:text verified:bit2"), ReadOptions(), schema)
+
+
+def test_a_label_column_named_like_a_date_is_not_dropped_silently(table, refusal):
+    message = refusal(table("text:text price:bit service:bit2 delivery_time:bit3"))
+    assert "--label-column price,service,delivery_time" in message
+
+
+def test_quantities_with_units_are_not_taken_for_classes(english, refusal):
+    rows = [(f"{english[n % 12]} {n}", f"{n % 30}%") for n in range(90)]
+    assert "plain numbers" in refusal(rows)

@@ -3,6 +3,7 @@ import json
 import os
 import shutil
 import signal
+import sys
 from collections import namedtuple
 
 import numpy as np
@@ -253,5 +254,40 @@ def test_ranks_with_different_experiments_are_refused(tmp_path, monkeypatch):
             return values + np.array([0, 1])  # the second rank has digest 1
 
     monkeypatch.setattr("toy.Alone", Pair)
+    with pytest.raises(UserError, match="started for 1 devices"):
+        Toy(out=tmp_path).train(ROWS)
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    with pytest.raises(UserError, match="LOCAL_RANK is not"):
+        Toy(out=tmp_path).train(ROWS)
+    monkeypatch.setenv("LOCAL_RANK", "0")
     with pytest.raises(UserError, match="Rank 1 has other data or settings"):
         Toy(out=tmp_path).train(ROWS)
+
+
+def test_a_finished_run_without_checkpoints_is_not_trained_over(whole):
+    shutil.rmtree(whole / "checkpoints")
+    before = contents(whole)
+    with pytest.raises(UserError, match="no checkpoint"):
+        Toy(out=whole, epochs=4).train(ROWS)
+    assert contents(whole) == before
+
+
+def test_a_run_cannot_overwrite_the_model_that_it_starts_from(whole):
+    with pytest.raises(UserError, match="lies inside"):
+        Toy(whole / "best_model", out=whole, overwrite=True).train(ROWS)
+
+
+def test_an_export_of_the_earlier_model_is_pointed_out(whole, capsys):
+    shutil.copytree(whole / "best_model", whole / "onnx")
+    Toy(out=whole, epochs=4).train(ROWS)
+    assert "onnx holds the earlier model" in capsys.readouterr().err
+
+
+@pytest.mark.skipif(os.name == "nt", reason="sends POSIX signals")
+def test_ctrl_c_saves_even_when_it_ends_the_reader_of_our_messages(tmp_path, failing, monkeypatch):
+    reader, writer = os.pipe()
+    failing("update", 3, lambda: os.close(reader) or signal.raise_signal(signal.SIGINT))
+    with os.fdopen(writer, "w") as pipe, monkeypatch.context() as patch:
+        patch.setattr(sys, "stderr", pipe)
+        with pytest.raises(KeyboardInterrupt, match="step 3"):
+            Toy(out=tmp_path).train(ROWS)

@@ -3,7 +3,6 @@
 import io
 import json
 import math
-import os
 import sys
 from collections.abc import Sequence
 from typing import Annotated, Any, NoReturn
@@ -12,7 +11,7 @@ from cyclopts import App, CycloptsError, Parameter, UnknownOptionError
 
 from padless import __version__
 from padless.errors import UserError
-from padless.notices import printable
+from padless.notices import discard, say
 
 JsonFlag = Annotated[bool, Parameter(name="--json", help="Print the result as one JSON object.")]
 
@@ -37,14 +36,13 @@ def run_app(app: App, arguments: Sequence[str] | None = None) -> NoReturn:
         verb(*bound.args, **bound.kwargs)
         sys.stdout.flush()
     except (UserError, CycloptsError) as error:
-        print(f"error: {printable(_describe(error))}", file=sys.stderr)
+        say(f"error: {_describe(error)}")
         sys.exit(2)
     except KeyboardInterrupt as interruption:
-        print(printable(str(interruption)) or "Interrupted.", file=sys.stderr)
+        say(str(interruption) or "Interrupted.")
         sys.exit(130)
     except BrokenPipeError:
-        # The reader left, as `head` does. Python would complain again while flushing at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        discard(sys.stdout)  # the reader left, as `head` does
     sys.exit(0)
 
 

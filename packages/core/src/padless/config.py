@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import os
 import tomllib
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -28,7 +29,10 @@ def load_settings(
     """The settings, and the data that the config file names, if it does."""
     if isinstance(flags, TrainSettings):
         flags = flags.model_dump(exclude_unset=True)
-    given = dict(flags or {})
+    given = {
+        key: os.fspath(value) if isinstance(value, os.PathLike) else value
+        for key, value in (flags or {}).items()
+    }
     _refuse_unknown(kind, given, "")
     stored: dict[str, Any] = {}
     data = None

@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from typing import TextIO
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -15,7 +16,20 @@ def printable(text: str) -> str:
 def note(message: str) -> None:
     """Say something once per job: of several ranks, only the first speaks."""
     if os.environ.get("RANK", os.environ.get("MS_NODE_ID", "0")) == "0":
+        say(message)
+
+
+def say(message: str) -> None:
+    """Ctrl-C also ends the `tee` that reads our messages, and that must not stop a checkpoint."""
+    try:
         print(printable(message), file=sys.stderr, flush=True)
+    except BrokenPipeError:
+        discard(sys.stderr)
+
+
+def discard(stream: TextIO) -> None:
+    """Send the rest of a stream whose reader has left to nowhere, or Python complains at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def warn(message: str) -> None:

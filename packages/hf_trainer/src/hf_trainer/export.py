@@ -16,13 +16,13 @@ import torch
 from hf_trainer.encoding import encode
 from hf_trainer.onnx_model import GRAPH, INT8_MARK, load_onnx_scorer
 from hf_trainer.scorer import load_network, load_scorer
-from padless.classify.head import HEAD, Head, Scores
+from padless.classify.head import Head, Scores
 from padless.classify.trials import trial_texts
 from padless.devices.placement import Placement
 from padless.errors import UserError
 from padless.notices import note
 from padless.runs.atomic import write_folder
-from padless.runs.record import find_model
+from padless.runs.record import HEAD, find_model
 
 # In a probability; for a regressor, in units of the spread of its answers.
 _EXACT_MAX, _INT8_MEAN = 1e-3, 0.05

@@ -103,8 +103,10 @@ class EncoderLearner:
                 loss = self.objective(inputs, self.targets[part].to(device)) * weight
                 accelerator.backward(loss * self.world.size)  # the exchange takes a mean
             total += loss.detach()
-        if self.settings.clip:
-            accelerator.clip_grad_norm_(self.objective.parameters(), self.settings.clip)
+        limit = self.settings.clip or torch.finfo().max
+        norm = accelerator.clip_grad_norm_(self.objective.parameters(), limit)
+        if accelerator.scaler is None:  # which would skip such an update by itself
+            total = torch.where(norm.isfinite(), total, torch.nan)
         for group in self.optimizer.param_groups:
             group["lr"] = lr
         self.optimizer.step()

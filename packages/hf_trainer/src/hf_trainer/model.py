@@ -61,10 +61,10 @@ def build_model(settings: Settings, splits: Splits) -> Model:
     if config.pad_token_id is None:
         config.pad_token_id = tokenizer.pad_token_id
     if settings.dropout is not None:
+        # Dropping whole layers is turned off with the rest, but never on.
+        words = ("dropout", "pdrop") if settings.dropout else ("dropout", "pdrop", "layerdrop")
         for key, value in config.to_dict().items():
-            if any(word in key for word in ("dropout", "pdrop", "layerdrop")) and (
-                value is None or type(value) in (int, float)
-            ):
+            if any(word in key for word in words) and type(value) in (int, float, type(None)):
                 setattr(config, key, float(settings.dropout))
 
     torch.manual_seed(settings.seed)

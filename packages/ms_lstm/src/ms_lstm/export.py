@@ -16,9 +16,10 @@ from ms_lstm.description import (
 from ms_lstm.runtime import Tensor, ms, nn
 from ms_lstm.scorer import LstmScorer
 from padless import UserError
-from padless.classify.head import HEAD, Head
+from padless.classify.head import Head
 from padless.classify.scoring import Predictor
 from padless.runs.atomic import write_folder
+from padless.runs.record import HEAD
 
 # The largest difference in a probability. Ascend's LSTM computes in float16.
 _TOLERANCE = {"CPU": 1e-4, "Ascend": 1e-2}

@@ -40,18 +40,20 @@ class BaseClassifier(ABC):
     """Other defaults for the demo."""
 
     def __init__(
-        self, model: str | None = None, *, config: str | Path | None = None, **settings: Any
+        self, model: str | Path | None = None, *, config: str | Path | None = None, **settings: Any
     ) -> None:
-        given = settings | ({} if model is None else {"model": os.fspath(model)})
+        given = settings | ({} if model is None else {"model": model})
         self.settings, self._configured_data = load_settings(self.SETTINGS, given, config)
         self.run: Path | None = None
         """The run or model folder, after `train` or `load`."""
         self._predictor: Predictor | None = None
+        self._reading: dict[str, Any] = {}
 
     @classmethod
     def load(cls, run: str | os.PathLike[str], **settings: Any) -> Self:
         """Open a run folder or its `best_model/`. `device` and `precision` say where it runs."""
         classifier = cls(**settings)
+        classifier._reading = settings
         classifier.run = Path(run).expanduser()
         classifier._predictor = classifier._open_predictor(classifier.run)
         return classifier
@@ -83,6 +85,8 @@ class BaseClassifier(ABC):
             result = self._fit(chosen, splits)
         if result is not None:
             self.run, self._predictor = result.run, None
+            place = {"device": chosen.device, "precision": chosen.precision}  # to predict there
+            self.settings = self.settings.model_copy(update=place)
         return result
 
     def evaluate(self, data: Source, **options: Any) -> Evaluation:
@@ -116,7 +120,7 @@ class BaseClassifier(ABC):
             data = [data]
         if isinstance(data, list | tuple) and all(isinstance(text, str) for text in data):
             pairs = [text_pairs] if isinstance(text_pairs, str) else text_pairs
-            return self.predictor.predict(data, pairs)
+            return self.predictor.predict(data, None if pairs is None else list(pairs))
         if text_pairs is not None:
             raise UserError("`text_pairs` goes with a list of texts. For a table, use pair_column.")
         schema = self.predictor.head.schema
@@ -150,7 +154,7 @@ class BaseClassifier(ABC):
             return Predictor(head, self._open(folder))
 
     def _read_options(self, options: dict[str, Any]) -> ReadOptions:
-        return load_settings(self.SETTINGS, options)[0].read_options()
+        return load_settings(self.SETTINGS, self._reading | options)[0].read_options()
 
     @abstractmethod
     def _fit(self, settings: Any, splits: Splits) -> TrainResult | None: ...

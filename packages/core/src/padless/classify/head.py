@@ -11,9 +11,8 @@ from padless.command import to_json
 from padless.data.schema import Schema
 from padless.errors import UserError
 from padless.runs.atomic import write_text
-from padless.runs.record import read_versioned
+from padless.runs.record import HEAD, read_versioned
 
-HEAD = "padless.json"
 FORMAT_VERSION = 1
 
 Scores = NDArray[np.floating[Any]]

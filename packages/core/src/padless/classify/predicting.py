@@ -39,5 +39,16 @@ def with_predictions(data: Any, predictions: Sequence[Prediction], schema: Schem
     )
     for name, attribute in zip(names, added, strict=True):
         values = [getattr(prediction, attribute) for prediction in predictions]
+        if attribute == "prediction" and _has_whole_labels(data, frame, schema):
+            values = [value and int(value) for value in values]
         data = data.assign(**{name: values}) if frame else data.add_column(name, values)
     return data
+
+
+def _has_whole_labels(data: Any, frame: bool, schema: Schema) -> bool:
+    """Beside a label column of integers, predictions that are strings would never compare equal."""
+    types = data.dtypes if frame else data.features
+    found = types.get(schema.label_column, "")
+    kind = str(getattr(found, "dtype", found))
+    whole = all(label.removeprefix("-").isdecimal() for label in schema.labels)
+    return schema.task == "single-label" and whole and kind.lower().startswith(("int", "uint"))

@@ -165,7 +165,10 @@ class _Chooser:
             best = likely + plain or [c for c in rivals if not _is_split_marker(c)]
             flags = [c for c in columns if c.is_flags and (c in best or len(c.values) == 1)]
             if set(best) <= set(flags) and _is_one_column_per_label(flags, likely):
-                return tuple(flags)
+                if len(flags) == sum(c.is_flags for c in columns):
+                    return tuple(flags)
+                # One that is named like a date or an id may be a label all the same.
+                raise self._label_question([c for c in columns if c.is_flags], columns)
         if not best:
             hint = " To label new texts, use predict." if self.request.schema else ""
             raise Unlabelled(
@@ -175,10 +178,13 @@ class _Chooser:
         best = [c for c in best if c.values] or best[:1]
         if all(c.matches(best[0]) and c.is_categorical for c in best[1:]):
             return (max(best, key=lambda c: (names.label_rank(c.own_name), not c.is_numeric)),)
-        every = shlex.quote(",".join(c.name for c in best if c.is_flags))
+        raise self._label_question(best, columns)
+
+    def _label_question(self, best: list[Column], columns: list[Column]) -> UserError:
+        every = shlex.quote(",".join(c.name for c in columns if c.is_flags))
         several = sum(c.is_flags for c in best) > 1
         more = f" For a 0/1 column per label, give --label-column {every}." if several else ""
-        raise self._question("label", best, "--label-column", more)
+        return self._question("label", best, "--label-column", more)
 
     def _like_the_run(
         self, certain: list[Column], likely: list[Column], others: list[Column]

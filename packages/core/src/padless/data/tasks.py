@@ -12,6 +12,7 @@ from padless.data.table import listed
 from padless.errors import UserError
 
 _FEW_NUMBERS = 20
+_WITH_UNIT = re.compile(r"[$€£¥￥] ?[\d.,]+|[-+]?[\d.,]+ ?[%％€元分]")
 _CLASS_NAME = re.compile(r"class|categor|topic|intent|code|类|意图")
 _POSITIVE = re.compile(
     r"pos(itive)?|true|yes|y|good|spam|toxic|fraud|fake|duplicate|paraphrase|equivalent|similar"
@@ -45,6 +46,11 @@ def infer_task(values: Counter[str], column: str, place: str) -> tuple[Task, str
             return "multi-label", separator
         if evidence == "maybe":
             raise _question(place, values, "multi-label", "single-label")
+    if len(values) > _FEW_NUMBERS and all(map(_WITH_UNIT.fullmatch, filter(None, values))):
+        raise UserError(
+            f"{place} has quantities with units, such as {listed(list(values)[:3])}. Write them as "
+            "plain numbers, or if these are classes give --task single-label."
+        )
     if len(values) > max(10, 0.9 * values.total()):
         raise UserError(
             f"{place} has another value in nearly every row, such as {listed(list(values)[:3])}. "

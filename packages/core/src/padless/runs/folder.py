@@ -17,6 +17,7 @@ from padless.runs.metrics_log import rewind_metrics
 from padless.runs.record import (
     BEST_MODEL,
     CHECKPOINTS,
+    HEAD,
     RECORD,
     REPORT,
     Record,
@@ -63,6 +64,9 @@ class Run:
         if (best := current(self.path / BEST_MODEL)).name != BEST_MODEL:
             best.rename(self.path / BEST_MODEL)
         (self.path / REPORT).unlink(missing_ok=True)
+        for export in sorted(file.parent for file in self.path.glob(f"*/{HEAD}")):
+            if BEST_MODEL not in export.name:
+                warn(f"{export} holds the earlier model. Export again after this run.")
         discard_after(self.path, self.state.step)
         rewind_metrics(self.path, self.state.step)
 
@@ -76,6 +80,9 @@ def claim(experiment: Experiment) -> Iterator[Run]:
     path = experiment.folder
     if path.exists() and not path.is_dir():
         raise UserError(f"--out {path} is a file. Give a folder.")
+    start = experiment.settings.model
+    if start and Path(start).exists() and Path(start).resolve().is_relative_to(path.resolve()):
+        raise UserError(f"--model {start} lies inside the run folder. Choose another --out.")
     existed = path.exists()
     with explained(path):
         path.mkdir(parents=True, exist_ok=True)
@@ -118,6 +125,10 @@ def _open(path: Path, experiment: Experiment) -> Run:
         note(f"{path} is already finished (--overwrite trains it again).")
         return Run(path, before, State())
     state = latest_state(path)
+    if before.status == "finished" and not state.step:
+        raise UserError(
+            f"{path} has no checkpoint to go on from. Choose another --out, or add --overwrite."
+        )
     if state.best_step and not whole:
         raise UserError(f"{path} has lost its {BEST_MODEL}/. Restore it, or add --overwrite.")
     if steps > before.planned_steps:

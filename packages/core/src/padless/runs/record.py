@@ -13,6 +13,8 @@ from padless.runs.atomic import current, write_text
 FORMAT_VERSION = 1
 RECORD, METRICS, BEST_MODEL = "run.json", "metrics.jsonl", "best_model"
 CHECKPOINTS, REPORT = "checkpoints", "report.html"
+HEAD = "padless.json"
+"""In a classifier's model folder, and in each export of it."""
 
 
 class DataRecord(BaseModel):

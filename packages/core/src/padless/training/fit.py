@@ -28,7 +28,7 @@ from padless.training.tracking import track
 L = TypeVar("L", bound=Learner)
 
 _OUT_OF_MEMORY = re.compile(
-    r"out of memory|can't allocate memory|bad_alloc|memory not enough", re.I
+    r"out of memory|can't allocate memory|bad_alloc|memory not enough|not enough memory", re.I
 )
 
 
@@ -136,6 +136,11 @@ def _publish(path: Path, record: Record) -> None:
 
 def _require_one_experiment(experiment: Experiment, world: World) -> None:
     """Each machine reads its own copy of the data, and a stale one would go unnoticed."""
+    if world.size != experiment.schedule.devices:
+        raise UserError(
+            f"The job was started for {experiment.schedule.devices} devices, and the framework "
+            f"joined {world.size}. Check the launcher's options, and run `padless doctor`."
+        )
     digests = np.zeros(world.size)
     digests[world.rank] = int(experiment.digest[:5], 16)  # short enough to be exact in float32
     digests = world.total(digests)

@@ -9,6 +9,8 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from padless.errors import UserError
+
 Floats = NDArray[np.float64]
 
 
@@ -71,6 +73,12 @@ class Alone:
 def launched_size() -> int | None:
     """The number of ranks, when torchrun, accelerate or msrun started this process."""
     size = os.environ.get("MS_WORKER_NUM")
-    if size is None and "RANK" in os.environ:
+    if size is None and "LOCAL_RANK" in os.environ:
         size = os.environ.get("WORLD_SIZE")
+    elif size is None and os.environ.get("WORLD_SIZE", "1") not in ("", "1"):
+        # Cluster schedulers set it for each machine, and expect a launcher to follow.
+        raise UserError(
+            "WORLD_SIZE is set and LOCAL_RANK is not. To train on several machines, start `train` "
+            "under torchrun or msrun. To train on this one, unset WORLD_SIZE and RANK."
+        )
     return int(size) if size else None

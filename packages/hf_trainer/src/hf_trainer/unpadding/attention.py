@@ -15,6 +15,8 @@ from hf_trainer.unpadding.kernels import drop
 
 _MOST_BUCKETS = 3
 _WIDTH_STEP = 32
+# Ascend's fused attention wants a row of the mask for every query.
+_BROADCASTS_MASKS = ("cuda", "mps")
 
 
 class RowByRow:
@@ -87,6 +89,8 @@ class Bucketed:
             mask = self.real[index]
             if window is not None:
                 mask = mask & _near(self.columns[index], window, first_only)
+            elif q.device.type not in _BROADCASTS_MASKS:
+                mask = mask.expand(-1, -1, q.shape[2], -1).contiguous()
             outputs.append(_by_token(scaled_dot_product_attention(q, k, v, mask, rate)))
         return torch.cat(outputs).index_select(0, self.unorder if first_only else self.scatter)
 

@@ -62,10 +62,10 @@ def scratch(corpus: Path, *, steps: int = 800, vocab_size: int = 4000) -> None:
 
 
 @app.command
-def continued(corpus: Path, *, model: str = "facebook/bart-base", samples: int = 64) -> None:
+def continued(corpus: Path, *, model: str = "facebook/bart-base", samples: int = 48) -> None:
     """30 updates of a released model, at 128 tokens a sample and mask 0.4."""
     settings: dict[str, Any] = {"model": model, "max_steps": 30, "max_length": 128, "mask": 0.4}
-    settings |= {"valid_samples": samples}
+    settings |= {"batch_size": 4, "valid_samples": samples}
     valid = held_out(load_data(corpus, corpus.name, Settings(**settings), find_source(model)))
     before = score(model, valid)
     with tempfile.TemporaryDirectory() as run:

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,13 +13,17 @@ import torch
 from safetensors.torch import load_file
 
 import fairseq_bart
-from fairseq_bart import demo
+from fairseq_bart import demo, learner
+from fairseq_bart.architecture import SIZES
 from fairseq_bart.evaluation import sum_losses
-from fairseq_bart.model import load_bart
+from fairseq_bart.head_start import give_head_start
+from fairseq_bart.model import build_bart, load_bart
 from fairseq_bart.noise import noised_samples
 from fairseq_bart.noise_options import NoiseOptions
+from fairseq_bart.options import parse_options
 from fairseq_bart.settings import Settings
 from fairseq_bart.sources import find_source
+from fairseq_bart.trainer import SteppedTrainer
 from padless.config import load_settings
 
 
@@ -51,12 +56,18 @@ def test_a_run_learns_and_reports_nats(trained, prepared):
     assert valid["perplexity"] == pytest.approx(math.exp(valid["loss"]))
 
 
-def test_a_head_start_begins_at_the_word_frequencies_and_fairseqs_at_none(train, trained, prepared):
-    ids = prepared.samples("train", 46).ids
-    shares = np.unique(ids, return_counts=True)[1] / len(ids)
-    assert logged(trained.run)[0]["loss"] == pytest.approx(-shares @ np.log(shares), abs=0.15)
-    plain = logged(train("plain", "--init", "fairseq"))[0]["loss"]
-    assert plain == pytest.approx(math.log(len(prepared.vocabulary)), abs=0.1)
+def test_a_head_start_puts_the_word_frequencies_into_the_output_layer(prepared):
+    samples = prepared.samples("train", 46)
+    model = build_bart(parse_options(SIZES["tiny"]), prepared.vocabulary).model
+    give_head_start(model, samples)
+    scores = model.output_layer(model.decoder.layers[-1].final_layer_norm.bias).detach().numpy()
+    counts = np.bincount(samples.ids, minlength=len(scores))
+    assert np.ptp((scores - np.log1p(counts))[prepared.vocabulary.ordinary]) < 1e-4
+
+
+def test_with_fairseqs_first_weights_the_loss_starts_at_chance(train, prepared):
+    first = logged(train("plain", "--init", "fairseq"))[0]["loss"]
+    assert first == pytest.approx(math.log(len(prepared.vocabulary)), abs=0.1)
 
 
 def test_a_short_run_reads_its_source(trained, prepared):
@@ -137,6 +148,21 @@ def test_accumulation_makes_the_update_of_one_large_batch(train):
     large = train("large", "--dropout", 0, "--batch-size", 12)
     parts = train("parts", "--dropout", 0, "--batch-size", 4, "--grad-accum", 3)
     torch.testing.assert_close(weights(parts), weights(large), atol=1e-4, rtol=0)
+
+
+@pytest.mark.filterwarnings("ignore:CUDA is not available")
+def test_the_loss_scaling_of_fp16_leaves_the_updates_as_they_are(train, monkeypatch):
+    """Only the scaler runs here: with no GPU, the arithmetic stays in fp32."""
+    plain, own_options = weights(train("plain")), learner._own_options
+    monkeypatch.setattr(learner, "_own_options", lambda *given: [*own_options(*given), "--amp"])
+    monkeypatch.setattr(torch.cuda.amp, "GradScaler", partial(torch.amp.GradScaler, "cpu"))
+    torch.testing.assert_close(weights(train("scaled")), plain)
+
+    monkeypatch.setattr(
+        SteppedTrainer, "_step_at_loss_scale", lambda t: type(t.optimizer).step(t.optimizer)
+    )
+    with pytest.raises(AssertionError, match="not close"):
+        torch.testing.assert_close(weights(train("as-in-fairseq")), plain, atol=1e-4, rtol=0)
 
 
 def test_the_example_configs_are_valid():

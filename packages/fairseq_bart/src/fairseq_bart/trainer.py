@@ -64,6 +64,13 @@ class SteppedTrainer(Trainer):  # type: ignore[misc]
             self._optimizer.optimizer = torch.optim.AdamW(
                 self._optimizer.params, betas=tuple(plain.defaults["betas"]), fused=True, **options
             )
+        if self.cfg.common.amp:
+            self._optimizer.step = self._step_at_loss_scale
+
+    def _step_at_loss_scale(self) -> None:
+        """0.12.2 gives the scaler one object to clip and another to step, and so unscales twice."""
+        self.optimizer.scaler.step(self.optimizer.optimizer)
+        self.optimizer.scaler.update()
 
     def _set_seed(self) -> None:
         # fairseq gives every rank the same dropout masks.

@@ -2,6 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from padless.command import run_app
+
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 
@@ -11,3 +13,16 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("no ../shared beside this checkout")
     return SHARED
+
+
+@pytest.fixture
+def command(app, capsys):
+    """Run a package's `app` in this process, for its exit status, output and errors."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as ended:
+            run_app(app, [str(argument) for argument in arguments])
+        return ended.value.code, *capsys.readouterr()
+
+    return run

@@ -2,7 +2,7 @@ import csv
 
 import pytest
 
-from hf_trainer import Classifier
+from hf_trainer import Classifier, cli
 from tiny_encoders import save_tiny
 from toy import reviews
 
@@ -29,15 +29,5 @@ def trained(encoder, data, tmp_path_factory):
 
 
 @pytest.fixture
-def command(capsys):
-    """Run `hf-trainer` in this process, for its exit status, output and errors."""
-    from hf_trainer.cli import app
-    from padless.command import run_app
-
-    def run(*arguments):
-        capsys.readouterr()
-        with pytest.raises(SystemExit) as ended:
-            run_app(app, [str(argument) for argument in arguments])
-        return ended.value.code, *capsys.readouterr()
-
-    return run
+def app():
+    return cli.app

@@ -6,6 +6,8 @@ import time
 
 import pytest
 
+from ms_lstm import cli
+
 CUES = {"food": ["rice", "面"], "sport": ["goal", "球"], "travel": ["hotel", "船"]}
 FILLER = "a the of and it was very so then we 的 了 是 , !".split()  # noqa: SIM905
 
@@ -60,18 +62,8 @@ def flags():
 
 
 @pytest.fixture
-def command(capsys):
-    """Run `ms-lstm` in this process. Gives the exit status, standard output and standard error."""
-    from ms_lstm.cli import app
-    from padless.command import run_app
-
-    def run(*arguments):
-        capsys.readouterr()
-        with pytest.raises(SystemExit) as ending:
-            run_app(app, [str(argument) for argument in arguments])
-        return ending.value.code, *capsys.readouterr()
-
-    return run
+def app():
+    return cli.app
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,7 @@ import pytest
 
 from padless import UserError
 from padless.classify.verbs import add_verbs
-from padless.command import new_app, run_app
+from padless.command import new_app
 from padless.runs.record import read_record
 from toy import Toy, reviews
 
@@ -23,17 +23,10 @@ def toy(tmp_path_factory):
 
 
 @pytest.fixture
-def command(capsys):
+def app():
     app = new_app("toy", "")
     add_verbs(app, Toy)
-
-    def run(*arguments):
-        capsys.readouterr()
-        with pytest.raises(SystemExit) as ended:
-            run_app(app, [str(argument) for argument in arguments])
-        return ended.value.code, *capsys.readouterr()
-
-    return run
+    return app
 
 
 def test_a_dataframe_comes_back_with_new_columns_and_is_not_changed(toy):

@@ -159,4 +159,11 @@ def test_the_released_bart_base_agrees_and_fills():
     inputs = {"src_tokens": ids, "src_lengths": None, "prev_output_tokens": previous}
     theirs = Theirs.from_pretrained("facebook/bart-base")
     assert difference(bart.model, theirs, {"net_input": inputs, "target": ids}) < 1e-4
-    assert fill_text(bart, texts[0], 2, 2)[0].text.lower() == "the state of the union is strong."
+
+    answers = fill_text(bart, texts[0], 4, 2)
+    assert ["state"] in [[span.lower() for span in answer.spans] for answer in answers]
+    source, target = (torch.tensor([tokenizer.encode(t)]) for t in (texts[0], answers[0].text))
+    scores = theirs(input_ids=source, labels=target).logits.log_softmax(-1)[0]
+    # "<s>The" is given, and so is not scored.
+    expected = scores.gather(1, target.T)[2:].sum().item()
+    assert answers[0].log_probability == pytest.approx(expected, abs=1e-3)

@@ -73,7 +73,8 @@ class _ProjectedLoss(torch.autograd.Function):
 
     @staticmethod
     def forward(context: Any, features: Tensor, weight: Tensor, target: Tensor) -> Tensor:
-        loss, to_features, to_weight = features.new_zeros(()), [], torch.empty_like(weight)
+        loss, to_weight = features.new_zeros(()), torch.empty_like(weight)
+        to_features: list[Tensor] = []
         rows = _rows_at_once(features, weight)
         for x, ids in zip(features.split(rows), target.split(rows), strict=True):
             logits = _product(x, weight)

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Mapping
 from pathlib import Path
 
+import numpy as np
 from fairseq.dataclass.utils import convert_namespace_to_omegaconf
 
 from fairseq_bart.architecture import SIZES, with_positions
@@ -41,7 +42,7 @@ class BartLearner:
     ) -> None:
         self._splits, self._schedule, self._world = splits, schedule, world
         train = splits["train"]
-        self._plan = BatchPlan(train.samples.bounds @ [-1, 1], schedule, settings.seed)
+        self._plan = BatchPlan(np.diff(train.samples.bounds)[:, 0], schedule, settings.seed)
         self.bart = _build(settings, train, start, _own_options(settings, placement, world.size))
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # hydra 1.0 warns of how fairseq calls it

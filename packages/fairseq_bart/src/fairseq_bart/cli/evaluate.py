@@ -56,7 +56,8 @@ def evaluate(
     with tempfile.TemporaryDirectory() as scratch:
         if is_prepared(corpus):
             prepared = open_for(corpus, source.vocabulary, options)
-            split = subset or max(prepared.splits, key=SPLITS.index)
+            last = max(prepared.splits, key=SPLITS.index)
+            split: str = subset or last
             if split not in prepared.splits:
                 raise UserError(f"{corpus} has no {split} split: {', '.join(prepared.splits)}.")
             if subset is None:

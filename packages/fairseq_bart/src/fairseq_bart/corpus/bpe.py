@@ -95,7 +95,7 @@ def train_vocabulary(texts: Iterable[str], size: int) -> Vocabulary:
     """A byte-level BPE of at most `size` ids, the special ones included."""
     tokenizer = Tokenizer(models.BPE())
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
-    trainer = trainers.BpeTrainer(  # type: ignore[no-untyped-call]
+    trainer = trainers.BpeTrainer(
         vocab_size=size - len(SPECIALS) - 1,
         min_frequency=2,
         initial_alphabet=list(ALPHABET),

@@ -19,7 +19,7 @@ from padless import UserError
 _BYTES_AT_ONCE = 2**18
 _HEADER = struct.Struct("<9sQBQ")
 _MAGIC = b"MMIDIDX\0\0"
-_TYPES = {4: np.dtype("<i4"), 5: np.dtype("<i8"), 8: np.dtype("<u2"), 9: np.dtype("<u4")}
+_TYPES = {code: np.dtype(name) for code, name in {4: "<i4", 5: "<i8", 8: "<u2", 9: "<u4"}.items()}
 
 
 def token_type(vocabulary_size: int) -> np.dtype[Any]:

@@ -217,6 +217,7 @@ def test_a_folder_of_fairseq_preprocess_trains(
     bpe = ["--bpe", prepared.folder] if with_bpe else []
     run = train("run", "--valid", corpus, *bpe, data=folder)
     assert logged(run, "valid")[0]["loss"] < logged(run)[0]["loss"]
+    assert (run / "best_model/merges.txt").exists() == with_bpe
     # `export` checks transformers' tokenizer and logits against fairseq's.
     cli("export", max((run / "checkpoints").iterdir()), "--out", tmp_path / "exported")
     assert cli("fill", run, "In 1901 the <mask> visited").out.startswith("In 1901 the")

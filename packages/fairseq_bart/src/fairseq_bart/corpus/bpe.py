@@ -40,18 +40,21 @@ def read_fairseq_vocabulary(dictionary: Path, bpe: str | None = None) -> Vocabul
     """dict.txt with the BPE beside it; or else with `bpe`, if its symbols are BPE ids."""
     entries = _read_dictionary(dictionary)
     numbers = [symbol for symbol, _ in entries if symbol.isdecimal()]
+    fillers = sum(symbol.startswith(("madeupword", "<")) for symbol, _ in entries)
+    # A dictionary of words has numbers too, but is not nearly all numbers.
+    lists_ids = len(numbers) > 0.95 * (len(entries) - fillers)
     folder = dictionary.parent
     if bpe is None and (folder / "encoder.json").is_file():
         with _reading(folder, "encoder.json and vocab.bpe"):
             encoder = json.loads((folder / "encoder.json").read_bytes())
             encoder = dict(zip(encoder, map(int, encoder.values()), strict=True))
             merges = _read_merges(folder / "vocab.bpe")
-    elif len(numbers) * 2 > len(entries):
+    elif lists_ids:
         other = load_vocabulary(bpe)
         encoder, merges = other.encoder, other.merges
     else:
         return Vocabulary(entries, {}, ())
-    if len(numbers) * 2 <= len(entries):
+    if not lists_ids:
         raise UserError(
             f"{dictionary} lists words, where a dictionary for encoder.json lists BPE ids, so "
             "nearly all of the text would be <unk>. Use the dict.txt that came with the BPE."

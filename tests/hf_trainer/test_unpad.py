@@ -157,6 +157,18 @@ def test_fast_dropout_has_the_rate_scale_gradient_and_seed_of_torchs():
     assert torch.equal(kernels.drop(x, 0.1), y)
 
 
+def test_attention_dropout_agrees_with_dropping_and_then_multiplying():
+    weights = torch.rand(2, 3, 17, 19, requires_grad=True)
+    values = torch.randn(2, 3, 19, 8, requires_grad=True)
+    upstream, results = torch.randn(2, 3, 17, 8), []
+    for mix in (kernels.mix, lambda w, v, rate: kernels.drop(w, rate) @ v):
+        torch.manual_seed(5)
+        mixed = mix(weights, values, 0.3)
+        results.append((mixed, *torch.autograd.grad(mixed, (weights, values), upstream)))
+    torch.testing.assert_close(*results)
+    assert not torch.allclose(results[0][0], weights @ values)
+
+
 def test_another_architecture_stays_padded_and_says_so(capsys):
     stock = tiny_model("albert", initializer_range=0.2)
     fast = unpad(copy.deepcopy(stock))

@@ -10,6 +10,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from padless.allocator import limit_kernel_cache
+
+limit_kernel_cache()
+
 _ONEDNN = platform.machine() == "x86_64" and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 # Logits are made for this many (token, word) pairs at a time: 128 MB.
 _LOGITS_AT_ONCE = 2**25

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
-from hf_trainer.unpadding.kernels import drop
+from hf_trainer.unpadding.kernels import mix
 
 _MOST_BUCKETS = 3
 _WIDTH_STEP = 32
@@ -41,7 +41,7 @@ class RowByRow:
                 # The fused CPU kernel has no dropout, and the fallback draws its mask slowly.
                 scores = (q * q.shape[-1] ** -0.5) @ k.transpose(2, 3)
                 scores = scores if near is None else scores.masked_fill(~near, -torch.inf)
-                mixed = drop(scores.softmax(dim=-1), rate) @ v
+                mixed = mix(scores.softmax(dim=-1), v, rate)
             else:
                 mixed = scaled_dot_product_attention(q, k, v, near)
             outputs.append(_by_token(mixed))

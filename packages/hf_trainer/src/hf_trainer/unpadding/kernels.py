@@ -1,10 +1,14 @@
-"""Faster CPU versions of two operations. Anywhere else, the stock ones run."""
+"""Faster CPU versions of products and dropout. Anywhere else, the stock ones run."""
 
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+
+from padless.allocator import limit_kernel_cache
+
+limit_kernel_cache()
 
 # torch sends fp32 products to MKL, which leaves AVX-512 unused on AMD. oneDNN uses it everywhere.
 _ONEDNN = (
@@ -41,13 +45,28 @@ def rate_of(layer: Any) -> float:
 
 
 def drop(x: Tensor, rate: float) -> Tensor:
-    """Dropout. torch's CPU generator is slow, so it only seeds NumPy's, which draws the mask."""
-    if not 0 < rate < 1 or x.device.type != "cpu" or torch.compiler.is_compiling():
+    if not _draws_own_mask(x, rate):
         return nn.functional.dropout(x, rate) if rate else x
+    return _Masked.apply(x, _mask(x, rate), 1 / (1 - rate))  # type: ignore[no-any-return]
+
+
+def mix(weights: Tensor, values: Tensor, rate: float) -> Tensor:
+    """`drop(weights, rate) @ values`, without keeping a second copy of the attention weights."""
+    if not _draws_own_mask(weights, rate) or torch.is_autocast_enabled("cpu"):
+        return drop(weights, rate) @ values
+    mixed: Tensor = _MaskedProduct.apply(weights, _mask(weights, rate), values)
+    return mixed / (1 - rate)
+
+
+def _draws_own_mask(x: Tensor, rate: float) -> bool:
+    return 0 < rate < 1 and x.device.type == "cpu" and not torch.compiler.is_compiling()
+
+
+def _mask(x: Tensor, rate: float) -> Tensor:
+    """torch's CPU generator is slow, so it only seeds NumPy's, which draws the mask."""
     bits = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw((x.numel() + 1) // 2)
     keep = bits.view(np.uint32)[: x.numel()] >= np.uint32(rate * 2**32)
-    mask = torch.from_numpy(keep.view(np.uint8)).view(x.shape)
-    return _Masked.apply(x, mask, 1 / (1 - rate))  # type: ignore[no-any-return]
+    return torch.from_numpy(keep.view(np.uint8)).view(x.shape)
 
 
 class _Masked(torch.autograd.Function):
@@ -62,6 +81,23 @@ class _Masked(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
         return ctx.saved_tensors[0].to(grad.dtype).mul_(grad).mul_(ctx.scale), None, None
+
+
+class _MaskedProduct(torch.autograd.Function):
+    """`(x * mask) @ values`"""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, mask: Tensor, values: Tensor) -> Tensor:
+        ctx.save_for_backward(x, mask, values)
+        return mask.to(x.dtype).mul_(x) @ values
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, Tensor]:
+        x, mask, values = ctx.saved_tensors
+        mask = mask.to(x.dtype)
+        for_x = (grad @ values.mT).mul_(mask)
+        return for_x, None, mask.mul_(x).mT @ grad
 
 
 class _Linear(torch.autograd.Function):

@@ -111,13 +111,13 @@ def export(
     data
         Texts to compare the two on. By default the run's validation data.
     """
-    from hf_trainer.export import describe_agreement, export_onnx
+    from hf_trainer.export import export_onnx
 
     result = export_onnx(run, out, int8, data)
     if as_json:
         print_json(vars(result))
     else:
-        print(f"Wrote {result.out}. It {describe_agreement(result)}")
+        print(f"Wrote {result.out}. It {result.describe()}")
 
 
 def main() -> None:

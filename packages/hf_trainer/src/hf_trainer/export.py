@@ -6,7 +6,6 @@ import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,27 +15,16 @@ import torch
 from hf_trainer.encoding import encode
 from hf_trainer.onnx_model import GRAPH, INT8_MARK, load_onnx_scorer
 from hf_trainer.scorer import load_network, load_scorer
-from padless.classify.head import Head, Scores
+from padless.classify.exports import Export, compare, require_replaceable
+from padless.classify.head import Head
 from padless.classify.trials import trial_texts
 from padless.devices.placement import Placement
 from padless.errors import UserError
 from padless.notices import note
 from padless.runs.atomic import write_folder
-from padless.runs.record import HEAD, find_model
+from padless.runs.record import find_model
 
-# In a probability; for a regressor, in units of the spread of its answers.
 _EXACT_MAX, _INT8_MEAN = 1e-3, 0.05
-
-
-@dataclass(frozen=True)
-class Export:
-    out: Path
-    rows: int
-    """How many trial texts both models scored."""
-    agreement: float | None
-    """The share of them that got the same answer. None for a regressor."""
-    max_difference: float
-    mean_difference: float
 
 
 def export_onnx(run: Path, out: Path | None, int8: bool, data: str | None = None) -> Export:
@@ -47,13 +35,13 @@ def export_onnx(run: Path, out: Path | None, int8: bool, data: str | None = None
         raise UserError(f"{run} is an export already. Give the run that it came from.")
     name = "onnx-int8" if int8 else "onnx"
     out = out or (run / name if folder != run else run.resolve().with_name(name))
-    _check_replaceable(out)
+    beside = [f for f in folder.iterdir() if f.is_file() and ".safetensors" not in f.name]
+    require_replaceable(out, GRAPH, [f"{GRAPH}.data", *(file.name for file in beside)])
     texts, pairs = trial_texts(run, head.schema, data)
     source = load_scorer(folder, Placement("cpu", (0,), "fp32", "CPU"))
     with write_folder(out.resolve()) as draft:
-        for file in folder.iterdir():
-            if file.is_file() and ".safetensors" not in file.name:
-                shutil.copyfile(file, draft / file.name)
+        for file in beside:
+            shutil.copyfile(file, draft / file.name)
         note("Writing the graph.")
         with _hushed():
             program = _trace(load_network(folder), source.tokenizer, head.schema.pairs)
@@ -63,7 +51,11 @@ def export_onnx(run: Path, out: Path | None, int8: bool, data: str | None = None
                 program.save(draft / GRAPH)
         note(f"Comparing it with the source on {len(texts)} texts.")
         found = load_onnx_scorer(draft).logits(texts, pairs)
-        return _compare(Head.load(draft), source.logits(texts, pairs), found, out, int8)
+        result = compare(head, source.logits(texts, pairs), Head.load(draft), found, out)
+        if result.mean_difference <= _INT8_MEAN if int8 else result.max_difference <= _EXACT_MAX:
+            return result
+        cure = "Export without --int8." if int8 else "Serve the run itself."
+        raise UserError(f"The export was not kept. It {result.describe()} {cure}")
 
 
 class _Logits(torch.nn.Module):
@@ -118,40 +110,6 @@ def _quantise(program: Any, path: Path) -> None:
             reduce_range=True,
             weight_type=QuantType.QInt8,
         )
-
-
-def _compare(head: Head, expected: Scores, found: Scores, out: Path, int8: bool) -> Export:
-    agreement = None
-    if head.schema.task == "regression":
-        spread = max(float(expected.std()), 0.01 * float(np.abs(expected).mean()), 1e-6)
-        gaps = np.abs(expected - found)[:, 0] / spread
-    else:
-        gaps = np.abs(head.probabilities(expected) - head.probabilities(found)).max(axis=1)
-        same = (head.decide(expected) == head.decide(found)).reshape(len(found), -1)
-        agreement = float(same.all(axis=1).mean())
-    result = Export(out, len(found), agreement, float(gaps.max()), float(gaps.mean()))
-    if not (result.mean_difference <= _INT8_MEAN if int8 else result.max_difference <= _EXACT_MAX):
-        cure = "Export without --int8." if int8 else "Serve the run itself."
-        raise UserError(f"The export was not kept. It {describe_agreement(result)} {cure}")
-    return result
-
-
-def describe_agreement(result: Export) -> str:
-    gaps = f"by {result.mean_difference:.1e} on average and {result.max_difference:.1e} at most."
-    if result.agreement is None:
-        return f"differs from the source on {result.rows} texts, in standard deviations, {gaps}"
-    return (
-        f"gives the source's answer for {result.agreement:.1%} of {result.rows} texts; "
-        f"probabilities differ {gaps}"
-    )
-
-
-def _check_replaceable(out: Path) -> None:
-    if out.exists() and not (out.is_dir() and not any(out.iterdir())):
-        suffixes = {".json", ".onnx", ".data", ".md", ".txt", ".model"}
-        ours = (out / GRAPH).is_file() and (out / HEAD).is_file()
-        if not ours or any(file.suffix not in suffixes for file in out.iterdir()):
-            raise UserError(f"{out} holds something other than an export. Choose a new --out.")
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from ms_lstm.settings import Settings
 from padless.classify.api import BaseClassifier
 
 if TYPE_CHECKING:
-    from ms_lstm.export import Export
+    from padless.classify.exports import Export
     from padless.classify.scoring import Scorer
     from padless.data.splits import Splits
     from padless.training.result import TrainResult

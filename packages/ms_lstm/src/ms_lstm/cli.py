@@ -51,12 +51,8 @@ def export(
     result = Classifier.load(run, device=device).export(out)
     if as_json:
         print_json(vars(result))
-        return
-    print(printable(f"Wrote {result.out}"))
-    print(
-        f"It gives the model's own label on {result.agreement:.1%} of {result.rows} trial texts. "
-        f"Probabilities differ by at most {result.max_difference:.1e}."
-    )
+    else:
+        print(printable(f"Wrote {result.out}. It {result.describe()}"))
 
 
 def main() -> None:

@@ -1,6 +1,5 @@
 """A model as MindIR, for any number of rows and any length, with all that it needs beside it."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -16,31 +15,20 @@ from ms_lstm.description import (
 from ms_lstm.runtime import Tensor, ms, nn
 from ms_lstm.scorer import LstmScorer
 from padless import UserError
+from padless.classify.exports import Export, compare, require_replaceable
 from padless.classify.head import Head
 from padless.classify.scoring import Predictor
 from padless.runs.atomic import write_folder
-from padless.runs.record import HEAD
 
 # The largest difference in a probability. Ascend's LSTM computes in float16.
 _TOLERANCE = {"CPU": 1e-4, "Ascend": 1e-2}
-
-
-@dataclass(frozen=True)
-class Export:
-    out: Path
-    rows: int
-    """How many trial texts both models scored."""
-    agreement: float
-    """The share of them that got the same label."""
-    max_difference: float
-    """In any probability."""
 
 
 def export_mindir(source: Predictor, out: Path) -> Export:
     """Nothing is left at `out` unless the written files agree with the source."""
     scorer = source.scorer
     assert isinstance(scorer, LstmScorer)
-    _check_replaceable(out)
+    require_replaceable(out, GRAPH, [MODEL, VOCABULARY])
     with write_folder(out.resolve()) as draft:
         write_description(draft, scorer.description)
         source.head.save(draft)
@@ -51,26 +39,16 @@ def export_mindir(source: Predictor, out: Path) -> Export:
         written = LstmScorer(read_description(draft), nn.GraphCell(ms.load(str(draft / GRAPH))))
         batches = _trial_batches(scorer.description)
         expected, found = (
-            np.concatenate([head.probabilities(model.logits(texts)) for texts in batches])
-            for head, model in ((source.head, scorer), (Head.load(draft), written))
+            np.concatenate([model.logits(texts) for texts in batches])
+            for model in (scorer, written)
         )
-        agreement = float((expected.argmax(1) == found.argmax(1)).mean())
-        difference = float(np.abs(expected - found).max())
-        if not difference <= _TOLERANCE[ms.get_context("device_target")]:
+        result = compare(source.head, expected, Head.load(draft), found, out)
+        if not result.max_difference <= _TOLERANCE[ms.get_context("device_target")]:
             raise UserError(
-                f"The export disagrees with the model: the same label on {agreement:.1%} of "
-                f"{len(found)} texts, and probabilities up to {difference:.1e} apart. It was not "
-                "kept. Run `padless doctor` to check MindSpore's set-up."
+                f"The export disagrees with the model, and was not kept. It {result.describe()} "
+                "Run `padless doctor` to check MindSpore's set-up."
             )
-    return Export(out, len(found), agreement, difference)
-
-
-def _check_replaceable(out: Path) -> None:
-    if not out.exists():
-        return
-    ours = {GRAPH, MODEL, VOCABULARY, HEAD}
-    if not out.is_dir() or {file.name for file in out.iterdir()} not in (set(), ours):
-        raise UserError(f"{out} holds something other than an export. Choose a new --out folder.")
+    return result
 
 
 def _trial_batches(description: Description) -> list[list[str]]:

@@ -13,6 +13,7 @@ from padless.doctor.diagnosis import diagnosed
 from padless.runs.experiment import Experiment
 from padless.training.launch import count_devices, on_devices
 from padless.training.learner import launched_size
+from padless.training.memory import memory_advice
 from padless.training.result import TrainResult
 
 
@@ -23,7 +24,8 @@ def train(settings: Settings, splits: Splits) -> TrainResult | None:
 
         connect(placement.kind)
         return None
-    prepared = prepare(settings, splits, count_devices(placement))
+    with memory_advice(settings.MEMORY_ADVICE):
+        prepared = prepare(settings, splits, count_devices(placement))
     experiment = classifier_experiment("ms_lstm", prepared.settings, splits, placement)
     if prepared.embeddings:
         experiment = replace(experiment, data=experiment.data | {"embeddings": prepared.embeddings})

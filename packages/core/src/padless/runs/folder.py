@@ -136,5 +136,8 @@ def _open(path: Path, experiment: Experiment) -> Run:
             f"The run grows from {before.planned_steps:,} to {steps:,} steps. It continues on the "
             "longer schedule, so the result differs from a fresh run of that length."
         )
+    if before.status == "running":  # Linux ends a process that is out of memory without a word
+        advice = experiment.settings.MEMORY_ADVICE
+        note(f"The last job was killed. If you did not do that, memory may have run out. {advice}")
     note(f"Resuming {path} from step {state.step:,} of {steps:,}.")
     return Run(path, experiment.record().model_copy(update={"created": before.created}), state)

@@ -1,6 +1,5 @@
 """One experiment from start to end: claim the folder, run the loop, act on its events."""
 
-import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -21,15 +20,12 @@ from padless.training.events import CheckpointDue, Evaluated, Event, ModelDue, S
 from padless.training.interrupts import deferred_interrupts
 from padless.training.learner import Learner, World
 from padless.training.loop import is_over, training_loop
+from padless.training.memory import memory_advice
 from padless.training.progress import show_progress
 from padless.training.result import TrainResult
 from padless.training.tracking import track
 
 L = TypeVar("L", bound=Learner)
-
-_OUT_OF_MEMORY = re.compile(
-    r"out of memory|can't allocate memory|bad_alloc|memory not enough|not enough memory", re.I
-)
 
 
 @dataclass(frozen=True)
@@ -53,7 +49,7 @@ def fit(
     `build` makes the learner, and is not called for a finished run. `conclude` gets it, the best
     model's folder and the last state, on the first rank alone.
     """
-    with _memory_advice(experiment):
+    with memory_advice(experiment.settings.MEMORY_ADVICE):
         _require_one_experiment(experiment, world)
         if world.rank:
             _follow(experiment, world, build)
@@ -196,14 +192,4 @@ def _status_kept(run: Run) -> Iterator[None]:
     except Exception:
         with suppress(UserError):  # on a full disk, the first error is the one to show
             run.end("failed")
-        raise
-
-
-@contextmanager
-def _memory_advice(experiment: Experiment) -> Iterator[None]:
-    try:
-        yield
-    except (MemoryError, RuntimeError) as error:
-        if isinstance(error, MemoryError) or _OUT_OF_MEMORY.search(str(error)):
-            raise UserError(f"Out of memory. {experiment.settings.MEMORY_ADVICE}") from error
         raise

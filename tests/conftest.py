@@ -6,6 +6,12 @@ from padless.command import run_app
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
+pytest.register_assert_rewrite("faults", "jobs", "stored")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--kills", type=int, default=1, help="random kills of each package's `train`")
+
 
 @pytest.fixture(scope="session")
 def shared():

@@ -4,7 +4,6 @@ import json
 import shutil
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import psutil
@@ -14,13 +13,7 @@ from safetensors.torch import load_file
 
 from fairseq_bart.learner import BartLearner
 from fairseq_bart.weights import read_checkpoint
-
-COMMAND = [sys.executable, "-m", "fairseq_bart", "train"]
-
-
-def history(run):
-    lines = map(json.loads, (run / "metrics.jsonl").read_text().splitlines())
-    return [(line["split"], line["step"], line["loss"]) for line in lines]
+from jobs import Job, history, saved_step
 
 
 def assert_identical(run, other):
@@ -30,13 +23,6 @@ def assert_identical(run, other):
     ).read_bytes()
     last = [read_checkpoint(max(r.glob("checkpoints/step-*/checkpoint.pt"))) for r in (run, other)]
     torch.testing.assert_close(last[0]["model"], last[1]["model"], atol=0, rtol=0)
-
-
-def wait_for_step(process, run, step):
-    deadline = time.monotonic() + 600
-    while not any(int(path.name[5:]) >= step for path in run.glob("checkpoints/step-*")):
-        assert process.poll() is None and time.monotonic() < deadline
-        time.sleep(0.005)
 
 
 @pytest.fixture(scope="module")
@@ -65,7 +51,7 @@ def undisturbed(cli, flags, tmp_path_factory):
 def test_a_resumed_run_is_bit_identical(
     cli, flags, undisturbed, tmp_path, monkeypatch, at_an_epochs_end
 ):
-    epoch_end = next(step for split, step, _ in history(undisturbed) if split == "valid")
+    epoch_end = history(undisturbed, "valid")[0]["step"]
     stop, update = epoch_end + (1 if at_an_epochs_end else 2), BartLearner.update
 
     def interrupted(self, step, lr):
@@ -77,15 +63,6 @@ def test_a_resumed_run_is_bit_identical(
         patch.setattr(BartLearner, "update", interrupted)
         cli("train", *flags, "--out", tmp_path, status=130)
     assert f"from step {stop - 1} " in cli("train", *flags, "--out", tmp_path).err
-    assert_identical(tmp_path, undisturbed)
-
-
-@pytest.mark.slow
-def test_so_is_one_that_was_killed(cli, flags, undisturbed, tmp_path):
-    with subprocess.Popen([*COMMAND, *flags, "--out", tmp_path]) as process:
-        wait_for_step(process, tmp_path, 6)
-        process.kill()
-    assert "Resuming" in cli("train", *flags, "--out", tmp_path).err
     assert_identical(tmp_path, undisturbed)
 
 
@@ -142,7 +119,8 @@ def test_under_torchrun_two_ranks_stay_equal_and_match_one(cli, two_rank_flags, 
     )
     assert done.stderr.count("epoch 1  valid") == 1
     runs = [tmp_path / "one", tmp_path / "two"]
-    assert [line[:2] for line in history(runs[0])] == [line[:2] for line in history(runs[1])]
+    steps = [[(line["split"], line["step"]) for line in history(run)] for run in runs]
+    assert steps[0] == steps[1]
     stored = [load_file(run / "best_model/model.safetensors") for run in runs]
     torch.testing.assert_close(*stored, atol=2e-4, rtol=0)
 
@@ -151,13 +129,12 @@ def test_under_torchrun_two_ranks_stay_equal_and_match_one(cli, two_rank_flags, 
 def test_a_dead_rank_ends_the_job_and_the_same_command_resumes(cli, two_rank_flags, tmp_path):
     flags = [*two_rank_flags[0], "--batch-size", "8", "--epochs", "3", "--devices", "2"]
     run = tmp_path / "run"
-    command = [*COMMAND, *flags, "--out", run]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        wait_for_step(process, run, 3)
-        ranks = psutil.Process(process.pid).children()
+    with Job(*flags, "--out", run) as job:
+        job.wait_until(lambda: saved_step(run) >= 3)
+        ranks = job.children()
         next(rank for rank in ranks if rank.environ()["RANK"] == "1").kill()
-        errors = process.communicate(timeout=120)[1]
-    assert process.returncode == 1 and "rank died" in errors
+        assert "rank died" in job.communicate(timeout=120)[1]
+    assert job.returncode == 1
     assert not psutil.wait_procs(ranks, timeout=10)[1]
 
     cli("train", *flags, "--out", run)
@@ -170,7 +147,8 @@ def test_a_run_of_release_0_1_opens_fills_and_resumes(cli, tmp_path, monkeypatch
     monkeypatch.chdir(shutil.copytree(Path(__file__).parent / "release_0_1", tmp_path / "stored"))
     before = history(Path("run"))
     scored = cli("evaluate", "run", "prepared", "--json").json
-    assert ("valid", 4, pytest.approx(scored["metrics"]["loss"], abs=1e-4)) in before
+    (last,) = (line for line in history(Path("run"), "valid") if line["step"] == 4)
+    assert scored["metrics"]["loss"] == pytest.approx(last["loss"], abs=1e-4)
     assert cli("fill", "run", "The <mask> sat.").out.endswith(" sat.\n")
 
     resumed = cli("train", "prepared", "--config", "settings.json", "--max-steps", 6, "--json")

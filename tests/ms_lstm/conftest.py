@@ -1,8 +1,5 @@
 import json
 import random
-import subprocess
-import sys
-import time
 
 import pytest
 
@@ -76,35 +73,3 @@ def weights():
         return [file.read_bytes() for file in files]
 
     return read
-
-
-@pytest.fixture(scope="session")
-def logged():
-    """A run's metrics.jsonl, without the timings."""
-
-    def read(run, split):
-        lines = map(json.loads, (run / "metrics.jsonl").read_text().splitlines())
-        return [line | {"seconds": None} for line in lines if line["split"] == split]
-
-    return read
-
-
-@pytest.fixture
-def train_until(flags):
-    """Start a real `train` process, and give it back once it has saved a certain step."""
-    processes = []
-
-    def start(data, settings, step):
-        arguments = [sys.executable, "-m", "ms_lstm.cli", "train", data, *flags(settings)]
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        processes.append(process := subprocess.Popen(arguments, **pipes))
-        saved = settings["out"] / "checkpoints"
-        while not any(int(path.name[5:]) >= step for path in saved.glob("step-*")):
-            assert process.poll() is None, process.communicate()
-            time.sleep(0.01)
-        return process
-
-    yield start
-    for process in processes:
-        process.kill()
-        process.wait()

@@ -11,6 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from jobs import Job, history, saved_step
 from ms_lstm import Classifier
 from ms_lstm.checkpoint import read_arrays
 from ms_lstm.msrun import expose_npus
@@ -53,14 +54,14 @@ def two_ranks(topics, settings, flags, tmp_path_factory):
 
 @pytest.mark.slow
 def test_two_ranks_of_a_batch_make_the_updates_of_one_rank_of_twice_the_batch(
-    two_ranks, topics, settings, logged, tmp_path
+    two_ranks, topics, settings, tmp_path
 ):
     run, _ = two_ranks
     alone = Classifier(**settings | {"batch_size": 16}).train(topics["train"], out=tmp_path).run
     # Each epoch's last update has one row, and so none for the second rank.
-    assert [line["rows"] for line in logged(run, "train")] == ([16] * 6 + [1]) * 3
+    assert [line["rows"] for line in history(run, "train")] == ([16] * 6 + [1]) * 3
     for split in ("train", "valid"):
-        for ours, expected in zip(logged(run, split), logged(alone, split), strict=True):
+        for ours, expected in zip(history(run, split), history(alone, split), strict=True):
             assert ours == pytest.approx(expected, abs=1e-4)
     last = "checkpoints/step-00000021/model.ckpt"
     found = read_arrays(run / last)
@@ -79,15 +80,16 @@ def test_one_rank_speaks_and_writes(two_ranks):
 
 @pytest.mark.slow
 def test_a_dead_rank_ends_the_job_and_msrun_resumes_it_with_equal_replicas(
-    two_ranks, topics, settings, flags, train_until, weights, logged, tmp_path
+    two_ranks, topics, settings, flags, weights, tmp_path
 ):
     settings = settings | {"out": tmp_path / "run"}
-    job = train_until(topics["train"], settings | {"devices": 2}, step=4)
-    family = psutil.Process(job.pid).children(recursive=True)
-    (second,) = (process for process in family if process.environ().get("MS_NODE_ID") == "1")
-    second.kill()
-    assert job.wait(60) == 1
-    assert "A rank died" in job.communicate()[1]
+    with Job(topics["train"], *flags(settings | {"devices": 2})) as job:
+        job.wait_until(lambda: saved_step(settings["out"]) >= 4)
+        family = job.children(recursive=True)
+        (second,) = (process for process in family if process.environ().get("MS_NODE_ID") == "1")
+        second.kill()
+        assert "A rank died" in job.communicate(timeout=60)[1]
+    assert job.returncode == 1
     left = psutil.wait_procs(family, timeout=2)[1]
     assert all(process.status() == psutil.STATUS_ZOMBIE for process in left)
 
@@ -105,7 +107,7 @@ def test_a_dead_rank_ends_the_job_and_msrun_resumes_it_with_equal_replicas(
     assert replicas[0] == replicas[1]
     assert 0 < len(replicas[0]) <= 21 - 4
     assert weights(settings["out"]) == weights(two_ranks[0])
-    assert logged(settings["out"], "train") == logged(two_ranks[0], "train")
+    assert history(settings["out"], "train") == history(two_ranks[0], "train")
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from jobs import history
 from ms_lstm import Classifier
 from ms_lstm.description import read_description
 from ms_lstm.scorer import read_weights
@@ -50,14 +51,14 @@ def test_a_text_scores_the_same_alone_and_among_longer_ones(trained):
     assert among[1] == pytest.approx(scorer.logits(["we rice it"])[0], abs=1e-5)
 
 
-def test_the_best_model_is_that_of_the_lowest_validation_loss(topics, tiny, logged, tmp_path):
+def test_the_best_model_is_that_of_the_lowest_validation_loss(topics, tiny, tmp_path):
     # With the labels rotated, validation gets worse as training goes on.
     rotate = {"food": "sport", "sport": "travel", "travel": "food"}
     lines = map(json.loads, Path(topics["valid"]).read_text().splitlines())
     wrong = [(line["text"], rotate[line["label"]]) for line in lines]
     classifier = Classifier(**tiny | {"epochs": 5, "dropout": 0})
     result = classifier.train(topics["train"], valid=wrong, test=wrong, out=tmp_path / "run")
-    best = min(logged(result.run, "valid"), key=lambda line: line["loss"])
+    best = min(history(result.run, "valid"), key=lambda line: line["loss"])
     assert result.best_step == best["step"] < result.steps
 
     logits = classifier.predictor.scorer.logits([text for text, _ in wrong])

@@ -1,40 +1,24 @@
-"""Real processes: several ranks on loopback, and kills."""
+"""Real processes: several ranks on loopback."""
 
 import json
 import os
 import socket
 import subprocess
 import sys
-import time
-from pathlib import Path
 
-import psutil
 import pytest
 import torch
 from safetensors.torch import load_file
 
 from hf_trainer import Classifier
-from padless.runs.metrics_log import read_metrics
+from jobs import Job, history, saved_step
 from toy import reviews
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(os.name == "nt", reason="POSIX signals")]
-TRAIN = str(Path(sys.executable).with_name("train"))
 
 
 def weights(run):
     return load_file(run / "best_model" / "model.safetensors")
-
-
-def history(run):
-    return [line | {"seconds": 0} for line in read_metrics(run)]
-
-
-def start_and_reach(arguments, run, step):
-    job = subprocess.Popen([TRAIN, *map(str, arguments), "--out", run], stderr=subprocess.PIPE)
-    while len(read_metrics(run)) < step:
-        assert job.poll() is None, job.stderr.read()
-        time.sleep(0.01)
-    return job
 
 
 def test_two_ranks_make_the_updates_of_one_with_twice_the_batch(encoder, tmp_path):
@@ -79,32 +63,15 @@ def test_under_torchrun_replicas_stay_equal_and_one_rank_reports(encoder, data, 
 def test_a_dead_rank_ends_the_job_and_it_resumes_exactly(encoder, data, tmp_path):
     settings = {"epochs": 8, "batch_size": 4, "devices": 2, "save_every": 7, "device": "cpu"}
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in settings.items()]
-    job = start_and_reach([data, "--model", encoder, *flags], tmp_path / "cut", 10)
-    ranks = psutil.Process(job.pid).children()
-    next(rank for rank in ranks if rank.environ()["RANK"] == "1").kill()
-    assert b"A rank died" in job.communicate(timeout=60)[1]
+    with Job(data, "--model", encoder, *flags, "--out", tmp_path / "cut") as job:
+        job.wait_until(lambda: saved_step(tmp_path / "cut"))
+        ranks = job.children()
+        next(rank for rank in ranks if rank.environ()["RANK"] == "1").kill()
+        assert "A rank died" in job.communicate(timeout=60)[1]
     assert job.returncode == 1
     assert not any(rank.is_running() for rank in ranks)
     for name in ("cut", "whole"):
         Classifier(encoder, **settings, out=tmp_path / name).train(data)
-    torch.testing.assert_close(
-        weights(tmp_path / "cut"), weights(tmp_path / "whole"), atol=0, rtol=0
-    )
-    assert history(tmp_path / "cut") == history(tmp_path / "whole")
-
-
-def test_kill_9_and_sigterm_lose_nothing(encoder, data, tmp_path, monkeypatch):
-    monkeypatch.setenv("OMP_NUM_THREADS", str(torch.get_num_threads()))
-    arguments = [data, "--model", encoder, "--epochs", 12, "--save-every", 1, "--device", "cpu"]
-    job = start_and_reach(arguments, tmp_path / "cut", 10)  # the first epoch's validation
-    job.kill()
-    job.communicate()
-    job = start_and_reach(arguments, tmp_path / "cut", 25)
-    job.terminate()
-    assert b"run the same command again" in job.communicate(timeout=60)[1]
-    assert job.returncode == 130
-    for name in ("cut", "whole"):
-        Classifier(encoder, epochs=12, device="cpu", out=tmp_path / name).train(data)
     torch.testing.assert_close(
         weights(tmp_path / "cut"), weights(tmp_path / "whole"), atol=0, rtol=0
     )

@@ -62,7 +62,9 @@ def test_batches_are_those_of_fairseqs_collater(samples):
         torch.testing.assert_close(ours[key], theirs[key])
 
 
-def test_loss_and_gradients_are_those_of_fairseqs_criterion(bart, samples, monkeypatch):
+@pytest.mark.parametrize("onednn", {False, hasattr(torch.ops.mkldnn, "_linear_pointwise")})
+def test_loss_and_gradients_are_those_of_fairseqs_criterion(bart, samples, onednn, monkeypatch):
+    monkeypatch.setattr(kernels, "_ONEDNN", onednn)
     monkeypatch.setattr(kernels, "_LOGITS_AT_ONCE", 50 * len(bart.vocabulary))
     batch, model = collate(samples), bart.model.train()
     ours, size, _ = UnpaddedCrossEntropy(bart, None, bf16=False)(model, batch)

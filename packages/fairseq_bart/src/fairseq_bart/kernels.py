@@ -3,7 +3,6 @@
 Each is the plain torch call on other devices and under mixed precision.
 """
 
-import platform
 from typing import Any
 
 import torch
@@ -14,13 +13,16 @@ from padless.allocator import limit_kernel_cache
 
 limit_kernel_cache()
 
-_ONEDNN = platform.machine() == "x86_64" and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+# torch's default, MKL, leaves AVX-512 unused on AMD. With AVX2 alone it is faster than oneDNN.
+_ONEDNN = torch.backends.cpu.get_cpu_capability() == "AVX512" and hasattr(
+    torch.ops.mkldnn, "_linear_pointwise"
+)
 # Logits are made for this many (token, word) pairs at a time: 128 MB.
 _LOGITS_AT_ONCE = 2**25
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    """x is [tokens, width]. torch's default is MKL, which oneDNN beats on AMD processors."""
+    """x is [tokens, width]."""
     if not (_ONEDNN and _is_plain_cpu(x)):
         return functional.linear(x, weight, bias)
     output: Tensor = _Linear.apply(x, weight, bias)

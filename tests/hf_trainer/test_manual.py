@@ -1,29 +1,19 @@
 """The manual's examples, run as they are printed."""
 
-import re
 import shlex
-from pathlib import Path
 
 import pytest
 
 from hf_trainer.settings import Settings
+from manual import ROOT, assert_all_parse, blocks, commands, write_reviews
 from padless.config import load_settings
-
-ROOT = Path(__file__).resolve().parents[2]
-
-
-def blocks(page, language):
-    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
-    found = re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
-    assert found
-    return found
 
 
 @pytest.mark.slow
 def test_the_python_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
-    for block in blocks("api.md", "python"):
+    for block in blocks("docs/api.md", "python"):
         exec(block, names)
     assert names["scores"].rows == len(names["table"]) == 100
     assert names["found"].prediction in ("positive", "negative")
@@ -31,9 +21,24 @@ def test_the_python_examples_run(tmp_path, monkeypatch):
 
 
 def test_a_printed_session_is_what_the_command_prints(command):
-    for block in blocks("hf_trainer.md", "console"):
-        typed, printed = block.split("\n", 1)
-        assert command(*shlex.split(typed)[2:])[:2] == (0, printed)
+    (block,) = blocks("docs/hf_trainer.md", "console")
+    typed, printed = block.split("\n", 1)
+    assert command(*shlex.split(typed)[2:])[:2] == (0, printed)
+
+
+def test_every_command_has_flags_that_exist(app):
+    assert_all_parse(app)
+
+
+@pytest.mark.slow
+def test_the_pages_commands_run_in_order(command, encoder, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_reviews("reviews.csv", "test.csv", "new.csv")
+    for arguments in commands("hf-trainer", "docs/hf_trainer.md"):
+        status, _, errors = command(*arguments, *["--model", encoder] * (arguments[0] == "train"))
+        assert status == 0, errors
+    for made in ("labelled.xlsx", "runs/reviews/onnx", "runs/reviews/onnx-int8"):
+        assert (tmp_path / made).exists()
 
 
 @pytest.mark.parametrize("name", ["mrpc", "chnsenticorp"])

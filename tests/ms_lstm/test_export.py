@@ -1,6 +1,4 @@
 import json
-import re
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -64,12 +62,3 @@ def test_an_export_never_replaces_other_files(trained):
     with pytest.raises(UserError, match="something other than an export"):
         Classifier.load(trained.run).export(trained.run / "best_model")
     assert (trained.run / "best_model" / "model.ckpt").exists()
-
-
-def test_the_manuals_python_examples_run(tmp_path, monkeypatch):
-    page = Path(__file__).resolve().parents[2] / "docs" / "ms_lstm.md"
-    examples = re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
-    assert len(examples) == 2
-    monkeypatch.chdir(tmp_path)
-    for example in examples:
-        exec(example, {})

@@ -99,7 +99,7 @@ def pipeline(job):
     classify = transformers.pipeline(
         "text-classification", job["model"], device=job["device"], dtype=DTYPES[job["precision"]]
     )
-    classify(job["texts"][:4], truncation=True)
+    classify(job["texts"][:8], truncation=True)
     ticks = [clock(job)]
     for size in job["batch_sizes"]:
         classify(job["texts"], batch_size=size, truncation=True)
@@ -111,7 +111,7 @@ def predict(job):
     from hf_trainer import Classifier
 
     classifier = Classifier.load(job["model"], device=job["device"], precision=job["precision"])
-    classifier.predict(job["texts"][:4])
+    classifier.predict(job["texts"][:8])
     began = clock(job)
     classifier.predict(job["texts"])
     return [clock(job) - began]

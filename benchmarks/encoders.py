@@ -153,19 +153,8 @@ def time_prediction(options):
     sample = np.random.default_rng(0).permutation(len(test))[: options.texts]
     texts, model = test.take(sample).texts, str(options.run / "best_model")
     sizes = [1, 2, 4, 8] if options.device == "cpu" else [8, 16, 32, 64, 128]
-    tried = run_job(options, kind="pipeline", model=model, texts=texts[::4], batch_sizes=sizes)
-    best = sizes[int(np.argmin(tried["seconds"]))]
     with tempfile.TemporaryDirectory() as folder:
         int8 = export_onnx(options.run, Path(folder) / "int8", int8=True).out
-        jobs = {
-            "pipeline": {"kind": "pipeline", "model": model, "batch_sizes": [best]},
-            "padless": {"kind": "predict", "model": model},
-            "int8": {"kind": "predict", "model": str(int8), "device": "cpu"},
-        }
-        speeds = {name: [] for name in jobs}
-        for _ in range(options.rounds):
-            for name, job in jobs.items():
-                speeds[name].append(len(texts) / run_job(options, texts=texts, **job)["seconds"][0])
         accuracy = {}
         for name, path in (("padless", options.run), ("int8", int8)):
             classifier = Classifier.load(path)
@@ -173,7 +162,28 @@ def time_prediction(options):
                 classifier.labels.index(p.prediction) for p in classifier.predict(test.texts)
             ]
             accuracy[name] = float(np.mean(answers == test.targets))
-    return {"pipeline_batch_size": best, "rows_per_second": speeds, "accuracy": accuracy}
+        print(f"test accuracy: {accuracy}", file=sys.stderr, flush=True)
+
+        # Up and down again, so that a drift in the machine's speed favours no size.
+        job = {"kind": "pipeline", "model": model, "batch_sizes": sizes + sizes[::-1]}
+        up, down = np.reshape(run_job(options, texts=texts[::4], **job)["seconds"], (2, -1))
+        tried = dict(zip(sizes, (up + down[::-1]).tolist(), strict=True))
+        best = min(tried, key=tried.get)
+        jobs = {
+            "pipeline": job | {"batch_sizes": [best]},
+            "padless": {"kind": "predict", "model": model},
+            "int8": {"kind": "predict", "model": str(int8), "device": "cpu"},
+        }
+        speeds = {name: [] for name in jobs}
+        for _ in range(options.rounds):
+            for name, job in jobs.items():
+                speeds[name].append(len(texts) / run_job(options, texts=texts, **job)["seconds"][0])
+    return {
+        "pipeline_trial_seconds": tried,
+        "pipeline_batch_size": best,
+        "rows_per_second": speeds,
+        "accuracy": accuracy,
+    }
 
 
 def spread(values, digits):

@@ -3,8 +3,10 @@ import shutil
 
 import numpy as np
 import pytest
+import torch
 
 from hf_trainer import Classifier, export
+from hf_trainer.quantising import level
 from padless import UserError
 from toy import reviews
 
@@ -28,6 +30,37 @@ def test_an_export_stands_alone_and_agrees(command, trained, tmp_path, flags, to
     assert exported.predict(TEXTS[3])[0].probabilities["good"] == pytest.approx(
         together[3], abs=1e-6
     )
+
+
+def test_levelling_keeps_the_function_on_inputs_that_it_has_not_seen():
+    torch.manual_seed(0)
+    sizes = torch.tensor([0, 1e-3, 1, 1, 1, 300])
+    seen, unseen = torch.randn(1, 9, 6) * sizes + 5, torch.randn(2, 4, 6)
+    layer = torch.nn.Linear(6, 3, bias=False).double()
+    inputs = torch.cat([unseen, seen.mean(1).expand(1, 4, 6)]).double()
+    expected = layer(inputs)
+    level(torch.nn.Sequential(layer), [{"input": seen.double()}])
+    torch.testing.assert_close(layer(inputs), expected)
+
+
+def test_int8_survives_the_huge_channels_of_real_encoders(trained, tmp_path, monkeypatch):
+    def with_a_huge_channel(folder, load=export.load_network):
+        """The same function, since the first channel's offset is taken off again."""
+        network = load(folder)
+        for block in network.base_model.encoder.layer:
+            block.attention.output.LayerNorm.bias.data[0] += 500
+            block.intermediate.dense.bias.data -= 500 * block.intermediate.dense.weight.data[:, 0]
+            block.output.dense.bias.data[0] -= 500
+        return network
+
+    def difference(name):
+        return export.export_onnx(trained.run, tmp_path / name, int8=True).mean_difference
+
+    monkeypatch.setattr(export, "load_network", with_a_huge_channel)
+    monkeypatch.setattr(export, "_INT8_MEAN", 1)
+    levelled = difference("levelled")
+    monkeypatch.setattr(export, "level", lambda *_: None)
+    assert levelled < difference("plain") / 3
 
 
 def test_an_export_that_disagrees_fails_and_is_not_kept(trained, tmp_path, monkeypatch):

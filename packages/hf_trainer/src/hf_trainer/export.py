@@ -2,10 +2,10 @@
 
 import logging
 import shutil
-import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,8 @@ import numpy as np
 import torch
 
 from hf_trainer.encoding import encode
-from hf_trainer.onnx_model import GRAPH, INT8_MARK, load_onnx_scorer
+from hf_trainer.onnx_model import GRAPH, load_onnx_scorer
+from hf_trainer.quantising import level, save_quantised
 from hf_trainer.scorer import load_network, load_scorer
 from padless.classify.exports import Export, compare, require_replaceable
 from padless.classify.head import Head
@@ -25,6 +26,7 @@ from padless.runs.atomic import write_folder
 from padless.runs.record import find_model
 
 _EXACT_MAX, _INT8_MEAN = 1e-3, 0.05
+_LEVELLING_TEXTS = 32
 
 
 def export_onnx(run: Path, out: Path | None, int8: bool, data: str | None = None) -> Export:
@@ -44,9 +46,12 @@ def export_onnx(run: Path, out: Path | None, int8: bool, data: str | None = None
             shutil.copyfile(file, draft / file.name)
         note("Writing the graph.")
         with _hushed():
-            program = _trace(load_network(folder), source.tokenizer, head.schema.pairs)
+            network = load_network(folder)
             if int8:
-                _quantise(program, draft / GRAPH)
+                level(network, islice(_singly(source.tokenizer, texts, pairs), _LEVELLING_TEXTS))
+            program = _trace(network, source.tokenizer, head.schema.pairs)
+            if int8:
+                save_quantised(program, draft / GRAPH)
             else:
                 program.save(draft / GRAPH)
         note(f"Comparing it with the source on {len(texts)} texts.")
@@ -56,6 +61,12 @@ def export_onnx(run: Path, out: Path | None, int8: bool, data: str | None = None
             return result
         cure = "Export without --int8." if int8 else "Serve the run itself."
         raise UserError(f"The export was not kept. It {result.describe()} {cure}")
+
+
+def _singly(tokenizer: Any, texts: list[str], pairs: list[str] | None) -> Iterator[dict[str, Any]]:
+    encoded = encode(tokenizer, texts, pairs)
+    for row in range(len(texts)):
+        yield {name: torch.from_numpy(ids) for name, ids in encoded.batch(np.array([row])).items()}
 
 
 class _Logits(torch.nn.Module):
@@ -87,29 +98,6 @@ def _trace(network: Any, tokenizer: Any, pairs: bool) -> Any:
             f"torch cannot export {type(network).__name__} to ONNX. "
             "Serve the run itself, or train a BERT-style model."
         ) from error
-
-
-def _quantise(program: Any, path: Path) -> None:
-    import onnx
-    from onnxruntime.quantization import QuantType, quantize_dynamic
-
-    program.model.metadata_props[INT8_MARK] = "dynamic"
-    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-        full = Path(scratch) / GRAPH
-        program.save(full, external_data=True)
-        # The exporter's notes on shapes contradict the quantiser's own inference.
-        graph = onnx.load(full, load_external_data=False)
-        del graph.graph.value_info[:]
-        onnx.save(graph, full)
-        quantize_dynamic(
-            full,
-            path,
-            op_types_to_quantize=["MatMul"],
-            per_channel=True,
-            # Seven bits: with eight, sums overflow on processors without VNNI.
-            reduce_range=True,
-            weight_type=QuantType.QInt8,
-        )
 
 
 @contextmanager

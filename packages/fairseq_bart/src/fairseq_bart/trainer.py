@@ -42,9 +42,14 @@ class SteppedTrainer(Trainer):  # type: ignore[misc]
 
     def save_checkpoint(self, filename: str, extra_state: dict[str, Any]) -> None:
         # After any error, fairseq would leave a crash.pt in the working directory.
-        if Path(filename).name != "crash.pt":
-            self.consolidate_optimizer()
-            super().save_checkpoint(filename, extra_state)
+        if Path(filename).name == "crash.pt":
+            return
+        self.consolidate_optimizer()
+        state = utils.move_to_cpu(self.state_dict())
+        state["extra_state"].update(extra_state)
+        # fairseq's own writer answers a failed write by adding a second copy to the broken file.
+        if self.should_save_checkpoint_on_current_rank:
+            torch.save(state, filename)
 
     def lr_step_update(self) -> None:
         """The learning rate comes with each step."""

@@ -150,3 +150,14 @@ def test_the_positive_label(rows, read, cells, positive):
 def test_the_positive_label_flag(rows, read, refusal):
     assert read(rows(["neg", "pos"]), positive_label="NEG").schema.positive_label == "neg"
     assert "'neg' or 'pos'" in refusal(rows(["neg", "pos"]), positive_label="yes")
+
+
+def test_an_object_is_no_label_but_its_field_is(read, refusal, english, moods):
+    rows = [{"text": t, "label": {"name": m, "id": 7}} for t, m in zip(english, moods, strict=True)]
+    assert "'label.name' or 'label.id'" in refusal(rows)
+    assert read(rows, label_column="label.name").labels == moods
+
+
+def test_a_number_in_parentheses_keeps_its_spelling(read, english):
+    labels = ["(1)", "1"] * 6
+    assert read(list(zip(english, labels, strict=True))).labels == labels

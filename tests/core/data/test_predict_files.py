@@ -56,6 +56,8 @@ def test_every_row_comes_with_its_own_cells_untouched(save):
         ['"Quiet" is the word', "", '"So they say', "null", "12"],
         ["房间很干净,服务也周到", "太吵了,没睡好"],
         ["[sic] as written", "{braces} too"],
+        ["Arrived late, box crushed", "Great price, quality", "It died in two days, very sad"],
+        ["质量很好,物流很快", "很差,问题", "还行,一般般"],
         ["good"],
         ["Spam", "Ham"],
         [],
@@ -184,3 +186,23 @@ def test_an_interrupted_write_leaves_the_old_file(tmp_path, save, name):
 def test_an_unknown_extension_is_refused(tmp_path):
     with pytest.raises(UserError, match=r"\.csv, \.tsv, \.jsonl, \.xlsx"):
         written(tmp_path / "a.doc", ["text"], [])
+
+
+@pytest.mark.parametrize(
+    "names", [["a.txt", "b.txt", "old/c.txt"], ["a.txt", "test1.txt", "training feedback.txt"]]
+)
+def test_every_document_of_a_folder_is_predicted(tmp_path, save, english, names):
+    for name, text in zip(names, english, strict=False):
+        save(name, text)
+    assert everything(tmp_path)[2] == english[:3]
+
+
+def test_a_csv_with_unusual_headings_is_a_table(save):
+    texts = ["the food was awful today", "the room was lovely", "the film was quite awful"]
+    lines = ["ticket,complaint", *(f"T-{at},{text}" for at, text in enumerate(texts))]
+    assert everything(save("a.csv", lines))[::2] == (["ticket", "complaint"], texts)
+
+
+def test_a_json_map_of_ids_gives_its_texts(save, english):
+    by_id = {f"a{at}": text for at, text in enumerate(english)}
+    assert everything(save("a.json", json.dumps(by_id)))[2] == english

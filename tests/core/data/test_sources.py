@@ -224,3 +224,41 @@ def test_a_pipe_is_read_once(tmp_path, read, tsv, english):
     os.mkfifo(tmp_path / "pipe")
     threading.Thread(target=(tmp_path / "pipe").write_text, args=("\n".join(tsv),)).start()
     assert read(tmp_path / "pipe").texts == english
+
+
+def test_class_files_keep_the_dots_in_their_names(tmp_path, save, read, english):
+    for at, name in enumerate(["comp.graphics", "comp.windows", "rec.autos", "license"]):
+        save(f"{name}.txt", english[at::4])
+    found = read(tmp_path)
+    assert found.counts == {"comp.graphics": 3, "comp.windows": 3, "rec.autos": 3}
+    assert "nothing is read from 'license.txt'" in found.warnings
+
+
+@pytest.mark.parametrize("name", ["train_2.tsv", "more.tsv"])
+def test_a_file_beside_the_splits_is_named(tmp_path, save, read, tsv, name):
+    for file in ("train.tsv", "test.tsv", name):
+        save(file, tsv)
+    assert f"nothing is read from '{name}'" in read(tmp_path).warnings
+
+
+def test_a_sheet_beside_the_splits_is_named(tmp_path, read, english, moods):
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        for name in ("train", "test", "new batch"):
+            pd.DataFrame({"text": english, "label": moods}).to_excel(book, sheet_name=name)
+    assert "nothing is read from 'new batch'" in read(tmp_path / "a.xlsx").warnings
+
+
+def test_a_document_in_no_class_is_named(tmp_path, save, read, english, moods):
+    for at, (text, mood) in enumerate(zip(english, moods, strict=True)):
+        save(f"{mood}/{at}.txt", text)
+    save("new.txt", "Not sorted yet")
+    assert "1 file in no class: 'new.txt'" in read(tmp_path).warnings
+
+
+def test_files_without_a_header_share_the_chosen_columns(save, english, moods):
+    titles = [text[:16] for text in english]
+    file = save("a.tsv", map("\t".join, zip(moods, titles, english, strict=True)))
+    splits = load_splits(file, ReadOptions(text_column="2"), valid=file)
+    assert splits.valid.texts == splits.train.texts == [title.strip() for title in titles]
+    pairs = load_splits(file, ReadOptions(text_column="3", pair_column="2"), valid="none")
+    assert load_for_evaluation(file, ReadOptions(), pairs.schema).texts == english

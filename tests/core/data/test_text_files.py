@@ -255,3 +255,17 @@ def test_a_tab_in_every_quoted_text_is_no_delimiter(save, read, english, moods):
 def test_a_heading_may_also_be_a_class(save, read, english):
     found = read(save("a.tsv", ["text\tspam", *lines("{t}\t{l}", english, ["spam", "ham"] * 6)]))
     assert found.texts == english
+
+
+def test_one_usual_word_makes_no_header_of_a_later_row(save, read, english):
+    lines = ["It broke after a week.\tdefect", "Poor build\tquality"]
+    lines += map("\t".join, zip(english, ["price", "shipping"] * 6, strict=True))
+    assert len(read(save("a.tsv", lines)).texts) == 14
+    doubtful = read(save("b.tsv", ["Broke\tdefect", *lines[1:]]))
+    assert "what is above it is left out" in doubtful.warnings
+
+
+@pytest.mark.parametrize("extra", ["A类", "it’s", "so，there"])
+def test_english_in_gbk(save, read, english, moods, extra):
+    texts = [f"{text} {extra}" for text in english]
+    assert read(save("a.tsv", map("\t".join, zip(texts, moods, strict=True)), "gbk")).texts == texts

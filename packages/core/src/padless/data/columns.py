@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 from padless.data import names
 from padless.data.profiles import Column, as_flag
+from padless.data.schema import Schema
 from padless.data.spellings import label_key
 from padless.data.table import Request, Table, listed
 from padless.errors import UserError
@@ -192,19 +193,14 @@ class _Chooser:
         """Labels under another name than the run's. A stray column must not pass for them."""
         schema = self.request.schema
         assert schema is not None
-        known = set(map(label_key, schema.labels))
         # Any column may hold 0 and 1, but only labels hold the run's own words.
         likely = likely + [
             c
             for c in others
             if not self.table.named
-            or (not c.is_numeric and not c.is_flags and known & set(map(label_key, c.values)))
+            or (not c.is_numeric and not c.is_flags and _holds_labels_of(schema, c))
         ]
-        fitting = [
-            c
-            for c in certain + likely
-            if (known & set(map(label_key, c.values)) if known else c.is_numeric)
-        ]
+        fitting = [c for c in certain + likely if _holds_labels_of(schema, c)]
         best = [c for c in fitting if c in certain] or fitting or certain or likely
         return [c for c in best if c.name == schema.label_column] or best
 
@@ -240,10 +236,20 @@ class _Chooser:
         return column
 
     def _remembered(self, name: str | None) -> Column | None:
-        # A position in one file without a header says little about another file.
-        if name and self.table.named and not name.isdecimal():
+        if name and not name.isdecimal() and (self.table.named or self._has_the_runs_layout()):
             return self._find(name)
         return None
+
+    def _has_the_runs_layout(self) -> bool:
+        """Without a header, positions carry over only if texts and labels are where they were."""
+        schema, by_name = self.request.schema, {c.name: c for c in self.columns}
+        if schema is None or not schema.label_column:
+            return False
+        texts = [by_name.get(name) for name in (schema.text_column, schema.pair_column) if name]
+        labels = [by_name.get(name) for name in schema.label_column.split(",")]
+        return all(c and c.could_be_text and not _is_choice(c) for c in texts) and all(
+            c and (c.is_flags if len(labels) > 1 else _holds_labels_of(schema, c)) for c in labels
+        )
 
     def _question(self, role: str, candidates: list[Column], flag: str, more: str) -> UserError:
         lines = [
@@ -267,6 +273,11 @@ class _Chooser:
 
 def _names(columns: Iterable[Column]) -> list[str]:
     return [column.name for column in columns]
+
+
+def _holds_labels_of(schema: Schema, column: Column) -> bool:
+    known = set(map(label_key, schema.labels))
+    return not known.isdisjoint(map(label_key, column.values)) if known else column.is_numeric
 
 
 def _is_choice(column: Column) -> bool:

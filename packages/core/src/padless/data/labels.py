@@ -74,6 +74,7 @@ def distinct_cells(
         rows = zip(*(map(as_text, column.cells) for column in columns), strict=True)
         codes = [index.setdefault(row, len(index)) for row in rows]
         return [_from_flags(row, columns, source) for row in index], np.array(codes, dtype=np.int64)
+    _refuse_objects(columns[0], source)
     hashable = (cell if type(cell) is str else _hashable(cell) for cell in columns[0].cells)
     codes = [index.setdefault(cell, len(index)) for cell in hashable]
     cells = _from_indicators([_parsed(cell) for cell in index])
@@ -88,10 +89,22 @@ def distinct_cells(
     return cells, np.array(codes, dtype=np.int64)
 
 
+def _refuse_objects(column: Column, source: str) -> None:
+    for cell in column.raw_sample:
+        if isinstance(cell, dict) and not _is_flag_object(cell):
+            fields = listed((f"{column.name}.{key}" for key in cell), "or")
+            raise UserError(
+                f"{source}: the column {column.name!r} holds objects. Name the field that is the "
+                f"label with --label-column: {fields}."
+            )
+
+
+def _is_flag_object(cell: dict[Any, Any]) -> bool:
+    return all(as_flag(as_text(value) or "0") is not None for value in cell.values())
+
+
 def _hashable(cell: Any) -> str | tuple[str, ...]:
-    if isinstance(cell, dict) and all(
-        as_flag(as_text(v) or "0") is not None for v in cell.values()
-    ):
+    if isinstance(cell, dict) and _is_flag_object(cell):
         return tuple(str(name) for name, flag in cell.items() if as_flag(as_text(flag)))
     return tuple(map(as_text, cell)) if isinstance(cell, list | tuple) else as_text(cell)
 

@@ -60,7 +60,8 @@ def written_list(text: str) -> tuple[str, ...] | None:
         return tuple(as_text(single or double) for single, double in _QUOTED.findall(inner))
     numbers = inner.replace(",", " ").split()
     if all(as_number(number) is not None for number in numbers):
-        return tuple(numbers)
+        # Python would write (3,). Without the comma it is a label's spelling, or a debit.
+        return None if text[0] == "(" and numbers == [inner] else tuple(numbers)
     # "[urgent]" is one label, in brackets.
     return split_labels(inner, SEPARATORS[0]) if "," in inner else None
 

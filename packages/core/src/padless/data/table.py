@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 from padless.data import names
@@ -53,6 +53,13 @@ class Table:
     warnings: tuple[str, ...] = ()
     # What the last pass over the rows had to mend, and where.
     mended: defaultdict[str, Places] = field(default_factory=lambda: defaultdict(Places))
+
+    def beside(self, unused: Sequence[str]) -> "Table":
+        """With a warning about the neighbouring files or sheets that were passed over."""
+        if not unused:
+            return self
+        warning = f"nothing is read from {listed(unused)} beside it. Move in any rows that belong."
+        return replace(self, warnings=(*self.warnings, warning))
 
     def all_warnings(self) -> list[str]:
         mended = [f"{what} ({where.told(self.unit)})." for what, where in self.mended.items()]

@@ -54,6 +54,10 @@ def legacy_encoding(sample: bytes) -> tuple[str | None, bool]:
     if len(re.findall(r"[^\x00-\x7f\ufffd]", as_utf8)) >= broken:
         return "utf-8", True
     if _looks_western(sample):
+        # English with Chinese commas or labels: Western text would have lone accents too.
+        in_pairs = all(len(run) % 2 == 0 for run in _HIGH_RUN.findall(sample))
+        if in_pairs and _everyday_share(sample, "gb18030") >= 0.9:
+            return "gb18030", False
         has_gaps = "\ufffd" in sample.decode("cp1252", errors="replace")
         return ("latin-1", False) if has_gaps else ("cp1252", True)
     shares = {name: _everyday_share(sample, name) for name in ("gb18030", "cp950")}

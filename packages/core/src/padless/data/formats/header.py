@@ -82,9 +82,7 @@ def _is_data(row: Sequence[str], shapes: list[Shape], expected: frozenset[str]) 
     if known == len(cells) > 1 and any(not s.telling and s.weight > 15 for _, s in cells):
         return False
     fitting = [shape.fits(cell, times) for cell, shape in cells if shape.telling]
-    # A note such as "Rows:, 1200" has a number too, but its key ends in a colon.
-    is_note = cells[0][0].strip().endswith((":", "：")) and weight(cells[0][0]) < 20
-    return len(cells) > 1 and not is_note and 2 * sum(fitting) >= max(len(fitting), 1)
+    return len(cells) > 1 and not _is_note(cells[0][0]) and 2 * sum(fitting) >= max(len(fitting), 1)
 
 
 def _by_names(
@@ -101,10 +99,31 @@ def _by_names(
         after_data = known == 1 and any(
             not all(map(_is_name, above)) for _, above in lead[:position]
         )
+        # What is above the header is dropped, so rows of its own width make one word doubtful.
+        alike = [above for _, above in lead[:position] if _could_be_row(above, len(cells))]
+        sure = known > 1 or not alike or _has_word_over_numbers(cells)
+        proven &= sure or all(_is_name(cell) for above in alike for cell in above)
         better = best is None or (known, len(cells)) > (best.known, best_filled)
         if known and proven and better and not (after_data and position > 2):
-            best, best_filled = Header(at, known), len(cells)
+            best, best_filled = Header(at, known, sure), len(cells)
     return best
+
+
+def _could_be_row(row: Sequence[str], width: int) -> bool:
+    cells = [cell for cell in row if cell.strip()]
+    return len(cells) >= width and not _is_note(cells[0])
+
+
+def _is_note(first_cell: str) -> bool:
+    """A note such as "Rows:, 1200" has a number too, but its key ends in a colon."""
+    return first_cell.strip().endswith((":", "：")) and weight(first_cell) < 20
+
+
+def _has_word_over_numbers(cells: list[tuple[str, Shape]]) -> bool:
+    return any(
+        shape.typed and not is_typed(cell.strip()) and not means_no_number(cell.strip())
+        for cell, shape in cells
+    )
 
 
 def _by_contrast(lead: list[tuple[int, Sequence[str]]], shapes: list[Shape]) -> Header | None:
@@ -116,10 +135,6 @@ def _by_contrast(lead: list[tuple[int, Sequence[str]]], shapes: list[Shape]) -> 
             (cell.strip(), shape) for cell, shape in zip(row, shapes, strict=False) if cell.strip()
         ]
         all_names = all(_is_name(cell) for cell, _ in cells)
-        word_over_numbers = any(
-            shape.typed and not is_typed(cell) and not means_no_number(cell)
-            for cell, shape in cells
-        )
         question_over_labels = any(shape.closed and cell[-1] in "?？" for cell, shape in cells)
         name_over_prose = any(shape.weight > max(2 * weight(cell), 15) for cell, shape in cells)
         only_stranger = any(
@@ -128,7 +143,7 @@ def _by_contrast(lead: list[tuple[int, Sequence[str]]], shapes: list[Shape]) -> 
         )
         # A survey's headings are whole questions. Any other sentence makes this a row of data.
         headings = all(_is_name(cell) or cell[-1] in "?？:：)）" for cell, _ in cells)
-        sure = (word_over_numbers and headings) or question_over_labels
+        sure = (_has_word_over_numbers(cells) and headings) or question_over_labels
         if not (sure or (all_names and (name_over_prose or only_stranger))):
             if found or len(cells) >= sum(1 for shape in shapes if shape.values):
                 break
@@ -145,7 +160,8 @@ def _is_name(cell: str) -> bool:
 def header_warnings(header: Header | None, place: str, cells: Sequence[str]) -> tuple[str, ...]:
     if header is None or header.sure:
         return ()
+    above = ", and what is above it is left out" if header.at else ""
     return (
-        f"{place} ({', '.join(cell[:30] for cell in cells[:4])}) is taken for the header. "
-        "If it is data, put a header such as text,label above it.",
+        f"{place} ({', '.join(cell[:30] for cell in cells[:4])}) is taken for the header{above}. "
+        "If it is data, put a header such as text,label at the top.",
     )

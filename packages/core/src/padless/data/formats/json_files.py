@@ -150,7 +150,7 @@ def _holds_records(value: Any, depth: int = 2) -> bool:
 
 
 def rows_of_mapping(mapping: dict[Any, Any], source: str) -> list[Any]:
-    """Rows from a mapping of columns, of classes to texts, of ids to rows or of texts to labels."""
+    """Rows from columns, classes of texts, ids of rows or of texts, or texts and their labels."""
     values = list(mapping.values())
     has_names = any(names.is_usual(str(key)) for key in mapping)
     if values and all(isinstance(value, list | tuple) for value in values):
@@ -166,4 +166,7 @@ def rows_of_mapping(mapping: dict[Any, Any], source: str) -> list[Any]:
         return [{key: column.get(row) for key, column in mapping.items()} for row in index]
     if has_names or len(mapping) < 4:
         return [mapping]
+    texts = {value for value in values if isinstance(value, str)}
+    if 2 * len(texts) > len(values) and sum(map(len, texts)) > sum(len(str(k)) for k in mapping):
+        return [{"id": key, "text": text} for key, text in mapping.items()]
     return [{"text": text, "label": label} for text, label in mapping.items()]

@@ -47,6 +47,8 @@ def read_workbook(file: File, request: Request) -> Parts:
     splits = {split: name for name in tables if (split := names.split_of(name))}
     named_once = len(splits) == sum(1 for name in tables if names.split_of(name))
     if "train" in splits and len(splits) > 1 and named_once:
+        unused = [n for n in tables if not names.split_of(n) and _is_table(tables[n], request)]
+        tables[splits["train"]] = tables[splits["train"]].beside(unused)
         return {split: partial(tables.__getitem__, name) for split, name in splits.items()}
     return {WHOLE: partial(tables.__getitem__, _data_sheet(tables, file, request))}
 

@@ -129,12 +129,17 @@ def _table(sample: list[str], delimiter: str, text: Text, request: Request) -> L
         or (text.file.suffix == ".csv" and request.labelled)
         or (request.schema is not None and request.schema.pairs)
     )
-    if not request.labelled and not promised and text.file.suffix != ".csv":
-        # "It cost 1,000" and "Well, yes" are sentences.
-        structured &= rows >= 4 and not all(row[-1].startswith(" ") for row in body)
+    # "It cost 1,000" and "Well, yes" are sentences.
+    like_prose = all(row[-1].startswith(" ") for row in body)
+    headed = bool(known) and (delimited >= 0.5 or not body)
+    if text.file.suffix == ".csv":
+        headed |= layout.header is not None and regular >= 0.9 and not like_prose
+    elif not request.labelled and not promised:
+        structured &= rows >= 4 and not like_prose
+        headed &= layout.header is not None and layout.header.sure
     borne_out = (
         known > 1
-        or (known and (delimited >= 0.5 or not body))
+        or headed
         or (structured and delimited >= (0.6 if request.labelled else 0.9))
         or (promised and regular >= 0.7)
     )

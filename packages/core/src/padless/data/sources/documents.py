@@ -23,20 +23,27 @@ def class_folders(tree: Tree) -> dict[str, Tree]:
     return {name: inner for name, inner in tree.folders.items() if name.lower() not in _NO_CLASS}
 
 
-def read_documents(tree: Tree, request: Request) -> Table:
-    """A row for each file. Its label is the folder that it is in, if there are folders."""
+def read_documents(tree: Tree, loose: dict[str, File], request: Request) -> Table:
+    """A row for each file. Its label is the folder that it is in, if there are folders.
+
+    `loose` are the data files beside those folders: they have no label, but can be predicted.
+    """
     classes = class_folders(tree)
     found = [
         (f"{label}/{name}", file, label)
         for label, folder in classes.items()
         for name, file in folder.walk()
     ] or [(name, file, "") for name, file in tree.files.items()]
+    if classes and not request.labelled:
+        found[:0] = [(name, file, "") for name, file in loose.items()]
     texts = [(name, file, label) for name, file, label in found if not _NOT_TEXT.search(f"/{name}")]
     warnings = []
     if len(texts) < len(found):
         kept = {name for name, _, _ in texts}
         others = [name for name, _, _ in found if name not in kept]
         warnings.append(f"left out {counted(len(others), 'file')} of no text: {listed(others)}.")
+    if classes and loose and request.labelled:
+        warnings.append(f"left out {counted(len(loose), 'file')} in no class: {listed(loose)}.")
     how = "a folder for each class" if classes else "a text in each file"
     if unlabelled := [name for name in tree.folders if name not in classes]:
         how += f", without the unlabelled {listed(unlabelled)}"
@@ -71,9 +78,9 @@ def _content(file: File, encoding: str | None) -> tuple[str, bool]:
 
 def read_class_files(source: str, tables: dict[str, Table]) -> Table:
     """Files of plain lines that are named for their class: `pos.txt`, or `polarity.pos`."""
-    paths = [PurePath(name) for name in tables]
+    paths = [PurePath(re.sub(r"(?i)\.(gz|bz2|xz)$", "", name)) for name in tables]
     by_stem = len({path.stem for path in paths}) == len(paths)
-    labels = [path.name.split(".")[0] if by_stem else path.suffix[1:] for path in paths]
+    labels = [path.stem if by_stem else path.suffix[1:] for path in paths]
 
     def rows() -> Iterator[Row]:
         for label, table in zip(labels, tables.values(), strict=True):

@@ -41,17 +41,19 @@ def read_tree(tree: Tree, request: Request) -> Parts:
         return read_tree(next(iter(folders.values())), request)
     tables = [name for name, file in files.items() if file.suffix in _TABLES]
     if folders and not tables and all(map(_holds_documents, folders.values())):
-        return {WHOLE: partial(read_documents, tree, request)}
+        return {WHOLE: partial(read_documents, tree, files, request)}
     if len(files) == 1:
         return read_file(next(iter(files.values())), request)
     if files and _are_shards(list(files)) and (request.labelled or tables):
         return {WHOLE: partial(_read_shards, tree.name, list(files.values()), request)}
     if files and not tables and not request.labelled:
-        return {WHOLE: partial(read_documents, tree, request)}
+        return {WHOLE: partial(read_documents, tree, files, request)}
     if 1 < len(files) <= 200 and request.labelled:
         lines = {name: _read_one(file, request) for name, file in files.items()}
         if all(len(table.columns) == 1 for table in lines.values()):
-            return {WHOLE: partial(read_class_files, tree.name, lines)}
+            # `license.txt` is taken to be about the data, but may be a class.
+            unused = [name for name in tree.files if name.endswith(".txt") and name not in files]
+            return {WHOLE: lambda: read_class_files(tree.name, lines).beside(unused)}
     if choices := [*files, *folders]:
         raise UserError(f"{tree.name} holds {listed(choices)}. Name the one that has the data.")
     raise UserError(
@@ -88,24 +90,38 @@ def _splits(tree: Tree, files: dict[str, File], request: Request) -> Parts:
         return {}
     if "train" not in found and len(files) > sum(map(len, found.values())):
         return {}
-    return {
-        split: partial(_read_split, tree, split, candidates, request)
-        for split, candidates in found.items()
-    }
+    strays = [name for name in files if not names.split_of(name)]
+    # Among documents to predict, "training feedback.txt" is one more.
+    are_texts = not request.labelled and all(file.suffix == ".txt" for file in files.values())
+    if strays and are_texts and not any(map(_is_only_a_split, found.get("train", ()))):
+        return {}
+
+    def read(split: str) -> Table:
+        kinds = {files[name].suffix for name in found[split] if name in files and split == "train"}
+        table = _read_split(tree, split, found[split], request)
+        return table.beside([name for name in strays if files[name].suffix in kinds])
+
+    return {split: partial(read, split) for split in found}
+
+
+def _is_only_a_split(name: str) -> bool:
+    """`test.tsv` is the split; `test_labels.csv` beside it is something about the split."""
+    return len(names.words(name.split(".")[0])) == 1
 
 
 def _read_split(tree: Tree, split: str, candidates: list[str], request: Request) -> Table:
     if len(candidates) > 1 and set(candidates) <= set(tree.files) and _are_shards(candidates):
         return _read_shards(f"{tree.name}, {split}", [tree.files[c] for c in candidates], request)
-    # `test.tsv` is the split; `test_labels.csv` beside it is something about the split.
-    exact = [name for name in candidates if len(names.words(name.split(".")[0])) == 1]
+    exact = list(filter(_is_only_a_split, candidates))
     if len(exact or candidates) > 1:
         cure = _FLAGS.get(split, "Choose with --test")
         raise SeveralFiles(f"{tree.name} has {listed(exact or candidates)}. {cure}.")
     name = (exact or candidates)[0]
     if name in tree.files:
-        return _read_one(tree.files[name], request)
-    return next(iter(read_tree(tree.folders[name], request).values()))()
+        table = _read_one(tree.files[name], request)
+    else:
+        table = next(iter(read_tree(tree.folders[name], request).values()))()
+    return table.beside([other for other in candidates if other != name])
 
 
 def _are_shards(files: list[str]) -> bool:

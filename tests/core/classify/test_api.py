@@ -103,8 +103,10 @@ def test_a_users_mistake_exits_with_2_and_one_message(toy, command, arguments, w
     assert words in err
 
 
-def test_predictions_compare_equal_to_a_label_column_of_integers(tmp_path):
+@pytest.mark.parametrize("kind", [int, float, bool])
+def test_predictions_compare_equal_to_labels_that_are_not_strings(tmp_path, kind):
     frame = pd.DataFrame(reviews(signals=[(0, "awful"), (1, "lovely")]), columns=["text", "label"])
+    frame = frame.astype({"label": kind})
     classifier = Toy(out=tmp_path)
     classifier.train(frame)
     assert (classifier.predict(frame).prediction == frame.label).mean() > 0.9
@@ -113,3 +115,24 @@ def test_predictions_compare_equal_to_a_label_column_of_integers(tmp_path):
 def test_reading_options_given_to_load_are_used(toy):
     frame = pd.DataFrame({"text": ["so awful"], "body": ["so lovely"]})
     assert Toy.load(toy.run, text_column="body").predict(frame).prediction[0] == "good"
+
+
+def test_a_loaded_classifier_does_not_quietly_train_another_model(toy):
+    with pytest.raises(UserError, match="only evaluates and predicts"):
+        Toy.load(toy.run).train(reviews())
+
+
+def test_predictions_never_replace_their_input(toy, command, tmp_path):
+    file = tmp_path / "in.xlsx"
+    pd.DataFrame(COLUMNS).to_excel(file)
+    before = file.read_bytes()
+    status, _, errors = command("predict", toy.run, file, "--out", file)
+    assert (status, file.read_bytes()) == (2, before) and "would replace the input" in errors
+
+
+def test_the_model_card_has_no_folder_of_this_machine(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "acme").mkdir()
+    pd.DataFrame(reviews(), columns=["text", "label"]).to_csv("acme/rows.csv")
+    card = (Toy(out="run").train("acme/rows.csv").run / "best_model" / "README.md").read_text()
+    assert "rows.csv" in card and "acme" not in card

@@ -48,12 +48,13 @@ class BaseClassifier(ABC):
         """The run or model folder, after `train` or `load`."""
         self._predictor: Predictor | None = None
         self._reading: dict[str, Any] = {}
+        self._loaded = False
 
     @classmethod
     def load(cls, run: str | os.PathLike[str], **settings: Any) -> Self:
         """Open a run folder or its `best_model/`. `device` and `precision` say where it runs."""
         classifier = cls(**settings)
-        classifier._reading = settings
+        classifier._reading, classifier._loaded = settings, True
         classifier.run = Path(run).expanduser()
         classifier._predictor = classifier._open_predictor(classifier.run)
         return classifier
@@ -72,6 +73,11 @@ class BaseClassifier(ABC):
         """
         from padless.doctor.diagnosis import diagnosed
 
+        if self._loaded:
+            raise UserError(
+                "A loaded classifier only evaluates and predicts. To train its run on, repeat the "
+                "call that made it with `out` and more `epochs`. For a new run, use Classifier()."
+            )
         given = self.settings.model_dump(exclude_unset=True) | settings
         data = self._configured_data if data is None else data
         if data is None:

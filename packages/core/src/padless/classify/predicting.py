@@ -6,8 +6,10 @@ from typing import Any
 
 from padless.classify.head import Prediction
 from padless.classify.scoring import CHUNK_ROWS, Predictor
+from padless.data.cells import as_number
 from padless.data.inputs import Chunk, Inputs
 from padless.data.outputs import free_names
+from padless.data.profiles import as_flag
 from padless.data.schema import Schema
 from padless.training.progress import row_progress
 
@@ -39,16 +41,22 @@ def with_predictions(data: Any, predictions: Sequence[Prediction], schema: Schem
     )
     for name, attribute in zip(names, added, strict=True):
         values = [getattr(prediction, attribute) for prediction in predictions]
-        if attribute == "prediction" and _has_whole_labels(data, frame, schema):
-            values = [value and int(value) for value in values]
+        if attribute == "prediction" and (typed := _typed_labels(data, frame, schema)):
+            values = [typed.get(value) for value in values]
         data = data.assign(**{name: values}) if frame else data.add_column(name, values)
     return data
 
 
-def _has_whole_labels(data: Any, frame: bool, schema: Schema) -> bool:
-    """Beside a label column of integers, predictions that are strings would never compare equal."""
+def _typed_labels(data: Any, frame: bool, schema: Schema) -> dict[str, Any]:
+    """Beside labels that are numbers or booleans, strings would never compare equal."""
     types = data.dtypes if frame else data.features
     found = types.get(schema.label_column, "")
-    kind = str(getattr(found, "dtype", found))
-    whole = all(label.removeprefix("-").isdecimal() for label in schema.labels)
-    return schema.task == "single-label" and whole and kind.lower().startswith(("int", "uint"))
+    kind = str(getattr(found, "dtype", found)).lower()
+    typed: dict[str, Any] = {}
+    if kind.startswith("bool"):
+        typed = {label: as_flag(label) for label in schema.labels}
+    elif kind.startswith(("float", "double")):
+        typed = {label: as_number(label) for label in schema.labels}
+    elif kind.startswith(("int", "uint")):
+        typed = {n: int(n) if n.removeprefix("-").isdecimal() else None for n in schema.labels}
+    return typed if schema.task == "single-label" and None not in typed.values() else {}

@@ -145,6 +145,8 @@ def _predict(
     from padless.data.inputs import Chunk, open_inputs
     from padless.data.outputs import open_output
 
+    if out and not texts and out.expanduser().resolve() == Path(data).expanduser().resolve():
+        raise UserError(f"--out {out} would replace the input. Choose another name.")
     predictor = classifier.predictor
     added, rows = added_columns(predictor.head.schema), 0
     with ExitStack() as stack:

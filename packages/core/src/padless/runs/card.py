@@ -1,5 +1,6 @@
 """The model card in `best_model/`: the data, the settings and the scores."""
 
+import os
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePath
@@ -56,7 +57,9 @@ def write_card(folder: Path, record: Record) -> None:
 
 def _short(value: object) -> str:
     path = PurePath(str(value))
-    return path.name if path.is_absolute() or len(path.parts) > 2 else str(value)
+    # Two parts may also be a name on the hub.
+    is_local = len(path.parts) > 2 or (len(path.parts) == 2 and os.path.lexists(path))
+    return path.name if path.is_absolute() or is_local else str(value)
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

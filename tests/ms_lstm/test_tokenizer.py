@@ -15,6 +15,7 @@ VERSION_1 = {
     "Great film!<br /><br />Loved it.": "great film ! loved it .",
     "I don't, can’t, won't; it's Bob's": "i do n't , ca n't , wo n't ; it 's bob 's",
     '<a href="x.html">Tom &amp; Jerry</a><!-- ad -->': "tom & jerry",
+    "<Titanic> is <!! bad -> <p>": "< titanic > is < ! ! bad - >",
     "if a<b and c>d, I <3 it": "if a < b and c > d , i < 3 it",
     "7/10... well--3.5 of 1,000": "7 / 10 ... well -- 3.5 of 1,000",
     "这家酒店很好，Wi-Fi也快！": "这 家 酒 店 很 好 , wi - fi 也 快 !",

@@ -19,8 +19,16 @@ _UNSPACED = (
 _MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
 _LETTER = rf"[^\W_{_UNSPACED}]"
 
-# What follows the name must look like an attribute, so that "a<b and c>d" stays text.
-_TAG = re.compile(r"</?[a-z][a-z0-9]*+(?:\s++[\w:-]++\s*+=[^<>]*+|\s*+/?)>|<![^<>]*+>", re.I)
+_ELEMENTS = (
+    "a|b|big|blockquote|body|br|center|code|dd|del|div|dl|dt|em|font|h[1-6]|head|hr|html|i|img|li"
+    "|ol|p|pre|s|section|small|span|strike|strong|sub|sup|table|tbody|td|th|thead|title|tr|tt|u|ul"
+)
+# A tag has an attribute or a usual name, so that "a<b and c>d" and "<Titanic>" stay text.
+_TAG = re.compile(
+    rf"<(?:[a-z][a-z0-9]*+\s++[\w:-]++\s*+=[^<>]*+|(?:{_ELEMENTS})\s*+/?|/[a-z][a-z0-9]*+\s*+"
+    r"|!(?:--|doctype)[^<>]*+)>",
+    re.I,
+)
 _ENTITY = re.compile(r"&(?:[a-z][a-z0-9]{1,31}|#[0-9]{1,7}|#x[0-9a-f]{1,6});", re.I)
 # Control codes, zero-width marks, and lone surrogates, which no file could store.
 _INVISIBLE = re.compile("[\x00-\x1f\x7f-\x9f\u200b-\u200f\ud800-\udfff\ufe0f\ufeff]")

@@ -143,3 +143,15 @@ def test_wrong_arguments_are_explained_and_harm_nothing(runs, report, tmp_path):
         assert status == 2
         assert re.search(cause, message)
     assert record.read_bytes() == before
+
+
+def test_the_f1_of_different_classes_is_not_ranked(tmp_path):
+    valid = [*reviews(40, 1), *[(text, "bad") for text, _ in reviews(9, 2)]]
+    both = []
+    for label in ("good", "bad"):
+        classifier = Toy(out=tmp_path / label, positive_label=label, best_metric="f1")
+        both.append(ReportedRun.read(classifier.train(reviews(), valid=valid).run))
+    assert both[0].metrics["valid"]["f1"] != both[1].metrics["valid"]["f1"]
+    assert "f1" not in score_tables(both)[0].best and "tie for the best accuracy" in conclusion(
+        both
+    )

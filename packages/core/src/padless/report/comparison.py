@@ -65,8 +65,13 @@ def score_tables(runs: Sequence[ReportedRun]) -> list[ScoreTable]:
         if scored := [run for run in runs if split in run.metrics]:
             names = list(dict.fromkeys(name for run in scored for name in run.metric_names))
             comparable = len({_scored_rows(run, split) for run in scored}) == 1
+            ranked = names
+            if len({run.details.get("schema", {}).get("positive_label") for run in scored}) > 1:
+                # Each F1 is about another class, so it comes last and has no best.
+                names.sort(key=lambda name: name == "f1")
+                ranked = [name for name in names if name != "f1"]
             best = {}
-            for name in names if comparable else ():
+            for name in ranked if comparable else ():
                 values = [v for run in scored if (v := run.score(split, name).value) is not None]
                 if len(set(values)) > 1:
                     best[name] = (min if name in LOWER_IS_BETTER else max)(values)

@@ -138,6 +138,27 @@ def test_a_kill_while_the_best_model_is_swapped_loses_nothing(whole):
     assert Toy(out=whole, epochs=4).train(ROWS).steps == 28
 
 
+def test_an_unfinished_run_may_be_shortened_to_what_it_has_not_passed(tmp_path, failing):
+    failing("update", 16, throw(RuntimeError()))
+    with pytest.raises(RuntimeError):
+        Toy(out=tmp_path, epochs=400).train(ROWS)
+    with pytest.raises(UserError, match="--epochs was 400 and is now 1"):
+        Toy(out=tmp_path, epochs=1).train(ROWS)
+    assert Toy(out=tmp_path, epochs=4).train(ROWS).steps == 28
+
+
+def test_a_local_model_is_known_by_its_weights_and_not_its_path(tmp_path, capsys):
+    (tmp_path / "base").mkdir()
+    (tmp_path / "base" / "model.safetensors").write_bytes(b"first")
+    Toy(tmp_path / "base", out=tmp_path / "run").train(ROWS)
+    moved = (tmp_path / "base").rename(tmp_path / "moved")
+    Toy(moved, out=tmp_path / "run").train(ROWS)
+    assert "already finished" in capsys.readouterr().err
+    (moved / "model.safetensors").write_bytes(b"other")
+    with pytest.raises(UserError, match="has other weights"):
+        Toy(moved, out=tmp_path / "run").train(ROWS)
+
+
 def test_a_longer_schedule_continues_and_says_that_it_differs(whole, capsys):
     before = history(whole)
     assert Toy(out=whole, epochs=5).train(ROWS).steps == 35

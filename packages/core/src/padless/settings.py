@@ -25,6 +25,8 @@ class TrainSettings(BaseModel):
     )
 
     DEFAULT_EPOCHS: ClassVar[int] = 3
+    BUILT_IN_MODELS: ClassVar[tuple[str, ...]] = ()
+    """Values of `model` that name no path, even beside a folder of that name."""
     MEMORY_ADVICE: ClassVar[str] = (
         "Lower --batch-size and raise --grad-accum by as much (the updates stay the same), "
         "lower --max-length, or choose a smaller --model."
@@ -112,6 +114,13 @@ class TrainSettings(BaseModel):
         if self.epochs is None and self.max_steps is None:
             return self.DEFAULT_EPOCHS
         return self.epochs
+
+    @property
+    def local_model(self) -> Path | None:
+        if not self.model or self.model in self.BUILT_IN_MODELS:
+            return None
+        path = Path(self.model).expanduser()
+        return path if path.exists() else None
 
     def defining(self) -> dict[str, Any]:
         """The settings that make this experiment what it is."""

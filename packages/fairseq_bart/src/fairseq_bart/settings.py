@@ -21,6 +21,7 @@ SIZE_DEFAULTS = {
 
 class Settings(NoiseOptions, SplitOptions, VocabularyOptions, CorpusOptions, TrainSettings):
     FREE: ClassVar[frozenset[str]] = TrainSettings.FREE | {"workers", "bpe", "encoding"}
+    BUILT_IN_MODELS: ClassVar[tuple[str, ...]] = tuple(SIZE_DEFAULTS)
 
     valid_samples: Annotated[int, DATA] = Field(default=1000, ge=1)
     """Validate on at most this many samples, evenly spaced."""

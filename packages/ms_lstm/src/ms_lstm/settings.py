@@ -21,6 +21,7 @@ _TUTORIAL_KEYS = {"num_epochs": "epochs", "report_interval": "log_every"}
 
 
 class Settings(ClassifierSettings):
+    BUILT_IN_MODELS: ClassVar[tuple[str, ...]] = tuple(PRESETS)
     MEMORY_ADVICE: ClassVar[str] = (
         "Lower --batch-size and raise --grad-accum by as much (the updates stay the same), "
         "or lower --max-length or --hidden-size."

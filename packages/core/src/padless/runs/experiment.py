@@ -4,20 +4,22 @@ import hashlib
 import json
 import platform
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
 from importlib import metadata
 from pathlib import Path
 
 from padless.devices.hardware import describe_hardware
 from padless.devices.placement import Placement
-from padless.runs.record import DataRecord, Record
+from padless.runs.record import BEST_MODEL, RECORD, DataRecord, Record
 from padless.schedule import Schedule
 from padless.settings import TrainSettings, flag
 
 _LIBRARIES = ["padless", "numpy", "torch", "torch_npu", "transformers", "accelerate", "peft"]
 _LIBRARIES += ["tokenizers", "mindspore", "fairseq"]
-_LENGTH = ("epochs", "max_steps")
+_WEIGHTS = (".safetensors", ".bin", ".pt")
 
 
 @dataclass(frozen=True)
@@ -33,10 +35,26 @@ class Experiment:
     labels: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
 
+    @cached_property
+    def model_fingerprint(self) -> str | None:
+        """Of a local model's weights, which may change under one path or move to another."""
+        if (path := self.settings.local_model) is None:
+            return None
+        path = path / BEST_MODEL if (path / RECORD).is_file() else path
+        files = [path] if path.is_file() else [f for f in path.glob("*") if f.suffix in _WEIGHTS]
+        digest = hashlib.sha256()
+        for file in sorted(files):
+            with suppress(OSError), file.open("rb") as content:  # loading it will say why
+                digest.update(hashlib.file_digest(content, "sha256").digest())
+        return digest.hexdigest() if files else None
+
     @property
     def digest(self) -> str:
         data = [{split: data.fingerprint for split, data in self.data.items()}, self.labels]
-        identity = [self.package, self.settings.defining(), data, self.schedule.devices]
+        settings = self.settings.defining()
+        if self.model_fingerprint:
+            settings["model"] = self.model_fingerprint
+        identity = [self.package, settings, data, self.schedule.devices]
         return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:8]
 
     @property
@@ -53,6 +71,7 @@ class Experiment:
             package=self.package,
             created=datetime.now(UTC).isoformat(timespec="seconds"),
             settings=self.settings.model_dump(mode="json") | self.settings.defining(),
+            model_fingerprint=self.model_fingerprint,
             devices=self.schedule.devices,
             planned_steps=self.schedule.steps,
             task=self.task,
@@ -63,14 +82,20 @@ class Experiment:
             hardware=describe_hardware() | {"used": chosen | {"name": self.placement.name}},
         )
 
-    def differences(self, record: Record) -> list[str]:
-        """Why this cannot continue the recorded run. A longer schedule is no obstacle."""
+    def differences(self, record: Record, reached: int) -> list[str]:
+        """Why this cannot continue the recorded run, which has made `reached` steps."""
         fields = type(self.settings).model_fields
-        found = []
+        found, settled = [], set()
+        if self.schedule.steps >= min(record.planned_steps, reached + 1):
+            settled |= {"epochs", "max_steps"}
+        if self.model_fingerprint and record.model_fingerprint:
+            settled.add("model")
+            if self.model_fingerprint != record.model_fingerprint:
+                found.append(f"--model {self.settings.model} has other weights than it began with")
         for name, value in self.settings.defining().items():
             # A setting that an older release lacked stands at its default there.
             before = record.settings.get(name, fields[name].get_default(call_default_factory=True))
-            if name in _LENGTH and self.schedule.steps >= record.planned_steps:
+            if name in settled:
                 continue
             if json.dumps(before, sort_keys=True) != json.dumps(value, sort_keys=True):
                 found.append(f"{flag(name)} was {_spell(before)} and is now {_spell(value)}")

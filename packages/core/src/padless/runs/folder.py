@@ -80,8 +80,8 @@ def claim(experiment: Experiment) -> Iterator[Run]:
     path = experiment.folder
     if path.exists() and not path.is_dir():
         raise UserError(f"--out {path} is a file. Give a folder.")
-    start = experiment.settings.model
-    if start and Path(start).exists() and Path(start).resolve().is_relative_to(path.resolve()):
+    start = experiment.settings.local_model
+    if start and start.resolve().is_relative_to(path.resolve()):
         raise UserError(f"--model {start} lies inside the run folder. Choose another --out.")
     existed = path.exists()
     with explained(path):
@@ -114,12 +114,15 @@ def _open(path: Path, experiment: Experiment) -> Run:
     before = read_record(path, experiment.package)
     if experiment.settings.overwrite:
         return Run(path, experiment.record(), State(), replaces=before)
-    if differences := experiment.differences(before):
+    steps = experiment.schedule.steps
+    reached = latest_state(path).step if steps < before.planned_steps else 0
+    if before.status == "finished":
+        reached = before.planned_steps
+    if differences := experiment.differences(before, reached):
         raise UserError(
             f"{path} holds another experiment: {'; '.join(differences)}. "
             "Choose another --out, or add --overwrite to replace it."
         )
-    steps = experiment.schedule.steps
     whole = current(path / BEST_MODEL).is_dir()
     if before.status == "finished" and steps == before.planned_steps and whole:
         note(f"{path} is already finished (--overwrite trains it again).")
@@ -131,10 +134,10 @@ def _open(path: Path, experiment: Experiment) -> Run:
         )
     if state.best_step and not whole:
         raise UserError(f"{path} has lost its {BEST_MODEL}/. Restore it, or add --overwrite.")
-    if steps > before.planned_steps:
+    if steps != before.planned_steps:
         warn(
-            f"The run grows from {before.planned_steps:,} to {steps:,} steps. It continues on the "
-            "longer schedule, so the result differs from a fresh run of that length."
+            f"The run goes from {before.planned_steps:,} to {steps:,} steps. It continues on the "
+            "new schedule, so the result differs from a fresh run of that length."
         )
     if before.status == "running":  # Linux ends a process that is out of memory without a word
         advice = experiment.settings.MEMORY_ADVICE

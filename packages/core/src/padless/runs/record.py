@@ -43,6 +43,8 @@ class Record(BaseModel):
     status: Literal["running", "interrupted", "failed", "finished"] = "running"
     created: str
     settings: dict[str, Any]
+    model_fingerprint: str | None = None
+    """Of the weights that it began with, where `--model` was a path."""
     devices: int
     planned_steps: int
     task: str

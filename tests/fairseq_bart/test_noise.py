@@ -87,7 +87,7 @@ def test_sentences_are_shuffled_whole(noised, prepared, corpus, stored_as_senten
         data = prepare(Recipe({"train": corpus}, data.vocabulary, CorpusOptions(split="lines")))
 
     def sentences(ids):
-        text = data.vocabulary.decode(ids).replace("In ", " In ")
+        text = data.vocabulary.decode(ids).replace("\n", "").replace("In ", " In ")
         return [sentence.strip() for sentence in split_sentences(text)]
 
     def moved(share):

@@ -113,6 +113,55 @@ def test_blank_lines_end_documents_and_lines_are_joined_with_a_space(encode):
     assert found == [["A b.", " C d.", " E f."], ["甲。", "乙。", "丙。"]]
 
 
+def test_wrapped_prose_is_joined_but_headings_and_unpunctuated_lines_are_not(encode):
+    long = "the committee met on monday and saw that the plan was"
+    text = f"Minutes\nSo {long}\nnot safe. It ended.\n\n{long}\n{long}\n\n학교에\n갔다"
+    assert read_documents(encode(text)) == [
+        ["Minutes", f" So {long} not safe.", " It ended."],
+        [long, f" {long}"],
+        ["학교에", " 갔다"],
+    ]
+
+
+@pytest.mark.parametrize("limit", [1, 5, 9, 10, 11, 12, 200])
+def test_whole_lines_are_joined_by_line_ends_within_the_limit(encode, limit):
+    lines = ["the farmer was", "not", "at the old bridge on that day", "or the next"]
+    prepared = encode("\n".join(lines) + "\n\nlast", split="lines")
+    samples = prepared.samples("train", limit)
+    found = [samples[index][0] for index in range(len(samples))]
+    texts = [prepared.vocabulary.decode(ids) for ids in found]
+    assert all(0 < len(ids) <= limit for ids in found)
+    assert "".join(texts).replace("\n", "") == "".join([*lines, "last"])
+    assert not any("wasnot" in text or "notat" in text for text in texts)
+    assert limit < 200 or texts == ["\n".join(lines), "last"]
+
+
+def test_linked_folders_are_read_once_and_only_our_own_output_is_passed_over(encode, tmp_path):
+    for name in ("texts/crawl/a.txt", "elsewhere/b.txt", "texts/run/c.txt"):
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).write_text(name)
+    for name in ("crawl/run.json", "run/run.json", "run/metrics.jsonl"):
+        (tmp_path / "texts" / name).touch()
+    (tmp_path / "texts/linked").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "texts/loop").symlink_to(tmp_path / "texts")
+    assert read_documents(encode(None, "texts")) == [["texts/crawl/a.txt"], ["elsewhere/b.txt"]]
+
+
+def test_one_short_record_does_not_choose_the_text_field(encode):
+    bodies = ["Hi.", *["A far longer body of text than any address."] * 3]
+    lines = "\n".join(json.dumps({"url": "site/page", "content": body}) for body in bodies)
+    assert read_documents(encode(lines, "a.jsonl")) == [[body] for body in bodies]
+
+
+def test_held_out_files_in_the_corpus_folder_are_not_trained_on(prepared, tmp_path):
+    (tmp_path / "d").mkdir()
+    for name in ("train", "valid", "test"):
+        (tmp_path / "d" / name).write_text(name)
+    sources = {"train": tmp_path / "d", "valid": tmp_path / "d/valid"}
+    found = prepare(Recipe(sources, prepared.vocabulary, apart=(tmp_path / "d/test",)))
+    assert (read_documents(found), read_documents(found, "valid")) == ([["train"]], [["valid"]])
+
+
 def test_without_blank_lines_each_line_is_a_document_unless_told_otherwise(encode):
     assert read_documents(encode("A b. C d.\nE f.\n")) == [["A b.", " C d."], ["E f."]]
     assert len(read_documents(encode(None, documents="blank-lines"))) == 1

@@ -188,6 +188,7 @@ def test_options_pass_through_and_take_effect(train):
         ("--mask 0.5", "--mask cannot be passed"),
         ("--no-such-option", "unrecognized"),
         ("--decoder-normalize-before", "cannot express"),
+        ("--quant-noise-pq 0.1", "cannot express"),
         ("--encoder-attention-heads 5", "does not divide"),
         ("'", "quotation"),
     ],
@@ -248,3 +249,20 @@ def test_the_data_verbs_do_not_import_torch(corpus, prepared, verb):
     command = [sys.executable, "-X", "importtime", "-m", "fairseq_bart", *words]
     imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     assert "cyclopts" in imports and " torch\n" not in imports
+
+
+def test_layerdrop_leaves_a_model_that_loads(train):
+    run = train("run", fairseq="--encoder-layerdrop 0.9")
+    assert json.loads((run / "run.json").read_text())["status"] == "finished"
+
+
+def test_a_split_flag_says_that_it_cannot_change_a_prepared_folder(cli, prepared, quick, tmp_path):
+    flags = [*quick, "--max-steps", 1, "--test-fraction", 0.2, "--out", tmp_path]
+    assert "--test-fraction has no effect" in cli("train", prepared.folder, *flags).err
+
+
+def test_a_run_may_be_named_like_its_size(cli, prepared, quick, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    flags = [*quick, "--max-steps", 1, "--out", "tiny"]
+    cli("train", prepared.folder, *flags)
+    assert "already finished" in cli("train", prepared.folder, *flags).err

@@ -15,6 +15,7 @@ from fairseq_bart.sources import Source
 from padless import UserError
 from padless.notices import chose, note, warn
 from padless.runs.record import DataRecord
+from padless.settings import flag
 
 
 @dataclass(frozen=True)
@@ -49,10 +50,14 @@ def open_corpus(corpus: Path, settings: Settings, start: Source | None = None) -
         owner = start.name if start else corpus
         raise UserError(f"{owner} already has its vocabulary, so --vocab-size cannot apply.")
     if is_prepared(corpus):
+        for name in ("valid_fraction", "test_fraction", "min_sentence_length"):
+            if getattr(settings, name) != Settings.model_fields[name].default:
+                warn(f"{flag(name)} has no effect on {corpus}. Give it to `prepare`.")
         return open_for(corpus, start.vocabulary if start else None, settings, settings.bpe)
     vocabulary = start.vocabulary if start else choose_vocabulary(settings)
     recipe = Recipe({"train": corpus}, vocabulary, settings, settings.held_shares)
-    return prepare(replace(recipe, seed=settings.seed))
+    apart = tuple(Path(path).expanduser() for path in settings.held_paths.values())
+    return prepare(replace(recipe, seed=settings.seed, apart=apart))
 
 
 def load_data(corpus: Path, name: str, settings: Settings, start: Source | None) -> TrainingData:

@@ -30,6 +30,6 @@ def give_head_start(model: Any, samples: Samples) -> None:
     table += torch.outer(scores - scores.mean() - table @ signs, signs) / width
     model.decoder.layers[-1].final_layer_norm.bias += signs
 
-    for layer in model.decoder.layers:
+    for layer in model.decoder.layers.children():
         layer.encoder_attn.v_proj.weight += torch.eye(width)
         layer.encoder_attn.out_proj.weight += torch.eye(width)

@@ -43,7 +43,7 @@ def build_bart(options: argparse.Namespace, vocabulary: Vocabulary) -> Bart:
     torch.manual_seed(options.seed)
     task = build_task(options, vocabulary)
     model = BARTModel.build_model(options, task)
-    for layer in model.encoder.layers:
+    for layer in model.encoder.layers.children():  # with LayerDrop, plain iteration skips some
         _drop_inference_copies(layer)
     return Bart(options, vocabulary, task, model)
 

@@ -49,6 +49,11 @@ def parse_options(
                 "own flags. Options of the model, the optimizer and the criterion do pass."
             )
         from_fairseq(vars(parsed), "--fairseq")
+        if getattr(parsed, "quant_noise_pq", 0):
+            raise UserError(
+                "--fairseq: --quant-noise-pq adds layers that transformers' BART cannot express. "
+                "Leave it out."
+            )
         for heads in (parsed.encoder_attention_heads, parsed.decoder_attention_heads):
             if heads < 1 or parsed.encoder_embed_dim % heads:
                 raise UserError(

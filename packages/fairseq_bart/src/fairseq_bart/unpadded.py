@@ -47,7 +47,7 @@ class Layout:
 
 def can_skip_padding(options: argparse.Namespace) -> bool:
     """These options work by wrapping the layers' own forward passes."""
-    wrapping = ("checkpoint_activations", "offload_activations", "quant_noise_pq")
+    wrapping = ("checkpoint_activations", "offload_activations")
     xformers = ("encoder_xformers_att_config", "decoder_xformers_att_config")
     return not any(getattr(options, name, None) for name in (*wrapping, *xformers))
 

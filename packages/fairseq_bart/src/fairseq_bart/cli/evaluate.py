@@ -89,6 +89,7 @@ def _with_the_runs_settings(options: EvaluateOptions, run: Path) -> EvaluateOpti
 
     if not (run / RECORD).is_file():
         return options
-    names = {*NoiseOptions.model_fields, "max_length", "split", "min_sentence_length"}
+    names = {*NoiseOptions.model_fields, "max_length"}
+    names |= {"split", "min_sentence_length", "text_column"}
     stored = {name: value for name, value in read_record(run).settings.items() if name in names}
     return EvaluateOptions(**stored | options.model_dump(exclude_unset=True))

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from fairseq_bart.corpus.options import CorpusOptions
 from fairseq_bart.corpus.reading import Line
 from fairseq_bart.corpus.samples import cut_point
-from fairseq_bart.corpus.sentences import split_sentences
+from fairseq_bart.corpus.sentences import continued, split_sentences
 from fairseq_bart.corpus.vocabulary import EOS, Vocabulary
 from fairseq_bart.corpus.words import WordCache
 
@@ -51,9 +51,7 @@ class Encoder:
                 starts.append(len(items))
             parts = [text]
             if self._options.split == "sentences":
-                # Lines are joined again in a sample, and outside Chinese that takes a space.
-                spaced = not starts_document and text[0] < "\u3000"
-                parts = split_sentences(f" {text}" if spaced else text)
+                parts = split_sentences(text if starts_document else continued(text))
             if shortest := self._options.min_sentence_length:
                 kept = [part for part in parts if len(part.strip()) >= shortest]
                 too_short, parts = too_short + len(parts) - len(kept), kept

@@ -28,6 +28,7 @@ from fairseq_bart.corpus.prepared import (
 )
 from fairseq_bart.corpus.progress import progress
 from fairseq_bart.corpus.reading import find_files, read_lines, settle
+from fairseq_bart.corpus.sentences import unwrap
 from fairseq_bart.corpus.splitting import spool, write_splits
 from fairseq_bart.corpus.vocabulary import Vocabulary
 from padless import UserError
@@ -50,13 +51,15 @@ class Recipe:
     held: dict[str, float] = field(default_factory=dict)
     max_length: int = 1024
     seed: int = 42
+    apart: tuple[Path, ...] = ()
+    """Held-out text that is prepared separately, and may lie in the first source's folder."""
 
 
 def prepare(recipe: Recipe, out: Path | None = None, overwrite: bool = False) -> Prepared:
     """Without `out`, the folder is in the user's cache, where the same recipe finds it again."""
     if sum(recipe.held.values()) >= 1:
         raise UserError("--valid-fraction and --test-fraction leave nothing to train on.")
-    files = {split: find_files(path) for split, path in recipe.sources.items()}
+    files = _files(recipe)
     key = _key(recipe, files)
     folder = out or cache_folder() / key[:20]
     try:
@@ -89,6 +92,18 @@ def prepare(recipe: Recipe, out: Path | None = None, overwrite: bool = False) ->
 
 def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "padless", "bart")
+
+
+def _files(recipe: Recipe) -> dict[str, list[Path]]:
+    files = {split: find_files(path) for split, path in recipe.sources.items()}
+    (main, corpus), *others = recipe.sources.items()
+    held = [path.resolve() for path in (*recipe.apart, *(path for _, path in others))]
+    own = [path for path in files[main] if not any(map(path.resolve().is_relative_to, held))]
+    if not own:
+        warn(f"{corpus} is also given as --valid or --test, which flatters those scores.")
+    elif len(own) < len(files[main]):
+        note(f"Not training on the files of {corpus} that are given as --valid or --test")
+    return files | {main: own or files[main]}
 
 
 def _build(
@@ -134,7 +149,9 @@ def _encode(
     encoder = Encoder(vocabulary, options, recipe.max_length)
     for split, paths in files.items():
         with progress(f"Encoding {recipe.sources[split].name}", _size(paths)) as advance:
-            blocks = encode_lines(read_lines(paths, options, advance), encoder, options.workers)
+            lines = read_lines(paths, options, advance)
+            lines = unwrap(lines) if options.split == "sentences" else lines
+            blocks = encode_lines(lines, encoder, options.workers)
             corpus = spool(blocks, work / "corpus", token_type(len(vocabulary)))
         if corpus.too_short:
             note(f"Left out {corpus.too_short:,} sentences under --min-sentence-length")

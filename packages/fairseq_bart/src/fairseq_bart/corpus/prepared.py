@@ -47,8 +47,9 @@ class Prepared:
         """Of at most `limit` tokens of text."""
         ids, sizes = map_split(self.folder, split)
         documents = _documents(self.folder, split, self.each_line_a_document)
-        bounds = pack(ids, sizes, documents, limit, self.vocabulary.word_starts)
-        return Samples(self.folder.resolve(), split, bounds)
+        joiner = None if self.sentences else self.vocabulary.line_end
+        bounds = pack(ids, sizes, documents, limit, self.vocabulary.word_starts, joiner is not None)
+        return Samples(self.folder.resolve(), split, bounds, joiner)
 
     def describe(self, split: str) -> str:
         counts, unit = self.splits[split], "sentences" if self.sentences else "lines"

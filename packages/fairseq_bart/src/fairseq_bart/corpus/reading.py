@@ -8,8 +8,10 @@ import json
 import lzma
 import os
 import zlib
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -20,9 +22,8 @@ from padless.notices import chose, warn
 _UNPACKERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _RECORDS = {".jsonl", ".ndjson", ".json"}
 _TEXT = {"", ".txt", ".text", ".md", ".rst", ".raw", ".tokens"}
-# A folder that holds one of these is this program's output, not part of a corpus.
-_OUTPUT_MARKS = {"prepared.json", ".preparing", "run.json"}
 _LONGEST_READ = 2**20
+_SAMPLED_RECORDS = 200
 
 
 class Line(NamedTuple):
@@ -39,10 +40,12 @@ def find_files(corpus: Path) -> list[Path]:
     if not corpus.is_dir():
         raise UserError(f"{corpus} is not a file or a folder.")
     found: list[Path] = []
-    for parent, folders, names in os.walk(corpus):
-        if _OUTPUT_MARKS & {*folders, *names}:
+    seen: set[Path] = set()  # a link may lead back to a folder that was read
+    for parent, folders, names in os.walk(corpus, followlinks=True):
+        if (real := Path(parent).resolve()) in seen or _is_our_output(real):
             folders.clear()
             continue
+        seen.add(real)
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         found += [Path(parent, name) for name in sorted(names) if not name.startswith(".")]
     files = [path for path in found if _suffix(path) in _TEXT | _RECORDS]
@@ -51,6 +54,11 @@ def find_files(corpus: Path) -> list[Path]:
     if others := sorted(set(found) - set(files)):
         warn(f"Left out {len(others):,} files not named as text or JSON Lines, as {others[0]}.")
     return files
+
+
+def _is_our_output(folder: Path) -> bool:
+    is_run = (folder / "run.json").is_file() and (folder / "metrics.jsonl").is_file()
+    return is_run or any((folder / name).exists() for name in ("prepared.json", ".preparing"))
 
 
 def settle(files: Sequence[Path], options: CorpusOptions) -> CorpusOptions:
@@ -134,13 +142,15 @@ def _records(path: Path, file: IO[str]) -> Iterator[tuple[int, dict[str, Any]]]:
 
 
 def _text_field(files: Sequence[Path], encoding: str | None) -> str:
+    lengths: Counter[str] = Counter()
     for path in files:
         with _open(path, encoding) as (text, _):
-            for _, record in _records(path, text):
-                lengths = {key: len(v) for key, v in record.items() if isinstance(v, str)}
-                if "text" in record or not lengths:
+            for _, record in islice(_records(path, text), _SAMPLED_RECORDS):
+                if "text" in record:
                     return "text"
-                return max(lengths, key=lengths.__getitem__)
+                lengths.update({key: len(v) for key, v in record.items() if isinstance(v, str)})
+        if lengths:
+            return lengths.most_common(1)[0][0]
     return "text"
 
 

@@ -18,6 +18,8 @@ class Samples:
     split: str
     bounds: Ids
     """[samples, 2]: where each sample starts and ends in `ids`."""
+    joiner: int | None = None
+    """The id to put between items. Whole lines need one: they are stored with no space in front."""
 
     @cached_property
     def ids(self) -> NDArray[Any]:
@@ -26,7 +28,7 @@ class Samples:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another rank maps the file itself, and gets no copy of it."""
-        return Samples, (self.folder, self.split, self.bounds)
+        return Samples, (self.folder, self.split, self.bounds, self.joiner)
 
     def __len__(self) -> int:
         return len(self.bounds)
@@ -35,8 +37,12 @@ class Samples:
         """A sample's ids with no special token, and which of them start an item."""
         start, end = self.bounds[index]
         ids = self.ids[start:end].astype(np.int64)
-        ends_item = ids == EOS
-        return ids[~ends_item], np.concatenate([[True], ends_item[:-1]])[~ends_item]
+        kept = ids != EOS
+        starts = np.concatenate([[True], ~kept[:-1]]) & kept
+        if self.joiner is not None:
+            between = np.flatnonzero(starts)[1:] - 1
+            ids[between], kept[between] = self.joiner, True
+        return ids[kept], starts[kept]
 
     def spread(self, count: int) -> "Samples":
         """At most `count` samples, evenly spaced."""
@@ -46,20 +52,29 @@ class Samples:
 
 
 def pack(
-    ids: NDArray[Any], sizes: NDArray[np.int32], documents: Ids, limit: int, word_starts: Flags
+    ids: NDArray[Any],
+    sizes: NDArray[np.int32],
+    documents: Ids,
+    limit: int,
+    word_starts: Flags,
+    joined: bool = False,
 ) -> Ids:
-    """Samples' bounds: whole items while they fit, and an item over the limit cut at words."""
-    # Before item i lie offsets[i] ids, of which i are </s> and text[i] are text.
+    """Samples' bounds: whole items while they fit, and an item over the limit cut at words.
+
+    With `joined`, each </s> but a sample's last takes room, for the token that replaces it.
+    """
+    # Before item i lie offsets[i] ids, of which i are </s> and taken[i] take room.
     offsets = np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
-    text = offsets - np.arange(len(offsets))
+    free, room = int(not joined), limit + joined
+    taken = offsets - free * np.arange(len(offsets))
     firsts, stops = documents, np.append(documents[1:], len(sizes))
-    lengths = text[stops] - text[firsts]
-    short = (lengths > 0) & (lengths <= limit)
+    lengths = taken[stops] - taken[firsts]
+    short = (offsets[stops] - offsets[firsts] > stops - firsts) & (lengths <= room)
     bounds = []
-    for item, stop in zip(firsts[lengths > limit], stops[lengths > limit], strict=True):
+    for item, stop in zip(firsts[lengths > room], stops[lengths > room], strict=True):
         start = offsets[item]
-        while start - item < text[stop]:
-            fitting = min(text.searchsorted(start - item + limit, "right") - 1, stop)
+        while start - item < offsets[stop] - stop:
+            fitting = min(taken.searchsorted(start - free * item + room, "right") - 1, stop)
             end = offsets[fitting] if fitting > item else cut_point(ids, start, limit, word_starts)
             if end - fitting > start - item:
                 bounds.append((start, end))

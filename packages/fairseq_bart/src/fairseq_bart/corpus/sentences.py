@@ -1,12 +1,18 @@
-"""Split a line into sentences, by English and Chinese punctuation."""
+"""Find sentences in and across lines, by English and Chinese punctuation."""
 
 import re
+from collections.abc import Iterable, Iterator
+
+from fairseq_bart.corpus.reading import Line
 
 _ABBREVIATIONS = (
     *("Mr", "Mrs", "Ms", "Dr", "Prof", "St", "Gen", "Gov", "Sen", "Rep", "Col", "Capt", "Lt"),
     *("Hon", "Rev", "No", "Fig", "vs", "cf", "al", r"e\.g", r"i\.e", "[A-Z]"),
 )
 _CLOSERS = r"[\"'”’)\]」』）】》]*"
+_LAST_MARK = re.compile(rf"[.!?。！？…]{_CLOSERS}$")
+# A shorter line with no full stop is a heading. A longer run of them is unpunctuated text.
+_WRAPPED_BYTES, _MOST_WRAPPED_LINES = 40, 200
 
 
 def _ending(next_word: str) -> re.Pattern[str]:
@@ -27,3 +33,28 @@ def split_sentences(line: str) -> list[str]:
     ends = [match.end() for match in ending.finditer(line)]
     bounds = zip([0, *ends], [*ends, len(line)], strict=True)
     return [line[start:end] for start, end in bounds if start < end]
+
+
+def continued(line: str) -> str:
+    """With the space that joins it to the line before, unless its script has none."""
+    is_spaced = line[0] < "\u3000" or "\uac00" <= line[0] <= "\ud7a3"  # Korean
+    return f" {line}" if is_spaced else line
+
+
+def unwrap(lines: Iterable[Line]) -> Iterator[Line]:
+    """Join the lines of hard-wrapped prose, up to one that ends a sentence."""
+    held: list[Line] = []
+    for line in lines:
+        if line.starts_document or len(held) == _MOST_WRAPPED_LINES:
+            yield from held
+            held = []
+        held.append(line)
+        if _LAST_MARK.search(line.text[-8:]):
+            first, *rest = held
+            text = first.text + "".join(continued(other.text) for other in rest)
+            yield Line(text, first.starts_document)
+            held = []
+        elif not _WRAPPED_BYTES <= len(line.text.encode()) <= 10 * _WRAPPED_BYTES:
+            yield from held
+            held = []
+    yield from held

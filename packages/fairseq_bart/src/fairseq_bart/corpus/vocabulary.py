@@ -59,6 +59,12 @@ class Vocabulary:
     def mask(self) -> int:
         return self.symbols.index(MASK)
 
+    @cached_property
+    def line_end(self) -> int | None:
+        """A line break, or a space where a dictionary that was counted from lines lacks one."""
+        known = (token for token in "ĊĠ" if self.encoder and token in self.tokens)
+        return next(map(self.tokens.index, known), None)
+
     def __len__(self) -> int:
         return len(self.symbols)
 

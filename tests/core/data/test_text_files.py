@@ -262,10 +262,16 @@ def test_one_usual_word_makes_no_header_of_a_later_row(save, read, english):
     lines += map("\t".join, zip(english, ["price", "shipping"] * 6, strict=True))
     assert len(read(save("a.tsv", lines)).texts) == 14
     doubtful = read(save("b.tsv", ["Broke\tdefect", *lines[1:]]))
-    assert "what is above it is left out" in doubtful.warnings
+    assert "anything above it is left out" in doubtful.warnings
 
 
 @pytest.mark.parametrize("extra", ["A类", "it’s", "so，there"])
 def test_english_in_gbk(save, read, english, moods, extra):
     texts = [f"{text} {extra}" for text in english]
     assert read(save("a.tsv", map("\t".join, zip(texts, moods, strict=True)), "gbk")).texts == texts
+
+
+def test_a_heading_that_speaks_of_text_raises_no_doubt(save, read, english, moods):
+    rows = ["Customer comment\tVerdict", *map("\t".join, zip(english, moods, strict=True))]
+    found = read(save("a.tsv", rows))
+    assert (found.texts, found.warnings) == (english, "")

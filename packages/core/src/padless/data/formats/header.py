@@ -144,6 +144,9 @@ def _by_contrast(lead: list[tuple[int, Sequence[str]]], shapes: list[Shape]) -> 
         # A survey's headings are whole questions. Any other sentence makes this a row of data.
         headings = all(_is_name(cell) or cell[-1] in "?？:：)）" for cell, _ in cells)
         sure = (_has_word_over_numbers(cells) and headings) or question_over_labels
+        # "Customer comment" over prose, beside a word that is none of the labels.
+        says_text = any(names.text_rank(cell[:200]) and not s.telling for cell, s in cells)
+        sure |= all_names and says_text and name_over_prose and only_stranger
         if not (sure or (all_names and (name_over_prose or only_stranger))):
             if found or len(cells) >= sum(1 for shape in shapes if shape.values):
                 break
@@ -160,7 +163,7 @@ def _is_name(cell: str) -> bool:
 def header_warnings(header: Header | None, place: str, cells: Sequence[str]) -> tuple[str, ...]:
     if header is None or header.sure:
         return ()
-    above = ", and what is above it is left out" if header.at else ""
+    above = ", and anything above it is left out" if header.at else ""
     return (
         f"{place} ({', '.join(cell[:30] for cell in cells[:4])}) is taken for the header{above}. "
         "If it is data, put a header such as text,label at the top.",

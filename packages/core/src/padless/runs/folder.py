@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -115,9 +116,9 @@ def _open(path: Path, experiment: Experiment) -> Run:
     if experiment.settings.overwrite:
         return Run(path, experiment.record(), State(), replaces=before)
     steps = experiment.schedule.steps
-    reached = latest_state(path).step if steps < before.planned_steps else 0
-    if before.status == "finished":
-        reached = before.planned_steps
+    saved = cache(partial(latest_state, path))  # it reads whole checkpoints, so only when needed
+    shrinks = before.status != "finished" and steps < before.planned_steps
+    reached = saved().step if shrinks else before.planned_steps
     if differences := experiment.differences(before, reached):
         raise UserError(
             f"{path} holds another experiment: {'; '.join(differences)}. "
@@ -127,7 +128,7 @@ def _open(path: Path, experiment: Experiment) -> Run:
     if before.status == "finished" and steps == before.planned_steps and whole:
         note(f"{path} is already finished (--overwrite trains it again).")
         return Run(path, before, State())
-    state = latest_state(path)
+    state = saved()
     if before.status == "finished" and not state.step:
         raise UserError(
             f"{path} has no checkpoint to go on from. Choose another --out, or add --overwrite."

@@ -64,7 +64,11 @@ class File:
 
 def suffix_of(name: str) -> str:
     """The extension in lower case, looking through that of a compression."""
-    return PurePath(re.sub(r"\.(gz|bz2|xz)$", "", name.lower())).suffix
+    return unpacked_name(name).suffix.lower()
+
+
+def unpacked_name(name: str) -> PurePath:
+    return PurePath(re.sub(r"(?i)\.(gz|bz2|xz)$", "", name))
 
 
 def file_at(path: Path) -> File:

@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from pathlib import PurePath
 
 from padless.data.formats.encoding import declared_encoding
-from padless.data.formats.file import File
+from padless.data.formats.file import File, unpacked_name
 from padless.data.formats.text import open_text
 from padless.data.limits import ROW_CHARACTERS
 from padless.data.sources.trees import Tree
@@ -78,7 +77,7 @@ def _content(file: File, encoding: str | None) -> tuple[str, bool]:
 
 def read_class_files(source: str, tables: dict[str, Table]) -> Table:
     """Files of plain lines that are named for their class: `pos.txt`, or `polarity.pos`."""
-    paths = [PurePath(re.sub(r"(?i)\.(gz|bz2|xz)$", "", name)) for name in tables]
+    paths = [unpacked_name(name) for name in tables]
     by_stem = len({path.stem for path in paths}) == len(paths)
     labels = [path.stem if by_stem else path.suffix[1:] for path in paths]
 

@@ -27,7 +27,12 @@ def test_two_ranks_make_the_updates_of_one_with_twice_the_batch(encoder, tmp_pat
     settings = {"dropout": 0, "lr": 1e-3, "epochs": 2, "tokens_per_pass": 40, "device": "cpu"}
     one = Classifier(encoder, **settings, batch_size=16, out=tmp_path / "1").train(**data)
     two = Classifier(encoder, **settings, batch_size=8, devices=2, out=tmp_path / "2").train(**data)
-    torch.testing.assert_close(weights(two.run), weights(one.run), atol=1e-4, rtol=0)
+    # Softmax cancels a key's bias, so only rounding error moves it, which Adam magnifies.
+    learned = [
+        {name: weight for name, weight in weights(run).items() if not name.endswith("key.bias")}
+        for run in (two.run, one.run)
+    ]
+    torch.testing.assert_close(*learned, atol=5e-5, rtol=0)
     for found, expected in zip(history(two.run), history(one.run), strict=True):
         assert found == pytest.approx(expected, abs=1e-5)
 

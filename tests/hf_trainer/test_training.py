@@ -1,4 +1,5 @@
 import json
+from functools import partial
 
 import numpy as np
 import pytest
@@ -98,7 +99,12 @@ def test_class_weights_pull_doubtful_rows_towards_the_heavy_class(encoder, tmp_p
     ],
     ids=str,
 )
-def test_padding_passes_and_accumulation_do_not_change_the_updates(encoder, tmp_path, change):
+def test_padding_passes_and_accumulation_do_not_change_the_updates(
+    encoder, tmp_path, monkeypatch, change
+):
+    # Softmax cancels a key's bias, so its gradient is rounding error alone. Divided by Adam's
+    # usual 1e-8, that moves it by up to 1e-4, differently for each CPU and number of threads.
+    monkeypatch.setattr(torch.optim, "AdamW", partial(torch.optim.AdamW, eps=1e-5))
     settings = {"dropout": 0, "lr": 1e-3, "epochs": 2, "class_weights": "good=3", "max_length": 32}
     for name, extra in (("plain", {}), ("changed", change)):
         Classifier(encoder, **settings | extra, out=tmp_path / name).train(
@@ -107,7 +113,7 @@ def test_padding_passes_and_accumulation_do_not_change_the_updates(encoder, tmp_
     assert len(losses(tmp_path / "plain")) == 6
     np.testing.assert_allclose(losses(tmp_path / "changed"), losses(tmp_path / "plain"), atol=1e-5)
     torch.testing.assert_close(
-        weights(tmp_path / "changed"), weights(tmp_path / "plain"), atol=1e-4, rtol=0
+        weights(tmp_path / "changed"), weights(tmp_path / "plain"), atol=1e-5, rtol=0
     )
 
 

@@ -107,6 +107,19 @@ def test_evaluate_takes_raw_text_and_other_noise(cli, trained, corpus, prepared)
     assert scored["metrics"]["masked_loss"] is None and scored["metrics"]["loss"] < 2
 
 
+def test_evaluate_reads_the_field_that_the_run_read(cli, quick, documents, tmp_path):
+    records, run = tmp_path / "records.jsonl", tmp_path / "run"
+    lines = [json.dumps({"title": parts[0], "text": " ".join(parts)}) for parts in documents]
+    records.write_text("\n".join(lines))
+    flags = ["--text-column", "title", "--vocab-size", 300, "--max-steps", 1]
+    cli("train", records, *quick, *flags, "--out", run)
+    remembered, titles, texts = (
+        cli("evaluate", run, records, *field, "--json").json["tokens"]
+        for field in ([], ["--text-column", "title"], ["--text-column", "text"])
+    )
+    assert remembered == titles < texts
+
+
 def test_fill_keeps_the_text_and_writes_what_was_learned(cli, trained):
     text = "In 1901 the farmer visited the northern <mask>. In 1901 <mask> senator"
     found = cli("fill", trained.run, text, "--top", 3, "--json").json

@@ -108,7 +108,7 @@ def main():
     settings, _ = load_settings(Settings, None, options.config)
     if settings.batch_size % 2:
         parser.error("the recipe's batch_size must be even")
-    train = load_splits(options.data, settings.read_options, valid="none", test="none").train
+    train = load_splits(options.data, settings.read_options(), valid="none", test="none").train
     labels = [f"class {target:06}" for target in train.targets]  # both sides sort these alike
     columns = [train.texts, *filter(None, [train.text_pairs]), labels]
     rows = list(zip(*columns, strict=True))

@@ -115,6 +115,16 @@ def test_flags_take_a_name_in_any_case_or_a_number(table, read, refusal, english
     )
 
 
+def test_a_pair_whose_second_column_is_empty_is_warned_about(english, read, tmp_path, capsys):
+    path = tmp_path / "pairs.csv"
+    rows = [f'"{text}",,{n % 2}' for n, text in enumerate(english)]
+    path.write_text("\n".join(["sentence1,sentence2,label", *rows]))
+    assert read(path).pairs is None
+    assert "are named as a pair, but" in capsys.readouterr().err
+    read(path, pair_column="none")
+    assert "named as a pair" not in capsys.readouterr().err
+
+
 def test_choices_are_printed_with_their_flags(table, read, capsys):
     read(table("title:other content:long sentiment:bit"))
     printed = capsys.readouterr().err

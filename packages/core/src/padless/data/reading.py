@@ -99,6 +99,7 @@ def read_examples(table: Table, request: Request) -> Reading:
             if where.count
         ),
         *targets.notes,
+        *([] if request.schema or request.options.pair_column else _half_pairs(table, columns)),
         *_split_markers(table, [c for c in columns if c not in roles.labels]),
     ]
     return Reading(
@@ -111,6 +112,16 @@ def read_examples(table: Table, request: Request) -> Reading:
         tuple(column.name for column in roles.unused),
         tuple(table.class_names.get(label_column, ())),
     )
+
+
+def _half_pairs(table: Table, columns: list[Column]) -> list[str]:
+    named = names.pairs_among([column.own_name for column in columns]) if table.named else []
+    return [
+        f"{table.source}: {full.name!r} and {empty.name!r} are named as a pair, but "
+        f"{empty.name!r} is empty. Fill it, or give --pair-column none."
+        for full, empty in ((columns[first], columns[second]) for first, second in named)
+        if names.text_rank(full.own_name) and full.values and not empty.values
+    ]
 
 
 def _gather(table: Table) -> tuple[NDArray[np.int64], list[list[Any]], dict[str, Places]]:

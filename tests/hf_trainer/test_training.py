@@ -9,6 +9,7 @@ from safetensors.torch import load_file
 
 from hf_trainer import Classifier
 from hf_trainer.learner import EncoderLearner
+from hf_trainer.scorer import load_network
 from padless import UserError
 from padless.runs.metrics_log import read_metrics
 from tiny_encoders import save_tiny
@@ -31,6 +32,12 @@ def test_the_best_model_loads_in_plain_transformers_with_the_users_labels(traine
     pipeline = transformers.pipeline("text-classification", str(trained.run / "best_model"))
     answers = pipeline(["the room was lovely", "we was awful today"])
     assert [answer["label"] for answer in answers] == ["good", "bad"]
+
+
+def test_no_kernels_are_taken_from_the_hub(trained):
+    folder = trained.run / "best_model"
+    assert transformers.AutoModelForSequenceClassification.from_pretrained(folder).use_kernels
+    assert not load_network(folder).use_kernels
 
 
 def test_pairs_are_learned_from_the_second_text(encoder, tmp_path):

@@ -7,9 +7,8 @@ from typing import Any
 
 import torch
 from torch import nn
-from transformers import AutoModelForSequenceClassification
 
-from hf_trainer.pretrained import load_config, loading, quietly, training_tokenizer
+from hf_trainer.pretrained import load_classifier, load_config, quietly, training_tokenizer
 from hf_trainer.settings import Settings
 from padless.data.splits import Splits
 from padless.errors import UserError
@@ -68,15 +67,9 @@ def build_model(settings: Settings, splits: Splits) -> Model:
                 setattr(config, key, float(settings.dropout))
 
     torch.manual_seed(settings.seed)
-    with loading(name) as options:
-        network, report = AutoModelForSequenceClassification.from_pretrained(
-            name,
-            config=config,
-            dtype=torch.float32,
-            ignore_mismatched_sizes=True,
-            output_loading_info=True,
-            **options,
-        )
+    network, report = load_classifier(
+        name, config=config, ignore_mismatched_sizes=True, output_loading_info=True
+    )
     _check_loaded(name, network, tokenizer, report)
 
     scale, shift = 1.0, 0.0

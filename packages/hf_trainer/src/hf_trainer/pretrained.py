@@ -42,6 +42,17 @@ def loading(name: str) -> Iterator[dict[str, Any]]:
         raise UserError(f"The model {name} could not be loaded: {cause}\n{advice}") from error
 
 
+def load_classifier(name: str, **more: Any) -> Any:
+    import torch
+    from transformers import AutoModelForSequenceClassification
+
+    with loading(name) as options:
+        # Left alone, a model on a GPU fetches compiled kernels from the hub, and runs them.
+        return AutoModelForSequenceClassification.from_pretrained(
+            name, dtype=torch.float32, use_kernels=False, **more, **options
+        )
+
+
 def _is_path(name: str) -> bool:
     spelled = name.startswith((".", "/", "~")) or name.count("/") > 1 or "\\" in name
     return spelled or Path(name).is_dir()

@@ -74,15 +74,9 @@ def torch_scorer(
 
 
 def load_network(folder: Path) -> Any:
-    import torch
-    from transformers import AutoModelForSequenceClassification
+    from hf_trainer.pretrained import load_classifier
 
-    from hf_trainer.pretrained import loading
-
-    with loading(str(folder)) as options:
-        return AutoModelForSequenceClassification.from_pretrained(
-            folder, dtype=torch.float32, use_safetensors=True, **options
-        )
+    return load_classifier(str(folder), use_safetensors=True)
 
 
 def load_scorer(folder: Path, placement: Placement) -> EncoderScorer:

@@ -3,6 +3,8 @@
 import fairseq_bart.compat  # noqa: F401  # isort: skip
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -26,8 +28,7 @@ class SteppedTrainer(Trainer):  # type: ignore[misc]
         """Of no batches, on a rank that has no rows left: it still joins the others."""
         self.optimizer.set_lr(lr)
         try:
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", ".*torch.cuda.amp", FutureWarning)
+            with _without_amp_warnings():
                 update: Update | None = self.train_step(batches or [{}], raise_oom=True)
         except (_DivergedError, FloatingPointError):
             update = None
@@ -61,7 +62,9 @@ class SteppedTrainer(Trainer):  # type: ignore[misc]
         return norm
 
     def _build_optimizer(self) -> None:
-        super()._build_optimizer()
+        with _without_amp_warnings():
+            super()._build_optimizer()
+        getattr(self._optimizer, "fp32_optimizer", self._optimizer).clip_grad_norm = self._clip
         plain = self._optimizer.optimizer
         if isinstance(plain, Adam) and not self.cfg.optimizer.use_old_adam:
             # The same rule as fairseq's Adam, in one pass over the weights instead of eight.
@@ -71,6 +74,10 @@ class SteppedTrainer(Trainer):  # type: ignore[misc]
             )
         if self.cfg.common.amp:
             self._optimizer.step = self._step_at_loss_scale
+
+    def _clip(self, limit: float, aggregate_norm_fn: None = None) -> torch.Tensor:
+        """Beside any GPU, fairseq's own clipping asks for apex at each step, and fails on a CPU."""
+        return torch.nn.utils.clip_grad_norm_(self.optimizer.params, limit or torch.finfo().max)
 
     def _step_at_loss_scale(self) -> None:
         """0.12.2 gives the scaler one object to clip and another to step, and so unscales twice."""
@@ -88,3 +95,10 @@ class SteppedTrainer(Trainer):  # type: ignore[misc]
             sum(float(part[name]) for part in logged) for name in ("loss", "nsentences", "ntokens")
         )
         return Update(loss / tokens, int(rows), int(tokens))
+
+
+@contextmanager
+def _without_amp_warnings() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*torch.cuda.amp", FutureWarning)
+        yield

@@ -64,7 +64,8 @@ class SteppedTrainer(Trainer):  # type: ignore[misc]
     def _build_optimizer(self) -> None:
         with _without_amp_warnings():
             super()._build_optimizer()
-        getattr(self._optimizer, "fp32_optimizer", self._optimizer).clip_grad_norm = self._clip
+        unscaled = self._optimizer.fp32_optimizer if self.cfg.common.amp else self._optimizer
+        unscaled.clip_grad_norm = self._clip
         plain = self._optimizer.optimizer
         if isinstance(plain, Adam) and not self.cfg.optimizer.use_old_adam:
             # The same rule as fairseq's Adam, in one pass over the weights instead of eight.

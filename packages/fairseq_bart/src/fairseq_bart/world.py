@@ -33,6 +33,8 @@ def select_device(placement: Placement) -> torch.device:
         return torch.device("cpu")
     device = torch.device("cuda", placement.indexes[int(os.environ.get("LOCAL_RANK", "0"))])
     torch.cuda.set_device(device)
+    # cuDNN's attention is compiled for each new shape, and shapes change at every step.
+    torch.backends.cuda.enable_cudnn_sdp(False)
     return device
 
 

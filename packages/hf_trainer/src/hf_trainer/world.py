@@ -44,6 +44,9 @@ def open_device(placement: Placement) -> torch.device:
 
         # Prebuilt operators. Else each new shape is compiled, and shapes change at every step.
         torch_npu.npu.set_compile_mode(jit_compile=False)
+    elif kind == "cuda":
+        # cuDNN's attention is compiled for each new shape too.
+        torch.backends.cuda.enable_cudnn_sdp(False)
     backend = getattr(torch, kind)
     if not backend.is_available():
         raise UserError(

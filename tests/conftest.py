@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -6,11 +7,25 @@ from padless.command import run_app
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
-pytest.register_assert_rewrite("faults", "jobs", "stored")
+pytest.register_assert_rewrite("faults", "jobs", "stored", "tiny_encoders")
 
 
 def pytest_addoption(parser):
     parser.addoption("--kills", type=int, default=1, help="random kills of each package's `train`")
+    parser.addoption("--cuda", action="store_true", help="run the tests that need an NVIDIA GPU")
+
+
+def pytest_configure(config):
+    """The other tests are written for a CPU's fp32, so `--device auto` must find no GPU."""
+    if not config.getoption("--cuda"):
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+
+
+def pytest_collection_modifyitems(config, items):
+    wanted = config.getoption("--cuda")
+    others = [item for item in items if bool(item.get_closest_marker("cuda")) != wanted]
+    config.hook.pytest_deselected(items=others)
+    items[:] = [item for item in items if item not in others]
 
 
 @pytest.fixture(scope="session")

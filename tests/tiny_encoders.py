@@ -28,6 +28,7 @@ FAMILIES = {
     "modernbert-mean": ("modernbert", MODERNBERT | {"classifier_pooling": "mean"}),
 }
 OTHERS = {"albert": ("albert", {"embedding_size": 16})}
+LENGTHS = [70, 9, 9, 33, 1, 130, 20]
 SIGNALS = ["awful", "lovely", "cheap", "slow", "one", "two", "three", "four"]
 
 
@@ -51,3 +52,33 @@ def save_tiny(folder, family="bert"):
     tiny_model(family, dropout=0.1, initializer_range=0.1).base_model.save_pretrained(folder)
     tiny_tokenizer().save_pretrained(folder)
     return str(folder)
+
+
+def make_batch(model, lengths=LENGTHS, pairs=False):
+    random = torch.Generator().manual_seed(1)
+    columns, sizes = torch.arange(max(lengths)), torch.tensor(lengths)[:, None]
+    mask = (columns < sizes).long()
+    ids = torch.randint(5, 64, mask.shape, generator=random)
+    batch = {
+        "input_ids": ids.masked_fill(mask == 0, model.config.pad_token_id),
+        "attention_mask": mask,
+        "labels": torch.arange(len(lengths)) % 2,
+    }
+    if pairs and hasattr(model.config, "type_vocab_size"):
+        batch["token_type_ids"] = (columns > sizes // 2) * mask
+    elif pairs:
+        batch["input_ids"][torch.arange(len(lengths)), sizes[:, 0] // 2] = 3  # the separator
+    return batch
+
+
+def assert_same_training_step(stock, fast, batch):
+    outputs = [model.train()(**batch) for model in (stock, fast)]
+    for output in outputs:
+        output.loss.backward()
+    torch.testing.assert_close(outputs[1].logits, outputs[0].logits, atol=1e-5, rtol=0)
+    torch.testing.assert_close(outputs[1].loss, outputs[0].loss, atol=1e-5, rtol=0)
+    expected, found = (
+        {name: weight.grad for name, weight in model.named_parameters()} for model in (stock, fast)
+    )
+    torch.testing.assert_close(found, expected, atol=1e-5, rtol=0)
+    assert max(grad.abs().max() for grad in expected.values() if grad is not None) > 1e-2

@@ -157,6 +157,20 @@ def test_the_fast_step_makes_the_updates_of_stock_fairseq(train):
     assert ours == pytest.approx(theirs, abs=1e-5) and ours[-1] < ours[0] - 0.05
 
 
+@pytest.mark.parametrize("clip", [0, 0.01])
+def test_clipping_is_fairseqs(train, monkeypatch, clip):
+    def stock(trainer, limit, aggregate_norm_fn=None):
+        return type(trainer.optimizer).clip_grad_norm(trainer.optimizer, limit)
+
+    # A large epsilon makes an update follow its gradient's size, which Adam would hide.
+    run = partial(train, fairseq="--adam-eps 1e-3")
+    ours, other = (weights(run(f"at-{at}", "--clip", at)) for at in (clip, 0.1))
+    monkeypatch.setattr(SteppedTrainer, "_clip", stock)
+    torch.testing.assert_close(ours, weights(run("stock", "--clip", clip)))
+    with pytest.raises(AssertionError, match="not close"):
+        torch.testing.assert_close(ours, other)
+
+
 def test_accumulation_makes_the_update_of_one_large_batch(train):
     large = train("large", "--dropout", 0, "--batch-size", 12)
     parts = train("parts", "--dropout", 0, "--batch-size", 4, "--grad-accum", 3)

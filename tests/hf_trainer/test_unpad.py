@@ -7,45 +7,20 @@ import transformers
 
 from hf_trainer import unpad
 from hf_trainer.unpadding import attention, is_unpadded, kernels, packing
-from tiny_encoders import FAMILIES, tiny_model, tiny_tokenizer
+from tiny_encoders import (
+    FAMILIES,
+    LENGTHS,
+    assert_same_training_step,
+    make_batch,
+    tiny_model,
+    tiny_tokenizer,
+)
 from toy import reviews
-
-LENGTHS = [70, 9, 9, 33, 1, 130, 20]
 
 
 @pytest.fixture(params=[attention.RowByRow, attention.Bucketed])
 def layout(request, monkeypatch):
     monkeypatch.setattr(packing, "attention_layout", lambda device: request.param)
-
-
-def make_batch(model, lengths=LENGTHS, pairs=False):
-    random = torch.Generator().manual_seed(1)
-    columns, sizes = torch.arange(max(lengths)), torch.tensor(lengths)[:, None]
-    mask = (columns < sizes).long()
-    ids = torch.randint(5, 64, mask.shape, generator=random)
-    batch = {
-        "input_ids": ids.masked_fill(mask == 0, model.config.pad_token_id),
-        "attention_mask": mask,
-        "labels": torch.arange(len(lengths)) % 2,
-    }
-    if pairs and hasattr(model.config, "type_vocab_size"):
-        batch["token_type_ids"] = (columns > sizes // 2) * mask
-    elif pairs:
-        batch["input_ids"][torch.arange(len(lengths)), sizes[:, 0] // 2] = 3  # the separator
-    return batch
-
-
-def assert_same_training_step(stock, fast, batch):
-    outputs = [model.train()(**batch) for model in (stock, fast)]
-    for output in outputs:
-        output.loss.backward()
-    torch.testing.assert_close(outputs[1].logits, outputs[0].logits, atol=1e-5, rtol=0)
-    torch.testing.assert_close(outputs[1].loss, outputs[0].loss, atol=1e-5, rtol=0)
-    expected, found = (
-        {name: weight.grad for name, weight in model.named_parameters()} for model in (stock, fast)
-    )
-    torch.testing.assert_close(found, expected, atol=1e-5, rtol=0)
-    assert max(grad.abs().max() for grad in expected.values() if grad is not None) > 1e-2
 
 
 def tokens_seen(model, batch):

@@ -11,6 +11,7 @@ import torch
 from transformers.modeling_outputs import BaseModelOutputWithPooling
 
 from hf_trainer.unpadding.families import FAMILIES
+from hf_trainer.unpadding.flash import has_flash
 from hf_trainer.unpadding.packing import Packing
 from padless.notices import warn
 
@@ -86,7 +87,7 @@ def _forward(*args: Any, encoder: Any, first_only: bool = False, **kwargs: Any) 
         or torch.compiler.is_exporting()
         or torch.jit.is_tracing()  # type: ignore[attr-defined, no-untyped-call]
     ):
-        packing = Packing.of(ids, kwargs.get("attention_mask"))
+        packing = Packing.of(ids, kwargs.get("attention_mask"), _flash_suits(encoder, ids.device))
     if packing is None:
         return type(encoder).forward(encoder, *args, **kwargs)
 
@@ -97,3 +98,10 @@ def _forward(*args: Any, encoder: Any, first_only: bool = False, **kwargs: Any) 
     pooled = None if pooler is None else pooler(hidden)
     output = BaseModelOutputWithPooling(last_hidden_state=hidden, pooler_output=pooled)
     return output.to_tuple() if kwargs.get("return_dict") is False else output
+
+
+def _flash_suits(encoder: Any, device: torch.device) -> bool:
+    mixed = torch.is_autocast_enabled("cuda")
+    dtype = torch.get_autocast_dtype("cuda") if mixed else encoder.dtype
+    config = encoder.config
+    return has_flash(device, dtype, config.hidden_size // config.num_attention_heads)

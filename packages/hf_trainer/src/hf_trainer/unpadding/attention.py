@@ -1,4 +1,4 @@
-"""Attention over flat tokens in which no row sees another, laid out in two ways.
+"""Attention over flat tokens in which no row sees another, laid out in two ways for any kernel.
 
 Both take keys and values of [tokens, heads, size], and queries of the same shape or, with
 `first_only`, of [rows, heads, size]. They return [tokens or rows, heads * size]. With a `window`,

@@ -80,7 +80,7 @@ def _modernbert_layer(
     q, k, v = linear(inner.Wqkv, layer.attn_norm(x)).view(len(x), 3, -1, inner.head_dim).unbind(1)
     q, k = (_rotate(part, *rotations[layer.attention_type]) for part in (q, k))
     if first_only:
-        x, q = x[packing.firsts], q[packing.firsts]
+        x, q = packing.first(x), packing.first(q)
     window = layer.config.sliding_window if layer.attention_type == "sliding_attention" else None
     rate = inner.attention_dropout if inner.training else 0.0
     mixed = packing.attend(q, k, v, rate, window, first_only)
@@ -98,7 +98,7 @@ def _self_attention(
     inner: Any, projections: Sequence[Any], x: Tensor, first_only: bool, packing: Packing
 ) -> tuple[Tensor, Tensor]:
     """The tokens that go on through the layer, and what they gather from their rows."""
-    asking = x[packing.firsts] if first_only else x
+    asking = packing.first(x) if first_only else x
     q, k, v = (
         linear(projection, source).view(len(source), -1, inner.attention_head_size)
         for projection, source in zip(projections, (asking, x, x), strict=True)

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from hf_trainer.unpadding.attention import Bucketed, RowByRow
+from hf_trainer.unpadding.flash import Ragged
 
 
 @dataclass(frozen=True)
@@ -18,10 +19,10 @@ class Packing:
     """[tokens] Its position in its row."""
     firsts: Tensor
     """[rows] The index of each row's first token among the real ones."""
-    attend: RowByRow | Bucketed
+    attend: RowByRow | Bucketed | Ragged
 
     @classmethod
-    def of(cls, ids: Tensor, mask: Tensor | None) -> "Packing | None":
+    def of(cls, ids: Tensor, mask: Tensor | None, flash: bool) -> "Packing | None":
         """None where the stock model's result depends on padding, as with padding on the left."""
         if mask is not None and (not isinstance(mask, Tensor) or mask.shape != ids.shape):
             return None
@@ -33,12 +34,20 @@ class Packing:
         columns, lengths = places % real.shape[1], real.sum(dim=1)
         indexes = (places, columns, lengths.cumsum(0) - lengths)
         places_there, columns_there, firsts = (index.to(ids.device) for index in indexes)
-        attend = attention_layout(ids.device)(lengths, columns, ids.device)
+        attend = (
+            Ragged(lengths, ids.device)
+            if flash and not (real[:, 1:] > real[:, :-1]).any()  # no row has a hole
+            else attention_layout(ids.device)(lengths, columns, ids.device)
+        )
         return cls((real.shape[0], real.shape[1]), places_there, columns_there, firsts, attend)
 
     def flatten(self, padded: Tensor) -> Tensor:
         """[rows, width] to [1, tokens]: one long row, which the stock embeddings accept."""
         return padded.expand(self.shape).flatten()[self.places][None]
+
+    def first(self, flat: Tensor) -> Tensor:
+        """[tokens, ...] to [rows, ...]: each row's first token."""
+        return flat.index_select(0, self.firsts)
 
     def pad(self, hidden: Tensor) -> Tensor:
         """[tokens, hidden] to [rows, width, hidden], with zeros for padding."""

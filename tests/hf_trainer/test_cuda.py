@@ -1,0 +1,122 @@
+"""What only a GPU can check: `scripts/test hf_trainer -- --cuda`."""
+
+import copy
+
+import numpy as np
+import pytest
+import torch
+import transformers
+
+from hf_trainer import Classifier, unpad
+from hf_trainer.learner import EncoderLearner
+from hf_trainer.unpadding import flash
+from jobs import history
+from tiny_encoders import FAMILIES, make_batch, tiny_model
+from toy import reviews
+
+pytestmark = pytest.mark.cuda
+HALVES = [torch.bfloat16, torch.float16]
+
+
+@pytest.fixture
+def flash_calls(monkeypatch):
+    calls, real = [], flash._flash
+    monkeypatch.setattr(flash, "_flash", lambda *args: calls.append(1) or real(*args))
+    return calls
+
+
+def on_gpu(batch):
+    return {name: values.cuda() for name, values in batch.items()}
+
+
+def logits_and_gradient(model, batch, dtype):
+    with torch.autocast("cuda", dtype, enabled=dtype is not None):
+        output = model.train()(**on_gpu(batch))
+    gradients = torch.autograd.grad(output.loss * 64, list(model.parameters()))
+    return output.logits.detach().float(), torch.cat([part.flatten() for part in gradients])
+
+
+def errors(stock, batch, dtype):
+    """Of the stock and the padding-free model in `dtype`, against the stock one in fp32."""
+    exact = logits_and_gradient(stock, batch, None)
+    return [
+        np.array([float((a - b).norm() / b.norm()) for a, b in zip(found, exact, strict=True)])
+        for model in (stock, unpad(copy.deepcopy(stock)))
+        for found in [logits_and_gradient(model, batch, dtype)]
+    ]
+
+
+def losses(run):
+    return [line["loss"] for line in history(run, "train")]
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_in_fp32_logits_and_gradients_equal_the_stock_models(family, flash_calls):
+    stock = tiny_model(family, initializer_range=0.2, num_hidden_layers=3).cuda()
+    assert errors(stock, make_batch(stock, pairs=True), None)[1].max() < 1e-4
+    assert not flash_calls
+
+
+@pytest.mark.parametrize("dtype", HALVES, ids=str)
+@pytest.mark.parametrize("family", FAMILIES)
+def test_flash_attention_is_as_exact_as_the_stock_model_in_that_format(family, dtype, flash_calls):
+    stock = tiny_model(family, initializer_range=0.2, num_hidden_layers=3).cuda()
+    padded, unpadded = errors(stock, make_batch(stock, pairs=True), dtype)
+    assert (unpadded < 3 * padded).all(), (padded, unpadded)
+    assert len(flash_calls) == 3
+
+
+def test_flash_attention_drops_the_same_weights_forwards_and_backwards():
+    # With one-hot values the output is the attention weights themselves, after dropout.
+    lengths, size, rate = torch.tensor([64, 5, 40, 17] * 8), 64, 0.25
+    columns = torch.cat([torch.arange(length) for length in lengths])
+    v = torch.eye(size)[columns, None].cuda().half().requires_grad_()
+    q, upstream = torch.zeros_like(v), torch.randn(len(v), size, device="cuda").half()
+    weights = flash.Ragged(lengths, v.device)(q, q, v, rate, None, False)
+    weights.backward(upstream)
+    assert int((weights != 0).sum()) / int((lengths**2).sum()) == pytest.approx(1 - rate, abs=0.01)
+    parts = (x.detach().float().split(lengths.tolist()) for x in (weights, upstream, v.grad[:, 0]))
+    for kept, above, found in zip(*parts, strict=True):
+        assert float(kept.max()) == pytest.approx(1 / len(kept) / (1 - rate), rel=1e-2)
+        torch.testing.assert_close(found, kept[:, : len(kept)].T @ above, atol=5e-3, rtol=0)
+
+
+@pytest.mark.parametrize("precision", ["bf16", "fp16"])
+def test_a_resumed_run_draws_the_same_dropout(encoder, data, tmp_path, monkeypatch, precision):
+    settings = {"lr": 1e-3, "epochs": 2, "save_every": 4, "valid": "none", "precision": precision}
+    Classifier(encoder, **settings, out=tmp_path / "whole").train(data)
+    update = EncoderLearner.update
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            EncoderLearner, "update", lambda s, n, lr: update(s, n, lr) if n < 15 else 1 / 0
+        )
+        with pytest.raises(ZeroDivisionError):
+            Classifier(encoder, **settings, out=tmp_path / "cut").train(data)
+    Classifier(encoder, **settings, out=tmp_path / "cut").train(data)
+    np.testing.assert_allclose(losses(tmp_path / "cut"), losses(tmp_path / "whole"), atol=1e-3)
+
+
+@pytest.mark.parametrize("precision", ["auto", "fp16", "fp32"])
+def test_a_model_learns_on_the_gpu_and_answers_alike_on_the_cpu(encoder, data, tmp_path, precision):
+    classifier = Classifier(encoder, lr=3e-3, epochs=6, precision=precision, out=tmp_path)
+    classifier.train(data)
+    rows = reviews(60, seed=9)
+    assert classifier.evaluate(rows).metrics["accuracy"] > 0.95
+    found, expected = (
+        [answer.confidence for answer in model.predict([text for text, _ in rows])]
+        for model in (Classifier.load(tmp_path, device=device) for device in ("cuda", "cpu"))
+    )
+    np.testing.assert_allclose(found, expected, atol=0.02)
+
+
+def test_a_stock_trainer_gets_flash_attention_from_unpad(encoder, tmp_path, flash_calls):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(encoder)
+    rows = [{**tokenizer(text), "label": int(label == "good")} for text, label in reviews(150)]
+    arguments = transformers.TrainingArguments(
+        tmp_path, num_train_epochs=6, learning_rate=3e-3, bf16=True, save_strategy="no"
+    )
+    model = unpad(transformers.AutoModelForSequenceClassification.from_pretrained(encoder))
+    trainer = transformers.Trainer(model, arguments, train_dataset=rows, processing_class=tokenizer)
+    trainer.train()
+    found = trainer.predict(rows)
+    assert flash_calls and (found.predictions.argmax(axis=1) == found.label_ids).mean() > 0.95

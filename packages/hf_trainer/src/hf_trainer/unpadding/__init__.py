@@ -101,7 +101,9 @@ def _forward(*args: Any, encoder: Any, first_only: bool = False, **kwargs: Any) 
 
 
 def _flash_suits(encoder: Any, device: torch.device) -> bool:
-    mixed = torch.is_autocast_enabled("cuda")
-    dtype = torch.get_autocast_dtype("cuda") if mixed else encoder.dtype
+    # Not `encoder.dtype`: DataParallel's replicas list no parameters.
+    dtype = encoder.get_input_embeddings().weight.dtype
+    if torch.is_autocast_enabled("cuda"):
+        dtype = torch.get_autocast_dtype("cuda")
     config = encoder.config
     return has_flash(device, dtype, config.hidden_size // config.num_attention_heads)

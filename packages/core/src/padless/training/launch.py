@@ -78,8 +78,10 @@ def _wait(processes: list[subprocess.Popen[bytes]], scratch: Path) -> int:
     """Until all have ended well, or one has failed: the others would wait for it for ever."""
     while True:
         statuses = [process.poll() for process in processes]
-        if failed := next((status for status in statuses if status), 0):
-            return failed
+        for process, status in zip(processes, statuses, strict=True):
+            # Gloo's threads now and then abort a rank as Python shuts down, when all is saved.
+            if status and not _has_finished(scratch, process.pid):
+                return status
         if any(scratch.glob("*.error")):
             return 1
         if None not in statuses:
@@ -113,9 +115,13 @@ def _signal_workers(scratch: Path, number: int, starting: bool = False) -> None:
     if starting and not pids:
         raise KeyboardInterrupt
     for pid in pids:
-        if not any(scratch.glob(f"{pid}.[dv]*")):
+        if not _has_finished(scratch, pid):
             with suppress(psutil.Error):
                 psutil.Process(pid).send_signal(number)
+
+
+def _has_finished(scratch: Path, pid: int) -> bool:
+    return any(scratch.glob(f"{pid}.[dv]*"))
 
 
 def _kill_tree(process: subprocess.Popen[bytes]) -> None:

@@ -18,6 +18,10 @@ def history(run, split=None):
     return [line | {"seconds": 0} for line in read_metrics(run) if split in (None, line["split"])]
 
 
+def losses(run):
+    return [line["loss"] for line in history(run, "train")]
+
+
 def saved_step(run):
     return max((int(path.name[5:]) for path in run.glob("checkpoints/step-*")), default=0)
 

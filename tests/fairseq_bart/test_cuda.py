@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fairseq_bart.learner import BartLearner
-from jobs import history
+from jobs import losses
 
 pytestmark = [pytest.mark.cuda, pytest.mark.filterwarnings("error:.*(apex|torch.cuda.amp)")]
 
@@ -14,7 +14,7 @@ def train(cli, prepared, quick, tmp_path):
     def run(name, device, *flags):
         usual = [*quick[:-1], device, "--epochs", 4, "--batch-size", 8, "--lr", 0.003]
         cli("train", prepared.folder, *usual, *flags, "--out", tmp_path / name)
-        return [line["loss"] for line in history(tmp_path / name, "train")]
+        return losses(tmp_path / name)
 
     return run
 

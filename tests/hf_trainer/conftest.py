@@ -3,6 +3,7 @@ import csv
 import pytest
 
 from hf_trainer import Classifier, cli
+from hf_trainer.learner import EncoderLearner
 from tiny_encoders import save_tiny
 from toy import reviews
 
@@ -31,3 +32,21 @@ def trained(encoder, data, tmp_path_factory):
 @pytest.fixture
 def app():
     return cli.app
+
+
+@pytest.fixture
+def train_whole_and_cut(encoder, data, tmp_path, monkeypatch):
+    """Train into `whole`, and into `cut` with a crash at step 15 and a resume."""
+
+    def train(settings):
+        Classifier(encoder, **settings, out=tmp_path / "whole").train(data)
+        update = EncoderLearner.update
+        with monkeypatch.context() as patch:
+            patch.setattr(
+                EncoderLearner, "update", lambda s, n, lr: update(s, n, lr) if n < 15 else 1 / 0
+            )
+            with pytest.raises(ZeroDivisionError):
+                Classifier(encoder, **settings, out=tmp_path / "cut").train(data)
+        Classifier(encoder, **settings, out=tmp_path / "cut").train(data)
+
+    return train

@@ -8,9 +8,8 @@ import torch
 import transformers
 
 from hf_trainer import Classifier, unpad
-from hf_trainer.learner import EncoderLearner
 from hf_trainer.unpadding import flash
-from jobs import history
+from jobs import losses
 from tiny_encoders import FAMILIES, make_batch, tiny_model
 from toy import reviews
 
@@ -46,10 +45,6 @@ def errors(stock, batch, dtype):
     ]
 
 
-def losses(run):
-    return [line["loss"] for line in history(run, "train")]
-
-
 @pytest.mark.parametrize("family", FAMILIES)
 def test_in_fp32_logits_and_gradients_equal_the_stock_models(family, flash_calls):
     stock = tiny_model(family, initializer_range=0.2, num_hidden_layers=3).cuda()
@@ -82,17 +77,9 @@ def test_flash_attention_drops_the_same_weights_forwards_and_backwards():
 
 
 @pytest.mark.parametrize("precision", ["bf16", "fp16"])
-def test_a_resumed_run_draws_the_same_dropout(encoder, data, tmp_path, monkeypatch, precision):
+def test_a_resumed_run_draws_the_same_dropout(train_whole_and_cut, tmp_path, precision):
     settings = {"lr": 1e-3, "epochs": 2, "save_every": 4, "valid": "none", "precision": precision}
-    Classifier(encoder, **settings, out=tmp_path / "whole").train(data)
-    update = EncoderLearner.update
-    with monkeypatch.context() as patch:
-        patch.setattr(
-            EncoderLearner, "update", lambda s, n, lr: update(s, n, lr) if n < 15 else 1 / 0
-        )
-        with pytest.raises(ZeroDivisionError):
-            Classifier(encoder, **settings, out=tmp_path / "cut").train(data)
-    Classifier(encoder, **settings, out=tmp_path / "cut").train(data)
+    train_whole_and_cut(settings)
     np.testing.assert_allclose(losses(tmp_path / "cut"), losses(tmp_path / "whole"), atol=1e-3)
 
 

@@ -10,18 +10,14 @@ from safetensors.torch import load_file
 from hf_trainer import Classifier
 from hf_trainer.learner import EncoderLearner
 from hf_trainer.scorer import load_network
+from jobs import losses
 from padless import UserError
-from padless.runs.metrics_log import read_metrics
 from tiny_encoders import save_tiny
 from toy import reviews
 
 
 def weights(run):
     return load_file(run / "best_model" / "model.safetensors")
-
-
-def losses(run):
-    return [line["loss"] for line in read_metrics(run) if line["split"] == "train"]
 
 
 def test_a_tiny_model_learns_single_labels(trained):
@@ -125,17 +121,9 @@ def test_padding_passes_and_accumulation_do_not_change_the_updates(
 
 
 @pytest.mark.parametrize("extra", [{}, {"lora_rank": 2}, {"precision": "bf16"}], ids=str)
-def test_a_resumed_run_is_bit_identical(encoder, data, tmp_path, monkeypatch, extra):
+def test_a_resumed_run_is_bit_identical(train_whole_and_cut, tmp_path, extra):
     settings = {"lr": 1e-3, "epochs": 2, "save_every": 4, "valid": "none"} | extra
-    Classifier(encoder, **settings, out=tmp_path / "whole").train(data)
-    update = EncoderLearner.update
-    with monkeypatch.context() as patch:
-        patch.setattr(
-            EncoderLearner, "update", lambda s, n, lr: update(s, n, lr) if n < 15 else 1 / 0
-        )
-        with pytest.raises(ZeroDivisionError):
-            Classifier(encoder, **settings, out=tmp_path / "cut").train(data)
-    Classifier(encoder, **settings, out=tmp_path / "cut").train(data)
+    train_whole_and_cut(settings)
     torch.testing.assert_close(
         weights(tmp_path / "cut"), weights(tmp_path / "whole"), atol=0, rtol=0
     )

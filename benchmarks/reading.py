@@ -18,9 +18,9 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
-from padless.data.inputs import open_inputs
 from padless.data.options import ReadOptions
-from padless.data.outputs import open_output
+from padless.data.predicting.inputs import open_inputs
+from padless.data.predicting.outputs import open_output
 from padless.data.schema import Schema
 from padless.data.splits import load_splits
 

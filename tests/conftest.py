@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from padless.command import run_app
+from padless.cli.command import run_app
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 

@@ -9,7 +9,7 @@ import pytest
 
 from fairseq_bart.cli import app
 from fairseq_bart.corpus.prepare import Recipe, prepare
-from padless.command import run_app
+from padless.cli.command import run_app
 
 SMALLEST = (
     "--encoder-embed-dim 32 --encoder-ffn-embed-dim 48 --decoder-ffn-embed-dim 40 "

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from padless import UserError
-from padless.classify.verbs import add_verbs
-from padless.command import new_app
+from padless.cli.classifier import add_verbs
+from padless.cli.command import new_app
 from padless.runs.record import read_record
 from toy import Toy, reviews
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from padless.cli import app
-from padless.command import run_app
+from padless.cli.command import run_app
 
 INPUTS = Path(__file__).parent / "inputs"
 EXPECTED = json.loads((INPUTS / "expected.json").read_text(encoding="utf-8"))

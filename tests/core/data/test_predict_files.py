@@ -10,9 +10,9 @@ import pytest
 from pyarrow import parquet
 
 from padless import UserError
-from padless.data.inputs import open_inputs
 from padless.data.options import ReadOptions
-from padless.data.outputs import free_names, open_output
+from padless.data.predicting.inputs import open_inputs
+from padless.data.predicting.outputs import free_names, open_output
 from padless.data.schema import Schema
 
 SINGLE = Schema("single-label", ("neg", "pos"), "pos", False, "review", None, "mood")

@@ -10,8 +10,8 @@ import pytest
 import xlsxwriter
 
 from padless import UserError
-from padless.data.inputs import open_inputs
 from padless.data.options import ReadOptions
+from padless.data.predicting.inputs import open_inputs
 
 WORDS = {
     "ascii": ["the", "room", "was", "quiet", "never", "again", "null", "NA", "15", "text", "label"],

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from padless import UserError
+from padless.classify.baselines import commonest_baseline, splits_baseline
 from padless.classify.metrics import answer_metrics
-from padless.data.baselines import commonest_baseline, splits_baseline
 from padless.data.examples import Examples
 from padless.data.language import detect_language
 from padless.data.options import ReadOptions

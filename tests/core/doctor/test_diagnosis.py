@@ -3,8 +3,8 @@ import pytest
 from core.devices.simulation import idle
 from padless import UserError
 from padless.devices.checks import check_machine
+from padless.devices.diagnosis import diagnosed, explain
 from padless.devices.hardware import probe_machine
-from padless.doctor.diagnosis import diagnosed, explain
 
 NO_LIBRARY = "libhccl.so: cannot open shared object file: No such file or directory"
 

@@ -6,7 +6,7 @@ import pytest
 
 from core.devices.simulation import idle
 from padless.cli import app
-from padless.command import run_app
+from padless.cli.command import run_app
 
 SEGFAULT = "import os, signal; os.kill(os.getpid(), signal.SIGSEGV)"
 

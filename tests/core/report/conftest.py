@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from padless.cli import app
-from padless.command import run_app
+from padless.cli.command import run_app
 from toy import WORDS, Toy, reviews
 
 MARKUP = '<img src=x onerror="document.title=1"></p><script>alert(1)</script> {{ 7*7 }} &amp;'

@@ -6,9 +6,9 @@ from padless.classify.analysis import analyse
 from padless.classify.head import Head
 from padless.classify.intervals import intervals, weighted_metrics
 from padless.classify.metrics import answer_metrics
-from padless.command import to_json
 from padless.data.examples import Examples
 from padless.data.schema import Schema
+from padless.runs.record import to_json
 
 BINARY = Schema("single-label", ("no", "yes"), "no")
 SCHEMAS = [

@@ -10,12 +10,13 @@ import httpx
 import pytest
 
 import toy
-from padless.classify.verbs import add_verbs
-from padless.command import new_app, run_app
+from padless.cli.classifier import add_verbs
+from padless.cli.command import new_app, run_app
 
 COMMAND = """
-from padless.classify.verbs import add_verbs
-from padless.command import new_app, run_app
+from padless.cli.classifier import add_verbs
+from padless.cli.command import new_app
+from padless.cli.command import run_app
 from toy import Toy
 app = new_app("toy", "")
 add_verbs(app, Toy)

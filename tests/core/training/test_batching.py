@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 
 from padless.batching import BatchPlan, split_by_tokens
-from padless.padding import PADDINGS
 from padless.schedule import Schedule, learning_rate
-from padless.settings import TrainSettings
+from padless.settings import PADDINGS, TrainSettings
 
 LENGTHS = np.random.default_rng(0).integers(3, 200, 1003)
 

@@ -10,8 +10,8 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from padless.padding import Padding
 from padless.schedule import Schedule
+from padless.settings import Padding
 
 Indexes = NDArray[np.int64]
 

@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from collections.abc import Mapping
 from typing import TextIO
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -40,3 +41,11 @@ def chose(what: str, choice: object, flag: str, reason: str = "") -> None:
     """Report a choice that the program made, with the flag that changes it."""
     because = f", {reason}" if reason else ""
     note(f"{what}: {choice}{because} (change with {flag})")
+
+
+def format_metrics(metrics: Mapping[str, float | None]) -> str:
+    return "  ".join(f"{name} {format_score(value)}" for name, value in metrics.items())
+
+
+def format_score(value: float | None) -> str:
+    return "undefined" if value is None or value != value else f"{value:.4f}"

@@ -1,7 +1,7 @@
 """The settings of every `train`. One typed class gives the flags, their help and config keys."""
 
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, get_args
 
 from cyclopts import Group, Parameter
 from pydantic import BaseModel, ConfigDict, Field
@@ -130,3 +130,7 @@ class TrainSettings(BaseModel):
 
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
+
+
+Padding = Literal["none", "longest", "grouped", "max"]
+PADDINGS: tuple[Padding, ...] = get_args(Padding)

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from fairseq_bart.sources import Source
 from padless.allocator import keep_freed_memory
+from padless.devices.diagnosis import diagnosed
 from padless.devices.placement import choose_placement
-from padless.doctor.diagnosis import diagnosed
 
 if TYPE_CHECKING:
     from fairseq_bart.model import Bart

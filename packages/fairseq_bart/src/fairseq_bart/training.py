@@ -14,14 +14,14 @@ from fairseq_bart.sources import Source, find_source
 from padless import UserError
 from padless.allocator import keep_freed_memory
 from padless.config import load_settings
+from padless.devices.diagnosis import diagnosed
 from padless.devices.placement import Placement, choose_placement
-from padless.doctor.diagnosis import diagnosed
 from padless.notices import chose, note
 from padless.runs.experiment import Experiment
+from padless.runs.record import TrainResult
 from padless.schedule import Schedule
 from padless.training.fit import fit
 from padless.training.launch import count_devices, on_devices, torch_ranks
-from padless.training.result import TrainResult
 
 
 def train(

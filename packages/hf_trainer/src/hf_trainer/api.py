@@ -12,7 +12,7 @@ from padless.errors import UserError
 if TYPE_CHECKING:
     from padless.classify.scoring import Scorer
     from padless.data.splits import Splits
-    from padless.training.result import TrainResult
+    from padless.runs.record import TrainResult
 
 
 class Classifier(BaseClassifier):

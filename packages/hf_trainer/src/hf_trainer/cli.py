@@ -8,8 +8,8 @@ from cyclopts import Parameter
 
 from hf_trainer.api import Classifier
 from hf_trainer.settings import Settings
-from padless.classify.verbs import Data, RunPath, add_verbs, train_verb
-from padless.command import JsonFlag, new_app, print_json, run_app
+from padless.cli.classifier import Data, RunPath, add_verbs, train_verb
+from padless.cli.command import JsonFlag, new_app, print_json, run_app
 from padless.config import ConfigFlag, load_settings
 from padless.settings import DATA
 

@@ -16,9 +16,8 @@ from hf_trainer.encoding import encode
 from hf_trainer.onnx_model import GRAPH, load_onnx_scorer
 from hf_trainer.quantising import level, save_quantised
 from hf_trainer.scorer import load_network, load_scorer
-from padless.classify.exports import Export, compare, require_replaceable
+from padless.classify.exports import Export, compare, require_replaceable, trial_texts
 from padless.classify.head import Head
-from padless.classify.trials import trial_texts
 from padless.devices.placement import Placement
 from padless.errors import UserError
 from padless.notices import note

@@ -7,17 +7,18 @@ from typing import Any, cast
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from hf_trainer.encoding import encode
-from hf_trainer.model import Model, build_model
+from hf_trainer.model import build_model
+from hf_trainer.objectives import Objective
 from hf_trainer.scorer import torch_scorer
 from hf_trainer.settings import Settings
 from hf_trainer.unpadding import can_unpad, is_unpadded, unpad
 from hf_trainer.world import AccelerateWorld
 from padless.batching import BatchPlan, Indexes, padded_lengths, split_by_tokens, step_seed
 from padless.classify.head import Scores
-from padless.classify.weights import class_weights
+from padless.classify.training import class_weights
 from padless.data.splits import Splits
 from padless.notices import chose, warn
 from padless.runs.experiment import Experiment
@@ -27,28 +28,6 @@ _CHECKPOINT = "training.pt"
 # What one token of one layer keeps for the backward pass, per unit of hidden size, in fp32.
 _ACTIVATION_BYTES = 100
 _CPU_ACTIVATIONS = 2e9
-
-
-class Objective(nn.Module):
-    """The sum of the rows' losses, so that passes of any size add up to the same update."""
-
-    def __init__(self, model: Model, task: str, weights: Any) -> None:
-        super().__init__()
-        self.network, self.task = model.network, task
-        self.weights = None if weights is None else torch.tensor(weights, dtype=torch.float32)
-
-    def forward(self, inputs: dict[str, Tensor], targets: Tensor) -> Tensor:
-        logits = self.network(**inputs).logits.float()
-        if self.weights is not None:
-            self.weights = self.weights.to(logits.device)
-        if self.task == "regression":
-            return nn.functional.mse_loss(logits[:, 0], targets, reduction="sum")
-        if self.task == "multi-label":
-            total = nn.functional.binary_cross_entropy_with_logits(
-                logits, targets, pos_weight=self.weights, reduction="sum"
-            )
-            return total / int(logits.shape[1])
-        return nn.functional.cross_entropy(logits, targets, self.weights, reduction="sum")
 
 
 class EncoderLearner:

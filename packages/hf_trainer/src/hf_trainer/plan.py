@@ -6,8 +6,8 @@ from hf_trainer.settings import Settings
 from padless.classify.api import read_splits
 from padless.devices.request import read_request
 from padless.errors import UserError
-from padless.padding import PADDINGS
 from padless.schedule import Schedule
+from padless.settings import PADDINGS
 
 if TYPE_CHECKING:
     from padless.data.examples import Examples

@@ -5,8 +5,7 @@ from typing import Annotated, ClassVar
 from pydantic import Field
 
 from padless.classify.settings import ClassifierSettings
-from padless.padding import Padding
-from padless.settings import HARDWARE, MODEL, TRAINING
+from padless.settings import HARDWARE, MODEL, TRAINING, Padding
 
 
 class Settings(ClassifierSettings):

@@ -4,15 +4,14 @@ from functools import partial
 
 from hf_trainer.choices import choose_model
 from hf_trainer.settings import Settings
-from padless.classify.training import classifier_experiment, fit_classifier
-from padless.classify.weights import class_weights
+from padless.classify.training import class_weights, classifier_experiment, fit_classifier
 from padless.data.splits import Splits
 from padless.devices.placement import choose_placement
 from padless.errors import UserError
 from padless.notices import chose
 from padless.runs.experiment import Experiment
+from padless.runs.record import TrainResult
 from padless.training.launch import on_devices, torch_ranks
-from padless.training.result import TrainResult
 
 _LORA_LR = 5e-4
 

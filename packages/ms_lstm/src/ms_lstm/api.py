@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from padless.classify.exports import Export
     from padless.classify.scoring import Scorer
     from padless.data.splits import Splits
-    from padless.training.result import TrainResult
+    from padless.runs.record import TrainResult
 
 
 class Classifier(BaseClassifier):

@@ -8,8 +8,8 @@ from cyclopts import Parameter
 
 from ms_lstm.api import Classifier
 from ms_lstm.settings import Settings
-from padless.classify.verbs import Data, DeviceFlag, RunPath, add_verbs, train_verb
-from padless.command import JsonFlag, new_app, print_json, run_app
+from padless.cli.classifier import Data, DeviceFlag, RunPath, add_verbs, train_verb
+from padless.cli.command import JsonFlag, new_app, print_json, run_app
 from padless.config import ConfigFlag
 from padless.notices import printable
 

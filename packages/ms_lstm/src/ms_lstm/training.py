@@ -8,13 +8,13 @@ from ms_lstm.preparation import Prepared, prepare
 from ms_lstm.settings import Settings
 from padless.classify.training import classifier_experiment, fit_classifier
 from padless.data.splits import Splits
+from padless.devices.diagnosis import diagnosed
 from padless.devices.placement import choose_placement
-from padless.doctor.diagnosis import diagnosed
 from padless.runs.experiment import Experiment
+from padless.runs.record import TrainResult
+from padless.training.fit import memory_advice
 from padless.training.launch import count_devices, on_devices
 from padless.training.learner import launched_size
-from padless.training.memory import memory_advice
-from padless.training.result import TrainResult
 
 
 def train(settings: Settings, splits: Splits) -> TrainResult | None:

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from padless.classify.baselines import commonest_baseline
 from padless.classify.calibration import reliability
 from padless.classify.head import Head, Scores
 from padless.classify.intervals import Interval, intervals
-from padless.data.baselines import commonest_baseline
 from padless.data.examples import Examples
 
 _MATRIX_CLASSES, _CLASSES, _CONFUSIONS = 16, 300, 10

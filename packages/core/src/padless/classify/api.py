@@ -21,7 +21,7 @@ if TYPE_CHECKING:  # NumPy and the rest load on first use, so that `--help` is q
     from padless.data.options import ReadOptions
     from padless.data.splits import Splits
     from padless.devices.device import Package
-    from padless.training.result import TrainResult
+    from padless.runs.record import TrainResult
 
 _FILE_NAME = re.compile(r"\S+\.(csv|tsv|txt|jsonl?|parquet|xlsx?|gz|zip)", re.IGNORECASE)
 
@@ -71,7 +71,7 @@ class BaseClassifier(ABC):
 
         Under a launcher such as torchrun, ranks other than the first return None.
         """
-        from padless.doctor.diagnosis import diagnosed
+        from padless.devices.diagnosis import diagnosed
 
         if self._loaded:
             raise UserError(
@@ -120,7 +120,7 @@ class BaseClassifier(ABC):
         A string is one text, unless it names a file or looks like a file's name.
         """
         from padless.classify.predicting import predict_chunks, with_predictions
-        from padless.data.inputs import open_inputs
+        from padless.data.predicting.inputs import open_inputs
 
         if isinstance(data, str) and not _names_a_file(data):
             data = [data]
@@ -151,7 +151,7 @@ class BaseClassifier(ABC):
     def _open_predictor(self, run: Path) -> Predictor:
         from padless.classify.head import Head
         from padless.classify.scoring import Predictor
-        from padless.doctor.diagnosis import diagnosed
+        from padless.devices.diagnosis import diagnosed
         from padless.runs.record import find_model
 
         folder = find_model(run, self.PACKAGE)

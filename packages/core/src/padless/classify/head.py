@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from padless.command import to_json
 from padless.data.schema import Schema
 from padless.errors import UserError
 from padless.runs.atomic import write_text
-from padless.runs.record import HEAD, read_versioned
+from padless.runs.record import HEAD, read_versioned, to_json
 
 FORMAT_VERSION = 1
 

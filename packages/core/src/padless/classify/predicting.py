@@ -6,10 +6,9 @@ from typing import Any
 
 from padless.classify.head import Prediction
 from padless.classify.scoring import CHUNK_ROWS, Predictor
-from padless.data.cells import as_number
-from padless.data.inputs import Chunk, Inputs
-from padless.data.outputs import free_names
-from padless.data.profiles import as_flag
+from padless.data.cells import as_flag, as_number
+from padless.data.predicting.inputs import Chunk, Inputs
+from padless.data.predicting.outputs import free_names
 from padless.data.schema import Schema
 from padless.training.progress import row_progress
 

@@ -1,6 +1,6 @@
 """The `padless` command: the verbs that need no framework."""
 
-from padless.command import new_app, run_app
+from padless.cli.command import new_app, run_app
 
 app = new_app("padless", "Check data and machines, and compare runs.")
 app.command("padless.cli.inspect:inspect", name="inspect")

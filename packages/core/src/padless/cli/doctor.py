@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Literal
 
-from padless.command import JsonFlag, print_json
+from padless.cli.command import JsonFlag, print_json
 from padless.errors import UserError
 
 

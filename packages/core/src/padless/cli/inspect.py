@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
-from padless.command import JsonFlag, print_json
+from padless.cli.command import JsonFlag, print_json
 from padless.data.options import ReadOptions
 from padless.errors import UserError
 
@@ -36,8 +36,8 @@ def inspect(
     tfidf
         Also train and score a linear model on TF-IDF, to see what a network has to beat.
     """
+    from padless.cli.summary import render, summarise
     from padless.data.splits import load_splits
-    from padless.data.summary import render, summarise
 
     splits = load_splits(data, reading or ReadOptions(), valid=valid, valid_fraction=0, test=test)
     summary = summarise(splits) | {"baselines": _baselines(splits, tfidf)}
@@ -48,7 +48,7 @@ def inspect(
 
 
 def _baselines(splits: "Splits", tfidf: bool) -> dict[str, Any]:
-    from padless.data.baselines import commonest_baseline, tfidf_answers
+    from padless.classify.baselines import commonest_baseline, tfidf_answers
     from padless.data.holdout import hold_out
 
     train, schema = splits.train, splits.schema

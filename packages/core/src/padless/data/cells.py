@@ -78,3 +78,11 @@ def _spelled(cell: Any) -> str:
             return json.dumps(cell, ensure_ascii=False, default=str, skipkeys=True)
         case _:
             return str(cell)
+
+
+_FLAGS = {"0": False, "1": True, "false": False, "true": True, "no": False, "yes": True}
+_FLAGS |= {"否": False, "是": True, "n": False, "y": True, "0.0": False, "1.0": True}
+
+
+def as_flag(text: str) -> bool | None:
+    return _FLAGS.get(text.casefold())

@@ -8,7 +8,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from padless.data import names
-from padless.data.profiles import Column, as_flag
+from padless.data.cells import as_flag
+from padless.data.profiles import Column
 from padless.data.schema import Schema
 from padless.data.spellings import label_key
 from padless.data.table import Request, Table, listed

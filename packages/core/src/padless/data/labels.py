@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from padless.data import limits
-from padless.data.cells import SPREADSHEET_ERRORS, as_number, as_text, means_no_number
+from padless.data.cells import SPREADSHEET_ERRORS, as_flag, as_number, as_text, means_no_number
 from padless.data.names import natural_order
-from padless.data.profiles import Column, as_flag
+from padless.data.profiles import Column
 from padless.data.schema import Schema, Task
 from padless.data.spellings import (
     SEPARATORS,

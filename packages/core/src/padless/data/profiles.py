@@ -9,18 +9,12 @@ from functools import cached_property
 from typing import Any
 
 from padless.data import names
-from padless.data.cells import as_number, as_text, is_date, weight
+from padless.data.cells import as_flag, as_number, as_text, is_date, weight
 
 _SAMPLE = 3000
 _MAX_DEPTH, _MAX_FIELDS = 3, 50
 _CODE = re.compile(r"(?=.*\d)[\w.:/#@=+-]+|https?://\S+|\S+@\S+\.\w+|\S+\.[a-z]{3,4}", re.ASCII)
-_FLAGS = {"0": False, "1": True, "false": False, "true": True, "no": False, "yes": True}
-_FLAGS |= {"否": False, "是": True, "n": False, "y": True, "0.0": False, "1.0": True}
 _PART = re.compile(r"[,;|，；、]")
-
-
-def as_flag(text: str) -> bool | None:
-    return _FLAGS.get(text.casefold())
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from padless.devices import installed
 from padless.devices.checks import check_machine
 from padless.devices.device import Device, Kind, Package
+from padless.devices.fairseq_checks import check_fairseq
 from padless.devices.hardware import Machine, probe_machine
 from padless.devices.placement import best_first, number_gpus_as_listed
 from padless.devices.problem import KINDS, PACKAGES, Problem, errors
-from padless.doctor.fairseq_checks import check_fairseq
 from padless.doctor.trial import FRAMEWORKS, Trial, try_import, try_package
 
 _Result = tuple[Trial, list[Problem]]

@@ -12,9 +12,9 @@ from packaging.requirements import Requirement
 
 from padless.devices import installed
 from padless.devices.device import Device, Package
+from padless.devices.diagnosis import recognise
 from padless.devices.problem import PACKAGES, Problem
 from padless.devices.process import Outcome, run_limited
-from padless.doctor.diagnosis import recognise
 
 FRAMEWORKS: dict[Package, tuple[str, ...]] = {
     "hf_trainer": ("torch", "torch_npu", "transformers", "accelerate"),

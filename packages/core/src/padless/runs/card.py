@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePath
 
+from padless.notices import format_score
 from padless.runs.atomic import write_text
 from padless.runs.record import Record
 from padless.settings import TrainSettings
-from padless.training.progress import format_score
 
 _MOST_LABELS = 50
 

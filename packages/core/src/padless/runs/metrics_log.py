@@ -4,9 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from padless.command import to_json
 from padless.runs.atomic import explained, write_text
-from padless.runs.record import METRICS
+from padless.runs.record import METRICS, to_json
 
 
 def append_metrics(run: Path, line: dict[str, Any]) -> None:

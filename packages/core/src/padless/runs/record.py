@@ -1,12 +1,14 @@
 """`run.json`: what a run is, and how it ended."""
 
 import json
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from padless.command import to_json
 from padless.errors import UserError
 from padless.runs.atomic import current, write_text
 
@@ -113,3 +115,35 @@ def _damaged(path: Path) -> UserError:
     return UserError(
         f"{path} is damaged, or was not written by Padless. Restore it or choose another folder."
     )
+
+
+def to_json(value: Any, indent: int | None = None, ascii_only: bool = False) -> str:
+    """Strict JSON, which has no NaN or infinity: they become null."""
+    return json.dumps(_finite(value), ensure_ascii=ascii_only, indent=indent, default=str)
+
+
+def _finite(value: Any) -> Any:
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(item) for item in value]
+    return value
+
+
+@dataclass(frozen=True)
+class TrainResult:
+    run: Path
+    steps: int
+    best_step: int
+    tokens_per_second: float
+    metrics: Mapping[str, Mapping[str, float | None]]
+    """The best model's, by split."""
+
+    @classmethod
+    def of(cls, run: Path, record: Record) -> "TrainResult":
+        results = record.results
+        assert results is not None
+        speed = results.tokens / max(results.seconds, 1e-9)
+        return cls(run, results.steps, results.best_step, speed, results.metrics)

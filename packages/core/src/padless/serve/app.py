@@ -9,9 +9,9 @@ from fastapi.responses import HTMLResponse
 from pydantic import BaseModel, ConfigDict
 
 from padless import __version__
-from padless.command import to_json
 from padless.errors import UserError
 from padless.report.pages import render
+from padless.runs.record import to_json
 from padless.serve.batcher import WAITING_TEXTS, Batcher, Overloaded
 from padless.serve.bodies import (
     MAX_BYTES,

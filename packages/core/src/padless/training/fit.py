@@ -1,5 +1,6 @@
 """One experiment from start to end: claim the folder, run the loop, act on its events."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -15,14 +16,19 @@ from padless.runs.checkpoints import State, checkpoint_path, read_state, save_ch
 from padless.runs.experiment import Experiment
 from padless.runs.folder import Run, claim
 from padless.runs.metrics_log import append_metrics, read_metrics
-from padless.runs.record import BEST_MODEL, REPORT, Record, Results
-from padless.training.events import CheckpointDue, Evaluated, Event, ModelDue, Stepped
+from padless.runs.record import BEST_MODEL, REPORT, Record, Results, TrainResult
 from padless.training.interrupts import deferred_interrupts
 from padless.training.learner import Learner, World
-from padless.training.loop import is_over, training_loop
-from padless.training.memory import memory_advice
+from padless.training.loop import (
+    CheckpointDue,
+    Evaluated,
+    Event,
+    ModelDue,
+    Stepped,
+    is_over,
+    training_loop,
+)
 from padless.training.progress import show_progress
-from padless.training.result import TrainResult
 from padless.training.tracking import track
 
 L = TypeVar("L", bound=Learner)
@@ -192,4 +198,19 @@ def _status_kept(run: Run) -> Iterator[None]:
     except Exception:
         with suppress(UserError):  # on a full disk, the first error is the one to show
             run.end("failed")
+        raise
+
+
+_OUT_OF_MEMORY = re.compile(
+    r"out of memory|can't allocate memory|bad_alloc|memory not enough|not enough memory", re.I
+)
+
+
+@contextmanager
+def memory_advice(advice: str) -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, MemoryError) or _OUT_OF_MEMORY.search(str(error)):
+            raise UserError(f"Out of memory. {advice}") from error
         raise

@@ -3,16 +3,64 @@
 import math
 import time
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 from padless.errors import UserError
 from padless.runs.checkpoints import State
 from padless.runs.experiment import Experiment
 from padless.schedule import learning_rate
-from padless.training.events import CheckpointDue, Evaluated, Event, ModelDue, Stepped
-from padless.training.learner import Learner
+from padless.training.learner import Learner, Update
 
 _LOWER_IS_BETTER = {"loss", "mse", "perplexity", "masked_loss"}
+
+
+@dataclass(frozen=True)
+class Stepped:
+    step: int
+    epoch: int
+    lr: float
+    update: Update
+    seconds: float
+
+    def line(self) -> dict[str, Any]:
+        return {
+            "split": "train",
+            "step": self.step,
+            "epoch": self.epoch,
+            "loss": self.update.loss,
+            "lr": self.lr,
+            "rows": self.update.rows,
+            "tokens": self.update.tokens,
+            "seconds": round(self.seconds, 4),
+        }
+
+
+@dataclass(frozen=True)
+class Evaluated:
+    split: str
+    step: int
+    epoch: int
+    metrics: Mapping[str, float]
+    seconds: float
+    best: bool = False
+
+    def line(self) -> dict[str, Any]:
+        place = {"split": self.split, "step": self.step, "epoch": self.epoch}
+        return {**place, **self.metrics, "seconds": round(self.seconds, 4)}
+
+
+@dataclass(frozen=True)
+class ModelDue:
+    """The model as it stands is the one to keep."""
+
+
+@dataclass(frozen=True)
+class CheckpointDue:
+    state: State
+
+
+Event = Stepped | Evaluated | ModelDue | CheckpointDue
 
 
 def training_loop(

@@ -3,16 +3,16 @@
 import sys
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
-from padless.notices import note
+from padless.notices import format_metrics, note
 from padless.schedule import Schedule
-from padless.training.events import Evaluated, Event, Stepped
+from padless.training.loop import Evaluated, Event, Stepped
 
 _SECONDS_BETWEEN_LINES = 15
 _RECENT_STEPS = 50
@@ -80,14 +80,6 @@ def row_progress(what: str, total: int | None) -> Iterator[Callable[[int], None]
             printed_at = time.monotonic()
 
     yield advance
-
-
-def format_metrics(metrics: Mapping[str, float | None]) -> str:
-    return "  ".join(f"{name} {format_score(value)}" for name, value in metrics.items())
-
-
-def format_score(value: float | None) -> str:
-    return "undefined" if value is None or value != value else f"{value:.4f}"
 
 
 def _status(recent: deque[Stepped], steps_left: int) -> str:

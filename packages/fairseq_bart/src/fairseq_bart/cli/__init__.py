@@ -1,6 +1,6 @@
 """The `fairseq-bart` and `train` commands. A verb's module is imported only when it is used."""
 
-from padless.command import new_app, run_app
+from padless.cli.command import new_app, run_app
 
 app = new_app("fairseq-bart", "Pre-train BART from raw text, and save it for transformers.")
 for verb in ("train", "prepare", "noise", "evaluate", "fill", "export"):

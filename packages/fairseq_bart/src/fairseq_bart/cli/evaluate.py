@@ -10,7 +10,7 @@ from pydantic import Field
 from fairseq_bart.corpus.options import CorpusOptions
 from fairseq_bart.noise_options import NoiseOptions
 from padless import UserError
-from padless.command import JsonFlag, print_json
+from padless.cli.command import JsonFlag, print_json
 from padless.notices import chose
 from padless.settings import DATA
 
@@ -49,7 +49,7 @@ def evaluate(
     from fairseq_bart.inference import opened
     from fairseq_bart.noise import HELD_OUT_SEED, noised_samples
     from fairseq_bart.sources import find_source
-    from padless.training.progress import format_metrics
+    from padless.notices import format_metrics
 
     source = find_source(run)
     options = _with_the_runs_settings(options or EvaluateOptions(), Path(run).expanduser())

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from padless import UserError
-from padless.command import JsonFlag, print_json
+from padless.cli.command import JsonFlag, print_json
 from padless.notices import chose, printable
 
 _TOLERANCE = 1e-3

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from padless.command import JsonFlag, print_json
+from padless.cli.command import JsonFlag, print_json
 from padless.notices import printable
 
 Few = Annotated[int, Parameter(validator=validators.Number(gte=1, lte=100))]

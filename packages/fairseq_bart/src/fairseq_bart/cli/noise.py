@@ -9,7 +9,7 @@ from pydantic import Field
 from fairseq_bart.corpus.options import CorpusOptions, VocabularyOptions
 from fairseq_bart.noise_options import NoiseOptions
 from fairseq_bart.settings import Settings
-from padless.command import JsonFlag, print_json
+from padless.cli.command import JsonFlag, print_json
 from padless.notices import printable
 from padless.settings import DATA
 

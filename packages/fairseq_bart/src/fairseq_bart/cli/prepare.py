@@ -9,7 +9,7 @@ from cyclopts import Parameter
 from pydantic import Field
 
 from fairseq_bart.corpus.options import CorpusOptions, SplitOptions, VocabularyOptions
-from padless.command import JsonFlag, print_json
+from padless.cli.command import JsonFlag, print_json
 from padless.notices import printable
 from padless.settings import DATA
 

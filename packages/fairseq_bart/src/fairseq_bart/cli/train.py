@@ -5,7 +5,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from fairseq_bart.settings import Settings
-from padless.command import JsonFlag
+from padless.cli.command import JsonFlag
 from padless.config import ConfigFlag
 
 
@@ -26,7 +26,7 @@ def train(
         fairseq-preprocess. With none, a short demo runs.
     """
     from fairseq_bart import training
-    from padless.training.result import print_result
+    from padless.cli.result import print_result
 
     given = settings.model_dump(exclude_unset=True) if settings else {}
     if result := training.train(corpus, config=config, **given):

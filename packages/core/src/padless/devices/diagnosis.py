@@ -5,12 +5,11 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from padless.devices import ascend_checks, cuda_checks, pairings
+from padless.devices import ascend_checks, cuda_checks, fairseq_checks, pairings
 from padless.devices.checks import HELD, card_held, check_machine
 from padless.devices.device import Package
 from padless.devices.hardware import known_machine
 from padless.devices.problem import Problem
-from padless.doctor import fairseq_checks
 from padless.errors import UserError
 
 _CANN_UNREACHABLE = re.compile(

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from padless.classify.scoring import Predictor
-from padless.command import printed_json
+from padless.cli.command import printed_json
 from padless.notices import note
 from padless.runs.record import BEST_MODEL
 from padless.serve.server import Service, claim_port, listen, stopped_by_signals

@@ -1,8 +1,6 @@
 """What all four commands share: parsing, exit statuses and the shape of standard output."""
 
 import io
-import json
-import math
 import sys
 from collections.abc import Sequence
 from typing import Annotated, Any, NoReturn
@@ -12,6 +10,7 @@ from cyclopts import App, CycloptsError, Parameter, UnknownOptionError
 from padless import __version__
 from padless.errors import UserError
 from padless.notices import discard, say
+from padless.runs.record import to_json
 
 JsonFlag = Annotated[bool, Parameter(name="--json", help="Print the result as one JSON object.")]
 
@@ -68,11 +67,6 @@ def _describe(error: Exception) -> str:
     return str(error)
 
 
-def to_json(value: Any, indent: int | None = None, ascii_only: bool = False) -> str:
-    """Strict JSON, which has no NaN or infinity: they become null."""
-    return json.dumps(_finite(value), ensure_ascii=ascii_only, indent=indent, default=str)
-
-
 def printed_json(value: Any) -> str:
     """JSON that standard output can encode."""
     text = to_json(value)
@@ -85,13 +79,3 @@ def printed_json(value: Any) -> str:
 
 def print_json(result: dict[str, Any]) -> None:
     print(printed_json(result))
-
-
-def _finite(value: Any) -> Any:
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_finite(item) for item in value]
-    return value

@@ -12,7 +12,7 @@ from cyclopts import App, Parameter
 
 from padless.classify.api import BaseClassifier
 from padless.classify.settings import ClassifierSettings
-from padless.command import JsonFlag, print_json, printed_json
+from padless.cli.command import JsonFlag, print_json, printed_json
 from padless.data.options import ReadOptions
 from padless.errors import UserError
 from padless.notices import note, printable
@@ -45,8 +45,8 @@ def train_verb(
         return
 
     from padless.classify.head import Head
+    from padless.cli.result import print_result
     from padless.runs.record import find_model
-    from padless.training.result import print_result
 
     texts = ["--text", "Quick to set up, and it works beautifully" if data is None else "TEXT"]
     if Head.load(find_model(result.run, kind.PACKAGE)).schema.pairs:
@@ -126,7 +126,7 @@ def add_verbs(app: App, kind: type[BaseClassifier]) -> None:
         port
             0 takes any free port.
         """
-        from padless.serve.verb import serve_verb
+        from padless.cli.serve import serve_verb
 
         load = partial(kind.load, run, device=device, precision=precision)
         serve_verb(lambda: load().predictor, run, host, port, as_json)
@@ -142,8 +142,8 @@ def _predict(
     as_json: bool,
 ) -> None:
     from padless.classify.predicting import added_columns, predict_chunks
-    from padless.data.inputs import Chunk, open_inputs
-    from padless.data.outputs import open_output
+    from padless.data.predicting.inputs import Chunk, open_inputs
+    from padless.data.predicting.outputs import open_output
 
     if out and not texts and out.expanduser().resolve() == Path(data).expanduser().resolve():
         raise UserError(f"--out {out} would replace the input. Choose another name.")
@@ -192,7 +192,7 @@ def _print_evaluation(result: "Evaluation") -> None:
     from rich.table import Column, Table
     from rich.text import Text
 
-    from padless.training.progress import format_metrics
+    from padless.notices import format_metrics
 
     print(f"{result.rows:,} rows: {format_metrics(result.metrics)}")
     if unseen := result.unseen:

@@ -1,33 +1,12 @@
-"""What `train` returns and prints."""
+"""What `train` prints at its end."""
 
 import os
 import shlex
 import subprocess
-from collections.abc import Mapping
-from dataclasses import dataclass
-from pathlib import Path
 
-from padless.command import print_json
-from padless.notices import note, printable
-from padless.runs.record import BEST_MODEL, REPORT, Record
-from padless.training.progress import format_metrics
-
-
-@dataclass(frozen=True)
-class TrainResult:
-    run: Path
-    steps: int
-    best_step: int
-    tokens_per_second: float
-    metrics: Mapping[str, Mapping[str, float | None]]
-    """The best model's, by split."""
-
-    @classmethod
-    def of(cls, run: Path, record: Record) -> "TrainResult":
-        results = record.results
-        assert results is not None
-        speed = results.tokens / max(results.seconds, 1e-9)
-        return cls(run, results.steps, results.best_step, speed, results.metrics)
+from padless.cli.command import print_json
+from padless.notices import format_metrics, note, printable
+from padless.runs.record import BEST_MODEL, REPORT, TrainResult
 
 
 def print_result(result: TrainResult, as_json: bool, package: str, *next_command: str) -> None:

@@ -1,0 +1,1 @@
+"""Rows to predict, and the files that predictions are written to."""

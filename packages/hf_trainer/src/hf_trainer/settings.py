@@ -1,6 +1,6 @@
 """The settings of `hf-trainer train`."""
 
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
@@ -9,7 +9,7 @@ from padless.settings import HARDWARE, MODEL, TRAINING, Padding
 
 
 class Settings(ClassifierSettings):
-    FREE: ClassVar[frozenset[str]] = ClassifierSettings.FREE | {"tokens_per_pass"}
+    FREE: ClassVar[frozenset[str]] = ClassifierSettings.FREE | {"tokens_per_pass", "cuda_graphs"}
     MEMORY_ADVICE: ClassVar[str] = (
         "Lower --tokens-per-pass: the updates stay the same, and the run resumes. If that is not "
         "enough, lower --max-length, add --lora-rank 8, or choose a smaller --model."
@@ -34,3 +34,5 @@ class Settings(ClassifierSettings):
 
     tokens_per_pass: Annotated[int | None, HARDWARE] = Field(default=None, ge=1)
     """Split a batch into passes of at most this many tokens. The update stays the same."""
+    cuda_graphs: Annotated[Literal["on", "off"], HARDWARE] = "off"
+    """Replay each update as a CUDA graph, where the GPU and the model allow it."""

@@ -4,9 +4,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 Kind = Literal["cpu", "cuda", "npu", "mps"]
-Package = Literal["hf_trainer", "ms_lstm", "fairseq_bart"]
+Precision = Literal["fp32", "bf16", "fp16"]
+Package = str
+"""The import name of a sibling."""
 ToolStatus = Literal["ok", "absent", "failed", "hung"]
 
+PRECISIONS: tuple[Precision, ...] = ("fp32", "bf16", "fp16")
 # An idle Atlas A2 or A3 chip shows about 3 GB in use, and a desktop takes some of its GPU.
 _IDLE_MB = {"npu": 4096, "cuda": 1536}
 

@@ -1,9 +1,14 @@
 """What a model must remember about the data that it was trained on."""
 
 from dataclasses import asdict, dataclass
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Self
 
-Task = Literal["single-label", "multi-label", "regression"]
+from padless import tasks
+
+if TYPE_CHECKING:
+    from padless.tasks import base
+
+Task = tasks.TaskName
 
 
 @dataclass(frozen=True)
@@ -13,7 +18,7 @@ class Schema:
     Where the data had no header, a column goes by its position, as "column 2".
     """
 
-    task: Task
+    task: tasks.TaskName
     labels: tuple[str, ...] = ()
     positive_label: str | None = None
     pairs: bool = False
@@ -26,9 +31,14 @@ class Schema:
         object.__setattr__(self, "labels", tuple(self.labels))
 
     @property
+    def task_type(self) -> "base.Task":
+        """The task as an object, which knows these labels."""
+        return tasks.get_task(self.task, self.labels, self.positive_label)
+
+    @property
     def outputs(self) -> int:
         """How many numbers the model gives for a row."""
-        return 1 if self.task == "regression" else len(self.labels)
+        return self.task_type.outputs
 
     def to_dict(self) -> dict[str, Any]:
         return {**asdict(self), "labels": list(self.labels)}

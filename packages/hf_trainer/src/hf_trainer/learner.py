@@ -87,7 +87,7 @@ class EncoderLearner:
         if accelerator.scaler is None:  # which would skip such an update by itself
             total = torch.where(norm.isfinite(), total, torch.nan)
         for group in self.optimizer.param_groups:
-            group["lr"] = lr
+            group["lr"] = lr * group.get("lr_scale", 1)
         self.optimizer.step()
         self.optimizer.zero_grad(set_to_none=True)
         mean = float(self.world.total(np.array([total.item()]))[0]) * self.model.scale**2
@@ -132,12 +132,21 @@ class EncoderLearner:
         return bool(padded_lengths(longest, self.plan.padding, self.max_length).sum() > self.budget)
 
 
-def _adamw(network: nn.Module, settings: Settings, device: torch.device) -> torch.optim.AdamW:
+def _adamw(network: Any, settings: Settings, device: torch.device) -> torch.optim.AdamW:
+    def by_decay(weights: list[nn.Parameter], **more: float) -> list[dict[str, Any]]:
+        matrices = [weight for weight in weights if weight.ndim > 1]
+        biases_and_norms = [weight for weight in weights if weight.ndim <= 1]
+        return [
+            {"params": matrices, "weight_decay": settings.weight_decay, **more},
+            {"params": biases_and_norms, "weight_decay": 0.0, **more},
+        ]
+
     trained = [weight for weight in network.parameters() if weight.requires_grad]
-    groups = [
-        {"params": [w for w in trained if w.ndim > 1], "weight_decay": settings.weight_decay},
-        {"params": [w for w in trained if w.ndim <= 1], "weight_decay": 0.0},  # biases and norms
-    ]
+    groups = by_decay(trained)
+    if (scale := getattr(settings, "head_lr_scale", 1)) != 1:
+        encoder = set(network.base_model.parameters())
+        groups = by_decay([weight for weight in trained if weight in encoder])
+        groups += by_decay([weight for weight in trained if weight not in encoder], lr_scale=scale)
     return torch.optim.AdamW(groups, settings.lr, fused=device.type in ("cpu", "cuda") or None)
 
 

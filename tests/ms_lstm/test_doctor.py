@@ -1,9 +1,10 @@
 import pytest
 
-from padless.devices.cann import find_cann
+from ms_lstm.sibling import SIBLING
+from padless.devices.ascend.cann import find_cann
 from padless.devices.device import Device
 from padless.doctor.checkup import examine
-from padless.doctor.trial import try_package
+from padless.doctor.trial import run_trial
 
 
 @pytest.mark.slow
@@ -18,6 +19,6 @@ def test_doctor_takes_a_real_step_in_mindspore():
 def test_the_real_error_of_mindspore_without_cann_is_recognised():
     if find_cann():
         pytest.skip("this machine has CANN")
-    trial, problems = try_package("ms_lstm", Device("npu", "absent"), limit=300)
+    trial, problems = run_trial(SIBLING, Device("npu", "absent"), limit=300)
     assert trial.status == "failed"
     assert [problem.code for problem in problems] == ["cann-missing"]

@@ -4,19 +4,19 @@ import importlib.metadata
 import os
 import platform
 import shlex
+import tomllib
+from pathlib import Path
 
 import pytest
 
-from padless.devices import (
-    ascend_checks,
-    cann,
-    cuda_checks,
-    hardware,
-    installed,
-    npu_smi,
-    nvidia_smi,
-)
+from padless.devices import hardware, installed, siblings
+from padless.devices.ascend import cann
+from padless.devices.ascend import checks as ascend_checks
+from padless.devices.ascend import smi as npu_smi
+from padless.devices.nvidia import checks as cuda_checks
+from padless.devices.nvidia import smi as nvidia_smi
 
+PACKAGES = Path(__file__).parents[3] / "packages"
 VARIABLES = ("ASCEND_", "CUDA_", "PADLESS_", "MS_")
 RULE = "+====================+==========+==================================================+\n"
 
@@ -41,7 +41,7 @@ def idle(count, name="910B3"):
 
 class Box:
     def __init__(self, folder, monkeypatch):
-        self.folder, self.patch = folder, monkeypatch
+        self.folder, self.patch, self.points = folder, monkeypatch, []
         self.bin, self.site, self.dev = (folder / name for name in ("bin", "site", "dev"))
         for place in (self.bin, self.site, self.dev):
             place.mkdir()
@@ -88,6 +88,13 @@ class Box:
         needs = "".join(f"Requires-Dist: {need}\n" for need in requires)
         metadata = f"Name: {name}\nVersion: {version}\n{needs}"
         (self.site / f"{name}.dist-info/METADATA").write_text(metadata)
+        if (project := PACKAGES / name / "pyproject.toml").is_file():
+            groups = tomllib.loads(project.read_text())["project"]["entry-points"]
+            self.points += [
+                importlib.metadata.EntryPoint(*point, group)
+                for group, points in groups.items()
+                for point in points.items()
+            ]
 
     def torch(self, cuda="13.0", version="2.14.1"):
         self.install("torch", version)
@@ -105,6 +112,9 @@ class Box:
 
     def module_folder(self, name):
         return self.site / name if (self.site / name).is_dir() else None
+
+    def entry_points(self, **wanted):
+        return importlib.metadata.EntryPoints(self.points).select(**wanted)
 
     def distribution(self, name):
         folder = self.site / f"{name}.dist-info"
@@ -131,5 +141,6 @@ def box(tmp_path, monkeypatch):
     monkeypatch.setattr(cuda_checks, "_library_cuda", lambda: 0)
     monkeypatch.setattr(installed, "folder", box.module_folder)
     monkeypatch.setattr(installed, "distribution", box.distribution)
+    monkeypatch.setattr(siblings, "entry_points", box.entry_points)
     monkeypatch.setattr(hardware, "_last", {})
     return box

@@ -1,13 +1,15 @@
 import pytest
 
 from core.devices.simulation import idle
-from padless.devices import cuda_checks
 from padless.devices.checks import check_machine
 from padless.devices.hardware import probe_machine
+from padless.devices.nvidia import checks as cuda_checks
+from padless.devices.siblings import installed_siblings
 
 
 def found():
-    return {problem.code: problem for problem in check_machine(probe_machine())}
+    problems = check_machine(probe_machine(), installed_siblings())
+    return {problem.code: problem for problem in problems}
 
 
 def only(code):
@@ -77,6 +79,15 @@ def test_mindspore_on_the_wrong_cann_is_an_error(ascend, release, fix):
     assert fix in problem.fix
 
 
+def test_the_fix_for_mindspore_is_its_siblings_own_once_that_is_installed(ascend):
+    ascend.ready_for_npu("8.1.RC1")
+    assert found()["mindspore-mismatch"].fix.startswith("uv pip install --no-config mindspore==")
+    ascend.install("ms_lstm")
+    fix = found()["mindspore-mismatch"].fix
+    assert fix.startswith("uv add --frozen --package ms_lstm mindspore==2.7.0 && ")
+    assert "--upgrade mindspore " in fix
+
+
 def test_an_unlisted_torch_npu_pair_is_only_a_warning(ascend):
     ascend.ready_for_npu("8.3.RC2")
     problem = only("torch-npu-mismatch")
@@ -87,6 +98,8 @@ def test_an_unlisted_torch_npu_pair_is_only_a_warning(ascend):
 def test_torch_that_moved_on_without_torch_npu_is_an_error(ascend):
     ascend.ready_for_npu()
     ascend.torch(version="2.14.1")
+    assert "torch==2.10.0 &&" in only("torch-npu-torch-mismatch").fix
+    ascend.install("hf_trainer")
     assert "--extra npu" in only("torch-npu-torch-mismatch").fix
 
 
@@ -116,7 +129,7 @@ def test_missing_dependencies_are_named_as_they_are_installed(ascend):
         ("all", "error", "unset ASCEND_RT_VISIBLE_DEVICES"),
     ],
 )
-def test_a_bad_list_of_visible_npus_is_mended(ascend, monkeypatch, value, severity, fix):
+def test_a_bad_list_of_visible_npus_is_corrected(ascend, monkeypatch, value, severity, fix):
     ascend.ready_for_npu()
     monkeypatch.setenv("ASCEND_RT_VISIBLE_DEVICES", value)
     problem = only("ascend-visible-devices")

@@ -1,7 +1,6 @@
 import json
 import os
 import platform
-import subprocess
 import sys
 
 import pytest
@@ -9,9 +8,9 @@ import pytest
 from core.devices.simulation import idle
 from padless import UserError
 from padless.devices import installed
-from padless.devices.cann import component_version, find_cann, read_cann
+from padless.devices.ascend.cann import component_version, find_cann, read_cann
 from padless.devices.hardware import describe_hardware, probe_machine
-from padless.devices.nvidia_smi import number, survey_gpus
+from padless.devices.nvidia.smi import list_gpus, number
 
 
 def test_the_description_is_json_and_holds_every_device(box):
@@ -38,15 +37,6 @@ def test_a_system_without_linux_calls_is_described(box, monkeypatch):
     assert describe_hardware()["cpu_cores"] == os.cpu_count()
 
 
-def test_choosing_a_device_imports_nothing_heavy():
-    code = (
-        "import sys, padless.doctor.checkup, padless.devices.placement as p;"
-        "p.choose_placement('cpu', None, 'auto', 'hf_trainer'); print(*sys.modules)"
-    )
-    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"torch", "mindspore", "numpy", "pyarrow"} & set(loaded)
-
-
 def test_versions_and_modules_are_found_without_importing(tmp_path, monkeypatch):
     (tmp_path / "torch").mkdir()
     (tmp_path / "torch/__init__.py").write_text("raise SystemExit")
@@ -69,7 +59,7 @@ def test_a_bad_time_limit_is_refused_by_name(box, monkeypatch):
 
 def test_what_a_gpu_does_not_report_is_unknown_and_not_zero(box):
     box.tool("nvidia-smi", "0, NVIDIA GB10, GPU-1, [N/A], [Not Supported], 580.95, 12.1\n")
-    [gpu] = survey_gpus().devices
+    [gpu] = list_gpus().devices
     assert (gpu.memory_used_mb, gpu.memory_total_mb, gpu.bf16, gpu.busy) == (
         None,
         None,
@@ -86,8 +76,8 @@ def test_real_gpu_cells_are_read(shared):
 def test_an_old_driver_is_asked_again_without_the_field_that_it_refuses(box):
     refuse = 'case "$1" in *compute_cap*) echo Field compute_cap is not valid; exit 2;; esac'
     box.tool("nvidia-smi", "0, Tesla T4, GPU-1, 3, 15360, 470.82\n", before=refuse)
-    survey = survey_gpus()
-    assert (survey.driver, survey.devices[0].name, survey.devices[0].bf16) == (
+    inventory = list_gpus()
+    assert (inventory.driver, inventory.devices[0].name, inventory.devices[0].bf16) == (
         "470.82",
         "Tesla T4",
         None,
@@ -96,9 +86,9 @@ def test_an_old_driver_is_asked_again_without_the_field_that_it_refuses(box):
 
 def test_no_gpu_is_told_from_a_broken_driver(box):
     box.tool("nvidia-smi", "No devices were found", 6)
-    assert not survey_gpus().present
+    assert not list_gpus().present
     box.tool("nvidia-smi", "Failed to initialize NVML: Driver/library version mismatch", 18)
-    assert survey_gpus().status == "failed"
+    assert list_gpus().status == "failed"
 
 
 @pytest.mark.parametrize(

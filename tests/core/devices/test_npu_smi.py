@@ -4,7 +4,7 @@ import psutil
 import pytest
 
 from core.devices.simulation import idle, npu_table
-from padless.devices.npu_smi import parse_info, supports_bf16, survey_npus
+from padless.devices.ascend.smi import list_npus, parse_info, supports_bf16
 
 A3_IDLE = [3143, 2887, 3141, 2882, 3133, 2886, 3139, 2886]
 A3_IDLE += [3143, 2879, 3140, 2881, 3143, 2876, 3145, 2876]
@@ -142,16 +142,16 @@ def test_bf16_follows_the_generation_and_not_the_look_of_the_name():
     ids=["works", "partly", "empty", "fails", "fails-quietly", "unreadable"],
 )
 def test_a_failing_tool_is_not_a_machine_without_devices(box, output, code, status, count):
-    assert survey_npus().status == "absent"
+    assert list_npus().status == "absent"
     box.tool("npu-smi", output, code)
-    survey = survey_npus()
-    assert (survey.status, len(survey.devices)) == (status, count)
+    inventory = list_npus()
+    assert (inventory.status, len(inventory.devices)) == (status, count)
 
 
 def test_a_hanging_tool_is_given_up_and_ended_with_its_children(box, monkeypatch):
     monkeypatch.setenv("PADLESS_SMI_TIMEOUT", "1")
     box.tool("npu-smi", before=f"/bin/sleep 600 & echo $! > '{box.folder}/pid'; wait")
-    assert survey_npus().status == "hung"
+    assert list_npus().status == "hung"
     child = int((box.folder / "pid").read_text())
     for _ in range(100):
         if not any(
@@ -166,4 +166,4 @@ def test_a_hanging_tool_is_given_up_and_ended_with_its_children(box, monkeypatch
 def test_a_container_without_the_tool_is_known_by_its_device_nodes(box):
     for name in ("davinci3", "davinci7", "davinci_manager"):
         (box.dev / name).touch()
-    assert [device.label for device in survey_npus().devices] == ["npu:0", "npu:1"]
+    assert [device.label for device in list_npus().devices] == ["npu:0", "npu:1"]

@@ -22,7 +22,7 @@ NO_LIBRARY = "libhccl.so: cannot open shared object file: No such file or direct
 def test_train_fails_in_the_words_of_doctor(box, error):
     box.npus(*idle(1))
     box.ready_for_npu(sourced=False)
-    [problem] = check_machine(probe_machine())
+    [problem] = check_machine(probe_machine(), [])
     with pytest.raises(UserError) as raised, diagnosed("ms_lstm"):
         raise error
     assert str(raised.value) == str(problem)

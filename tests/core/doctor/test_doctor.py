@@ -39,6 +39,23 @@ def test_a_bare_machine_is_in_order(doctor):
     assert {"kind", "name", "memory_used_mb", "memory_total_mb", "health"} <= set(cpu)
 
 
+def test_with_no_sibling_it_says_how_to_try_those_of_the_checkout(doctor):
+    text = doctor(as_json=False)[1]
+    for package in ("hf_trainer", "ms_lstm", "fairseq_bart"):
+        assert f"  uv run --package {package} padless doctor\n" in text
+
+
+def test_a_problem_names_its_library_and_the_installed_packages_that_use_it(box, doctor):
+    box.install("torch_npu", "2.10.0")
+    [problem] = doctor("--quick")[1]["problems"]
+    assert (problem["library"], problem["packages"]) == ("torch", [])
+    box.install("hf_trainer")
+    box.install("ms_lstm")
+    report = doctor("--quick")[1]
+    assert report["packages"] == ["hf_trainer", "ms_lstm"]
+    assert report["problems"][0]["packages"] == ["hf_trainer"]
+
+
 def test_each_package_is_tried_on_the_device_that_train_would_take(box, doctor):
     box.ready_for_npu()
     box.npus(("910B3", "OK", 60000), *idle(1))
@@ -115,6 +132,8 @@ def test_fairseq_needs_its_extensions_and_a_compiler_only_to_build_them(box, doc
     (box.bin / "g++").unlink()
     status, report = doctor("--quick")
     assert (status, codes(report)) == (0, ["compiler-missing"])
+    box.install("fairseq_bart")
+    assert codes(doctor("--quick")[1]) == ["fairseq-missing"]
     box.install("fairseq", "0.12.2")
     status, report = doctor("--quick")
     assert (status, codes(report)) == (2, ["fairseq-extension"])

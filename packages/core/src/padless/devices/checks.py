@@ -1,30 +1,32 @@
 """Every problem that shows without starting a framework. `train` and `doctor` share them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from padless.devices.ascend_checks import check_ascend
-from padless.devices.cuda_checks import check_cuda
-from padless.devices.device import Kind, Survey
+from padless.devices.ascend.checks import check_ascend
+from padless.devices.device import Inventory, Kind
 from padless.devices.hardware import Machine
+from padless.devices.nvidia.checks import check_cuda
 from padless.devices.problem import Problem
 from padless.devices.process import TIMEOUT_VARIABLE, tool_timeout
+from padless.devices.siblings import Sibling
 
-HELD = re.compile(r"because the device is used|ret is -8020")
+CARD_IN_USE = re.compile(r"because the device is used|ret is -8020")
 
 
-def check_machine(machine: Machine) -> list[Problem]:
+def check_machine(machine: Machine, siblings: Sequence[Sibling]) -> list[Problem]:
+    """A fix that installs something is in the words of one of `siblings`, where it can be."""
     return [
         *_tool(machine.gpus, "cuda"),
         *check_cuda(machine.gpus),
         *_health(machine.gpus),
         *_tool(machine.npus, "npu"),
-        *check_ascend(machine.npus, machine.cann),
+        *check_ascend(machine.npus, machine.cann, siblings),
         *_health(machine.npus),
     ]
 
 
-def card_held() -> Problem:
+def card_in_use() -> Problem:
     return Problem(
         "npu-held",
         "The NPU is in use by another container (error -8020), and only one can hold a card.",
@@ -34,23 +36,23 @@ def card_held() -> Problem:
     )
 
 
-def _tool(survey: Survey, kind: Kind) -> Iterator[Problem]:
-    if survey.status == "hung":
+def _tool(inventory: Inventory, kind: Kind) -> Iterator[Problem]:
+    if inventory.status == "hung":
         yield Problem(
-            f"{survey.tool}-hung",
-            f"{survey.tool} timed out after {tool_timeout():g} s. The driver may be hanging.",
+            f"{inventory.tool}-hung",
+            f"{inventory.tool} timed out after {tool_timeout():g} s. The driver may be hanging.",
             f"sudo dmesg | tail  # for the driver's errors; if the tool is only slow: "
             f"export {TIMEOUT_VARIABLE}=60",
             device=kind,
         )
-    elif survey.status == "failed" and HELD.search(survey.detail):
-        yield card_held()
-    elif survey.status == "failed":
-        said = " ".join(survey.detail.split())[:300] or "it printed nothing"
+    elif inventory.status == "failed" and CARD_IN_USE.search(inventory.detail):
+        yield card_in_use()
+    elif inventory.status == "failed":
+        said = " ".join(inventory.detail.split())[:300] or "it printed nothing"
         yield Problem(
-            f"{survey.tool}-failed",
-            f"{survey.tool} failed to list the devices: {said}",
-            _tool_fix(survey.detail, kind),
+            f"{inventory.tool}-failed",
+            f"{inventory.tool} failed to list the devices: {said}",
+            _tool_fix(inventory.detail, kind),
             device=kind,
         )
 
@@ -69,10 +71,10 @@ def _tool_fix(output: str, kind: Kind) -> str:
     )
 
 
-def _health(survey: Survey) -> Iterator[Problem]:
-    all_broken = all(device.concern == 3 for device in survey.visible)
-    for device in survey.visible:
-        if device.concern:
+def _health(inventory: Inventory) -> Iterator[Problem]:
+    all_broken = all(device.fault_level == 3 for device in inventory.visible)
+    for device in inventory.visible:
+        if device.fault_level:
             yield Problem(
                 "device-health",
                 f"{device.label} ({device.name}) reports its health as {device.health}.",

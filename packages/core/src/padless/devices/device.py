@@ -9,6 +9,8 @@ Package = str
 """The import name of a sibling."""
 ToolStatus = Literal["ok", "absent", "failed", "hung"]
 
+# In the order in which `--device auto` prefers them.
+ACCELERATORS: tuple[Kind, ...] = ("cuda", "npu", "mps")
 PRECISIONS: tuple[Precision, ...] = ("fp32", "bf16", "fp16")
 # An idle Atlas A2 or A3 chip shows about 3 GB in use, and a desktop takes some of its GPU.
 _IDLE_MB = {"npu": 4096, "cuda": 1536}
@@ -52,14 +54,14 @@ class Device:
         return idle is not None and (bool(self.processes) or (self.memory_used_mb or 0) > idle)
 
     @property
-    def concern(self) -> int:
+    def fault_level(self) -> int:
         """0 no known fault, 1 a minor one, 2 a major or unfamiliar one, 3 out of order."""
         levels = {"ok": 0, "not reported": 0, "warning": 1, "critical": 3, "error": 3}
         return levels.get(self.health.lower(), 2)
 
 
 @dataclass(frozen=True)
-class Survey:
+class Inventory:
     tool: str
     status: ToolStatus
     devices: tuple[Device, ...] = ()

@@ -5,11 +5,14 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from padless.devices import ascend_checks, cuda_checks, fairseq_checks, pairings
-from padless.devices.checks import HELD, card_held, check_machine
+from padless.devices.ascend import checks as ascend
+from padless.devices.ascend import versions
+from padless.devices.checks import CARD_IN_USE, card_in_use, check_machine
 from padless.devices.device import Package
 from padless.devices.hardware import known_machine
+from padless.devices.nvidia import checks as nvidia
 from padless.devices.problem import Problem
+from padless.devices.siblings import Sibling, find_sibling
 from padless.errors import UserError
 
 _CANN_UNREACHABLE = re.compile(
@@ -50,73 +53,72 @@ def diagnosed(package: Package) -> Iterator[None]:
 
 def explain(output: str, package: Package) -> str | None:
     """The cause and the fix for what a dead process printed, or None if it is not recognised."""
-    return "\n".join(map(str, recognise(output, package))) or None
+    return "\n".join(map(str, recognise(output, find_sibling(package)))) or None
 
 
-def recognise(output: str, package: Package) -> list[Problem]:
-    if package == "fairseq_bart" and (problem := fairseq_checks.recognise(output)):
-        return [problem]
-    return _cuda_failure(output, package) or _ascend_failure(output, package)
+def recognise(output: str, sibling: Sibling) -> list[Problem]:
+    own = list(sibling.recognise(output))
+    return own or _cuda_failure(output, sibling) or _ascend_failure(output, sibling)
 
 
-def _cuda_failure(output: str, package: Package) -> list[Problem]:
+def _cuda_failure(output: str, sibling: Sibling) -> list[Problem]:
     if "driver on your system is too old" in output or "driver version is insufficient" in output:
-        return [cuda_checks.driver_too_old(known_machine().gpus.driver)]
+        return [nvidia.driver_too_old(known_machine().gpus.driver)]
     if "no kernel image is available" in output:
-        return _seen(package, "cuda-architecture") or [cuda_checks.gpu_not_built_for("this GPU")]
+        return _detected(sibling, "cuda-architecture") or [nvidia.gpu_not_built_for("this GPU")]
     if "Torch not compiled with CUDA enabled" in output:
-        return [cuda_checks.cpu_only_torch()]
+        return [nvidia.cpu_only_torch()]
     if _NO_GPU.search(output):
-        return _seen(package, "cuda-visible-devices", "nvidia-smi-failed") or [_NO_DRIVER]
+        return _detected(sibling, "cuda-visible-devices", "nvidia-smi-failed") or [_NO_DRIVER]
     return []
 
 
-def _ascend_failure(output: str, package: Package) -> list[Problem]:
-    if HELD.search(output):
-        return [card_held()]
+def _ascend_failure(output: str, sibling: Sibling) -> list[Problem]:
+    if CARD_IN_USE.search(output):
+        return [card_in_use()]
     if "Two accelerators cannot be used" in output:
-        return [ascend_checks.torch_built_for_cuda()]
-    if problems := _missing_module(output, package):
+        return [ascend.torch_built_for_cuda()]
+    if problems := _missing_module(output, sibling):
         return problems
     if symptom := _CANN_UNREACHABLE.search(output):
-        return _cann_unreachable(symptom[0], package)
+        return _cann_unreachable(symptom[0], sibling)
     if (mismatch := _MINDSPORE_MISMATCH.search(output)) and (cann := known_machine().cann):
-        return [pairings.mindspore_mismatch(mismatch[1], cann)]
+        return [versions.mindspore_mismatch(mismatch[1], cann, [sibling])]
     if re.search("Segmentation fault|SIGSEGV", output):
-        return _seen(package, "mindspore-mismatch", "torch-npu-torch-mismatch")
+        return _detected(sibling, "mindspore-mismatch", "torch-npu-torch-mismatch")
     if _NO_NPU.search(output):
-        return _seen(package, "ascend-visible-devices", "npu-held", "npu-smi-failed", "set-env")
+        return _detected(sibling, "ascend-visible-devices", "npu-held", "npu-smi-failed", "set-env")
     return []
 
 
-def _missing_module(output: str, package: Package) -> list[Problem]:
+def _missing_module(output: str, sibling: Sibling) -> list[Problem]:
     modules = set(_MISSING_MODULE.findall(output))
-    if "torch_npu" in modules and package == "hf_trainer":
-        return [ascend_checks.torch_npu_missing()]
+    if "torch_npu" in modules and (fix := versions.install_torch_npu([sibling])):
+        return [ascend.torch_npu_missing(fix)]
     if own := [name for name in ("te", "hccl", "tbe") if name in modules]:
         wheels = list(dict.fromkeys(name.replace("tbe", "te") for name in own))
-        return _seen(package, "cann-missing", "set-env", "cann-modules") or [
-            ascend_checks.toolkit_modules_missing(wheels, known_machine().cann)
+        return _detected(sibling, "cann-missing", "set-env", "cann-modules") or [
+            ascend.toolkit_modules_missing(wheels, known_machine().cann)
         ]
-    needed = [name for module, name in ascend_checks.CANN_IMPORTS.items() if module in modules]
+    needed = [name for module, name in ascend.CANN_IMPORTS.items() if module in modules]
     if needed and known_machine().cann:
-        return _seen(package, "cann-dependencies") or [ascend_checks.dependencies_missing(needed)]
+        return _detected(sibling, "cann-dependencies") or [ascend.dependencies_missing(needed)]
     return []
 
 
-def _cann_unreachable(symptom: str, package: Package) -> list[Problem]:
+def _cann_unreachable(symptom: str, sibling: Sibling) -> list[Problem]:
     cann = known_machine().cann
     if cann is None:
-        return _seen(package, "torch-npu-without-cann") or [ascend_checks.cann_missing()]
+        return _detected(sibling, "torch-npu-without-cann") or [ascend.cann_missing()]
     causes = ("set-env", "mindspore-mismatch", "torch-npu-torch-mismatch", "torch-npu-mismatch")
-    return _seen(package, *causes) or [ascend_checks.libraries_unreachable(cann, symptom)]
+    return _detected(sibling, *causes) or [ascend.libraries_unreachable(cann, symptom)]
 
 
-def _seen(package: Package, *codes: str) -> list[Problem]:
+def _detected(sibling: Sibling, *codes: str) -> list[Problem]:
     """Those of these problems that the machine shows, in doctor's own words."""
-    problems = check_machine(known_machine())
+    problems = check_machine(known_machine(), [sibling])
     return [
-        problem for problem in problems if problem.code in codes and package in problem.packages
+        problem for problem in problems if problem.code in codes and sibling.is_affected(problem)
     ]
 
 

@@ -6,14 +6,13 @@ import platform
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import psutil
 
-from padless.devices.cann import Cann, component_version, find_cann
-from padless.devices.device import Device, Survey
-from padless.devices.npu_smi import survey_npus
-from padless.devices.nvidia_smi import survey_gpus
+from padless.devices.ascend.cann import Cann, component_version, find_cann
+from padless.devices.ascend.smi import list_npus
+from padless.devices.device import Device, Inventory
+from padless.devices.nvidia.smi import list_gpus
 from padless.devices.process import run_tool
 from padless.devices.visibility import renumber_gpus, renumber_npus
 
@@ -23,8 +22,8 @@ _last: dict[str, "Machine"] = {}
 @dataclass(frozen=True)
 class Machine:
     cpu: Device
-    gpus: Survey
-    npus: Survey
+    gpus: Inventory
+    npus: Inventory
     mps: Device | None
     cann: Cann | None
 
@@ -41,7 +40,7 @@ class Machine:
 def probe_machine() -> Machine:
     # Side by side, so that two hanging tools cost one time limit.
     with ThreadPoolExecutor(2) as pool:
-        gpus, npus = pool.submit(survey_gpus), pool.submit(survey_npus)
+        gpus, npus = pool.submit(list_gpus), pool.submit(list_npus)
     cpu = probe_cpu()
     apple = platform.system() == "Darwin" and platform.machine() == "arm64"
     machine = Machine(
@@ -62,7 +61,7 @@ def known_machine() -> Machine:
     return _last.get(os.environ.get("PATH", "")) or probe_machine()
 
 
-def describe_hardware(machine: Machine | None = None) -> dict[str, Any]:
+def describe_hardware(machine: Machine | None = None) -> dict[str, object]:
     """The machine as JSON, for run.json and `padless doctor --json`."""
     machine = machine or known_machine()
     cann = machine.cann
@@ -71,7 +70,7 @@ def describe_hardware(machine: Machine | None = None) -> dict[str, Any]:
         "architecture": platform.machine(),
         "cpu_cores": usable_cores(),
         "devices": [asdict(device) for device in machine.devices],
-        "tools": {survey.tool: survey.status for survey in (machine.gpus, machine.npus)},
+        "tools": {inventory.tool: inventory.status for inventory in (machine.gpus, machine.npus)},
         "nvidia_driver": machine.gpus.driver,
         "ascend_driver": component_version("driver") or machine.npus.driver,
         "ascend_firmware": component_version("firmware"),

@@ -2,7 +2,10 @@
 
 import importlib.metadata
 import importlib.util
+import os
 import re
+import shlex
+import shutil
 from pathlib import Path
 
 
@@ -43,3 +46,13 @@ def torch_cuda() -> str | None:
         return None
     match = re.search(r"""^cuda\b.*=\s*['"]([\d.]+)""", source, re.MULTILINE)
     return match[1] if match else None
+
+
+def has_compiler() -> bool:
+    names = shlex.split(os.environ.get("CXX", ""))[:1] or ["g++", "c++", "clang++"]
+    return any(map(shutil.which, names))
+
+
+def compiler_install_command() -> str:
+    manager = next(filter(shutil.which, ("dnf", "yum")), None)
+    return f"sudo {manager} install gcc-c++" if manager else "sudo apt-get install g++"

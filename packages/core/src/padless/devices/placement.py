@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from padless.devices.checks import check_machine
-from padless.devices.device import Device, Kind, Package
+from padless.devices.device import ACCELERATORS, Device, Kind, Package, Precision
 from padless.devices.hardware import Machine, probe_cpu, probe_machine
-from padless.devices.precision import Precision, choose_precision
-from padless.devices.problem import KINDS, Problem, errors
+from padless.devices.problem import Problem, errors
 from padless.devices.request import Request, read_request
+from padless.devices.siblings import Sibling, find_sibling
 from padless.devices.visibility import ASCEND_VARIABLE, CUDA_VARIABLE
 from padless.errors import UserError
 from padless.notices import chose, warn
@@ -38,18 +38,18 @@ def choose_placement(
     device: str, devices: int | None, precision: str, package: Package
 ) -> Placement:
     """Choose, and say so. A device that was asked for is used or refused, never replaced."""
-    request = read_request(device, devices, package)
+    request, sibling = read_request(device, devices, package), find_sibling(package)
     reason = ""
     if request.kind == "cpu":
         chosen = [probe_cpu()] * request.count
     elif request.kind is None:
-        chosen, reason = _automatic(request, probe_machine(), package)
+        chosen, reason = _automatic(request, probe_machine(), sibling)
     elif os.environ.get(SKIP_VARIABLE) == "1":
         indexes = request.indexes or range(request.count)
         chosen = [Device(request.kind, "not checked", index) for index in indexes]
     else:
-        chosen = _asked_for(request.kind, request, probe_machine(), package)
-    number_format, why = choose_precision(precision, chosen, package)
+        chosen = _asked_for(request.kind, request, probe_machine(), sibling)
+    number_format, why = _choose_precision(precision, chosen, sibling)
     placement = Placement(
         kind=chosen[0].kind,
         indexes=tuple(device.index or 0 for device in chosen),
@@ -70,68 +70,69 @@ def number_gpus_as_listed() -> None:
 
 
 def best_first(devices: Sequence[Device]) -> list[Device]:
-    """Sound before faulty, free before busy, and of the busy ones the emptiest."""
+    """Healthy before faulty, free before busy, and of the busy ones the emptiest."""
 
     def rank(device: Device) -> tuple[int, bool, int, int]:
         room = (device.memory_free_mb or 0) if device.busy else 0
-        return max(device.concern, 1), device.busy, device.concern, -room
+        return max(device.fault_level, 1), device.busy, device.fault_level, -room
 
     return sorted(devices, key=rank)
 
 
-def _automatic(request: Request, machine: Machine, package: Package) -> tuple[list[Device], str]:
-    problems = check_machine(machine)
+def _automatic(request: Request, machine: Machine, sibling: Sibling) -> tuple[list[Device], str]:
+    problems = check_machine(machine, [sibling])
     reason = "as no accelerator was found"
-    for kind in KINDS["hf_trainer"][:-1]:
-        survey = {"cuda": machine.gpus, "npu": machine.npus}.get(kind)
-        if not (survey.present if survey else machine.mps):
+    for kind in ACCELERATORS:
+        inventory = {"cuda": machine.gpus, "npu": machine.npus}.get(kind)
+        if not (inventory.present if inventory else machine.mps):
             continue
-        if kind not in KINDS[package]:
-            reason = f"as {package} does not run on {kind}"
-            if survey:
-                warn(f"This machine has a {kind} device, but {package} does not run on {kind}.")
+        if kind not in sibling.devices:
+            unsupported = f"{sibling.name} does not run on {kind}"
+            reason = f"as {unsupported}"
+            if inventory:
+                warn(f"This machine has a {kind} device, but {unsupported}.")
             continue
-        obstacles = errors(problem for problem in problems if problem.concerns(package, kind))
+        blocking = errors(sibling.problems_on(kind, problems))
         # A tool may answer one rank and fail another, which would then go to different devices.
-        unsure = request.launched and survey is not None and not survey.devices
-        if unsure or any(problem.device is None for problem in obstacles):
-            raise UserError(_refusal(f"{kind} cannot be used.", obstacles))
-        if obstacles:
-            warn(_refusal(f"{kind} is present but cannot be used.", obstacles))
+        unsure = request.launched and inventory is not None and not inventory.devices
+        if unsure or any(problem.device is None for problem in blocking):
+            raise UserError(_refusal(f"{kind} cannot be used.", blocking))
+        if blocking:
+            warn(_refusal(f"{kind} is present but cannot be used.", blocking))
             reason = f"as {kind} cannot be used"
         elif not machine.visible(kind):
             reason = f"as {_VARIABLES[kind]} hides every {kind} device"
         else:
-            chosen = _pick(kind, request, machine, problems, package)
-            ideal = survey and not any(device.busy or device.concern for device in chosen)
+            chosen = _pick(kind, request, machine, problems, sibling)
+            ideal = inventory and not any(device.busy or device.fault_level for device in chosen)
             return chosen, "free and healthy" if ideal and not request.launched else ""
     return [machine.cpu] * request.count, reason
 
 
-def _asked_for(kind: Kind, request: Request, machine: Machine, package: Package) -> list[Device]:
-    problems = check_machine(machine)
-    survey = {"cuda": machine.gpus, "npu": machine.npus}.get(kind)
-    if survey is None and machine.mps is None:
+def _asked_for(kind: Kind, request: Request, machine: Machine, sibling: Sibling) -> list[Device]:
+    problems = check_machine(machine, [sibling])
+    inventory = {"cuda": machine.gpus, "npu": machine.npus}.get(kind)
+    if inventory is None and machine.mps is None:
         raise UserError("--device mps needs a Mac with Apple silicon. Use --device cpu.")
-    if survey is not None and not survey.present:
-        cause = "is not installed" if survey.status == "absent" else "lists none"
+    if inventory is not None and not inventory.present:
+        cause = "is not installed" if inventory.status == "absent" else "lists none"
         raise UserError(
             f"--device {request.text}: no {'NVIDIA GPU' if kind == 'cuda' else 'Ascend NPU'} was "
-            f"found, as {survey.tool} {cause}. Install the driver and run `padless doctor`, "
+            f"found, as {inventory.tool} {cause}. Install the driver and run `padless doctor`, "
             "or use --device cpu."
         )
-    if obstacles := errors(problem for problem in problems if problem.concerns(package, kind)):
-        refusal = _refusal(f"--device {request.text} cannot be used.", obstacles)
+    if blocking := errors(sibling.problems_on(kind, problems)):
+        refusal = _refusal(f"--device {request.text} cannot be used.", blocking)
         raise UserError(f"{refusal}\nTo try all the same, set {SKIP_VARIABLE}=1.")
-    return _pick(kind, request, machine, problems, package)
+    return _pick(kind, request, machine, problems, sibling)
 
 
 def _pick(
-    kind: Kind, request: Request, machine: Machine, problems: Sequence[Problem], package: Package
+    kind: Kind, request: Request, machine: Machine, problems: Sequence[Problem], sibling: Sibling
 ) -> list[Device]:
     visible = machine.visible(kind)
     # Load and health change while ranks start, so under a launcher they must not count.
-    pool = visible if request.launched else [d for d in best_first(visible) if d.concern < 3]
+    pool = visible if request.launched else [d for d in best_first(visible) if d.fault_level < 3]
     if request.indexes and max(request.indexes) < len(visible):
         chosen = [visible[index] for index in request.indexes]
     elif not request.indexes and pool and (request.at_most or request.count <= len(pool)):
@@ -139,9 +140,8 @@ def _pick(
     else:
         raise UserError(_too_few(kind, request, visible if request.indexes else pool))
     labels = tuple(f"{device.label} " for device in chosen)
-    for problem in problems:
-        elsewhere = problem.code == "device-health" and not problem.message.startswith(labels)
-        if problem.concerns(package, kind) and not elsewhere:
+    for problem in sibling.problems_on(kind, problems):
+        if problem.code != "device-health" or problem.message.startswith(labels):
             warn(str(problem))
     for device in chosen:
         if device.busy and not request.launched:
@@ -167,5 +167,41 @@ def _too_few(kind: Kind, request: Request, usable: Sequence[Device]) -> str:
     return f"{message} Choose among those that `padless doctor` lists, or use --device cpu."
 
 
-def _refusal(headline: str, obstacles: Sequence[Problem]) -> str:
-    return "\n".join([headline, *map(str, obstacles)])
+def _refusal(headline: str, blocking: Sequence[Problem]) -> str:
+    return "\n".join([headline, *map(str, blocking)])
+
+
+def _choose_precision(
+    asked: str, devices: Sequence[Device], sibling: Sibling
+) -> tuple[Precision, str]:
+    """The precision, and the reason for it if it was not asked for."""
+    kind = devices[0].kind
+    offered = sibling.devices[kind]
+    if asked == "auto":
+        return _fastest(devices, offered)
+    precision = next((precision for precision in offered if precision == asked), None)
+    if precision is None:
+        raise UserError(
+            f"--precision {asked}: on {kind}, {sibling.name} trains in {' or '.join(offered)}. "
+            "Use that, or --precision auto."
+        )
+    # A CPU without bf16 instructions emulates them.
+    lacking = [device for device in devices if device.bf16 is False and kind != "cpu"]
+    if precision == "bf16" and lacking:
+        raise UserError(
+            f"--precision bf16: {lacking[0].label} ({lacking[0].name}) has no bf16. "
+            "Use --precision fp16 or fp32."
+        )
+    return precision, ""
+
+
+def _fastest(devices: Sequence[Device], offered: Sequence[Precision]) -> tuple[Precision, str]:
+    if len(offered) == 1 or devices[0].kind in ("cpu", "mps"):
+        return "fp32", ""
+    if all(device.bf16 for device in devices):
+        return "bf16", "which this chip supports"
+    if any(device.bf16 is None for device in devices):
+        return "fp32", "as this chip's formats are not known"
+    if any((device.capability or 7) < 7 for device in devices):
+        return "fp32", "as this chip has no tensor cores"
+    return "fp16", "as this chip has no bf16"

@@ -4,11 +4,11 @@ import os
 import re
 from dataclasses import dataclass
 
-from padless.devices.device import Kind, Package
-from padless.devices.problem import KINDS
+from padless.devices.device import ACCELERATORS, Kind, Package
+from padless.devices.siblings import find_sibling
 from padless.errors import UserError
 
-_NICKNAMES = {"gpu": "cuda", "nvidia": "cuda", "ascend": "npu", "metal": "mps"}
+_ALIASES = {"gpu": "cuda", "nvidia": "cuda", "ascend": "npu", "metal": "mps"}
 
 
 @dataclass(frozen=True)
@@ -51,13 +51,14 @@ def _parse(text: str, package: Package) -> tuple[Kind | None, tuple[int, ...]]:
     if text == "auto":
         return None, ()
     name, colon, listed = text.partition(":")
-    choices = ", ".join(["auto", *sorted(KINDS[package])])
-    kind = next((kind for kind in KINDS[package] if kind == name), None)
-    if kind is None and name in KINDS["hf_trainer"]:
+    kinds = find_sibling(package).devices
+    choices = ", ".join(["auto", *sorted(kinds)])
+    kind = next((kind for kind in kinds if kind == name), None)
+    if kind is None and name in ACCELERATORS:
         raise UserError(f"--device {text}: {package} does not run on {name}. Use one of {choices}.")
     if kind is None:
-        meant = _NICKNAMES.get(name)
-        hint = f" Did you mean {meant}?" if meant in KINDS[package] else ""
+        meant = _ALIASES.get(name)
+        hint = f" Did you mean {meant}?" if meant in kinds else ""
         raise UserError(f"--device {text!r} is not one of {choices}.{hint}")
     if not colon:
         return kind, ()

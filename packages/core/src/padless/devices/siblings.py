@@ -42,6 +42,13 @@ class Sibling:
     recognise: Callable[[str], Iterable[Problem]] = lambda output: ()
     """Its own set-up problems behind what a failed process printed."""
 
+    def is_affected(self, problem: Problem) -> bool:
+        return problem.library in (None, self.name, *self.frameworks)
+
+    def problems_on(self, kind: Kind, problems: Iterable[Problem]) -> list[Problem]:
+        """Those that concern its training on this kind of device."""
+        return [p for p in problems if self.is_affected(p) and p.device in (None, kind)]
+
 
 def find_sibling(name: Package) -> Sibling:
     """By its entry point, or in a source tree on PYTHONPATH that was never installed."""

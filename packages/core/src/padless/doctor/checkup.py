@@ -1,24 +1,38 @@
-"""The whole examination: the machine, the checks, and a trial of each installed framework."""
+"""All that doctor finds: the machine, the checks, and a trial of each installed framework."""
 
+import platform
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 from padless.devices import installed
 from padless.devices.checks import check_machine
-from padless.devices.device import Device, Kind, Package
-from padless.devices.fairseq_checks import check_fairseq
+from padless.devices.device import ACCELERATORS, Kind
 from padless.devices.hardware import Machine, probe_machine
 from padless.devices.placement import best_first, number_gpus_as_listed
-from padless.devices.problem import KINDS, PACKAGES, Problem, errors
-from padless.doctor.trial import FRAMEWORKS, Trial, try_import, try_package
+from padless.devices.problem import Problem, errors
+from padless.devices.siblings import Sibling, installed_siblings
+from padless.doctor.trial import Trial, run_trial
 
 _Result = tuple[Trial, list[Problem]]
+
+# A framework that no installed sibling uses is at least imported.
+_IMPORT_ONLY = [
+    Sibling(
+        name=name,
+        devices={"cpu": ()},
+        frameworks=(name, *plugins),
+        trial=("-c", f"import {name}"),
+        install=f"uv pip install {name}",
+    )
+    for name, *plugins in (("torch", "torch_npu"), ("mindspore",))
+]
 
 
 @dataclass(frozen=True)
 class Checkup:
     machine: Machine
-    packages: list[Package]
+    siblings: list[Sibling]
     """Those that are installed."""
     trials: list[Trial]
     problems: list[Problem]
@@ -27,69 +41,73 @@ class Checkup:
 
 def examine(only: Kind | None, limit: float, trials: bool = True) -> Checkup:
     """Look at every kind of device, or at `only` one. `limit` is a trial's, in seconds."""
-    machine = probe_machine()
-    packages = [package for package in PACKAGES if installed.has(package)]
-    problems = [*check_machine(machine), *check_fairseq()]
-    if only is not None:
+    machine, siblings = probe_machine(), installed_siblings()
+    problems = [*check_machine(machine, siblings), *_check_compiler(siblings)]
+    problems += [problem for sibling in siblings for problem in sibling.check()]
+    if only is None:
+        problems = [_warning_if_unused(problem, machine, siblings) for problem in problems]
+    else:
         problems = [problem for problem in problems if problem.device in (None, only)]
-    problems = [_weigh(problem, machine, packages, only) for problem in problems]
-    if only is not None and not machine.visible(only) and not errors(problems):
-        fix = "padless doctor  # lists the devices here; a missing one needs its driver"
-        problems.append(Problem("no-device", f"No {only} device was found.", fix, device=only))
-    results = _try_all(machine, packages, problems, only, limit) if trials else []
+        if not machine.visible(only) and not errors(problems):
+            fix = "padless doctor  # lists the devices here; a missing one needs its driver"
+            problems.append(Problem("no-device", f"No {only} device was found.", fix, device=only))
+    results = _run_trials(machine, siblings, problems, only, limit) if trials else []
     problems += [problem for _, found in results for problem in found]
     # A trial often runs into what a check has already found.
     unique = {(problem.code, problem.message): problem for problem in problems}
     ordered = sorted(unique.values(), key=lambda problem: problem.severity)
-    return Checkup(machine, packages, [trial for trial, _ in results], ordered)
+    return Checkup(machine, siblings, [trial for trial, _ in results], ordered)
 
 
-def _weigh(
-    problem: Problem, machine: Machine, packages: list[Package], only: Kind | None
-) -> Problem:
+def _check_compiler(siblings: list[Sibling]) -> Iterator[Problem]:
+    """Advice for a sibling that is not installed yet, and so cannot give it."""
+    checked = any(sibling.compiles for sibling in siblings)
+    if not checked and platform.system() == "Linux" and not installed.has_compiler():
+        yield Problem(
+            "compiler-missing",
+            "There is no C++ compiler (g++). Only installing a framework from source, "
+            "such as fairseq, needs one.",
+            installed.compiler_install_command(),
+            severity="warning",
+            library="g++",
+        )
+
+
+def _warning_if_unused(problem: Problem, machine: Machine, siblings: list[Sibling]) -> Problem:
     """A fault stops no training if it concerns a device that is not here, or would not be used."""
-    if problem.device is None or only is not None:
+    if problem.device is None:
         return problem
     present = (machine.gpus if problem.device == "cuda" else machine.npus).present
-    wanted = any(problem.device in KINDS[package] for package in packages or PACKAGES)
+    wanted = not siblings or any(problem.device in sibling.devices for sibling in siblings)
     return problem if present and wanted else replace(problem, severity="warning")
 
 
-def _try_all(
+def _run_trials(
     machine: Machine,
-    packages: list[Package],
+    siblings: list[Sibling],
     problems: list[Problem],
     only: Kind | None,
     limit: float,
 ) -> list[_Result]:
-    def until_one_works(package: Package) -> list[_Result]:
+    def until_one_works(sibling: Sibling) -> list[_Result]:
+        """On the device that `train` would take, then on what it could fall back to."""
         results = []
-        for device in _candidates(machine, package, problems, only):
-            results.append(try_package(package, device, limit))
-            if results[-1][0].status in ("ok", "timed out"):
-                break
+        for kind in (*ACCELERATORS, "cpu"):
+            blocked = kind != "cpu" and errors(sibling.problems_on(kind, problems))
+            devices = best_first(machine.visible(kind))
+            if devices and kind in sibling.devices and only in (None, kind) and not blocked:
+                results.append(run_trial(sibling, devices[0], limit))
+                if results[-1][0].status in ("ok", "timed out"):
+                    break
         return results
 
     number_gpus_as_listed()
-    covered = {framework for package in packages for framework in FRAMEWORKS[package]}
-    alone: dict[str, Package] = {"torch": "hf_trainer", "mindspore": "ms_lstm"}
+    used = {framework for sibling in siblings for framework in sibling.frameworks}
     with ThreadPoolExecutor() as pool:
-        steps = pool.map(until_one_works, packages)
+        steps = pool.map(until_one_works, siblings)
         imports = [
-            pool.submit(try_import, framework, package, machine.cpu, limit)
-            for framework, package in alone.items()
-            if framework not in covered and installed.has(framework)
+            pool.submit(run_trial, framework, machine.cpu, limit)
+            for framework in _IMPORT_ONLY
+            if framework.name not in used and installed.has(framework.name)
         ]
         return [result for tried in steps for result in tried] + [job.result() for job in imports]
-
-
-def _candidates(
-    machine: Machine, package: Package, problems: list[Problem], only: Kind | None
-) -> list[Device]:
-    """The device that `train` would take, then what it could fall back on."""
-    candidates = []
-    for kind in KINDS[package]:
-        blocked = errors(problem for problem in problems if problem.concerns(package, kind))
-        if only in (None, kind) and (kind == "cpu" or not blocked):
-            candidates += best_first(machine.visible(kind))[:1]
-    return candidates

@@ -11,16 +11,12 @@ from dataclasses import dataclass, replace
 from packaging.requirements import Requirement
 
 from padless.devices import installed
-from padless.devices.device import Device, Package
+from padless.devices.device import Device
 from padless.devices.diagnosis import recognise
-from padless.devices.problem import PACKAGES, Problem
+from padless.devices.problem import Problem
 from padless.devices.process import Outcome, run_limited
+from padless.devices.siblings import Sibling, installed_siblings
 
-FRAMEWORKS: dict[Package, tuple[str, ...]] = {
-    "hf_trainer": ("torch", "torch_npu", "transformers", "accelerate"),
-    "ms_lstm": ("mindspore",),
-    "fairseq_bart": ("torch", "fairseq"),
-}
 _STATUS = {"ok": "ok", "hung": "timed out"}
 
 
@@ -36,22 +32,9 @@ class Trial:
     """The end of what it printed, if it did not work."""
 
 
-def try_package(package: Package, device: Device, limit: float) -> tuple[Trial, list[Problem]]:
-    """One forward and one backward pass, by the package's `probe` module."""
-    return _try(package, package, ["-m", f"{package}.probe", device.label], device, limit)
-
-
-def try_import(
-    framework: str, package: Package, cpu: Device, limit: float
-) -> tuple[Trial, list[Problem]]:
-    """All that can be tried of a framework that is installed without its package."""
-    return _try(framework, package, ["-c", f"import {framework}"], cpu, limit)
-
-
-def _try(
-    name: str, package: Package, arguments: list[str], device: Device, limit: float
-) -> tuple[Trial, list[Problem]]:
-    command = [sys.executable, "-X", "faulthandler", *arguments]
+def run_trial(sibling: Sibling, device: Device, limit: float) -> tuple[Trial, list[Problem]]:
+    name = sibling.name
+    command = [sys.executable, "-X", "faulthandler", *sibling.trial, device.label]
     started = time.monotonic()
     # CANN leaves its caches, and a crash its core dump, in the working folder.
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
@@ -62,9 +45,7 @@ def _try(
         device=device.label,
         status=_STATUS.get(outcome.status, "crashed" if _signal(outcome) else "failed"),
         seconds=round(time.monotonic() - started, 1),
-        versions={
-            part: found for part in FRAMEWORKS[package] if (found := installed.version(part))
-        },
+        versions={part: found for part in sibling.frameworks if (found := installed.version(part))},
         output="" if worked else outcome.output[-4000:],
     )
     if worked:
@@ -73,37 +54,38 @@ def _try(
         message = f"{name} timed out after {limit:g} s on {device.label}: it hangs, or is slow."
         fix = f"padless doctor --timeout {limit * 5:g}  # if it still hangs, restart the machine"
         where = None if device.kind == "cpu" else device.kind
-        return trial, [Problem("trial-timeout", message, fix, device=where, packages=(package,))]
-    known = recognise(outcome.output, package)
+        return trial, [Problem("trial-timeout", message, fix, device=where, library=name)]
+    known = recognise(outcome.output, sibling)
     if device.kind == "cpu":
         # An accelerator's fault that breaks the import stops every device.
         known = [replace(problem, device=None) for problem in known]
-    return trial, known or [_unknown_failure(name, package, device, outcome, command)]
+    return trial, known or [_unknown_failure(sibling, device, outcome, command)]
 
 
 def _unknown_failure(
-    name: str, package: Package, device: Device, outcome: Outcome, command: list[str]
+    sibling: Sibling, device: Device, outcome: Outcome, command: list[str]
 ) -> Problem:
     if died := _signal(outcome):
         how = f"crashed on {device.label} with {died}."
     else:
         how = f"failed on {device.label}: {_last_error(outcome)}"
-    extra = " --extra npu" if package == "hf_trainer" and installed.has("torch_npu") else ""
-    sync = f"uv sync --package {package}{extra}"
-    if unmet := _unmet_requirements(package):
+    name = sibling.name
+    sync = (installed.has("torch_npu") and sibling.install_npu) or sibling.install
+    names = [other.name for other in installed_siblings()]
+    if name in names and (unmet := _unmet_requirements(name)):
         # The packages share one environment by default, and `uv run` switches it by itself.
-        shared = any(installed.has(other) for other in PACKAGES if other != package)
+        shared = len(names) > 1
         cause = "The environment is set up for another package" if shared else "Versions differ"
         message = f"{name} {how}\n{cause}: it needs {', '.join(unmet)}."
         return Problem(
-            "requirements", message, sync, "warning" if shared else "error", packages=(package,)
+            "requirements", message, sync, "warning" if shared else "error", library=name
         )
     return Problem(
         "trial-crashed" if died else "trial-failed",
         f"{name} {how}",
         f"{sync} --reinstall  # to see the whole error: {shlex.join(command)}",
         device=None if device.kind == "cpu" else device.kind,
-        packages=(package,),
+        library=name,
     )
 
 
@@ -126,7 +108,7 @@ def _last_error(outcome: Outcome) -> str:
     return lines[0 if after[1] else -1][:300]
 
 
-def _unmet_requirements(package: Package) -> list[str]:
+def _unmet_requirements(package: str) -> list[str]:
     metadata = installed.distribution(package)
     wanted = map(Requirement, (metadata and metadata.requires) or [])
     return [

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from padless.devices.device import Device, Survey
+from padless.devices.device import Device, Inventory
 from padless.devices.process import run_tool
 
 TOOL_FOLDERS = ("/usr/lib/wsl/lib",)
@@ -12,7 +12,7 @@ _FIELDS = ("index", "name", "uuid", "memory.used", "memory.total", "driver_versi
 _FAULT = re.compile(r"ERR!|Unknown Error|requires reset|is lost", re.IGNORECASE)
 
 
-def survey_gpus() -> Survey:
+def list_gpus() -> Inventory:
     # Older drivers refuse the whole query for its last field.
     for fields in (_FIELDS, _FIELDS[:-1]):
         query = [f"--query-gpu={','.join(fields)}", "--format=csv,noheader,nounits"]
@@ -20,15 +20,15 @@ def survey_gpus() -> Survey:
         if "compute_cap" not in outcome.output:
             break
     if outcome.status == "absent":
-        return Survey("nvidia-smi", "absent")
+        return Inventory("nvidia-smi", "absent")
     if "No devices were found" in outcome.output:
-        return Survey("nvidia-smi", "ok")
+        return Inventory("nvidia-smi", "ok")
     rows = parse_query(outcome.output, fields)
     if outcome.status == "ok" and rows:
         devices = tuple(_device(row, index) for index, row in enumerate(rows))
-        return Survey("nvidia-smi", "ok", devices, rows[0]["driver_version"])
+        return Inventory("nvidia-smi", "ok", devices, rows[0]["driver_version"])
     status = "failed" if outcome.status == "ok" else outcome.status
-    return Survey("nvidia-smi", status, detail=outcome.output.strip())
+    return Inventory("nvidia-smi", status, detail=outcome.output.strip())
 
 
 def parse_query(text: str, fields: Sequence[str]) -> list[dict[str, str]]:

@@ -6,7 +6,7 @@ import platform
 from collections.abc import Iterator
 
 from padless.devices import installed
-from padless.devices.device import Survey
+from padless.devices.device import Inventory
 from padless.devices.problem import Problem
 from padless.devices.visibility import CUDA_VARIABLE
 
@@ -14,7 +14,7 @@ from padless.devices.visibility import CUDA_VARIABLE
 _DRIVERS = {11: 450, 12: 525, 13: 580}
 
 
-def check_cuda(gpus: Survey) -> Iterator[Problem]:
+def check_cuda(gpus: Inventory) -> Iterator[Problem]:
     value = os.environ.get(CUDA_VARIABLE, "")
     # An empty value and -1 are the usual ways to ask for no GPU.
     if (

@@ -1,14 +1,13 @@
 """Which framework releases go with which CANN, from the vendors' tables and published wheels."""
 
 import platform
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from padless.devices import installed
-from padless.devices.cann import Cann, series
+from padless.devices.ascend.cann import Cann, series
 from padless.devices.installed import release
 from padless.devices.problem import Problem
-
-SYNC_NPU = "uv sync --package hf_trainer --extra npu  # and give `uv run` the same --extra npu"
+from padless.devices.siblings import Sibling
 
 # MindSpore looks CANN's internal version up in a built-in list. Those before 2.7 are inferred
 # from the CANN release that each one's installation guide names.
@@ -46,43 +45,40 @@ def base(version: str) -> str:
     return ".".join(map(str, release(version)))
 
 
-def check_mindspore(version: str, cann: Cann) -> Iterator[Problem]:
+def check_mindspore(version: str, cann: Cann, siblings: Sequence[Sibling]) -> Iterator[Problem]:
     accepted = MINDSPORE.get(base(version))
     if accepted and cann.internal and cann.internal not in accepted:
-        yield mindspore_mismatch(version, cann)
+        yield mindspore_mismatch(version, cann, siblings)
 
 
-def mindspore_mismatch(version: str, cann: Cann) -> Problem:
+def mindspore_mismatch(version: str, cann: Cann, siblings: Sequence[Sibling]) -> Problem:
     accepted = MINDSPORE.get(base(version))
     internal = f" (internal version {cann.internal})" if cann.internal and cann.release else ""
     made_for = f": it is made for {', '.join(accepted)}" if accepted else ""
     matching = [name for name in reversed(MINDSPORE) if cann.internal in MINDSPORE[name]]
     # 2.10 needs a protobuf that SwanLab refuses.
     if usable := [name for name in matching if (2, 7) <= release(name) < (2, 10)]:
-        fix = (
-            f"uv add --frozen --package ms_lstm mindspore=={usable[0]} && "
-            "uv run --no-project scripts/pins.py --upgrade mindspore  # in the checkout"
-        )
+        fix = _install_version("mindspore", usable[0], siblings)
     else:
         suits = f"mindspore=={matching[0]} suits this CANN, but " if matching else ""
-        fix = f"{install_cann('9.0')}; {suits}ms_lstm needs MindSpore 2.7 to 2.9"
+        fix = f"{install_cann('9.0')}; {suits}Padless needs MindSpore 2.7 to 2.9"
     return Problem(
         "mindspore-mismatch",
         f"MindSpore {version} does not match {cann.name}{internal}{made_for}. It may crash.",
         fix,
         device="npu",
-        packages=("ms_lstm",),
+        library="mindspore",
     )
 
 
-def check_torch_npu(version: str, cann: Cann) -> Iterator[Problem]:
+def check_torch_npu(version: str, cann: Cann, siblings: Sequence[Sibling]) -> Iterator[Problem]:
     torch = installed.version("torch")
     if torch and base(torch) != base(version):
         yield Problem(
             "torch-npu-torch-mismatch",
             f"torch_npu {version} needs torch {base(version)}, not {torch}.",
-            SYNC_NPU,
-            packages=("hf_trainer",),
+            install_torch_npu(siblings) or _switch(f"torch=={base(version)}"),
+            library="torch_npu",
         )
     known_as = cann.release or cann.internal
     paired = TORCH_NPU.get(series(known_as or ""), ())
@@ -104,13 +100,26 @@ def check_torch_npu(version: str, cann: Cann) -> Iterator[Problem]:
         fix,
         severity="warning",
         device="npu",
-        packages=("hf_trainer",),
+        library="torch_npu",
     )
 
 
 def install_cann(name: str | None = None) -> str:
     name = name or _cann_for(installed.version("torch_npu") or "") or "9.0"
     return f"install the CANN {name} toolkit and its operator package (docs/ascend.md)"
+
+
+def install_torch_npu(siblings: Sequence[Sibling]) -> str | None:
+    """None if none of them uses it."""
+    command = next((sibling.install_npu for sibling in siblings if sibling.install_npu), None)
+    return command and f"{command}  # and give `uv run` the same --extra npu"
+
+
+def _install_version(name: str, version: str, siblings: Sequence[Sibling]) -> str:
+    for sibling in siblings:
+        if name in sibling.frameworks and sibling.install_version:
+            return sibling.install_version.format(name=name, version=version)
+    return _switch(f"{name}=={version}")
 
 
 def _cann_for(torch_npu: str) -> str | None:

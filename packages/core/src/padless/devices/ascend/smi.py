@@ -12,7 +12,7 @@ from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
-from padless.devices.device import Device, Survey
+from padless.devices.device import Device, Inventory
 from padless.devices.process import run_tool
 
 DEVICE_NODES = Path("/dev")
@@ -25,19 +25,19 @@ _BUS = re.compile(r"\w+:\w+(:\w+)?\.\w+|NA|N/A|-*")
 _USED_OF_TOTAL = re.compile(r"(\d+|N/?A|-+)\s*/\s*(\d+|N/?A|-+)")
 
 
-def survey_npus() -> Survey:
+def list_npus() -> Inventory:
     outcome = run_tool("npu-smi", ["info"], TOOL_FOLDERS)
     # With one faulty card the tool may exit with an error and still list the others.
     devices = parse_info(outcome.output) if outcome.status != "hung" else ()
     banner = re.search(r"npu-smi\s.*Version:\s*([^\s|]+)", outcome.output)
     if devices:
-        return Survey("npu-smi", "ok", devices, banner[1] if banner else None)
+        return Inventory("npu-smi", "ok", devices, banner[1] if banner else None)
     if outcome.status == "absent":
-        return Survey("npu-smi", "absent", _from_device_nodes())
+        return Inventory("npu-smi", "absent", _from_device_nodes())
     if outcome.status == "ok" and banner and not re.search(r"(?m)^\s*\|\s*\d", outcome.output):
-        return Survey("npu-smi", "ok", (), banner[1])
+        return Inventory("npu-smi", "ok", (), banner[1])
     status = "failed" if outcome.status == "ok" else outcome.status
-    return Survey("npu-smi", status, detail=outcome.output.strip())
+    return Inventory("npu-smi", status, detail=outcome.output.strip())
 
 
 def parse_info(text: str) -> tuple[Device, ...]:

@@ -6,10 +6,12 @@ import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from padless.devices import installed, pairings
-from padless.devices.cann import Cann, unset_variables
-from padless.devices.device import Survey
+from padless.devices import installed
+from padless.devices.ascend import versions
+from padless.devices.ascend.cann import Cann, unset_variables
+from padless.devices.device import Inventory
 from padless.devices.problem import Problem
+from padless.devices.siblings import Sibling
 from padless.devices.visibility import ASCEND_VARIABLE, ascend_list
 
 # Modules that CANN's own Python code imports without declaring them, and their distributions.
@@ -27,13 +29,15 @@ CANN_IMPORTS = {
 }
 
 
-def check_ascend(npus: Survey, cann: Cann | None) -> Iterator[Problem]:
+def check_ascend(
+    npus: Inventory, cann: Cann | None, siblings: Sequence[Sibling]
+) -> Iterator[Problem]:
     torch_npu = installed.version("torch_npu")
     mindspore = installed.version("mindspore")
     has_torch_npu = bool(torch_npu) or installed.has("torch_npu")
     yield from _visible_devices(npus)
-    if npus.devices and not has_torch_npu and installed.has("hf_trainer"):
-        yield torch_npu_missing()
+    if npus.devices and not has_torch_npu and (fix := versions.install_torch_npu(siblings)):
+        yield torch_npu_missing(fix)
     if cann is None:
         if has_torch_npu:
             yield torch_npu_without_cann(npus.present)
@@ -47,9 +51,9 @@ def check_ascend(npus: Survey, cann: Cann | None) -> Iterator[Problem]:
     elif Path(home := os.environ["ASCEND_HOME_PATH"]) != cann.root:
         yield not_sourced(cann, f"ASCEND_HOME_PATH is {home}, which is not a folder")
     if mindspore:
-        yield from pairings.check_mindspore(mindspore, cann)
+        yield from versions.check_mindspore(mindspore, cann, siblings)
     if torch_npu:
-        yield from pairings.check_torch_npu(torch_npu, cann)
+        yield from versions.check_torch_npu(torch_npu, cann, siblings)
     if mindspore or has_torch_npu:
         yield from _python_modules(cann, mindspore, sourced=not unset)
 
@@ -61,7 +65,7 @@ def cann_missing() -> Problem:
         "cann-missing",
         f"CANN was not found: {where or 'ASCEND_HOME_PATH is unset'}, "
         "and /usr/local/Ascend holds no toolkit.",
-        f"source /path/to/your/cann/set_env.sh  # if there is none, {pairings.install_cann()}",
+        f"source /path/to/your/cann/set_env.sh  # if there is none, {versions.install_cann()}",
         device="npu",
     )
 
@@ -87,23 +91,23 @@ def libraries_unreachable(cann: Cann, symptom: str) -> Problem:
 
 
 def torch_built_for_cuda() -> Problem:
-    torch = pairings.base(installed.version("torch") or "")
+    torch = versions.base(installed.version("torch") or "")
     return Problem(
         "torch-npu-cuda-build",
         "torch_npu refuses to load into a torch that is built for CUDA.",
         f"uv pip install --no-config --reinstall-package torch --torch-backend cpu torch=={torch}; "
         "export UV_NO_SYNC=1",
-        packages=("hf_trainer",),
+        library="torch_npu",
     )
 
 
-def torch_npu_missing() -> Problem:
+def torch_npu_missing(fix: str) -> Problem:
     return Problem(
         "torch-npu-missing",
         "This machine has an Ascend NPU, but torch_npu is not installed.",
-        pairings.SYNC_NPU,
+        fix,
         device="npu",
-        packages=("hf_trainer",),
+        library="torch_npu",
     )
 
 
@@ -112,8 +116,8 @@ def torch_npu_without_cann(has_npu: bool) -> Problem:
     return Problem(
         "torch-npu-without-cann",
         "torch_npu is installed but CANN is not, so `import torch` fails, even for the CPU.",
-        f"{pairings.install_cann()}; or, for the CPU: {remove}" if has_npu else remove,
-        packages=("hf_trainer", "fairseq_bart"),
+        f"{versions.install_cann()}; or, for the CPU: {remove}" if has_npu else remove,
+        library="torch",
     )
 
 
@@ -153,14 +157,14 @@ def _python_modules(cann: Cann, mindspore: str | None, sourced: bool) -> Iterato
 
 
 def _shipped(cann: Cann, module: str, on_path_only: bool) -> bool:
-    """Whether CANN's own folder has it. If so, an unsourced shell is the one thing to mend."""
+    """Whether CANN's own folder has it. If so, an unsourced shell is the one thing to fix."""
     site = cann.root / "python/site-packages"
     on_path = str(site) in os.environ.get("PYTHONPATH", "")
     # Path.is_dir would raise in a toolkit that only root may enter.
     return os.path.isdir(site / module) and (on_path or not on_path_only)  # noqa: PTH112
 
 
-def _visible_devices(npus: Survey) -> Iterator[Problem]:
+def _visible_devices(npus: Inventory) -> Iterator[Problem]:
     value = os.environ.get(ASCEND_VARIABLE)
     if value is None:
         return
@@ -177,13 +181,13 @@ def _visible_devices(npus: Survey) -> Iterator[Problem]:
         cause = f"the NPUs here count from 0 to {max(count - 1, 0)}, whatever their card IDs"
     else:
         return
-    mended = ",".join(str(number) for number in sorted(set(meant) - set(beyond)))
+    corrected = ",".join(str(number) for number in sorted(set(meant) - set(beyond)))
     left = f" {len(npus.visible)} of {count} can be used." if count else ""
     yield Problem(
         "ascend-visible-devices",
         f"{ASCEND_VARIABLE} is {value!r}, but {cause}.{left}",
-        f"export {ASCEND_VARIABLE}={mended}"
-        if mended and not value.startswith("-")
+        f"export {ASCEND_VARIABLE}={corrected}"
+        if corrected and not value.startswith("-")
         else f"unset {ASCEND_VARIABLE}",
         severity="warning" if npus.visible else "error",
         device="npu",

@@ -1,0 +1,1 @@
+"""Huawei Ascend: its devices, its toolkit, and the framework releases that suit them."""

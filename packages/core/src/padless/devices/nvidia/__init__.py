@@ -1,0 +1,1 @@
+"""NVIDIA: its devices, and the builds of torch that suit them."""

@@ -6,7 +6,6 @@ import numpy as np
 
 from padless.batching import BatchPlan, step_seed
 from padless.classify.api import BaseClassifier
-from padless.classify.head import log_probabilities
 from padless.classify.settings import ClassifierSettings
 from padless.classify.training import classifier_experiment, fit_classifier
 from padless.devices.placement import Placement
@@ -60,7 +59,7 @@ class ToyLearner(ToyScorer):
             error = x @ self.weights - targets[:, None]
         else:
             wanted = np.eye(schema.outputs)[targets] if targets.ndim == 1 else targets
-            error = np.exp(log_probabilities(x @ self.weights, schema)) - wanted
+            error = schema.task_type.probabilities(x @ self.weights) - wanted
         self.momentum = 0.5 * self.momentum + x.T @ error / len(rows)
         self.weights = self.weights - lr * self.momentum
         return Update(float((error**2).mean()), len(rows), int(self.lengths[rows].sum()))

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.slow
 TEXTS = [text for text, _ in reviews(20, seed=7)] + ["lovely", "the film was awful " * 30]
 
 
-def chances(classifier):
+def probabilities(classifier):
     return np.array([found.probabilities["good"] for found in classifier.predict(TEXTS)])
 
 
@@ -25,8 +25,8 @@ def test_an_export_stands_alone_and_agrees(command, trained, tmp_path, flags, to
     exported = Classifier.load(shutil.move(tmp_path / "a", tmp_path / "moved"))
     assert exported.predictor.head == trained.predictor.head
     assert not list(exported.run.glob("*.safetensors"))
-    together = chances(exported)
-    np.testing.assert_allclose(together, chances(trained), atol=tolerance)
+    together = probabilities(exported)
+    np.testing.assert_allclose(together, probabilities(trained), atol=tolerance)
     assert exported.predict(TEXTS[3])[0].probabilities["good"] == pytest.approx(
         together[3], abs=1e-6
     )

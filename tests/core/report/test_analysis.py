@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import confusion_matrix, f1_score
 
-from padless.classify.analysis import analyse
+from padless.classify.analysis import analyse, intervals
 from padless.classify.head import Head
-from padless.classify.intervals import intervals, weighted_metrics
 from padless.classify.metrics import answer_metrics
 from padless.data.examples import Examples
 from padless.data.schema import Schema
@@ -39,7 +38,7 @@ def scored(schema, rows, seed=0):
 def test_a_weighted_resample_scores_as_the_rows_repeated(schema):
     logits, rows = scored(schema, 30)
     answers = Head("any", schema).decide(logits)
-    measure = weighted_metrics(answers, rows.targets, schema)
+    measure = schema.task_type.weighted_metrics(answers, rows.targets)
     for picked in np.random.default_rng(1).integers(30, size=(8, 30)):
         found, by_label = measure(np.bincount(picked, minlength=30).astype(float))
         assert found == pytest.approx(answer_metrics(answers[picked], rows.targets[picked], schema))

@@ -9,7 +9,7 @@ from dataclasses import replace
 import pytest
 
 from padless.serve import batcher
-from padless.serve.bodies import MAX_BYTES, MAX_CHARACTERS, MAX_TEXTS, Answers
+from padless.serve.bodies import MAX_BYTES, MAX_CHARACTERS, MAX_TEXTS, PredictResponse
 from toy import reviews
 
 
@@ -33,7 +33,7 @@ def test_the_answers_are_those_of_predict(client, model):
 @pytest.mark.parametrize("task", ["multi-label", "regression"])
 def test_other_tasks_answer_in_the_documented_shape(serve, model, task):
     predictor = of_task(model, task=task)
-    found = Answers(**ask(serve(predictor), ["lovely"]).json()).predictions[0]
+    found = PredictResponse(**ask(serve(predictor), ["lovely"]).json()).predictions[0]
     assert vars(found) == vars(predictor.predict(["lovely"])[0])
 
 

@@ -17,7 +17,9 @@ def test_a_text_can_be_tried_and_the_api_read_with_no_other_host(client, model):
         page.fill("textarea", "酒店 awful")
         page.press("textarea", "Enter")
         assert page.wait_for_selector("#answer").inner_text() == "<b>差</b>"
-        assert f"{model.predict('酒店 awful')[0].confidence:.1%}" in page.inner_text("#chances")
+        assert f"{model.predict('酒店 awful')[0].confidence:.1%}" in page.inner_text(
+            "#probabilities"
+        )
 
         page.fill("textarea", "long " * 20_001)
         page.click("button")

@@ -14,12 +14,6 @@ from padless.data.splits import Splits
 from padless.errors import UserError
 from padless.notices import warn
 
-_PROBLEM_TYPES = {
-    "single-label": "single_label_classification",
-    "multi-label": "multi_label_classification",
-    "regression": "regression",
-}
-
 
 @dataclass(frozen=True)
 class Model:
@@ -50,13 +44,15 @@ class Model:
 
 
 def build_model(settings: Settings, splits: Splits) -> Model:
-    name, schema = str(settings.model), splits.schema
+    name, schema, task = str(settings.model), splits.schema, splits.schema.task_type
     config = load_config(name)
     tokenizer = training_tokenizer(name, config, settings.max_length)
     labels = schema.labels or (schema.label_column or "value",)
     config.id2label = dict(enumerate(labels))
     config.label2id = {label: index for index, label in enumerate(labels)}
-    config.problem_type = _PROBLEM_TYPES[schema.task]  # else the checkpoint's own is inherited
+    # Left alone, the checkpoint's own is inherited.
+    kind = "multi_label_classification" if task.many_labels else "single_label_classification"
+    config.problem_type = kind if task.has_labels else "regression"
     if config.pad_token_id is None:
         config.pad_token_id = tokenizer.pad_token_id
     if settings.dropout is not None:
@@ -73,7 +69,7 @@ def build_model(settings: Settings, splits: Splits) -> Model:
     _check_loaded(name, network, tokenizer, report)
 
     scale, shift = 1.0, 0.0
-    if schema.task == "regression":
+    if not task.has_labels:
         last = _output_layer(network)
         last.reset_parameters()  # a head that was trained before speaks in other units
         shift = 0.0 if last.bias is None else float(splits.train.targets.mean())

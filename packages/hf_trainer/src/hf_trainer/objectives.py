@@ -1,17 +1,42 @@
 """The loss that an update lowers."""
 
-from typing import Any
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from hf_trainer.model import Model
+from padless.tasks import TaskName
+from padless.tasks.base import Floats
+
+
+def _single_label(logits: Tensor, targets: Tensor, weights: Tensor | None) -> Tensor:
+    return functional.cross_entropy(logits, targets, weights, reduction="sum")
+
+
+def _multi_label(logits: Tensor, targets: Tensor, weights: Tensor | None) -> Tensor:
+    total = functional.binary_cross_entropy_with_logits(
+        logits, targets, pos_weight=weights, reduction="sum"
+    )
+    return total / int(logits.shape[1])
+
+
+def _regression(logits: Tensor, targets: Tensor, weights: Tensor | None) -> Tensor:
+    return functional.mse_loss(logits[:, 0], targets, reduction="sum")
+
+
+LOSSES: dict[TaskName, Callable[[Tensor, Tensor, Tensor | None], Tensor]] = {
+    "single-label": _single_label,
+    "multi-label": _multi_label,
+    "regression": _regression,
+}
 
 
 class Objective(nn.Module):
     """The sum of the rows' losses, so that passes of any size add up to the same update."""
 
-    def __init__(self, model: Model, task: str, weights: Any) -> None:
+    def __init__(self, model: Model, task: TaskName, weights: Floats | None) -> None:
         super().__init__()
         self.network, self.task = model.network, task
         self.weights = None if weights is None else torch.tensor(weights, dtype=torch.float32)
@@ -20,11 +45,4 @@ class Objective(nn.Module):
         logits = self.network(**inputs).logits.float()
         if self.weights is not None:
             self.weights = self.weights.to(logits.device)
-        if self.task == "regression":
-            return nn.functional.mse_loss(logits[:, 0], targets, reduction="sum")
-        if self.task == "multi-label":
-            total = nn.functional.binary_cross_entropy_with_logits(
-                logits, targets, pos_weight=self.weights, reduction="sum"
-            )
-            return total / int(logits.shape[1])
-        return nn.functional.cross_entropy(logits, targets, self.weights, reduction="sum")
+        return LOSSES[self.task](logits, targets, self.weights)

@@ -61,7 +61,7 @@ def prepare(settings: Settings, splits: Splits, devices: int) -> Prepared:
 
 
 def _check_task(settings: Settings, schema: Schema) -> None:
-    if schema.pairs or schema.task != "single-label":
+    if schema.pairs or not schema.task_type.one_label:
         found = "pairs of texts" if schema.pairs else f"a {schema.task} task"
         cure = "name one text with --text-column" if schema.pairs else "give --task single-label"
         raise UserError(

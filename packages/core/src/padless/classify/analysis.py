@@ -1,5 +1,6 @@
 """What the report shows of a split beyond its metrics. It goes into `run.json`, so it is capped."""
 
+import warnings
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -9,12 +10,16 @@ from numpy.typing import NDArray
 from padless.classify.baselines import commonest_baseline
 from padless.classify.calibration import reliability
 from padless.classify.head import Head, Scores
-from padless.classify.intervals import Interval, intervals
 from padless.data.examples import Examples
+from padless.data.schema import Schema
+from padless.tasks.base import Classification, Floats, Targets, Value
 
 _MATRIX_CLASSES, _CLASSES, _CONFUSIONS = 16, 300, 10
 _MISTAKES, _CHARACTERS, _NAMED_LABELS = 30, 400, 8
 _POINTS = 500
+_RESAMPLES, _DRAWS = (200, 1000), 20_000_000
+
+Interval = tuple[float, float]
 
 
 def analyse(
@@ -24,6 +29,7 @@ def analyse(
     if not np.isfinite(logits).all():
         return {}, {}
     schema, answers, targets = head.schema, head.decide(logits), rows.targets
+    task = schema.task_type
     spans, label_spans = intervals(answers, targets, schema)
     seen = rows.seen_in(train)
     details: dict[str, Any] = {
@@ -32,17 +38,25 @@ def analyse(
         "intervals": spans,
         "mistakes": _mistakes(head, logits, rows),
     }
-    if schema.task == "regression":
+    if not isinstance(task, Classification):
         shown = np.random.default_rng(0).permutation(len(rows))[:_POINTS]
         details["points"] = [[_rounded(targets[row]), _rounded(answers[row])] for row in shown]
     else:
-        details["wrong"] = int((answers != targets).reshape(len(rows), -1).any(axis=1).sum())
-        details["classes"] = _classes(answers, targets, schema.labels, label_spans)
+        missed, extra = task.error_counts(answers, targets)
+        details["wrong"] = int(task.differs(answers, targets).sum())
+        details["classes"] = {
+            task.labels[at]: {
+                "interval": label_spans[at],
+                "missed": int(missed[at]),
+                "extra": int(extra[at]),
+            }
+            for at in _commonest(task.label_counts(targets), _CLASSES)
+        }
         details["reliability"] = {
             "before": reliability(replace(head, temperature=1), logits, targets),
             "after": reliability(head, logits, targets),
         }
-    if schema.task == "single-label":
+    if task.one_label:
         details["confusion"] = _confusion(answers, targets, schema.labels)
     if seen.all() or not seen.any():
         return details, {}
@@ -52,30 +66,7 @@ def analyse(
     }
 
 
-def _classes(
-    answers: NDArray[Any],
-    targets: NDArray[Any],
-    labels: tuple[str, ...],
-    spans: list[Interval | None],
-) -> dict[str, dict[str, Any]]:
-    """For the commonest labels: the interval of F1, and both kinds of error."""
-    if targets.ndim == 2:
-        truth = targets.astype(bool)
-        counts = [part.sum(axis=0) for part in (truth, truth & ~answers, answers & ~truth)]
-    else:
-        wrong = answers != targets
-        parts = (targets, targets[wrong], answers[wrong])
-        counts = [np.bincount(part, minlength=len(labels)) for part in parts]
-    rows, missed, extra = counts
-    return {
-        labels[at]: {"interval": spans[at], "missed": int(missed[at]), "extra": int(extra[at])}
-        for at in _commonest(rows, _CLASSES)
-    }
-
-
-def _confusion(
-    answers: NDArray[Any], targets: NDArray[Any], labels: tuple[str, ...]
-) -> dict[str, Any]:
+def _confusion(answers: Targets, targets: Targets, labels: tuple[str, ...]) -> dict[str, Any]:
     """`counts` is [true, predicted]. Rare classes share one more row and column."""
     kept = _commonest(np.bincount(targets, minlength=len(labels)), _MATRIX_CLASSES)
     place = np.full(len(labels), len(kept))
@@ -100,38 +91,32 @@ def _confusion(
 
 def _mistakes(head: Head, logits: Scores, rows: Examples) -> list[dict[str, Any]]:
     """The most confident wrong answers or, for regression, the largest errors. A text once."""
-    task, labels = head.schema.task, head.schema.labels
-    answers, targets = head.decide(logits), rows.targets
-    if task == "regression":
-        gravity = np.abs(answers - targets)
-    elif task == "multi-label":
-        gravity = (np.abs(head.probabilities(logits) - targets) * (answers != targets)).max(axis=1)
-    else:
-        gravity = head.probabilities(logits).max(axis=1) * (answers != targets)
-    order = np.argsort(-gravity, kind="stable")[: np.count_nonzero(gravity)]
+    task, answers, targets = head.schema.task_type, head.decide(logits), rows.targets
+    severity = task.severity(logits / head.temperature, answers, targets)
+    order = np.argsort(-severity, kind="stable")[: np.count_nonzero(severity)]
     first = np.sort(np.unique(rows.keys()[order], return_index=True)[1])
-
-    def spell(value: Any) -> str | list[str] | float:
-        if task == "multi-label":
-            names = [labels[at] for at in np.flatnonzero(value)]
-            return names if len(names) <= _NAMED_LABELS else [*names[:_NAMED_LABELS], "…"]
-        return _rounded(value) if task == "regression" else labels[int(value)]
 
     return [
         {
             "line": int(rows.lines[row]),
             "text": _cut(rows.texts[row]),
             "text_pair": _cut(rows.text_pairs[row]) if rows.text_pairs else None,
-            "true": spell(targets[row]),
-            "predicted": spell(answers[row]),
-            "error" if task == "regression" else "confidence": _rounded(gravity[row]),
+            "true": _brief(task.value(targets[row])),
+            "predicted": _brief(task.value(answers[row])),
+            "confidence" if task.has_labels else "error": _rounded(severity[row]),
         }
         for row in order[first[:_MISTAKES]]
     ]
 
 
-def _commonest(counts: NDArray[Any], most: int) -> list[int]:
+def _commonest(counts: NDArray[np.int64], most: int) -> list[int]:
     return sorted(np.argsort(-counts, kind="stable")[:most].tolist())
+
+
+def _brief(value: Value) -> Value:
+    if isinstance(value, list) and len(value) > _NAMED_LABELS:
+        return [*value[:_NAMED_LABELS], "…"]
+    return _rounded(value) if isinstance(value, float) else value
 
 
 def _cut(text: str) -> str:
@@ -140,3 +125,38 @@ def _cut(text: str) -> str:
 
 def _rounded(value: float) -> float:
     return float(f"{value:.7g}")
+
+
+def intervals(
+    answers: Targets, targets: Targets, schema: Schema
+) -> tuple[dict[str, Interval], list[Interval | None]]:
+    """95% confidence intervals: by metric, and for each label's F1.
+
+    A bootstrap resample is a weight for each row. A score that none moves gets no interval.
+    """
+    from scipy import stats
+
+    rows, measure = len(targets), schema.task_type.weighted_metrics(answers, targets)
+    random = np.random.default_rng(0)
+    samples = [
+        measure(np.bincount(random.integers(rows, size=rows), minlength=rows).astype(np.float64))
+        for _ in range(int(np.clip(_DRAWS // rows, *_RESAMPLES)))
+    ]
+    spans = _middles(np.array([list(metrics.values()) for metrics, _ in samples]))
+    found = {name: span for name, span in zip(samples[0][0], spans, strict=True) if span}
+    if "accuracy" in samples[0][0]:
+        # Wilson's interval holds for few rows and for a perfect score, where the bootstrap fails.
+        hits = stats.binomtest(int(np.sum(answers == targets)), rows)
+        low, high = hits.proportion_ci(method="wilson")
+        found["accuracy"] = (float(low), float(high))
+    return found, _middles(np.array([f1 for _, f1 in samples]))
+
+
+def _middles(samples: Floats) -> list[Interval | None]:
+    """The middle 95% of each column of [resamples, scores]."""
+    if not samples.size:
+        return []
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", RuntimeWarning)  # about a score that is never defined
+        lows, highs = np.nanpercentile(samples, [2.5, 97.5], axis=0).tolist()
+    return [(a, b) if b - a > 1e-9 * abs(b) else None for a, b in zip(lows, highs, strict=True)]

@@ -15,7 +15,7 @@ from padless.errors import UserError
 from padless.notices import note
 
 if TYPE_CHECKING:  # NumPy and the rest load on first use, so that `--help` is quick
-    from padless.classify.evaluation import Evaluation
+    from padless.classify.metrics import Evaluation
     from padless.classify.scoring import Predictor, Scorer
     from padless.data.examples import Source
     from padless.data.options import ReadOptions
@@ -97,7 +97,7 @@ class BaseClassifier(ABC):
 
     def evaluate(self, data: Source, **options: Any) -> Evaluation:
         """Score labelled data. `options` are the reading flags, such as `label_column`."""
-        from padless.classify.evaluation import evaluate, read_train_keys
+        from padless.classify.metrics import evaluate, read_train_keys
         from padless.classify.scoring import score
         from padless.data.splits import load_for_evaluation
         from padless.training.progress import row_progress

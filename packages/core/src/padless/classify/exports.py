@@ -15,6 +15,8 @@ from padless.errors import UserError
 from padless.notices import chose
 from padless.runs.record import HEAD, RECORD, read_record
 
+_ROWS = 128
+
 
 @dataclass(frozen=True)
 class Export:
@@ -40,13 +42,12 @@ class Export:
 def compare(source: Head, expected: Scores, written: Head, found: Scores, out: Path) -> Export:
     """Each model's logits are read through its own head."""
     agreement = None
-    if source.schema.task == "regression":
+    if not (task := source.schema.task_type).has_labels:
         spread = max(float(expected.std()), 0.01 * float(np.abs(expected).mean()), 1e-6)
         gaps = np.abs(expected - found)[:, 0] / spread
     else:
         gaps = np.abs(source.probabilities(expected) - written.probabilities(found)).max(axis=1)
-        same = (source.decide(expected) == written.decide(found)).reshape(len(found), -1)
-        agreement = float(same.all(axis=1).mean())
+        agreement = float(np.mean(~task.differs(source.decide(expected), written.decide(found))))
     return Export(out, len(found), agreement, float(gaps.max()), float(gaps.mean()))
 
 
@@ -59,9 +60,6 @@ def require_replaceable(out: Path, graph: str, others: Iterable[str]) -> None:
         if not names or {graph, HEAD} <= names <= {graph, HEAD, *others}:
             return
     raise UserError(f"{out} holds something other than an export. Choose a new --out folder.")
-
-
-_ROWS = 128
 
 
 def trial_texts(run: Path, schema: Schema, data: str | None) -> tuple[list[str], list[str] | None]:

@@ -2,25 +2,20 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 from padless.data.schema import Schema
 from padless.errors import UserError
 from padless.runs.atomic import write_text
 from padless.runs.record import HEAD, read_versioned, to_json
+from padless.tasks.base import Classification, Targets, Value
+from padless.tasks.base import Scores as Scores
 
 FORMAT_VERSION = 1
-
-Scores = NDArray[np.floating[Any]]
-"""[rows, outputs]"""
 
 
 @dataclass(frozen=True)
 class Prediction:
-    prediction: str | list[str] | float | None
+    prediction: Value | None
     """A label, a list of labels or a number. None for an empty text."""
     confidence: float | None = None
     """The probability of the answer. With several labels, that of the least sure decision."""
@@ -36,32 +31,23 @@ class Head:
     """For multi-label: the probability from which each label applies; 0.5 if None."""
 
     def probabilities(self, logits: Scores) -> Scores:
-        return np.exp(log_probabilities(logits / self.temperature, self.schema))
+        task = self.schema.task_type
+        assert isinstance(task, Classification)
+        return task.probabilities(logits / self.temperature)
 
-    def decide(self, logits: Scores) -> NDArray[Any]:
-        """Answers, in the shape of `Examples.targets`."""
-        if self.schema.task == "regression":
-            return logits[:, 0].astype(np.float64)
-        if self.schema.task == "multi-label":
-            return self.probabilities(logits) >= np.asarray(self.thresholds or 0.5)
-        return np.asarray(logits.argmax(axis=1))
+    def decide(self, logits: Scores) -> Targets:
+        return self.schema.task_type.decide(logits, self.temperature, self.thresholds)
 
     def predictions(self, logits: Scores) -> list[Prediction]:
-        answers, labels = self.decide(logits), self.schema.labels
-        if self.schema.task == "regression":
-            return [Prediction(value) for value in answers.tolist()]
-        chances = self.probabilities(logits)
-        named: list[Any]
-        if self.schema.task == "multi-label":
-            named = [[labels[index] for index in np.flatnonzero(row)] for row in answers]
-            confidences = np.where(answers, chances, 1 - chances).min(axis=1)
-        else:
-            named = [labels[index] for index in answers]
-            confidences = chances.max(axis=1)
+        task, answers = self.schema.task_type, self.decide(logits)
+        if not isinstance(task, Classification):
+            return [Prediction(task.value(answer)) for answer in answers]
+        probabilities = self.probabilities(logits)
+        confidences = task.confidence(probabilities, answers).tolist()
         return [
-            Prediction(name, confidence, dict(zip(labels, row, strict=True)))
-            for name, confidence, row in zip(
-                named, confidences.tolist(), chances.tolist(), strict=True
+            Prediction(task.value(answer), confidence, dict(zip(task.labels, row, strict=True)))
+            for answer, confidence, row in zip(
+                answers, confidences, probabilities.tolist(), strict=True
             )
         ]
 
@@ -90,11 +76,3 @@ class Head:
         thresholds = stored["thresholds"] and tuple(stored["thresholds"])
         schema = Schema.from_dict(stored["schema"])
         return cls(stored["package"], schema, stored["temperature"], thresholds)
-
-
-def log_probabilities(logits: Scores, schema: Schema) -> Scores:
-    """Log-sigmoid for multi-label, else log-softmax."""
-    logits = logits.astype(np.float64)
-    if schema.task == "multi-label":
-        return np.asarray(-np.logaddexp(0, -logits))
-    return np.asarray(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True))

@@ -1,67 +1,74 @@
-"""A classifier's metrics. A name means the same in every package and command."""
+"""A classifier's metrics, on all rows and on those that training never saw.
+
+A name means the same in every package and command.
+"""
 
 import warnings
-from typing import Any
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from padless.classify.head import Head, Scores, log_probabilities
+from padless.classify.head import Head, Scores
+from padless.data.examples import Examples
 from padless.data.schema import Schema
+from padless.runs.record import RECORD, read_record
+from padless.tasks.base import Metrics, Targets
+
+TRAIN_KEYS = "train_keys.npy"
+"""In the run folder: a hash of each training text."""
 
 
-def metric_names(schema: Schema) -> list[str]:
-    """The first picks the best model, unless the package or the user says otherwise."""
-    if schema.task == "regression":
-        return ["mse", "pearson", "spearman", "loss"]
-    if schema.task == "multi-label":
-        return ["micro_f1", "macro_f1", "loss"]
-    return ["accuracy", *["f1"] * (len(schema.labels) == 2), "macro_f1", "mcc", "loss"]
+@dataclass(frozen=True)
+class Evaluation:
+    rows: int
+    metrics: Metrics
+    per_class: dict[str, Metrics]
+    unseen: "Evaluation | None" = None
+    """The same without the rows that are also in the training data, if there are both kinds."""
 
 
-def compute_metrics(head: Head, logits: Scores, targets: NDArray[Any]) -> dict[str, float]:
+def evaluate(
+    head: Head, logits: Scores, examples: Examples, train_keys: NDArray[np.uint64] | None = None
+) -> Evaluation:
+    targets = examples.targets
+    whole = Evaluation(
+        len(examples), compute_metrics(head, logits, targets), per_class(head, logits, targets)
+    )
+    if train_keys is None:
+        return whole
+    unseen = ~np.isin(examples.keys(), train_keys)
+    if unseen.all() or not unseen.any():
+        return whole
+    return replace(whole, unseen=evaluate(head, logits[unseen], examples.take(unseen)))
+
+
+def read_train_keys(run: Path) -> NDArray[np.uint64] | None:
+    """None for a bare model folder or an unfinished run."""
+    if not (run / RECORD).exists() or not (run / TRAIN_KEYS).exists():
+        return None
+    return np.load(run / TRAIN_KEYS) if read_record(run).status == "finished" else None
+
+
+def compute_metrics(head: Head, logits: Scores, targets: Targets) -> Metrics:
     """`loss` is the plain mean over rows: no class weights, no temperature."""
-    loss = {"loss": float(row_losses(logits, targets, head.schema).mean())}
     if not np.isfinite(logits).all():
         return {"loss": float("nan")}
-    return loss | answer_metrics(head.decide(logits), targets, head.schema)
+    losses = head.schema.task_type.losses(logits.astype(np.float64), targets)
+    return {"loss": float(losses.mean())} | answer_metrics(
+        head.decide(logits), targets, head.schema
+    )
 
 
-def answer_metrics(
-    answers: NDArray[Any], targets: NDArray[Any], schema: Schema
-) -> dict[str, float]:
-    from scipy import stats
-    from sklearn.metrics import f1_score, matthews_corrcoef
-
+def answer_metrics(answers: Targets, targets: Targets, schema: Schema) -> Metrics:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about constant answers, which have no correlation
-        if schema.task == "regression":
-            several = len(targets) > 1
-            values = {
-                "mse": np.mean((answers - targets) ** 2),
-                "pearson": stats.pearsonr(answers, targets)[0] if several else np.nan,
-                "spearman": stats.spearmanr(answers, targets)[0] if several else np.nan,
-            }
-        elif schema.task == "multi-label":
-            truth = targets.astype(bool)
-            present = np.flatnonzero((truth | answers).any(axis=0))
-            values = {
-                f"{kind}_f1": f1_score(truth, answers, average=kind, labels=present)
-                if len(present)
-                else 0.0
-                for kind in ("micro", "macro")
-            }
-        else:
-            values = {"accuracy": np.mean(answers == targets)}
-            if len(schema.labels) == 2:
-                positive = schema.labels.index(schema.positive_label or schema.labels[1])
-                values["f1"] = f1_score(targets == positive, answers == positive)
-            values["macro_f1"] = f1_score(targets, answers, average="macro")
-            values["mcc"] = matthews_corrcoef(targets, answers)
+        values = schema.task_type.metrics(answers, targets)
     return {name: float(value) for name, value in values.items()}
 
 
-def per_class(head: Head, logits: Scores, targets: NDArray[Any]) -> dict[str, dict[str, float]]:
+def per_class(head: Head, logits: Scores, targets: Targets) -> dict[str, Metrics]:
     """Precision, recall, F1 and the number of rows, by label. Empty for regression."""
     from sklearn.metrics import precision_recall_fscore_support
 
@@ -83,14 +90,3 @@ def per_class(head: Head, logits: Scores, targets: NDArray[Any]) -> dict[str, di
         }
         for index, label in enumerate(labels)
     }
-
-
-def row_losses(logits: Scores, targets: NDArray[Any], schema: Schema) -> Scores:
-    """Cross-entropy in nats (for multi-label, the mean over labels), or the squared error."""
-    if schema.task == "regression":
-        return np.asarray((logits[:, 0] - targets) ** 2)
-    with np.errstate(invalid="ignore"):
-        logs = log_probabilities(logits, schema)
-    if schema.task == "multi-label":
-        return np.asarray(-(logs - (1 - targets) * logits).mean(axis=1))
-    return np.asarray(-logs[np.arange(len(targets)), targets])

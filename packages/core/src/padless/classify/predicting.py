@@ -16,6 +16,7 @@ from padless.training.progress import row_progress
 def predict_chunks(
     predictor: Predictor, inputs: Inputs
 ) -> Iterator[tuple[Chunk, list[Prediction]]]:
+    """A chunk at a time, so that memory does not grow with the table's length."""
     with row_progress("predict", inputs.total) as advance:
         for chunk in inputs.chunks(CHUNK_ROWS):
             yield chunk, predictor.predict(chunk.texts, chunk.text_pairs)
@@ -24,7 +25,7 @@ def predict_chunks(
 
 def added_columns(schema: Schema) -> list[str]:
     """These are attributes of `Prediction` too."""
-    return ["prediction"] if schema.task == "regression" else ["prediction", "confidence"]
+    return ["prediction", "confidence"] if schema.task_type.has_labels else ["prediction"]
 
 
 def with_predictions(data: Any, predictions: Sequence[Prediction], schema: Schema) -> Any:
@@ -58,4 +59,4 @@ def _typed_labels(data: Any, frame: bool, schema: Schema) -> dict[str, Any]:
         typed = {label: as_number(label) for label in schema.labels}
     elif kind.startswith(("int", "uint")):
         typed = {n: int(n) if n.removeprefix("-").isdecimal() else None for n in schema.labels}
-    return typed if schema.task == "single-label" and None not in typed.values() else {}
+    return typed if schema.task_type.one_label and None not in typed.values() else {}

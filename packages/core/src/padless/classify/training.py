@@ -9,13 +9,11 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
 from padless.classify.analysis import analyse
 from padless.classify.calibration import calibrate, calibration_error
-from padless.classify.evaluation import TRAIN_KEYS, evaluate
 from padless.classify.head import Head, Scores
-from padless.classify.metrics import compute_metrics, metric_names
+from padless.classify.metrics import TRAIN_KEYS, compute_metrics, evaluate
 from padless.classify.scoring import Scorer, score
 from padless.classify.settings import ClassifierSettings
 from padless.data.splits import Splits
@@ -26,6 +24,7 @@ from padless.runs.checkpoints import State
 from padless.runs.experiment import Experiment
 from padless.runs.record import DataRecord, TrainResult
 from padless.schedule import Schedule
+from padless.tasks.base import Classification, Floats
 from padless.training.fit import Conclusion, fit
 from padless.training.launch import count_devices
 from padless.training.learner import Trainable, World
@@ -39,7 +38,7 @@ class TrainableScorer(Trainable, Scorer, Protocol):
 def classifier_experiment(
     package: str, settings: ClassifierSettings, splits: Splits, placement: Placement
 ) -> Experiment:
-    names = metric_names(splits.schema)
+    names = splits.schema.task_type.metric_names
     if settings.best_metric not in (None, *names):
         raise UserError(
             f"--best-metric {settings.best_metric}: this {splits.schema.task} task has "
@@ -136,7 +135,7 @@ def _conclude(
         if result.unseen is not None:
             metrics[f"{name}_unseen"] = result.unseen.metrics
             details[f"{name}_unseen"] = {"rows": result.unseen.rows, **unseen}
-        if head.schema.task != "regression":
+        if head.schema.task_type.has_labels:
             details[name]["calibration_error"] = {
                 "before": calibration_error(replace(head, temperature=1), logits, rows.targets),
                 "after": calibration_error(head, logits, rows.targets),
@@ -149,27 +148,17 @@ def _conclude(
     return Conclusion(metrics, details, seconds)
 
 
-def class_weights(wanted: str, splits: Splits) -> NDArray[np.float64] | None:
-    """A weight for each label, or None.
-
-    Single-label weights average 1 over the training rows, so the loss keeps its scale and stays a
-    plain mean over rows. For multi-label, a weight multiplies the label's positive rows.
-    """
-    schema, targets = splits.schema, splits.train.targets
+def class_weights(wanted: str, splits: Splits) -> Floats | None:
+    """A weight for each label, or None."""
     if wanted == "none":
         return None
-    if schema.task == "regression":
-        raise UserError("--class-weights needs classes, and this task is a regression.")
-    multi = schema.task == "multi-label"
-    counts = targets.sum(axis=0) if multi else np.bincount(targets, minlength=len(schema.labels))
-    if wanted == "balanced":
-        weights = np.maximum(len(targets) - counts if multi else 1, 1) / np.maximum(counts, 1)
-    else:
-        weights = _parse(wanted, schema.labels)
-    return np.asarray(weights if multi else weights / weights[targets].mean(), dtype=np.float64)
+    if not isinstance(task := splits.schema.task_type, Classification):
+        raise UserError(f"--class-weights needs classes, and this task is a {splits.schema.task}.")
+    given = None if wanted == "balanced" else _parse(wanted, task.labels)
+    return task.loss_weights(splits.train.targets, given)
 
 
-def _parse(wanted: str, labels: tuple[str, ...]) -> NDArray[np.float64]:
+def _parse(wanted: str, labels: tuple[str, ...]) -> Floats:
     weights = np.ones(len(labels))
     for part in wanted.replace("，", ",").split(","):
         label, _, number = (piece.strip() for piece in part.rpartition("="))

@@ -4,7 +4,6 @@ import sys
 from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -13,13 +12,15 @@ from cyclopts import App, Parameter
 from padless.classify.api import BaseClassifier
 from padless.classify.settings import ClassifierSettings
 from padless.cli.command import JsonFlag, print_json, printed_json
+from padless.cli.result import print_result
 from padless.data.options import ReadOptions
 from padless.errors import UserError
-from padless.notices import note, printable
+from padless.notices import format_metrics, note, printable
+from padless.runs.record import BEST_MODEL, find_model
 
 if TYPE_CHECKING:
-    from padless.classify.evaluation import Evaluation
     from padless.classify.head import Prediction
+    from padless.classify.metrics import Evaluation
 
 Data = Annotated[str | None, Parameter(help="A file, a folder or a hub data set.")]
 RunPath = Annotated[Path, Parameter(help="A run folder, or a model folder from one.")]
@@ -45,8 +46,6 @@ def train_verb(
         return
 
     from padless.classify.head import Head
-    from padless.cli.result import print_result
-    from padless.runs.record import find_model
 
     texts = ["--text", "Quick to set up, and it works beautifully" if data is None else "TEXT"]
     if Head.load(find_model(result.run, kind.PACKAGE)).schema.pairs:
@@ -126,10 +125,17 @@ def add_verbs(app: App, kind: type[BaseClassifier]) -> None:
         port
             0 takes any free port.
         """
-        from padless.cli.serve import serve_verb
+        from padless.serve.server import Service, claim_port, listen, stopped_by_signals
 
-        load = partial(kind.load, run, device=device, precision=precision)
-        serve_verb(lambda: load().predictor, run, host, port, as_json)
+        folder = run.expanduser().resolve()
+        name = folder.parent.name if folder.name == BEST_MODEL else folder.name
+        with claim_port(host, port) as listener:
+            service = Service(kind.load(run, device=device, precision=precision).predictor, name)
+            with stopped_by_signals(service):
+                url = listen(listener)
+                note(f"Serving {run}: POST {url}/predict, and see {url}/docs. Ctrl-C stops it.")
+                print(printed_json({"url": url}) if as_json else url, flush=True)
+                service.run(listener)
 
 
 def _predict(
@@ -191,8 +197,6 @@ def _print_evaluation(result: "Evaluation") -> None:
     from rich.console import Console
     from rich.table import Column, Table
     from rich.text import Text
-
-    from padless.notices import format_metrics
 
     print(f"{result.rows:,} rows: {format_metrics(result.metrics)}")
     if unseen := result.unseen:

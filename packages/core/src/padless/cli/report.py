@@ -48,11 +48,11 @@ def report(*runs: Path, out: Path | None = None, json: JsonFlag = False) -> None
     if json:
         print_json({"report": path, "runs": [*map(_summary, found)], "differences": differences})
         return
-    lines = [_line(run, max(len(run.name) for run in found)) for run in found]
+    _print_scores(found)
     if not alone:
-        lines += [f"They differ in: {', '.join(differences) or 'no setting'}."]
-        lines += [comparison.conclusion(found)]
-    print(printable("\n".join([*lines, f"report: {path}"])))
+        print(printable(f"They differ in: {', '.join(differences) or 'no setting'}."))
+        print(printable(comparison.conclusion(found)))
+    print(printable(f"report: {path}"))
 
 
 def _summary(run: "ReportedRun") -> dict[str, Any]:
@@ -67,11 +67,20 @@ def _summary(run: "ReportedRun") -> dict[str, Any]:
     }
 
 
-def _line(run: "ReportedRun", width: int) -> str:
+def _print_scores(runs: list["ReportedRun"]) -> None:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
     from padless.report.wording import score
 
-    name = run.main_metric
-    parts = [f"{split} {name} {score(run.score(split, name).value, name)}" for split in run.metrics]
-    if run.record.status != "finished":
-        parts.append(f"({run.record.status} at step {run.steps:,})")
-    return "  ".join([run.name.ljust(width), *(parts or ["no scores"])])
+    table = Table.grid(padding=(0, 2))
+    for run in runs:
+        name = run.main_metric
+        parts = [
+            f"{part} {name} {score(run.score(part, name).value, name)}" for part in run.metrics
+        ]
+        if run.record.status != "finished":
+            parts.append(f"({run.record.status} at step {run.steps:,})")
+        table.add_row(Text(printable(run.name)), "  ".join(parts) or "no scores")
+    Console(width=10_000).print(table)  # a line for each run, however narrow the terminal

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from padless.report import wording
-from padless.report.run import LOWER_IS_BETTER, ReportedRun
+from padless.report.run import ReportedRun
+from padless.tasks import LOWER_IS_BETTER
 
 # Under other noise, the same text is an easier or a harder task.
 _NOISE = ["mask", "mask_length", "poisson_lambda", "replace_length", "mask_random"]
@@ -114,5 +115,5 @@ def _scored_rows(run: ReportedRun, split: str) -> tuple[str, ...]:
     # Which rows are unseen depends on the training data too.
     sources = [whole] if split == whole else [whole, "train"]
     rows = [record.data[name].fingerprint for name in sources if name in record.data]
-    noise = _NOISE if record.task == "denoising" else []
+    noise = [] if run.task else _NOISE
     return (record.task, *rows, *(str(record.settings.get(name)) for name in noise))

@@ -9,10 +9,8 @@ from markupsafe import Markup
 
 from padless import __version__
 from padless.notices import printable
-from padless.report import comparison, curves, wording
-from padless.report.charts import COLOURS
-from padless.report.run import ReportedRun
-from padless.report.verdict import remarks, verdict
+from padless.report import charts, comparison, wording
+from padless.report.run import ReportedRun, remarks, verdict
 from padless.settings import flag
 
 
@@ -23,7 +21,7 @@ def run_page(run: ReportedRun) -> str:
         run=run,
         verdict=verdict(run),
         remarks=remarks(run),
-        charts=curves.run_charts(run),
+        charts=charts.run_charts(run),
         samples=samples,
     )
 
@@ -35,7 +33,7 @@ def comparison_page(runs: Sequence[ReportedRun]) -> str:
         conclusion=comparison.conclusion(runs),
         tables=comparison.score_tables(runs),
         differences=comparison.differences(runs),
-        charts=curves.overlaid_charts(runs),
+        charts=charts.overlaid_charts(runs),
     )
 
 
@@ -59,9 +57,9 @@ def _environment(package: str) -> Environment:
         environment.filters[spell.__name__] = spell
     environment.filters |= {"counted": wording.count, "duration": wording.duration, "flag": flag}
     environment.filters |= {"setting": wording.setting, "short_path": wording.short_path}
-    environment.globals |= {"version": __version__, "colours": COLOURS}
-    environment.globals["reliability_chart"] = curves.reliability_chart
-    environment.globals["regression_chart"] = curves.regression_chart
+    environment.globals |= {"version": __version__, "colours": charts.COLOURS}
+    environment.globals["reliability_chart"] = charts.reliability_chart
+    environment.globals["regression_chart"] = charts.regression_chart
     return environment
 
 

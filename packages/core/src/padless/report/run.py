@@ -1,21 +1,25 @@
-"""A run folder, as the report reads it."""
+"""A run as the report reads it, and the verdict on it: how good, and with what caveats."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args
 
 from padless.errors import UserError
+from padless.report import wording
 from padless.runs.metrics_log import read_metrics
 from padless.runs.record import Record, read_record
+from padless.tasks import LOWER_IS_BETTER, TaskName, get_task
+from padless.tasks.base import Task
 
-LOWER_IS_BETTER = frozenset({"loss", "mse", "perplexity", "masked_loss"})
-_USUAL = {"single-label": "accuracy", "multi-label": "micro_f1", "regression": "mse"}
 _NOT_METRICS = ("split", "step", "epoch", "seconds")
 _SPLITS = ("test", "test_unseen", "valid", "valid_unseen")
 # These say where and how often a run is written down. Data and devices are shown as they were used.
 _NOT_SHOWN = {"out", "overwrite", "save_every", "save_minutes", "log_every", "name", "project"}
 _NOT_SHOWN |= {"tracker", "tracker_mode", "valid", "test"}
+_NAMED, _NOTABLE_GAP = 5, 0.02
+
+Tone = Literal["good", "unsure", "bad", "plain"]
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,11 @@ class ReportedRun:
         return cls(path, path.resolve().name, record, updates, validations)
 
     @property
+    def task(self) -> Task | None:
+        """None for denoising, which has samples of text and no labelled rows."""
+        return get_task(self.record.task) if self.record.task in get_args(TaskName) else None
+
+    @property
     def details(self) -> dict[str, Any]:
         return self.record.results.details if self.record.results else {}
 
@@ -69,7 +78,7 @@ class ReportedRun:
         chosen = self.record.settings.get("best_metric")
         if chosen in ("f1", "micro_f1", "macro_f1", "masked_loss"):
             return str(chosen)
-        return _USUAL.get(self.record.task, "perplexity")
+        return self.task.metric_names[0] if self.task else "perplexity"
 
     @property
     def metric_names(self) -> list[str]:
@@ -106,3 +115,116 @@ class ReportedRun:
         if split in self.record.data:
             return self.record.data[split].rows
         return int(self.details.get(split, {}).get("rows", 0))
+
+
+@dataclass(frozen=True)
+class Bar:
+    title: str
+    score: Score
+    is_baseline: bool = False
+
+
+@dataclass(frozen=True)
+class Verdict:
+    split: str
+    metric: str
+    score: Score
+    sentence: str
+    tone: Tone
+    bars: list[Bar]
+    scale: float
+    """The score of a full bar."""
+
+
+def verdict(run: ReportedRun) -> Verdict | None:
+    """On test data if there is some. None for a run that was never scored."""
+    split, name = next(iter(run.metrics), None), run.main_metric
+    if split is None:
+        return None
+    score, unseen = run.score(split, name), run.score(f"{split}_unseen", name)
+    bars = [Bar("This model", score)]
+    if unseen.value is not None:
+        rows = wording.count(run.rows(f"{split}_unseen"), "unseen row")
+        bars.append(Bar(f"On {rows}", unseen))
+    if score.value is None or score.baseline is None:
+        return Verdict(split, name, score, _progress(run, name), "plain", [], 1)
+    bars.append(Bar("Baseline", Score(score.baseline), is_baseline=True))
+    ends = [end or 0 for bar in bars for end in (bar.score.value, *(bar.score.interval or ()))]
+    scale = (max(ends) or 1) if name in LOWER_IS_BETTER else 1
+
+    answer = wording.answer(run.details[split]["baseline"]["answer"])
+    constant = f"“{answer}”" if run.record.labels else f"the mean, {answer}"
+    baseline = f"always answering {constant}"
+    tone = _against_baseline(score, name)
+    opening = {"good": "Clearly better than", "unsure": "Not clearly better than"}
+    sentence = f"{opening.get(tone, 'No better than')} {baseline}."
+    if tone == "good" and unseen.baseline is not None and _against_baseline(unseen, name) != "good":
+        tone, sentence = "unsure", f"Better than {baseline}, but not clearly so on unseen rows."
+    return Verdict(split, name, score, sentence, tone, bars, scale)
+
+
+def remarks(run: ReportedRun) -> list[str]:
+    """What qualifies the verdict, besides the warnings about the data."""
+    results, found = run.record.results, []
+    split = next(iter(run.metrics), None)
+    if results is None or split is None:
+        return []
+    details, rows = run.details.get(split, {}), f"{wording.split(split)} rows"
+    if split == "valid" and len(run.validations) > 1:
+        found.append("The same data picked the model, so the score is a little optimistic.")
+    if seen := details.get("seen"):
+        share = "All" if seen == run.rows(split) else f"{seen:,} of the"
+        found.append(f"{share} {rows} are also in the training data, which flatters the score.")
+    elif seen == 0:
+        found.append(f"None of the {rows} is in the training data.")
+    classes = details.get("per_class", {}).items()
+    if lost := [f"“{label}”" for label, one in classes if one["rows"] and not one["recall"]]:
+        more = f" and {len(lost) - _NAMED:,} more" if len(lost) > _NAMED else ""
+        found.append(f"It gets no row right of {', '.join(lost[:_NAMED])}{more}.")
+    if results.steps < run.record.planned_steps:
+        found.append(f"Training stopped early, at step {results.steps:,} (--patience).")
+    return found + _from_the_curves(run, results.best_step)
+
+
+def _from_the_curves(run: ReportedRun, kept: int) -> list[str]:
+    name, found = run.main_metric, []
+    picker = run.record.settings.get("best_metric")
+    scores = {line["step"]: line[name] for line in run.validations if line.get(name) is not None}
+    if name not in LOWER_IS_BETTER and kept in scores:
+        step = max(scores, key=lambda step: scores[step])
+        if scores[step] > scores[kept] + _NOTABLE_GAP:
+            found.append(
+                f"Step {step:,} had a higher validation {wording.metric(name)} "
+                f"({wording.score(scores[step], name)}) than the model that --best-metric "
+                f"{picker} kept ({wording.score(scores[kept], name)})."
+            )
+    losses = [line["loss"] for line in run.validations if line.get("loss") is not None]
+    if len(losses) > 1 and losses[-1] > 1.1 * min(losses):
+        found.append(
+            f"The validation loss rose by the end, from {wording.score(min(losses))} to "
+            f"{wording.score(losses[-1])}: a sign of overfitting."
+        )
+    elif len(losses) > 1 and losses[-1] < 0.98 * min(losses[:-1]):
+        found.append("The validation loss was still falling at the end: more --epochs may help.")
+    return found
+
+
+def _against_baseline(score: Score, name: str) -> Tone:
+    if score.value is None or score.baseline is None:
+        return "plain"
+    sign = -1 if name in LOWER_IS_BETTER else 1
+    if sign * (score.value - score.baseline) <= 1e-12:
+        return "bad"
+    if score.interval is None:  # a perfect score, or a single row
+        return "good" if score.value == 1 and sign == 1 else "unsure"
+    return "good" if all(sign * (end - score.baseline) > 0 for end in score.interval) else "unsure"
+
+
+def _progress(run: ReportedRun, name: str) -> str:
+    """Where there is no baseline, the first validation gives a sense of scale."""
+    sentence = "Lower is better." if name in LOWER_IS_BETTER else ""
+    if len(run.validations) > 1:
+        first = run.validations[0]
+        value = wording.score(first.get(name), name)
+        sentence += f" The first validation, at step {first['step']:,}, gave {value}."
+    return sentence.strip()

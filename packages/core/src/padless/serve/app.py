@@ -17,13 +17,13 @@ from padless.serve.bodies import (
     MAX_BYTES,
     MAX_CHARACTERS,
     MAX_TEXTS,
-    Answers,
-    Question,
-    Refusal,
-    read_question,
+    ErrorResponse,
+    PredictRequest,
+    PredictResponse,
+    read_request,
 )
 
-_REFUSALS = {
+_ERRORS = {
     400: "The body is not JSON in UTF-8.",
     413: f"Over {MAX_BYTES // 2**20} MiB, {MAX_TEXTS:,} texts, or {MAX_CHARACTERS:,} characters "
     "in a text.",
@@ -60,10 +60,10 @@ def create_app(batcher: Batcher, name: str) -> FastAPI:
     # FastAPI's own documentation pages load from a CDN, which a firewall may block.
     app = FastAPI(title=f"Padless: {name}", version=__version__, docs_url=None, redoc_url=None)
     example = {"texts": ["A text"]} | ({"text_pairs": ["Its pair"]} if schema.pairs else {})
-    body = {"application/json": {"schema": Question.model_json_schema(), "example": example}}
+    body = {"application/json": {"schema": PredictRequest.model_json_schema(), "example": example}}
     responses: dict[int | str, dict[str, Any]] = {
-        200: {"model": Answers, "description": "The predictions."},
-        **{code: {"model": Refusal, "description": why} for code, why in _REFUSALS.items()},
+        200: {"model": PredictResponse, "description": "The predictions."},
+        **{code: {"model": ErrorResponse, "description": why} for code, why in _ERRORS.items()},
     }
 
     @app.post(
@@ -74,9 +74,9 @@ def create_app(batcher: Batcher, name: str) -> FastAPI:
     )
     async def predict(request: Request) -> Response:
         """Label texts. Requests that arrive together share a batch."""
-        question = await read_question(request, schema)
+        given = await read_request(request, schema)
         try:
-            found = await asyncio.wrap_future(batcher.submit(question.texts, question.text_pairs))
+            found = await asyncio.wrap_future(batcher.submit(given.texts, given.text_pairs))
         except Overloaded:
             message = "The server has more texts waiting than it holds. Try again shortly."
             raise HTTPException(503, message, {"Retry-After": "1"}) from None
@@ -86,9 +86,9 @@ def create_app(batcher: Batcher, name: str) -> FastAPI:
             logging.getLogger("uvicorn.error").exception("The model failed on a request.")
             message = f"The model failed ({type(error).__name__}). The server's log has the cause."
             raise HTTPException(500, message) from None
-        answer = to_json({"predictions": [vars(one) for one in found]})
+        reply = to_json({"predictions": [vars(one) for one in found]})
         # In a JSON string, this escape of a label's stray surrogate reads back as the same.
-        return Response(answer.encode(errors="backslashreplace"), media_type="application/json")
+        return Response(reply.encode(errors="backslashreplace"), media_type="application/json")
 
     @app.get("/health", operation_id="health", response_description="The server is up.")
     async def health() -> Health:

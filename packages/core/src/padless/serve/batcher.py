@@ -26,7 +26,7 @@ class Overloaded(Exception):
 class _Job:
     texts: Sequence[str]
     pairs: Sequence[str] | None
-    answer: Future[list[Prediction]] = field(default_factory=Future)
+    future: Future[list[Prediction]] = field(default_factory=Future)
 
 
 class Batcher:
@@ -47,7 +47,7 @@ class Batcher:
             self.waiting += len(texts)
             self._jobs.append(job)
             self._changed.notify()
-        return job.answer
+        return job.future
 
     def close(self) -> None:
         """Let `work` return once everything submitted is answered."""
@@ -57,7 +57,7 @@ class Batcher:
 
     def work(self) -> None:
         while jobs := self._next_batch():
-            if jobs := [job for job in jobs if job.answer.set_running_or_notify_cancel()]:
+            if jobs := [job for job in jobs if job.future.set_running_or_notify_cancel()]:
                 self._answer(jobs)
 
     def _next_batch(self) -> list[_Job]:
@@ -80,7 +80,7 @@ class Batcher:
             found = self.predictor.predict(texts, pairs or None)
         except Exception as error:
             if len(jobs) == 1:
-                jobs[0].answer.set_exception(error)
+                jobs[0].future.set_exception(error)
                 return
         else:
             self.batches += 1
@@ -88,7 +88,7 @@ class Batcher:
             self.texts += len(texts)
             answers = iter(found)
             for job in jobs:
-                job.answer.set_result([next(answers) for _ in job.texts])
+                job.future.set_result([next(answers) for _ in job.texts])
             return
         # Alone, only the request at fault fails. Out here the failed batch's memory is free again.
         for job in jobs:

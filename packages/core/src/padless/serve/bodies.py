@@ -20,7 +20,7 @@ _Texts = Annotated[
 ]
 
 
-class Question(BaseModel):
+class PredictRequest(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, use_attribute_docstrings=True)
 
     texts: _Texts
@@ -29,7 +29,7 @@ class Question(BaseModel):
     """For a model of pairs, and only for one: the second text of each."""
 
 
-class Answer(BaseModel):
+class Prediction(BaseModel):
     model_config = ConfigDict(use_attribute_docstrings=True)
 
     prediction: str | list[str] | float | None
@@ -40,32 +40,32 @@ class Answer(BaseModel):
     """By label. Like the confidence, null for regression and for an empty text."""
 
 
-class Answers(BaseModel):
+class PredictResponse(BaseModel):
     model_config = ConfigDict(use_attribute_docstrings=True)
 
-    predictions: list[Answer]
+    predictions: list[Prediction]
     """One for each text, in order."""
 
 
-class Refusal(BaseModel):
+class ErrorResponse(BaseModel):
     model_config = ConfigDict(use_attribute_docstrings=True)
 
     detail: str
     """The cause, and what to do."""
 
 
-async def read_question(request: Request, schema: Schema) -> Question:
+async def read_request(request: Request, schema: Schema) -> PredictRequest:
     """FastAPI's own parsing has no size limit, and echoes a bad body back in its error."""
     values = _parse(await _read(request))
     if not isinstance(values, dict):
         raise HTTPException(422, f"The body is not a JSON object. {_SHAPE}")
-    if unknown := values.keys() - Question.model_fields.keys():
+    if unknown := values.keys() - PredictRequest.model_fields.keys():
         raise HTTPException(422, f"The key {min(unknown)[:50]!r} is unknown. {_SHAPE}")
     try:
-        question = Question.model_validate(values)
+        body = PredictRequest.model_validate(values)
     except ValidationError as error:
-        raise _refusal(error) from None
-    texts, pairs = question.texts, question.text_pairs
+        raise _http_error(error) from None
+    texts, pairs = body.texts, body.text_pairs
     if schema.pairs and len(pairs or ()) != len(texts):
         raise HTTPException(
             422,
@@ -74,7 +74,7 @@ async def read_question(request: Request, schema: Schema) -> Question:
         )
     if pairs is not None and not schema.pairs:
         raise HTTPException(422, "This model reads single texts. Leave out `text_pairs`.")
-    return question
+    return body
 
 
 async def _read(request: Request) -> bytearray:
@@ -114,7 +114,7 @@ def _parse(body: bytearray) -> object:
     raise HTTPException(400, f"The body {cause}")
 
 
-def _refusal(error: ValidationError) -> HTTPException:
+def _http_error(error: ValidationError) -> HTTPException:
     first = error.errors(include_input=False)[0]
     where = "".join(f"[{part}]" if isinstance(part, int) else part for part in first["loc"])
     status, cause = {

@@ -10,9 +10,8 @@ from padless.errors import UserError
 from padless.runs.checkpoints import State
 from padless.runs.experiment import Experiment
 from padless.schedule import learning_rate
+from padless.tasks import LOWER_IS_BETTER
 from padless.training.learner import Learner, Update
-
-_LOWER_IS_BETTER = {"loss", "mse", "perplexity", "masked_loss"}
 
 
 @dataclass(frozen=True)
@@ -106,7 +105,7 @@ def is_over(experiment: Experiment, state: State) -> bool:
 
 def _judge(state: State, metrics: Mapping[str, float], name: str) -> State:
     """Is this the best model so far? The loss breaks a tie."""
-    value = -metrics[name] if name in _LOWER_IS_BETTER else metrics[name]
+    value = -metrics[name] if name in LOWER_IS_BETTER else metrics[name]
     # A correlation is NaN when every prediction is the same: below any real one.
     score = (-2.0 if math.isnan(value) else value, -metrics["loss"])
     if score > state.best_score:

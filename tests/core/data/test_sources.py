@@ -13,7 +13,7 @@ import pytest
 
 from padless import UserError
 from padless.data.options import ReadOptions
-from padless.data.sources.hub import is_hub_name
+from padless.data.sources.opening import is_hub_name
 from padless.data.splits import load_for_evaluation, load_splits
 
 

@@ -41,7 +41,7 @@ def test_the_only_accent_may_come_after_megabytes(save, read):
 def test_broken_bytes_are_never_replaced_in_silence(save, read, refusal, chinese, moods):
     content = "\n".join(lines("{t}\t{l}", chinese, moods)).encode()
     path = save("a.tsv", content.replace("松了".encode(), "松了".encode()[:-1]))
-    assert "(line 2). Mend those lines, or give --encoding utf-8" in refusal(path)
+    assert "(line 2). Correct those lines, or give --encoding utf-8" in refusal(path)
     found = read(path, encoding="utf-8")
     assert found.texts[1] == "用了一个月合页就松\ufffd"
     assert "line 2" in found.warnings
@@ -165,7 +165,7 @@ def test_bare_delimiters_go_back_into_the_text_with_a_warning(save, read, englis
 
 
 @pytest.mark.parametrize("last", ["it was fine,pos,neg", "it was fine,pos,ask Li", '"Cut off, and'])
-def test_a_row_that_cannot_be_mended_is_never_guessed(save, read, refusal, last):
+def test_a_row_that_cannot_be_repaired_is_never_guessed(save, read, refusal, last):
     rows = [f"remark number {n},{'pos' if n % 2 else 'neg'}" for n in range(200)]
     assert "line 12: cannot tell" in refusal(save("a.csv", ["text,label", *rows[:10], last]))
     found = read(save("b.csv", ["text,label", *rows, last]))

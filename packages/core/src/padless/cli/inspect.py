@@ -36,7 +36,7 @@ def inspect(
     tfidf
         Also train and score a linear model on TF-IDF, to see what a network has to beat.
     """
-    from padless.cli.summary import render, summarise
+    from padless.cli.summary import show, summarise
     from padless.data.splits import load_splits
 
     splits = load_splits(data, reading or ReadOptions(), valid=valid, valid_fraction=0, test=test)
@@ -44,7 +44,7 @@ def inspect(
     if json:
         print_json(summary)
     else:
-        print(f"\n{render(summary)}")
+        show(summary)
 
 
 def _baselines(splits: "Splits", tfidf: bool) -> dict[str, Any]:
@@ -55,7 +55,7 @@ def _baselines(splits: "Splits", tfidf: bool) -> dict[str, Any]:
     if splits.valid is not None:
         scored, name = splits.valid, "the validation rows"
     elif tfidf:
-        mask = hold_out(train, fraction=0.1, seed=42)
+        mask = hold_out(train, schema.task_type, fraction=0.1, seed=42)
         if not mask.any():
             raise UserError(f"{train.source} has too few rows to score --tfidf. Give --valid.")
         train, scored, name = train.take(~mask), train.take(mask), "a held-out tenth of the rows"

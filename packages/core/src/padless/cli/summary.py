@@ -1,11 +1,12 @@
 """The facts that `padless inspect` reports, as JSON and as lines for a terminal."""
 
-import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from rich.console import Console, JustifyMethod, RenderableType
+from rich.table import Table
 
 from padless.data.checks import class_counts, find_repeats
 from padless.data.examples import Examples
@@ -14,15 +15,16 @@ from padless.data.schema import Schema
 from padless.data.splits import Splits
 from padless.data.table import counted
 from padless.notices import printable
+from padless.tasks.base import Value
 
 _PREVIEW_ROWS, _SHOWN_CLASSES, _BINS = 5, 30, 8
-_LINE_WIDTH, _BAR_WIDTH = 96, 30
+_LINE_WIDTH, _NAME_WIDTH, _BAR_WIDTH = 110, 34, 30
 
 
 def summarise(splits: Splits) -> dict[str, Any]:
     """About the training rows, with the same for each other split under its name."""
     train, schema = splits.train, splits.schema
-    repeats = find_repeats(train)
+    repeats = find_repeats(train, schema)
     lengths = np.fromiter(map(len, train.texts), np.int64, len(train))
     if train.text_pairs is not None:
         lengths += np.fromiter(map(len, train.text_pairs), np.int64, len(train))
@@ -40,7 +42,7 @@ def summarise(splits: Splits) -> dict[str, Any]:
         "conflicts": repeats.conflicts,
         "warnings": list(splits.warnings),
     }
-    if schema.task == "regression":
+    if not schema.task_type.has_labels:
         summary["values"] = _spread(train.targets, np.histogram_bin_edges(train.targets, _BINS))
     for split, held in (("valid", splits.valid), ("test", splits.test)):
         if held is not None:
@@ -61,24 +63,19 @@ def _about(examples: Examples, split: str, splits: Splits) -> dict[str, Any]:
 
 
 def _row(examples: Examples, row: int, schema: Schema) -> dict[str, Any]:
-    target = examples.targets[row]
-    label: str | list[str] | float
-    if schema.task == "multi-label":
-        label = [schema.labels[at] for at in np.flatnonzero(target)]
-    else:
-        label = float(target) if schema.task == "regression" else schema.labels[target]
+    label = schema.task_type.value(examples.targets[row])
     pair = None if examples.text_pairs is None else examples.text_pairs[row]
     return {"text": examples.texts[row], "text_pair": pair, "label": label}
 
 
-def _length_edges(lengths: NDArray[np.int64]) -> NDArray[Any]:
+def _length_edges(lengths: NDArray[np.int64]) -> NDArray[np.number]:
     """Even bins over all but the longest twentieth, which would flatten the rest."""
     low, high = int(lengths.min()), int(lengths.max())
     step = max(1, int(np.ceil((np.quantile(lengths, 0.95) - low) / (_BINS - 1))))
     return np.array([*range(low, high + 1, step)[:_BINS], high + 1])
 
 
-def _spread(values: NDArray[Any], edges: NDArray[Any]) -> dict[str, Any]:
+def _spread(values: NDArray[np.number], edges: NDArray[np.number]) -> dict[str, Any]:
     bins = zip(edges.tolist(), edges[1:].tolist(), np.histogram(values, edges)[0], strict=False)
     return {
         "min": values.min().item(),
@@ -89,46 +86,45 @@ def _spread(values: NDArray[Any], edges: NDArray[Any]) -> dict[str, Any]:
     }
 
 
-def render(summary: dict[str, Any]) -> str:
-    return printable("\n".join(_lines(summary)))
+def show(summary: dict[str, Any]) -> None:
+    console = Console(markup=False, highlight=False, emoji=False, width=_LINE_WIDTH)
+    for part in _parts(summary):
+        console.print(part, soft_wrap=isinstance(part, str))
 
 
-def _lines(summary: dict[str, Any]) -> Iterator[str]:
+def _parts(summary: dict[str, Any]) -> Iterator[RenderableType]:
     held = [split for split in ("valid", "test") if split in summary]
     facts = [counted(summary["rows"]), f"{summary['skipped']:,} left out", summary["task"]]
-    yield f"{summary['source']}: {', '.join(facts)}, language: {summary['language']}"
-    yield f"Read as: {summary['format']}"
-    yield "\nFirst rows"
-    labels = [_clipped(_label_text(row["label"]), 24) for row in summary["preview"]]
-    room = _LINE_WIDTH - max(map(_width, labels)) - 4
+    yield printable(f"\n{summary['source']}: {', '.join(facts)}, language: {summary['language']}")
+    yield printable(f"Read as: {summary['format']}\n\nFirst rows")
     rows = []
-    for label, row in zip(labels, summary["preview"], strict=True):
-        rows.append([label, _clipped(row["text"], room)])
+    for row in summary["preview"]:
+        rows.append([_label_text(row["label"]), row["text"]])
         if row["text_pair"] is not None:
-            rows.append(["", _clipped(row["text_pair"], room)])
-    yield from _table(rows, numbers=0)
+            rows.append(["", row["text_pair"]])
+    yield _table(rows, numbers=0)
     if summary["labels"]:
         yield "\nLabels"
         yield from _label_table(summary, held)
     else:
         yield f"\nValues: {_range(summary['values'])}"
-        yield from _histogram(summary["values"], whole=False)
+        yield _histogram(summary["values"], whole=False)
     yield f"\nLength in characters: {_range(summary['characters'])}"
-    yield from _histogram(summary["characters"], whole=True)
+    yield _histogram(summary["characters"], whole=True)
     yield "\nRepeats"
     rows = [
-        ["rows that repeat an earlier text", f"{summary['duplicates']:,}", ""],
-        ["texts with different labels", f"{summary['conflicts']:,}", ""],
+        ["rows that repeat an earlier text", f"{summary['duplicates']:,}"],
+        ["texts with different labels", f"{summary['conflicts']:,}"],
     ]
     for split in held:
         seen = summary[split]["seen_in_train"]
         share = f"{seen / summary[split]['rows']:.0%}"
         rows.append([f"{split} rows that training has too", f"{seen:,}", share])
-    yield from _table(rows, numbers=2)
-    yield from _baseline_lines(summary["baselines"])
+    yield _table(rows, numbers=2)
+    yield from _baselines(summary["baselines"])
 
 
-def _label_table(summary: dict[str, Any], held: Sequence[str]) -> Iterator[str]:
+def _label_table(summary: dict[str, Any], held: Sequence[str]) -> Iterator[RenderableType]:
     counts = summary["labels"]
     shown = list(counts)
     if len(shown) > _SHOWN_CLASSES:
@@ -138,26 +134,26 @@ def _label_table(summary: dict[str, Any], held: Sequence[str]) -> Iterator[str]:
         others = [f"{summary[split]['labels'][label]:,}" for split in held]
         share = f"{counts[label] / summary['rows']:.0%}"
         bar = _bar(counts[label], max(counts.values()))
-        rows.append([_clipped(label, 32), f"{counts[label]:,}", share, *others, bar])
-    yield from _table(rows, numbers=2 + len(held))
+        rows.append([label, f"{counts[label]:,}", share, *others, bar])
+    yield _table(rows, numbers=2 + len(held))
     if len(counts) > len(shown):
         yield f"  and {len(counts) - len(shown):,} rarer ones, which --json lists"
 
 
-def _histogram(spread: dict[str, Any], *, whole: bool) -> Iterator[str]:
+def _histogram(spread: dict[str, Any], *, whole: bool) -> Table:
     most = max(part["rows"] for part in spread["histogram"])
     rows = []
     for part in spread["histogram"]:
         low, high = part["from"], part["below"]
         span = f"{low:,} to {high - 1:,}" if whole else f"{low:.4g} to {high:.4g}"
         rows.append([span, f"{part['rows']:,}", _bar(part["rows"], most)])
-    yield from _table(rows, numbers=1)
+    return _table(rows, numbers=1)
 
 
-def _baseline_lines(baselines: dict[str, Any]) -> Iterator[str]:
+def _baselines(baselines: dict[str, Any]) -> Iterator[RenderableType]:
     yield f"\nBaselines on {baselines['scored_on']}"
     names = {
-        "commonest": f"always {_clipped(_label_text(baselines['commonest']['answer']), 24)}",
+        "commonest": f"always {_label_text(baselines['commonest']['answer'])}",
         "tfidf": "TF-IDF, linear",
         "tfidf_unseen": "the same, on rows not in training",
     }
@@ -167,7 +163,7 @@ def _baseline_lines(baselines: dict[str, Any]) -> Iterator[str]:
         [name, *(f"{found[metric]:.4f}" if metric in found else "" for metric in metrics)]
         for name, found in scores.items()
     ]
-    yield from _table([["", *metrics], *rows], numbers=len(metrics))
+    yield _table([["", *metrics], *rows], numbers=len(metrics))
     if "tfidf" not in baselines:
         yield "  Add --tfidf for the score of a linear model."
 
@@ -177,7 +173,7 @@ def _range(spread: dict[str, Any]) -> str:
     return f"{low} to {high}, median {median}, 95% up to {p95}"
 
 
-def _label_text(label: str | list[str] | float) -> str:
+def _label_text(label: Value) -> str:
     if isinstance(label, list):
         return ", ".join(label) or "(none)"
     return label if isinstance(label, str) else f"{label:.6g}"
@@ -187,26 +183,13 @@ def _bar(count: int, most: int) -> str:
     return "#" * -(-_BAR_WIDTH * count // most)
 
 
-def _table(rows: Sequence[Sequence[str]], numbers: int) -> Iterator[str]:
+def _table(rows: Sequence[Sequence[str]], numbers: int) -> Table:
     """The first column goes to the left, and so many after it to the right."""
-    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    table = Table(box=None, show_header=False, padding=(0, 0, 0, 2))
+    table.add_column(no_wrap=True, max_width=_NAME_WIDTH)
+    for at in range(1, max(map(len, rows))):
+        side: JustifyMethod = "right" if at <= numbers else "left"
+        table.add_column(justify=side, no_wrap=True, max_width=_LINE_WIDTH - _NAME_WIDTH - 4)
     for row in rows:
-        gaps = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
-        cells = [
-            gap + cell if 0 < at <= numbers else cell + gap
-            for at, (cell, gap) in enumerate(zip(row, gaps, strict=True))
-        ]
-        yield f"  {'  '.join(cells)}".rstrip()
-
-
-def _width(text: str) -> int:
-    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)
-
-
-def _clipped(text: str, room: int) -> str:
-    text = printable(" ".join(text[: 4 * room].split()))
-    if _width(text) <= room:
-        return text
-    while _width(text) > room - 3:
-        text = text[: min(len(text) - 1, room)]
-    return f"{text}..."
+        table.add_row(*(printable(" ".join(cell[:400].split())) for cell in row))
+    return table

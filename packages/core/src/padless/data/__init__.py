@@ -1,8 +1,10 @@
 """From a user's file to examples, and from predictions back to a file.
 
-formats/   bytes to rows of cells: encodings, dialects, headers
-sources    what a path, a name or an object holds: one table, or a table for each split
-columns    which columns are the text and the label
-labels     label cells to a task and targets
-splits     the entry point for training; inputs and outputs are those for predicting
+formats/     bytes to a `Table` of cells: encodings, dialects, headers
+sources/     what a path, a name or an object holds: one table, or a table for each split
+columns/     which columns are the text and the label
+labels/      label cells to a task and targets
+reading      a table to `Examples`
+splits       the entry point for training
+predicting/  the entry points for predicting
 """

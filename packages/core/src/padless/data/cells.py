@@ -6,7 +6,6 @@ import math
 import re
 import unicodedata
 from decimal import Decimal
-from typing import Any
 
 SPREADSHEET_ERRORS = ("#N/A", "#VALUE!", "#REF!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!")
 
@@ -23,7 +22,7 @@ _IDEOGRAPH = re.compile(r"[\u3040-\u9fff\uac00-\ud7af]")
 _NO_VALUE = frozenset({"na", "n/a", "nan", "null", "none", "inf", "-inf", "infinity", "-", "?"})
 
 
-def as_text(cell: Any) -> str:
+def as_text(cell: object) -> str:
     """The cell as a model should see it: trimmed, with one form of accent, space and line end."""
     text = cell if type(cell) is str else _spelled(cell)
     if not text.isascii():
@@ -55,12 +54,12 @@ def means_no_number(text: str) -> bool:
     return text.casefold() in _NO_VALUE or text in SPREADSHEET_ERRORS
 
 
-def weight(text: str) -> int:
+def length(text: str) -> int:
     """A length that compares across scripts: an ideograph says as much as three letters."""
     return len(text) if text.isascii() else len(text) + 2 * len(_IDEOGRAPH.findall(text[:500]))
 
 
-def _spelled(cell: Any) -> str:
+def _spelled(cell: object) -> str:
     match cell:
         case None:
             return ""

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from padless.data.cells import as_number
 from padless.data.examples import Examples
+from padless.data.labels.parsing import SEPARATORS
 from padless.data.schema import Schema
-from padless.data.spellings import SEPARATORS
 from padless.data.table import Places, counted, listed
 from padless.errors import UserError
 
@@ -27,19 +27,15 @@ class Repeats:
 
 def class_counts(examples: Examples, schema: Schema) -> NDArray[np.int64]:
     """Rows for each of the schema's labels; empty for regression."""
-    if schema.task == "single-label":
-        return np.bincount(examples.targets, minlength=len(schema.labels))
-    if schema.task == "multi-label":
-        return np.asarray(np.count_nonzero(examples.targets, axis=0), dtype=np.int64)
-    return np.empty(0, dtype=np.int64)
+    return schema.task_type.label_counts(examples.targets)
 
 
-def find_repeats(examples: Examples) -> Repeats:
+def find_repeats(examples: Examples, schema: Schema) -> Repeats:
     _, first, group = np.unique(examples.keys(), return_index=True, return_inverse=True)
     earlier = first[group]
     later = np.flatnonzero(earlier != np.arange(len(examples)))
-    differs = examples.targets[later] != examples.targets[earlier[later]]
-    conflicting = np.unique(earlier[later[differs.any(axis=1) if differs.ndim == 2 else differs]])
+    differs = schema.task_type.differs(examples.targets[later], examples.targets[earlier[later]])
+    conflicting = np.unique(earlier[later[differs]])
     rows = np.flatnonzero(np.isin(earlier, conflicting))
     rows = rows[np.argsort(earlier[rows], kind="stable")]
     return Repeats(len(later), len(conflicting), examples.lines[rows].tolist())
@@ -48,23 +44,23 @@ def find_repeats(examples: Examples) -> Repeats:
 def require_something_to_learn(examples: Examples, schema: Schema) -> None:
     place = f"{examples.source}: the column {schema.label_column!r}"
     cure = "Add other rows, or choose another column with --label-column."
-    if schema.task == "regression" and np.ptp(examples.targets) == 0:
+    if not schema.task_type.has_labels and np.ptp(examples.targets) == 0:
         raise UserError(f"{place} is {examples.targets[0]:g} in every row. {cure}")
-    if schema.task != "regression" and len(schema.labels) < 2:
+    if schema.task_type.has_labels and len(schema.labels) < 2:
         only = f"only one class, {listed(schema.labels)}" if schema.labels else "no labels"
         raise UserError(f"{place} has {only}, and training needs at least two. {cure}")
 
 
 def training_warnings(examples: Examples, schema: Schema, unit: str) -> list[str]:
-    repeats = find_repeats(examples)
+    repeats = find_repeats(examples, schema)
     found = []
     if repeats.duplicates:
         share = _share(repeats.duplicates, len(examples))
         found.append(f"the text of an earlier row comes again in {share}.")
     if repeats.conflicts:
-        where = Places(repeats.conflict_lines).told(unit)
+        where = Places(repeats.conflict_lines).shown(unit)
         found.append(f"the labels disagree for {counted(repeats.conflicts, 'text')} ({where}).")
-    if schema.task != "regression":
+    if schema.task_type.has_labels:
         found += _class_warnings(examples, schema, unit) + _rows_in_texts(examples, schema, unit)
     return [f"{examples.source}: {warning}" for warning in found]
 
@@ -74,11 +70,10 @@ def _class_warnings(examples: Examples, schema: Schema, unit: str) -> list[str]:
     found = []
     single = np.flatnonzero(counts == 1)
     if len(single):
-        targets = examples.targets
-        rows = targets[:, single].any(axis=1) if targets.ndim == 2 else np.isin(targets, single)
+        where = Places(examples.lines[schema.task_type.has_any(examples.targets, single)].tolist())
         found.append(
             f"only one row each has the label {listed((labels[at] for at in single), 'or')} "
-            f"({Places(examples.lines[rows].tolist()).told(unit)}). Check for a slip, or add rows."
+            f"({where.shown(unit)}). Check for a slip, or add rows."
         )
     most, least = int(counts.argmax()), int(counts.argmin())
     if counts[most] >= _IMBALANCE * max(counts[least], 2):
@@ -93,7 +88,7 @@ def _class_warnings(examples: Examples, schema: Schema, unit: str) -> list[str]:
             "a class too. If it stands for no label, empty those cells."
         )
     lists = [label for label in labels if re.search(SEPARATORS[0], label)]
-    if lists and schema.task == "single-label":
+    if lists and schema.task_type.one_label:
         found.append(
             f"labels such as {listed(lists[:1])} are read as one class each. If they list several "
             "labels, give --task multi-label."
@@ -111,7 +106,7 @@ def _rows_in_texts(examples: Examples, schema: Schema, unit: str) -> list[str]:
                 where.add(int(examples.lines[row]))
     if not where.count:
         return []
-    return [f"some texts hold what look like other rows, labels and all ({where.told(unit)})."]
+    return [f"some texts hold what look like other rows, labels and all ({where.shown(unit)})."]
 
 
 def evaluation_warnings(held: Examples, others: dict[str, Examples], schema: Schema) -> list[str]:
@@ -124,7 +119,7 @@ def evaluation_warnings(held: Examples, others: dict[str, Examples], schema: Sch
                 "the scores."
             )
     counts = class_counts(held, schema)
-    if schema.task == "single-label" and len(held) > 1 and np.count_nonzero(counts) == 1:
+    if schema.task_type.one_label and len(held) > 1 and np.count_nonzero(counts) == 1:
         label = schema.labels[int(counts.argmax())]
         found.append(
             f"every row has the label {label!r}. If that is a filler, scores mean nothing."

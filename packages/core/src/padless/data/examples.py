@@ -10,17 +10,19 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from padless.tasks.base import Targets
+
 
 class Collection(Protocol):
     """A pandas DataFrame, or a Dataset or DatasetDict of the `datasets` library."""
 
     def __len__(self) -> int: ...
 
-    def __getitem__(self, key: Any, /) -> Any: ...
+    def __getitem__(self, key: object, /) -> Any: ...
 
 
 # A path, a hub name or "-" for standard input; or rows that are already in memory.
-Source: TypeAlias = str | os.PathLike[str] | Sequence[Any] | Collection
+Source: TypeAlias = str | os.PathLike[str] | Sequence[object] | Collection
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +30,7 @@ class Examples:
     texts: list[str] = field(repr=False)
     text_pairs: list[str] | None = field(repr=False)
     # int64 [rows] indexes into the labels, float32 [rows, labels] of 0 and 1, or float64 [rows].
-    targets: NDArray[Any] = field(repr=False)
+    targets: Targets = field(repr=False)
     source: str = "the data"
     # The line, or the row, of the source at which each example starts, from 1.
     lines: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64), repr=False)
@@ -40,7 +42,7 @@ class Examples:
     def __len__(self) -> int:
         return len(self.texts)
 
-    def take(self, indexes: Sequence[int] | NDArray[Any]) -> "Examples":
+    def take(self, indexes: Sequence[int] | NDArray[np.integer | np.bool_]) -> "Examples":
         """The rows at these indexes, or where this boolean mask is true."""
         chosen = np.asarray(indexes)
         chosen = np.flatnonzero(chosen) if chosen.dtype == bool else chosen.astype(np.int64)

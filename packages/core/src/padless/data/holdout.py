@@ -1,16 +1,13 @@
 """Setting rows aside for validation."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
 from padless.data.examples import Examples
+from padless.tasks.base import Task
 
-_REGRESSION_STRATA = 10
 
-
-def hold_out(examples: Examples, fraction: float, seed: int) -> NDArray[np.bool_]:
+def hold_out(examples: Examples, task: Task, fraction: float, seed: int) -> NDArray[np.bool_]:
     """A mask of about `fraction` of the rows, with each class in proportion.
 
     Rows with the same text stay together, and every class keeps a row for training, so the mask
@@ -20,7 +17,7 @@ def hold_out(examples: Examples, fraction: float, seed: int) -> NDArray[np.bool_
     keys, first, group, sizes = np.unique(
         examples.keys(), return_index=True, return_inverse=True, return_counts=True
     )
-    strata = _strata(examples.targets)[first]
+    strata = task.strata(examples.targets)[first]
     order = np.lexsort((_scrambled(keys, seed), strata))
     stratum_rows = np.bincount(strata, weights=sizes).astype(np.int64)
     quotas = _quotas(stratum_rows, fraction).tolist()
@@ -36,19 +33,10 @@ def hold_out(examples: Examples, fraction: float, seed: int) -> NDArray[np.bool_
             if sizes[candidate] <= 2 * quota:
                 held[candidate] = True
                 quota -= int(sizes[candidate])
-    return _return_last_rows(examples.targets, group, held)[group]
-
-
-def _strata(targets: NDArray[Any]) -> NDArray[np.int64]:
-    if targets.ndim == 2:
-        # A row goes by its rarest label, which is the one most easily lost.
-        rarest_first = np.argsort(targets.sum(axis=0), kind="stable")
-        present = (targets > 0)[:, rarest_first]
-        return np.asarray(np.where(present.any(axis=1), present.argmax(axis=1), targets.shape[1]))
-    if targets.dtype.kind == "f":
-        bins = max(1, min(_REGRESSION_STRATA, len(targets) // 10))
-        return np.digitize(targets, np.quantile(targets, np.arange(1, bins) / bins))
-    return targets
+    # Give training back a label whose rows all left as part of another label's stratum.
+    for label in np.flatnonzero(task.label_counts(examples.targets[~held[group]]) == 0).tolist():
+        held[group[task.has_any(examples.targets, [label]).argmax()]] = False
+    return held[group]
 
 
 def _scrambled(keys: NDArray[np.uint64], seed: int) -> NDArray[np.uint64]:
@@ -69,17 +57,3 @@ def _quotas(rows: NDArray[np.int64], fraction: float) -> NDArray[np.int64]:
     by_remainder = np.argsort(quotas - exact, kind="stable")
     quotas[by_remainder[has_room[by_remainder]][: max(short, 0)]] += 1
     return quotas
-
-
-def _return_last_rows(
-    targets: NDArray[Any], group: NDArray[np.int64], held: NDArray[np.bool_]
-) -> NDArray[np.bool_]:
-    """Give training back a label whose rows all left as part of another label's stratum."""
-    if targets.ndim == 2:
-        lost = np.flatnonzero(~(targets > 0)[~held[group]].any(axis=0))
-        for label in lost:
-            held[group[targets[:, label].argmax()]] = False
-    elif targets.dtype.kind != "f":
-        for label in np.setdiff1d(targets, targets[~held[group]]):
-            held[group[(targets == label).argmax()]] = False
-    return held

@@ -5,7 +5,6 @@ COLUMNS = 2_000
 CLASSES = 20_000
 # Rows times labels. The targets are a dense matrix of four bytes a cell.
 MULTI_LABEL_CELLS = 1_000_000_000
-# The limit of pydantic's JSON parser.
 JSON_DEPTH = 200
 # These two are parsed whole, in memory.
 JSON_DOCUMENT_CHARACTERS = 2_000_000_000

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, ConfigDict
 
-from padless.data.schema import Task
+from padless.tasks import TaskName
 
 
 class ReadOptions(BaseModel):
@@ -21,7 +21,7 @@ class ReadOptions(BaseModel):
     """The column of labels. For one 0/1 column per label, their names joined by commas."""
     positive_label: str | None = None
     """Of two classes, the one that F1 is about."""
-    task: Task | None = None
+    task: TaskName | None = None
     """One label per row, several labels per row, or a number."""
     sheet: str | None = None
     """The sheet of a workbook, by name or by number from 1."""

@@ -4,23 +4,21 @@ import re
 from array import array
 from dataclasses import dataclass
 from itertools import compress, islice
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from padless.data import limits, names
 from padless.data.cells import as_number, as_text
-from padless.data.columns import Roles, Unlabelled, choose_columns
+from padless.data.columns.choosing import Roles, Unlabelled, choose_columns
+from padless.data.columns.profiles import Column, columns_of
 from padless.data.examples import Examples
-from padless.data.labels import (
+from padless.data.labels.parsing import distinct_cells
+from padless.data.labels.targets import (
     LabelCells,
-    distinct_cells,
     learn_targets,
     match_targets,
-    target_array,
 )
-from padless.data.profiles import Column, columns_of
 from padless.data.schema import Schema
 from padless.data.table import Places, Request, Table, counted, listed
 from padless.errors import UserError
@@ -84,19 +82,18 @@ def read_examples(table: Table, request: Request) -> Reading:
 
     kept = [list(compress(side, keep.tolist())) for side in texts]
     pairs = kept[1] if roles.pair else None
-    examples = Examples(
-        kept[0], pairs, target_array(targets, codes[keep]), table.source, lines[keep]
-    )
     pair_column = roles.pair.name if roles.pair else None
     schema = Schema(
         targets.task, targets.labels, None, bool(pairs), roles.text.name, pair_column, label_column
     )
+    values = schema.task_type.targets(targets.values, codes[keep])
+    examples = Examples(kept[0], pairs, values, table.source, lines[keep])
     warnings = [
         *table.all_warnings(),
         *(
-            f"{table.source}: left out {counted(where.count)} {reason} ({where.told(table.unit)})."
-            for reason, where in left_out.items()
-            if where.count
+            f"{table.source}: left out {counted(rows.count)} {reason} ({rows.shown(table.unit)})."
+            for reason, rows in left_out.items()
+            if rows.count
         ),
         *targets.notes,
         *([] if request.schema or request.options.pair_column else _half_pairs(table, columns)),
@@ -124,28 +121,28 @@ def _half_pairs(table: Table, columns: list[Column]) -> list[str]:
     ]
 
 
-def _gather(table: Table) -> tuple[NDArray[np.int64], list[list[Any]], dict[str, Places]]:
+def _gather(table: Table) -> tuple[NDArray[np.int64], list[list[object]], dict[str, Places]]:
     """The rows as columns. A million small lists would cost memory, and collector's time."""
     check_width(table)
-    cells: list[list[Any]] = [[] for _ in table.columns]
-    lines, wrecks = array("q"), Places()
+    cells: list[list[object]] = [[] for _ in table.columns]
+    lines, broken = array("q"), Places()
     rows = table.rows()
     while chunk := list(islice(rows, 256)):
         whole = []
         for line, row in chunk:
             if row is None:
-                wrecks.add(line)
+                broken.add(line)
             else:
                 lines.append(line)
                 whole.append(row)
         for column, values in zip(cells, zip(*whole, strict=True), strict=False):
             column.extend(values)
-    if wrecks.count > len(lines) / 100:
-        raise wrecked(table, wrecks)
+    if broken.count > len(lines) / 100:
+        raise broken_rows_error(table, broken)
     if not any(as_text(cell) for column in cells for cell in column):
         below = " below its header" if table.named and table.columns else ""
         raise UserError(f"{table.source} has no rows{below}. Check that it was saved whole.")
-    return np.array(lines, dtype=np.int64), cells, {"whose cells cannot be told apart": wrecks}
+    return np.array(lines, dtype=np.int64), cells, {"whose cells cannot be told apart": broken}
 
 
 def check_width(table: Table) -> None:
@@ -156,11 +153,11 @@ def check_width(table: Table) -> None:
         )
 
 
-def wrecked(table: Table, where: Places) -> UserError:
+def broken_rows_error(table: Table, where: Places) -> UserError:
     return UserError(
-        f"{table.source}, {where.told(table.unit)}: cannot tell which cell belongs to which of the "
-        f"{len(table.columns)} columns ({table.format}). Put quotes around a cell that holds the "
-        "delimiter, close any open quote, or give the right --delimiter."
+        f"{table.source}, {where.shown(table.unit)}: cannot tell which cell belongs to which of "
+        f"the {len(table.columns)} columns ({table.format}). Put quotes around a cell that holds "
+        "the delimiter, close any open quote, or give the right --delimiter."
     )
 
 
@@ -185,7 +182,7 @@ def _repeated_headers(table: Table, roles: Roles, texts: list[str]) -> NDArray[n
     return mask
 
 
-def _ruled_row(cells: list[list[Any]]) -> NDArray[np.bool_]:
+def _ruled_row(cells: list[list[object]]) -> NDArray[np.bool_]:
     """The line that Markdown and database consoles draw under the header."""
     mask = np.zeros(len(cells[0]), dtype=bool)
     mask[0] = all(re.fullmatch(r"(:?-{3,}:?)?", as_text(column[0])) for column in cells)
@@ -193,7 +190,7 @@ def _ruled_row(cells: list[list[Any]]) -> NDArray[np.bool_]:
 
 
 def _totals_row(
-    cells: list[list[Any]], codes: NDArray[np.int64], roles: Roles
+    cells: list[list[object]], codes: NDArray[np.int64], roles: Roles
 ) -> NDArray[np.bool_]:
     """A spreadsheet's last row of sums, which would otherwise become a class."""
     mask = np.zeros(len(codes), dtype=bool)
@@ -211,6 +208,6 @@ def _split_markers(table: Table, columns: list[Column]) -> list[str]:
         f"{table.source}: the column {column.name!r} marks rows as {listed(column.values)}, but "
         "all are used alike. To keep those splits, save each as a file and give --valid and --test."
         for column in columns
-        if 1 < len(column.values) <= 4 and column.weight < 12
+        if 1 < len(column.values) <= 4 and column.length < 12
         if all(map(names.split_of, column.values))
     ]

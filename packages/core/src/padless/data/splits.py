@@ -8,17 +8,17 @@ from padless.data.checks import (
     require_something_to_learn,
     training_warnings,
 )
-from padless.data.columns import Unlabelled
+from padless.data.columns.choosing import Unlabelled
 from padless.data.examples import Examples, Source
 from padless.data.holdout import hold_out
+from padless.data.labels.inference import positive_of
+from padless.data.labels.parsing import label_key
 from padless.data.options import ReadOptions
 from padless.data.reading import Reading, read_examples
 from padless.data.schema import Schema
 from padless.data.sources.folders import SeveralFiles
 from padless.data.sources.opening import open_source
-from padless.data.spellings import label_key
 from padless.data.table import WHOLE, Parts, Request, counted, joined, listed
-from padless.data.tasks import positive_of
 from padless.errors import UserError
 from padless.notices import chose, note, warn
 
@@ -59,8 +59,8 @@ def load_splits(
     with open_source(data, Request(options)) as parts:
         readings["train"], schema = _read_training(parts, options)
         train = readings["train"].examples
-        _tell(warnings, *readings["train"].warnings)
-        _tell(warnings, *training_warnings(train, schema, readings["train"].unit))
+        _warn(warnings, *readings["train"].warnings)
+        _warn(warnings, *training_warnings(train, schema, readings["train"].unit))
         # The schema has the columns by now, and a number in a flag was meant for the first file.
         inherited = dict.fromkeys(("text_column", "pair_column", "label_column"))
         request = Request(options.model_copy(update=inherited), schema)
@@ -68,19 +68,19 @@ def load_splits(
             if reading := _read_held(split, given, parts, request, warnings):
                 _announce(_NAMES[split].capitalize(), reading)
                 others = {_NAMES[name]: other.examples for name, other in readings.items()}
-                _tell(warnings, *reading.warnings)
-                _tell(warnings, *evaluation_warnings(reading.examples, others, schema))
+                _warn(warnings, *reading.warnings)
+                _warn(warnings, *evaluation_warnings(reading.examples, others, schema))
                 readings[split] = reading
 
     held = {split: reading.examples for split, reading in readings.items()}
     if "valid" not in held and valid_fraction and not _is_none(valid):
-        mask = hold_out(train, valid_fraction, seed)
+        mask = hold_out(train, schema.task_type, valid_fraction, seed)
         if mask.any():
             train, held["valid"] = train.take(~mask), train.take(mask)
             how = f"{len(held['valid']):,} of the {len(mask):,} rows"
             chose("Validation", how, "--valid or --valid-fraction", "with repeats on one side")
         else:
-            _tell(warnings, f"{train.source} has too few rows to set any aside for validation.")
+            _warn(warnings, f"{train.source} has too few rows to set any aside for validation.")
     return Splits(
         train,
         held.get("valid"),
@@ -122,15 +122,16 @@ def _read_training(parts: Parts, options: ReadOptions) -> tuple[Reading, Schema]
     schema = reading.schema
     require_something_to_learn(reading.examples, schema)
     if options.task is None:
-        noun = "class" if schema.task == "single-label" else "label"
-        classes = f"with {counted(len(schema.labels), noun)}" if schema.labels else ""
+        classes = (
+            f"with {counted(len(schema.labels), schema.task_type.noun)}" if schema.labels else ""
+        )
         chose("Task", schema.task, "--task", classes)
     return reading, replace(schema, positive_label=_positive_label(reading, options.positive_label))
 
 
 def _positive_label(reading: Reading, given: str | None) -> str | None:
     labels = reading.schema.labels
-    if reading.schema.task != "single-label" or len(labels) != 2:
+    if not reading.schema.task_type.binary:
         if given is not None:
             raise UserError("--positive-label is for data with exactly two classes. Leave it out.")
         return None
@@ -159,13 +160,13 @@ def _read_held(
         table = parts[split]()
         return read_examples(table, request)
     except Unlabelled:
-        _tell(
+        _warn(
             warnings,
             f"{table.source} has no labels, as is usual where a leaderboard keeps them, so it "
             f"is not used. Give a labelled file with --{split}; predict can label this one.",
         )
     except SeveralFiles as error:
-        _tell(warnings, f"none is used as the {_NAMES[split]} split: {error}")
+        _warn(warnings, f"none is used as the {_NAMES[split]} split: {error}")
     except UserError as error:
         raise UserError(f"{error} To go on without this split, give --{split} none.") from None
     return None
@@ -187,7 +188,7 @@ def _is_none(source: Source | None) -> bool:
     return isinstance(source, str) and source.lower() == "none"
 
 
-def _tell(warnings: list[str], *new: str) -> None:
+def _warn(warnings: list[str], *new: str) -> None:
     for warning in new:
         warn(warning)
     warnings.extend(new)

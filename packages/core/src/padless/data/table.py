@@ -3,14 +3,14 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from padless.data import names
 from padless.data.options import ReadOptions
 from padless.data.schema import Schema
 
 # Where a row starts, and a cell for each column; no cells where they could not be told apart.
-Row: TypeAlias = tuple[int, list[Any] | None]
+Row: TypeAlias = tuple[int, Sequence[object] | None]
 
 _SHOWN = 10
 
@@ -29,11 +29,9 @@ class Places:
         if self.count <= _SHOWN:
             self._first.append(number)
 
-    def told(self, unit: str = "line") -> str:
-        shown = [str(number) for number in self._first]
-        if self.count > _SHOWN:
-            shown.append(f"{self.count - _SHOWN:,} more")
-        return f"{unit}{'' if self.count == 1 else 's'} {joined(shown)}"
+    def shown(self, unit: str = "line") -> str:
+        more = [f"{self.count - _SHOWN:,} more"] if self.count > _SHOWN else []
+        return f"{unit}{'' if self.count == 1 else 's'} {joined([*map(str, self._first), *more])}"
 
 
 @dataclass(frozen=True)
@@ -51,8 +49,8 @@ class Table:
     # For columns that hold indexes, as those of the `datasets` library do.
     class_names: Mapping[str, Sequence[str]] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
-    # What the last pass over the rows had to mend, and where.
-    mended: defaultdict[str, Places] = field(default_factory=lambda: defaultdict(Places))
+    # What the last pass over the rows had to repair, and where.
+    repairs: defaultdict[str, Places] = field(default_factory=lambda: defaultdict(Places))
 
     def beside(self, unused: Sequence[str]) -> "Table":
         """With a warning about the neighbouring files or sheets that were passed over."""
@@ -62,8 +60,8 @@ class Table:
         return replace(self, warnings=(*self.warnings, warning))
 
     def all_warnings(self) -> list[str]:
-        mended = [f"{what} ({where.told(self.unit)})." for what, where in self.mended.items()]
-        return [f"{self.source}: {warning}" for warning in (*self.warnings, *mended)]
+        repairs = [f"{what} ({where.shown(self.unit)})." for what, where in self.repairs.items()]
+        return [f"{self.source}: {warning}" for warning in (*self.warnings, *repairs)]
 
 
 # A source's tables by split: "train", "valid" or "test". A lone table is under WHOLE.

@@ -1,17 +1,14 @@
 """CSV, TSV and their kin, including the rows that break their file's own rules.
 
-Such a row is mended only when one reading alone suits the other rows, and never silently.
+Such a row is repaired only when one reading alone suits the other rows, and never silently.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
-from padless.data.formats.dialect import split_records
-from padless.data.formats.encoding import shown
-from padless.data.formats.header import header_warnings
-from padless.data.formats.shapes import Shape, shapes_of
-from padless.data.formats.sniffing import Layout, sniff
+from padless.data.formats.dialect import Layout, sniff, split_records
+from padless.data.formats.header import Shape, header_warnings, shapes_of
 from padless.data.formats.text import Text
 from padless.data.table import Places, Request, Row, Table, numbered
 
@@ -33,14 +30,14 @@ def read_delimited(text: Text, request: Request) -> Table:
         named=layout.header is not None,
         unit="line",
         warnings=(*text.warnings, *unsure),
-        mended=reader.mended,
+        repairs=reader.repairs,
     )
 
 
 def _described(text: Text, layout: Layout) -> str:
     dialect = layout.dialect
     facts = [_FORMATS.get(dialect.delimiter, f"text separated by {dialect.delimiter!r}")]
-    facts.append(shown(text.encoding))
+    facts.append(text.encoding_name)
     if text.has_quotes and dialect.delimiter:
         facts.append("quotes as text" if dialect.quoting == "none" else "quotes as quoting")
     facts.append(f"header on line {layout.header_line}" if layout.header else "no header")
@@ -51,10 +48,10 @@ class _Reader:
     def __init__(self, text: Text, layout: Layout) -> None:
         self._text, self._layout = text, layout
         self._dialect, self._width = layout.dialect, layout.width
-        self.mended: defaultdict[str, Places] = defaultdict(Places)
+        self.repairs: defaultdict[str, Places] = defaultdict(Places)
 
     def rows(self) -> Iterator[Row]:
-        self.mended.clear()
+        self.repairs.clear()
         width, first_line = self._width, self._layout.first_line
         for line, cells, raw in split_records(self._text.lines(), self._dialect):
             if line < first_line:
@@ -77,8 +74,8 @@ class _Reader:
         if len(raw) == 1:
             return True
         fitting = [self._fits(row) for row in rows]
-        telling = any(shape.telling for shape in self._shapes)
-        return telling and fitting[0] and fitting[-1] and sum(fitting) >= 0.7 * len(rows)
+        distinctive = any(shape.distinctive for shape in self._shapes)
+        return distinctive and fitting[0] and fitting[-1] and sum(fitting) >= 0.7 * len(rows)
 
     def _unquoted(self, line: int, physical: str) -> Iterator[Row]:
         """A line of a quoted file whose own quotes are not to be trusted."""
@@ -91,14 +88,14 @@ class _Reader:
             # Half a row, as a file that was cut off ends in, must not pass for a whole one.
             cells = cells if self._fits(cells) else None
             if cells is not None:
-                self.mended[_STRAY].add(line)
+                self.repairs[_STRAY].add(line)
         yield line, cells
 
     def _to_width(self, line: int, cells: list[str]) -> list[str] | None:
         width = self._width
         if len(cells) < width:
             if any(map(str.strip, cells)) and self._lacks_a_named_cell(len(cells)):
-                self.mended[_SHORT].add(line)
+                self.repairs[_SHORT].add(line)
             return cells + [""] * (width - len(cells))
         if not any(map(str.strip, cells[width:])) and (len(cells) == width or self._is_padded):
             return cells[:width]
@@ -106,7 +103,7 @@ class _Reader:
             reading for at in range(width) if (reading := self._joined_at(cells, at)) is not None
         ]
         if len(readings) == 1:
-            self.mended[_JOINED].add(line)
+            self.repairs[_JOINED].add(line)
             return readings[0]
         return None if any(map(str.strip, cells[width:])) else cells[:width]
 
@@ -117,15 +114,15 @@ class _Reader:
         """The row with all its surplus cells put back into column `at`, if that makes sense."""
         shapes = self._shapes
         # A name or an id has no delimiter in it. A text is the longest thing in its row.
-        if shapes[at].typed or 2 * shapes[at].weight <= max(shape.weight for shape in shapes):
+        if shapes[at].typed or 2 * shapes[at].length <= max(shape.length for shape in shapes):
             return None
         end = at + len(cells) - self._width + 1
         # In `text,food,price` the surplus is a second label, and in `text,3,75` half a number.
         for neighbour, piece in ((at - 1, cells[at]), (at + 1, cells[end - 1])):
             shape = shapes[neighbour] if 0 <= neighbour < self._width else None
-            if shape and (piece.strip() in shape.values if shape.closed else False):
+            if shape and (piece.strip() in shape.values if shape.categorical else False):
                 return None
-            if shape and shape.typed and not shape.closed and shape.fits(piece):
+            if shape and shape.typed and not shape.categorical and shape.fits(piece):
                 return None
         row = [*cells[:at], (self._dialect.delimiter or "").join(cells[at:end]), *cells[end:]]
         return row if self._fits(row, but=at) else None

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 
-from padless.data.formats.encoding import shown
 from padless.data.formats.text import Text
 from padless.data.table import Row, Table
 
@@ -27,5 +26,5 @@ def read_fasttext(text: Text) -> Table:
                 cell = labels[0] if len(labels) == 1 else labels or None
                 yield number, [cell, "".join(parts[::2]).strip()]
 
-    how = f"fastText, {shown(text.encoding)}"
+    how = f"fastText, {text.encoding_name}"
     return Table(text.file.name, how, ["label", "text"], rows, unit="line", warnings=text.warnings)

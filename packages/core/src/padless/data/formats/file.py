@@ -1,7 +1,5 @@
 """Bytes that can be read more than once, wherever they lie and however they are compressed."""
 
-import bz2
-import gzip
 import lzma
 import re
 import shutil
@@ -12,16 +10,14 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
+from gzip import BadGzipFile
 from pathlib import Path, PurePath
-from typing import IO, Any
+from typing import IO
 
 from padless.errors import UserError
 
-_COMPRESSIONS: dict[re.Pattern[bytes], Callable[[IO[bytes]], Any]] = {
-    re.compile(rb"\x1f\x8b"): gzip.open,
-    re.compile(rb"BZh\d1AY&SY"): bz2.open,
-    re.compile(rb"\xfd7zXZ\x00"): lzma.open,
-}
+# Each group is named as fsspec names the compression.
+_MAGIC = re.compile(rb"(?P<gzip>\x1f\x8b)|(?P<bz2>BZh\d1AY&SY)|(?P<xz>\xfd7zXZ\x00)")
 _DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
 
 
@@ -37,17 +33,15 @@ class File:
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         """The content, decompressed whatever the name says."""
+        from fsspec.compression import compr
+
         try:
             with self._open_raw() as raw:
-                start = raw.read(10)
+                magic = _MAGIC.match(raw.read(10))
                 raw.seek(0)
-                for magic, decompress in _COMPRESSIONS.items():
-                    if magic.match(start):
-                        with decompress(raw) as content:
-                            yield content
-                        return
-                yield raw
-        except (*_DAMAGE, gzip.BadGzipFile) as error:
+                with compr[magic and magic.lastgroup](raw, mode="rb") as content:
+                    yield content
+        except (*_DAMAGE, BadGzipFile) as error:
             raise UserError(
                 f"{self.name} is damaged or cut off ({error}). Copy or download it again."
             ) from None

@@ -1,16 +1,67 @@
-"""Finding the header, if there is one, below any titles and notes."""
+"""Finding the header, if there is one, below any titles and notes.
+
+A header is told from a row of data, as a broken row is, by the shape of each column's cells.
+"""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import islice, zip_longest
 
 from padless.data import names
-from padless.data.cells import means_no_number, weight
-from padless.data.formats.shapes import Shape, is_typed, shapes_of
+from padless.data.cells import as_number, is_date, length, means_no_number
 from padless.data.limits import COLUMNS
 
-_LEAD_ROWS = 30
+_LEAD_ROWS, _MAX_VALUES, _LONGEST_LABEL = 30, 5000, 30
 _SENTENCE_MARK = re.compile(r"[!?,;。！？，；…]|\.$")
+
+
+@dataclass(frozen=True)
+class Shape:
+    values: Counter[str]
+    # Numbers or dates.
+    typed: bool
+    # A few short values that repeat, as labels do.
+    categorical: bool
+    length: float
+
+    @property
+    def distinctive(self) -> bool:
+        """Whether a cell that belongs elsewhere would stand out here."""
+        return self.typed or self.categorical
+
+    def fits(self, cell: str, times: int = 1) -> bool:
+        """Whether the cell could belong here. A value must have been seen so many times."""
+        cell = cell.strip()
+        if self.categorical and self.values[cell] >= times:
+            return True
+        return is_typed(cell) if self.typed else not self.categorical
+
+
+def is_typed(cell: str) -> bool:
+    return as_number(cell) is not None or is_date(cell)
+
+
+def shapes_of(rows: Iterable[Sequence[str]], width: int) -> list[Shape]:
+    counts: list[Counter[str]] = [Counter() for _ in range(min(width, COLUMNS + 1))]
+    remaining = iter(rows)
+    while chunk := list(islice(remaining, 1000)):
+        for values, cells in zip(counts, zip_longest(*chunk, fillvalue=""), strict=False):
+            if len(values) < _MAX_VALUES:
+                values.update(filter(None, map(str.strip, cells)))
+    return [_shape(values) for values in counts]
+
+
+def _shape(values: Counter[str]) -> Shape:
+    total = values.total()
+    if not total:
+        return Shape(values, typed=False, categorical=False, length=0)
+    mean = sum(length(value) * count for value, count in values.items()) / total
+    typed = sum(count for value, count in values.items() if is_typed(value))
+    repeated = sum(count for count in values.values() if count > 1)
+    categorical = 2 * repeated >= total and mean <= _LONGEST_LABEL and len(values) < _MAX_VALUES
+    return Shape(values, 2 * typed >= total, categorical, mean)
 
 
 @dataclass(frozen=True)
@@ -68,7 +119,7 @@ def _is_counting(row: Sequence[str], shapes: list[Shape]) -> bool:
     """The header 0, 1, 2 that pandas writes for columns with no names."""
     cells = [cell.strip() for cell in row if cell.strip()]
     over_text = any(
-        cell.strip() and not shape.telling for cell, shape in zip(row, shapes, strict=False)
+        cell.strip() and not shape.distinctive for cell, shape in zip(row, shapes, strict=False)
     )
     return over_text and len(cells) > 1 and cells == [str(at) for at in range(len(cells))]
 
@@ -79,9 +130,9 @@ def _is_data(row: Sequence[str], shapes: list[Shape], expected: frozenset[str]) 
     known = _known(row, expected)
     times = 3 if known > 1 else 2
     # In `text,spam` the second name is also a class, but the first is no text of this column.
-    if known == len(cells) > 1 and any(not s.telling and s.weight > 15 for _, s in cells):
+    if known == len(cells) > 1 and any(not s.distinctive and s.length > 15 for _, s in cells):
         return False
-    fitting = [shape.fits(cell, times) for cell, shape in cells if shape.telling]
+    fitting = [shape.fits(cell, times) for cell, shape in cells if shape.distinctive]
     return len(cells) > 1 and not _is_note(cells[0][0]) and 2 * sum(fitting) >= max(len(fitting), 1)
 
 
@@ -95,7 +146,7 @@ def _by_names(
         cells = [(cell, shape) for cell, shape in zip(row, shapes, strict=False) if cell.strip()]
         # One usual word proves little: "question" is a label too, and "review" may be a text.
         proven = known > 1 or all(_is_name(cell) for cell, _ in cells)
-        proven |= any(_known([cell], expected) and not shape.closed for cell, shape in cells)
+        proven |= any(_known([cell], expected) and not shape.categorical for cell, shape in cells)
         after_data = known == 1 and any(
             not all(map(_is_name, above)) for _, above in lead[:position]
         )
@@ -116,7 +167,7 @@ def _could_be_row(row: Sequence[str], width: int) -> bool:
 
 def _is_note(first_cell: str) -> bool:
     """A note such as "Rows:, 1200" has a number too, but its key ends in a colon."""
-    return first_cell.strip().endswith((":", "：")) and weight(first_cell) < 20
+    return first_cell.strip().endswith((":", "：")) and length(first_cell) < 20
 
 
 def _has_word_over_numbers(cells: list[tuple[str, Shape]]) -> bool:
@@ -135,19 +186,21 @@ def _by_contrast(lead: list[tuple[int, Sequence[str]]], shapes: list[Shape]) -> 
             (cell.strip(), shape) for cell, shape in zip(row, shapes, strict=False) if cell.strip()
         ]
         all_names = all(_is_name(cell) for cell, _ in cells)
-        question_over_labels = any(shape.closed and cell[-1] in "?？" for cell, shape in cells)
-        name_over_prose = any(shape.weight > max(2 * weight(cell), 15) for cell, shape in cells)
-        only_stranger = any(
-            shape.closed and list(shape.values.values()).count(1) == 1 and not shape.fits(cell, 2)
+        question_over_labels = any(shape.categorical and cell[-1] in "?？" for cell, shape in cells)
+        name_over_prose = any(shape.length > max(2 * length(cell), 15) for cell, shape in cells)
+        only_outlier = any(
+            shape.categorical
+            and list(shape.values.values()).count(1) == 1
+            and not shape.fits(cell, 2)
             for cell, shape in cells
         )
         # A survey's headings are whole questions. Any other sentence makes this a row of data.
         headings = all(_is_name(cell) or cell[-1] in "?？:：)）" for cell, _ in cells)
         sure = (_has_word_over_numbers(cells) and headings) or question_over_labels
         # "Customer comment" over prose, beside a word that is none of the labels.
-        says_text = any(names.text_rank(cell[:200]) and not s.telling for cell, s in cells)
-        sure |= all_names and says_text and name_over_prose and only_stranger
-        if not (sure or (all_names and (name_over_prose or only_stranger))):
+        says_text = any(names.text_rank(cell[:200]) and not s.distinctive for cell, s in cells)
+        sure |= all_names and says_text and name_over_prose and only_outlier
+        if not (sure or (all_names and (name_over_prose or only_outlier))):
             if found or len(cells) >= sum(1 for shape in shapes if shape.values):
                 break
         elif len(cells) > most or (len(cells) == most and sure and all_names):
@@ -157,7 +210,7 @@ def _by_contrast(lead: list[tuple[int, Sequence[str]]], shapes: list[Shape]) -> 
 
 def _is_name(cell: str) -> bool:
     cell = cell.strip()
-    return weight(cell) <= 30 and len(cell.split()) <= 4 and not _SENTENCE_MARK.search(cell)
+    return length(cell) <= 30 and len(cell.split()) <= 4 and not _SENTENCE_MARK.search(cell)
 
 
 def header_warnings(header: Header | None, place: str, cells: Sequence[str]) -> tuple[str, ...]:

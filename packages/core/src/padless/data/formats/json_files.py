@@ -5,13 +5,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
-from pydantic_core import from_json
-
 from padless.data import limits, names
-from padless.data.formats.encoding import shown
 from padless.data.formats.records import table_of_records, with_header
 from padless.data.formats.text import Text
 from padless.data.table import WHOLE, Parts, Request, Table, listed
@@ -20,9 +17,10 @@ from padless.errors import UserError
 _SUFFIXES = (".json", ".jsonl", ".ndjson")
 _START = re.compile(r'\s*(\{\s*[\'"][^\'"\n]*[\'"]\s*:|\[\s*\{\s*"|\[\s*\[\s*")')
 _USUAL_KEYS = ("data", "rows", "records", "examples", "items", "results")
-# Unlike the fast parser, this one takes half an emoji and a bare tab inside a string.
-_LENIENT = json.JSONDecoder(strict=False)
-_SPACE = re.compile(r"\s*")
+# It takes a bare tab inside a string.
+_DECODER = json.JSONDecoder(strict=False)
+# Joined files have a byte-order mark, a comma or nothing at all where they meet.
+_VALUE_START = re.compile(r"[^\s,\ufeff]")
 
 
 def is_json(text: Text, sample: list[str]) -> bool:
@@ -33,12 +31,12 @@ def is_json(text: Text, sample: list[str]) -> bool:
 def read_json(text: Text, request: Request) -> Parts:
     first = list(islice((line for line in text.lines() if line.strip()), 2))
     if len(first) == 2 and _is_whole(first[0]):
-        how = f"JSON Lines, {shown(text.encoding)}"
+        how = f"JSON Lines, {text.encoding_name}"
         table = table_of_records(text.file.name, how, partial(_lines, text), "line")
         return {WHOLE: partial(_finished, table, text, request)}
-    values = _values(text.file.name, "".join(text.lines()), 0)
+    values = _values(text.file.name, "".join(text.lines()), 1)
     document = values[0] if len(values) == 1 else values
-    how = f"JSON, {shown(text.encoding)}"
+    how = f"JSON, {text.encoding_name}"
     return {
         split: partial(_document_table, source, how, rows, text, request)
         for split, (source, rows) in _find_rows(document, text.file.name).items()
@@ -57,55 +55,48 @@ def _finished(table: Table, text: Text, request: Request) -> Table:
 
 def _is_whole(line: str) -> bool:
     try:
-        _LENIENT.decode(line)
+        _DECODER.decode(line)
     except (ValueError, RecursionError):
         return False
     return True
 
 
-def _lines(text: Text) -> Iterator[tuple[int, Any]]:
+def _lines(text: Text) -> Iterator[tuple[int, object]]:
     for number, line in enumerate(text.lines(), 1):
-        try:
-            yield number, from_json(line)
-        except ValueError:
-            # Joined files have a byte-order mark, or no line end, where they meet.
-            for value in _values(text.file.name, line.lstrip("\ufeff").rstrip(), number - 1):
-                yield number, value
+        for value in _values(text.file.name, line.rstrip(), number):
+            yield number, value
 
 
-def _values(source: str, content: str, lines_before: int) -> list[Any]:
-    """The JSON values that follow one another in `content`, with or without commas."""
-    too_deep = UserError(
-        f"{source}, line {lines_before + 1}: JSON may be nested at most {limits.JSON_DEPTH} deep. "
-        "Keep only the text and the label."
-    )
-    try:
-        return [from_json(content)]
-    except ValueError as error:
-        if "recursion limit" in str(error):
-            raise too_deep from None
+def _values(source: str, content: str, first_line: int) -> list[object]:
+    """The JSON values that follow one another in `content`."""
     values, at = [], 0
     try:
-        while (at := _after_space(content, at)) < len(content):
-            value, at = _LENIENT.raw_decode(content, at)
+        while start := _VALUE_START.search(content, at):
+            value, at = _DECODER.raw_decode(content, start.start())
             values.append(value)
-            at = _after_space(content, at)
-            at += content.startswith(",", at)
+        if content.count("[") + content.count("{") > limits.JSON_DEPTH:
+            _check_depth(values)
     except RecursionError:
-        raise too_deep from None
+        raise UserError(
+            f"{source}, line {first_line}: JSON may be nested at most {limits.JSON_DEPTH} deep. "
+            "Keep only the text and the label."
+        ) from None
     except ValueError as error:
-        line = lines_before + getattr(error, "lineno", 1)
+        line = first_line - 1 + getattr(error, "lineno", 1)
         why = getattr(error, "msg", "a number is too long").removesuffix(" at").lower()
         raise UserError(
             f"{source}, line {line}: this is not valid JSON ({why.removesuffix(' starting')}). "
-            "Mend or remove the line; if the file was cut off, copy it again."
+            "Correct or remove the line; if the file was cut off, copy it again."
         ) from None
     return values
 
 
-def _after_space(content: str, at: int) -> int:
-    match = _SPACE.match(content, at)
-    return match.end() if match else at
+def _check_depth(values: list[Any]) -> None:
+    for _ in range(limits.JSON_DEPTH + 1):
+        nested = [v.values() if type(v) is dict else v for v in values if type(v) in (dict, list)]
+        values = list(chain.from_iterable(nested))
+    if nested:
+        raise RecursionError
 
 
 def _find_rows(document: Any, source: str) -> dict[str, tuple[str, list[Any]]]:
@@ -149,7 +140,7 @@ def _holds_records(value: Any, depth: int = 2) -> bool:
     )
 
 
-def rows_of_mapping(mapping: dict[Any, Any], source: str) -> list[Any]:
+def rows_of_mapping(mapping: dict[Any, Any], source: str) -> list[object]:
     """Rows from columns, classes of texts, ids of rows or of texts, or texts and their labels."""
     values = list(mapping.values())
     has_names = any(names.is_usual(str(key)) for key in mapping)

@@ -76,7 +76,7 @@ def with_header(table: Table, request: Request) -> Table:
     )
 
 
-def _kind(record: Any) -> str | None:
+def _kind(record: object) -> str | None:
     if isinstance(record, Mapping):
         return "mapping"
     return None if record is None else "sequence" if isinstance(record, list | tuple) else "text"

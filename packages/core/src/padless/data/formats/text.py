@@ -2,12 +2,13 @@
 
 import codecs
 import io
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 
 from padless.data import limits
-from padless.data.formats.encoding import declared_encoding, legacy_encoding, shown
 from padless.data.formats.file import File
 from padless.data.table import Places
 from padless.errors import UserError
@@ -17,6 +18,22 @@ _SAMPLE_LINES, _SAMPLE_CHARACTERS = 1000, 2_000_000
 # Bytes that cannot be decoded become a character that no decoder gives otherwise.
 _UNDECODED = "\udcff"
 codecs.register_error("padless-mark", lambda error: (_UNDECODED, getattr(error, "end", 0)))
+# Left to choose among all that it knows, chardet takes a few accents for Baltic or Thai letters.
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030", "big5"),
+    *("cp932", "euc-jp", "cp949", "cp1251", "cp1252", "latin-1"),
+)
+# Below the first confidence no encoding fits, and below the second the answer is a guess.
+_FITS, _SURE = 0.001, 0.1
+# An accent is judged by the words before it, but English around ideographs would drown them.
+_NON_ASCII = re.compile(rb"(?:[ -~]{1,24}(?=.[\t-~]))?[\x80-\xff][0-9@-\xff]*[\t-?]?")
+_SUPERSETS = {"gbk": "gb18030", "gb2312": "gb18030", "utf-16": "utf-16-le", "utf-32": "utf-32-le"}
+_NAMES = {
+    "utf-8-sig": "UTF-8 with a byte-order mark",
+    "gb18030": "GBK/GB18030",
+    "cp950": "Big5",
+    "cp1252": "Windows-1252",
+}
 
 
 @dataclass(frozen=True)
@@ -27,6 +44,10 @@ class Text:
     newline: str
     has_quotes: bool
     warnings: tuple[str, ...] = ()
+
+    @property
+    def encoding_name(self) -> str:
+        return _NAMES.get(self.encoding, self.encoding.upper())
 
     def lines(self, errors: str = "replace") -> Iterator[str]:
         """Lines with their ends. Unlike `str.splitlines`, U+0085 and U+2028 end none."""
@@ -44,29 +65,53 @@ class Text:
 
 
 def open_text(file: File, encoding: str | None) -> Text:
-    start = file.head(1 << 16)
-    declared = declared_encoding(start)
-    chosen = _named_encoding(encoding, declared) if encoding else declared or "utf-8"
-    if not declared and not encoding and _is_binary(start):
+    chosen, sure = choose_encoding(file, encoding)
+    text, clean = _survey(file, chosen)
+    guess = f"the encoding {text.encoding_name} is a guess. If wrong, give --encoding."
+    damage = () if clean else (_damage(text, named=encoding is not None),)
+    return replace(text, warnings=damage if sure else (guess, *damage))
+
+
+def choose_encoding(file: File, given: str | None) -> tuple[str, bool]:
+    """The encoding that --encoding gives or chardet finds, and whether it is more than a guess."""
+    import chardet
+
+    found = chardet.detect(
+        _evidence(file),
+        max_bytes=1 << 14,
+        include_encodings=_ENCODINGS,
+        no_match_encoding="utf-8",
+        prefer_superset=True,
+        compat_names=False,
+    )
+    encoding, confidence = found["encoding"], found["confidence"]
+    # A byte-order mark is certain, and the flag may be meant for another of the files.
+    if given and not (encoding or "").startswith(("utf-8-sig", "utf-16", "utf-32")):
+        return _named_encoding(given), True
+    if encoding is None:
         raise UserError(
             f"{file.name} is not text, nor a format that can be read. Save it as CSV, TSV, "
-            "JSON Lines, Parquet or xlsx."
+            "JSON Lines, Parquet or xlsx, or give --encoding."
         )
-    text, clean = _survey(file, chosen)
-    warnings = []
-    if not clean and not declared and not encoding:
-        guess, sure = legacy_encoding(_non_ascii_lines(file))
-        if guess is None:
-            raise UserError(f"Cannot work out the encoding of {file.name}. Give --encoding.")
-        text, clean = _survey(file, guess)
-        if not sure:
-            warnings.append(f"the encoding {shown(guess)} is a guess. If wrong, give --encoding.")
-    if not clean:
-        warnings.append(_damage(text, named=encoding is not None))
-    return Text(file, text.encoding, text.newline, text.has_quotes, tuple(warnings))
+    if confidence < _FITS:
+        return "utf-8", True
+    # Windows writes its own Big5.
+    return encoding.replace("big5hkscs", "cp950"), confidence >= _SURE or encoding == "utf-8"
 
 
-def _named_encoding(name: str, declared: str | None) -> str:
+def _evidence(file: File) -> bytes:
+    """chardet reads only a little, so it gets the first words that are not ASCII."""
+    with file.open() as content:
+        for block in iter(partial(content.read, _BLOCK), b""):
+            # UTF-16, or no text at all.
+            if 500 * block.count(0) > len(block):
+                return block
+            if not block.isascii():
+                return b"".join(dict.fromkeys(_NON_ASCII.findall(block)))
+    return b""
+
+
+def _named_encoding(name: str) -> str:
     try:
         b"a".decode(name, errors="replace")
         encoding = codecs.lookup(name).name
@@ -74,14 +119,7 @@ def _named_encoding(name: str, declared: str | None) -> str:
         raise UserError(
             f"--encoding {name} is unknown. Usual ones are utf-8, gbk, big5, utf-16 and cp1252."
         ) from None
-    # A byte-order mark is certain, and the flag may be meant for another of the files.
-    wider = {"gbk": "gb18030", "gb2312": "gb18030", "utf-16": "utf-16-le", "utf-32": "utf-32-le"}
-    return declared or wider.get(encoding, encoding)
-
-
-def _is_binary(start: bytes) -> bool:
-    controls = sum(start.count(byte) for byte in (*range(2, 8), *range(14, 27)))
-    return controls > 4 + len(start) / 100 or start.count(0) > 0.9 * len(start)
+    return _SUPERSETS.get(encoding, encoding)
 
 
 def _survey(file: File, encoding: str) -> tuple[Text, bool]:
@@ -109,35 +147,18 @@ def _survey(file: File, encoding: str) -> tuple[Text, bool]:
     return Text(file, encoding, "" if returns > feeds else "\n", has_quotes), clean
 
 
-def _non_ascii_lines(file: File) -> bytes:
-    """Enough lines to judge by, with the first that is not UTF-8 among them."""
-    sample = bytearray()
-    broken = False
-    with file.open() as content:
-        for line in iter(lambda: content.readline(1 << 16), b""):
-            if line.isascii():
-                continue
-            first_broken = not broken and _UNDECODED in line.decode(errors="padless-mark")[:-1]
-            broken = broken or first_broken
-            if first_broken or len(sample) < 200_000:
-                sample += line
-            elif broken:
-                break
-    return bytes(sample)
-
-
 def _damage(text: Text, *, named: bool) -> str:
     """The warning about a few lines that do not decode. More than a few are refused."""
     damaged, total = Places(), 0
     for total, line in enumerate(text.lines("padless-mark"), 1):
         if _UNDECODED in line:
             damaged.add(total)
-    problem = f"some bytes are not {shown(text.encoding)} ({damaged.told()})"
+    problem = f"some bytes are not {text.encoding_name} ({damaged.shown()})"
     tolerated = max(1, total // 10)
     if damaged.count <= (tolerated if named else total // 100):
         return f"{problem}. They are read as \ufffd."
     cure = (
-        f"Mend those lines, or give --encoding {text.encoding} to read the bytes as \ufffd."
+        f"Correct those lines, or give --encoding {text.encoding} to read the bytes as \ufffd."
         if damaged.count <= tolerated
         else "Give the right --encoding or, if the file mixes encodings, save it again as UTF-8."
     )

@@ -1,17 +1,16 @@
 """Rows to predict: every one, in order, a chunk at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
 
 from padless.data.cells import as_text
-from padless.data.columns import Roles, choose_columns
+from padless.data.columns.choosing import Roles, choose_columns
+from padless.data.columns.profiles import Column, columns_of
 from padless.data.examples import Source
 from padless.data.options import ReadOptions
-from padless.data.profiles import Column, columns_of
-from padless.data.reading import check_width, wrecked
+from padless.data.reading import broken_rows_error, check_width
 from padless.data.schema import Schema
 from padless.data.sources.opening import open_source
 from padless.data.table import Places, Request, Table, counted
@@ -23,7 +22,7 @@ _SAMPLE_ROWS = 2000
 @dataclass(frozen=True)
 class Chunk:
     # The user's own cells, untouched.
-    rows: list[list[Any]]
+    rows: Sequence[Sequence[object]]
     texts: list[str]
     text_pairs: list[str] | None
 
@@ -64,21 +63,21 @@ def open_inputs(data: Source, options: ReadOptions, schema: Schema) -> Iterator[
 
 
 def _count(table: Table) -> int:
-    total, wrecks = 0, Places()
+    total, broken = 0, Places()
     for line, cells in table.rows():
         total += 1
         if cells is None:
-            wrecks.add(line)
-    if wrecks.count:
-        raise wrecked(table, wrecks)
+            broken.add(line)
+    if broken.count:
+        raise broken_rows_error(table, broken)
     return total
 
 
 def _roles(table: Table, request: Request) -> Roles:
-    # A second look at the rows would forget what the whole pass mended.
-    mended = dict(table.mended)
+    # A second look at the rows would forget what the whole pass repaired.
+    repairs = dict(table.repairs)
     sample = [cells for _, cells in islice(table.rows(), _SAMPLE_ROWS) if cells is not None]
-    table.mended.update(mended)
+    table.repairs.update(repairs)
     columns = columns_of(table.columns, list(zip(*sample, strict=True)))
     roles = choose_columns(table, columns, request)
     options, schema = request.options, request.schema

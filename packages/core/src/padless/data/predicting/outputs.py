@@ -16,7 +16,7 @@ from typing import Any
 from padless.errors import UserError
 from padless.notices import warn
 
-_WriteRow = Callable[[list[Any]], object]
+_WriteRow = Callable[[list[object]], object]
 
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?%?")
 # What a spreadsheet gives back unchanged as a number: no leading or trailing zero, 15 digits.
@@ -30,7 +30,9 @@ class Output:
     columns: list[str]
     _write_row: _WriteRow
 
-    def write(self, rows: Sequence[Sequence[Any]], added_cells: Sequence[Sequence[Any]]) -> None:
+    def write(
+        self, rows: Sequence[Sequence[object]], added_cells: Sequence[Sequence[object]]
+    ) -> None:
         """Append rows. `added_cells` has, for each row, one cell for each added column."""
         for row, added in zip(rows, added_cells, strict=True):
             self._write_row([*row, *added])
@@ -84,17 +86,17 @@ def _delimited(path: Path, header: list[str], *, delimiter: str, bom: bool) -> I
     encoding = "utf-8-sig" if bom else "utf-8"
     with path.open("w", encoding=encoding, errors="backslashreplace", newline="") as file:
         writer = csv.writer(file, delimiter=delimiter)
-        writer.writerow(map(_inert, header))
-        yield lambda row: writer.writerow(map(_inert, row))
+        writer.writerow(map(_escaped, header))
+        yield lambda row: writer.writerow(map(_escaped, row))
 
 
-def _inert(cell: Any) -> str:
+def _escaped(cell: object) -> str:
     """A cell that no spreadsheet runs: an apostrophe goes before what looks like a formula."""
     text = cell if isinstance(cell, str) else _as_text(cell)
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text.strip(" ")) else text
 
 
-def _as_text(cell: Any) -> str:
+def _as_text(cell: object) -> str:
     if isinstance(cell, list | tuple | dict):
         return json.dumps(cell, ensure_ascii=False, default=str)
     return "" if cell is None or cell != cell else str(cell)
@@ -105,7 +107,7 @@ def _json_lines(path: Path, header: list[str]) -> Iterator[_WriteRow]:
     keys = free_names([], header) if len(set(header)) < len(header) else header
     encode = json.JSONEncoder(ensure_ascii=False, default=str, allow_nan=False).encode
 
-    def line(row: list[Any]) -> str:
+    def line(row: list[object]) -> str:
         record = dict(zip(keys, row, strict=True))
         try:
             return encode(record)
@@ -178,7 +180,7 @@ def _write_text(sheet: Any, row: int, column: int, text: str) -> None:
         sheet.write_string(row, column, text)
 
 
-def _is_exact_number(cell: Any) -> bool:
+def _is_exact_number(cell: object) -> bool:
     if isinstance(cell, float):
         return math.isfinite(cell)
     return isinstance(cell, int | str) and _PLAIN_NUMBER.fullmatch(str(cell)) is not None

@@ -3,9 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from padless.data.formats.encoding import declared_encoding
 from padless.data.formats.file import File, unpacked_name
-from padless.data.formats.text import open_text
+from padless.data.formats.text import choose_encoding
 from padless.data.limits import ROW_CHARACTERS
 from padless.data.sources.trees import Tree
 from padless.data.table import Request, Row, Table, counted, listed
@@ -49,11 +48,11 @@ def read_documents(tree: Tree, loose: dict[str, File], request: Request) -> Tabl
     width = 3 if classes else 2
 
     def rows() -> Iterator[Row]:
-        table.mended.clear()
+        table.repairs.clear()
         for number, (name, file, label) in enumerate(texts, 1):
             text, in_doubt = _content(file, request.options.encoding)
             if in_doubt:
-                table.mended["the encoding of some files is in doubt; give --encoding"].add(number)
+                table.repairs["the encoding of some files is in doubt; give --encoding"].add(number)
             yield number, [name, text, label][:width]
 
     columns = ["file", "text", "label"][:width]
@@ -66,13 +65,9 @@ def _content(file: File, encoding: str | None) -> tuple[str, bool]:
     content = file.head(4 * ROW_CHARACTERS + 1)
     if len(content) > 4 * ROW_CHARACTERS:
         raise UserError(f"{file.name}: a text may have at most {ROW_CHARACTERS:,} characters.")
-    if encoding is None:
-        try:
-            return content.decode(declared_encoding(content[:4096]) or "utf-8"), False
-        except UnicodeDecodeError:
-            pass
-    text = open_text(file, encoding)
-    return "".join(text.lines()), bool(text.warnings)
+    encoding, sure = choose_encoding(file, encoding)
+    text = content.decode(encoding, errors="replace")
+    return text, not sure or text.count("\ufffd") > content.count("\ufffd".encode())
 
 
 def read_class_files(source: str, tables: dict[str, Table]) -> Table:

@@ -159,7 +159,7 @@ def _read_shards(source: str, files: list[File], request: Request) -> Table:
         return replace(first, source=source)
 
     def rows() -> Iterator[Row]:
-        whole.mended.clear()
+        whole.repairs.clear()
         number = 0
         for table in tables:
             same = table.columns == first.columns
@@ -167,8 +167,8 @@ def _read_shards(source: str, files: list[File], request: Request) -> Table:
             for _, cells in table.rows():
                 number += 1
                 yield number, cells if same or cells is None else [cells[at] for at in order]
-            for what, where in table.mended.items():
-                whole.mended[f"in {table.source}, {what}"] = where
+            for what, where in table.repairs.items():
+                whole.repairs[f"in {table.source}, {what}"] = where
 
     totals = [table.total for table in tables]
     whole = Table(

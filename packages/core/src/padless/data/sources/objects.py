@@ -15,7 +15,7 @@ from padless.data.table import WHOLE, Parts, Request, Row, Table, listed, number
 from padless.errors import UserError
 
 
-def read_object(data: Any, request: Request) -> Parts:
+def read_object(data: object, request: Request) -> Parts:
     if isinstance(data, Mapping) and data and _is_splits(data):
         return read_splits(data, "the data set", request)
     return {WHOLE: partial(_table, data, None, request)}
@@ -104,7 +104,7 @@ def _values(series: Any) -> list[Any]:
     return [None if missing else _plain(cell) for cell, missing in cells]
 
 
-def _plain_row(row: Any) -> Any:
+def _plain_row(row: object) -> object:
     if isinstance(row, Mapping):
         return {key: _plain(cell) for key, cell in row.items()}
     if hasattr(row, "_asdict"):
@@ -112,7 +112,7 @@ def _plain_row(row: Any) -> Any:
     return [_plain(cell) for cell in row] if isinstance(row, list | tuple) else _plain(row)
 
 
-def _plain(cell: Any) -> Any:
+def _plain(cell: object) -> object:
     """NumPy's, pandas's and a framework's values as Python's own."""
     if isinstance(cell, set | frozenset):
         return sorted(cell, key=str)

@@ -1,8 +1,9 @@
-"""Telling the kinds of source apart."""
+"""Telling the kinds of source apart: a file, a folder, a hub data set or a Python object."""
 
 import difflib
 import io
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -10,13 +11,14 @@ from pathlib import Path
 
 from padless.data.examples import Source
 from padless.data.formats.detect import is_archive, read_file
-from padless.data.formats.file import File, file_at, spooled
-from padless.data.sources.folders import read_tree
-from padless.data.sources.hub import is_hub_name, read_hub
-from padless.data.sources.objects import read_object
+from padless.data.formats.file import File, file_at, spooled, suffix_of
+from padless.data.sources.folders import DATA_SUFFIXES, read_tree
+from padless.data.sources.objects import read_object, read_splits
 from padless.data.sources.trees import archive_tree, folder_tree
 from padless.data.table import Parts, Request
 from padless.errors import UserError
+
+_HUB_NAME = re.compile(r"(\w[\w.-]*)/\w[\w.-]*", re.ASCII)
 
 
 @contextmanager
@@ -37,7 +39,7 @@ def _read_named(name: str, request: Request, cleanup: ExitStack) -> Parts:
     # Unlike pathlib's, this takes any string: a text passed by mistake may be very long.
     if not name or not os.path.exists(path):  # noqa: PTH110
         if is_hub_name(name):
-            return read_hub(name)
+            return _read_hub(name, request)
         raise UserError(_not_found(name, path))
     if path.is_dir():
         return read_tree(folder_tree(path), request)
@@ -66,3 +68,43 @@ def _not_found(name: str, path: Path) -> str:
     if close:
         cure = f"Did you mean {path.parent / close[0]}?"
     return f"There is no file or folder {name[:200]!r}. {cure}"
+
+
+def is_hub_name(name: str) -> bool:
+    """Whether something that is no file could be a hub's data set, and not a mistyped path."""
+    repository, config = _repository_and_config(name)
+    # A copy of a hub repository has configs too.
+    if config and os.path.isdir(repository):  # noqa: PTH112 (pathlib's raises for long names)
+        return True
+    match = _HUB_NAME.fullmatch(repository)
+    is_file = suffix_of(repository) in (*DATA_SUFFIXES, ".zip", ".tar", ".tgz")
+    return match is not None and not is_file and not os.path.isdir(match[1])  # noqa: PTH112
+
+
+def _read_hub(name: str, request: Request) -> Parts:
+    import datasets
+
+    repository, config = _repository_and_config(name)
+    try:
+        builder = datasets.load_dataset_builder(repository, config)
+        if builder.name == "pandas":
+            raise UserError(f"{name} is stored as Python pickles, which are never read.")
+        builder.download_and_prepare()
+        splits = builder.as_dataset()
+    except UserError:
+        raise
+    # The library raises many unrelated types, its HTTP client's among them.
+    except Exception as error:
+        reason = (str(error).strip() or type(error).__name__).split("\nExample")[0][:600]
+        raise UserError(
+            f"{name} is no file or folder here, and loading it as a hub data set failed: {reason}\n"
+            "Check the name, and give a config as OWNER/NAME:CONFIG. If the hub is out of reach, "
+            "set HF_ENDPOINT to a mirror or HTTPS_PROXY to a proxy, and unset HF_HUB_OFFLINE; a "
+            "private set needs HF_TOKEN. Or download the files and name their folder."
+        ) from None
+    return read_splits(splits, name, request)
+
+
+def _repository_and_config(name: str) -> tuple[str, str | None]:
+    match = re.fullmatch(r"(.{2,}):([\w.-]+)", name)
+    return (match[1], match[2]) if match else (name, None)

@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 
 from padless.data import names
 from padless.data.cells import as_flag
-from padless.data.profiles import Column
+from padless.data.columns.profiles import Column
+from padless.data.labels.parsing import label_key
 from padless.data.schema import Schema
-from padless.data.spellings import label_key
 from padless.data.table import Request, Table, listed
 from padless.errors import UserError
 
@@ -132,23 +132,23 @@ class _Chooser:
         best = [c for c in free if names.text_rank(c.own_name) == 2]
         # A column called "review" may hold the verdict, and one called "query" a constant.
         best = [c for c in best if not _is_choice(c)] or [
-            c for c in best if c.weight >= max(other.weight for other in free) / 2
+            c for c in best if c.length >= max(other.length for other in free) / 2
         ]
         if any(map(_is_prose, free)):
             best = [c for c in best if c.values]
         best = [c for c in best if names.key(c.own_name) == "text"] or best
         if not best:
             best = [c for c in free if not _is_choice(c) and c.filled >= 0.5] or free
-            longest = max(c.weight for c in best)
-            best = [c for c in best if c.weight >= min(longest / 2, 25)]
+            longest = max(c.length for c in best)
+            best = [c for c in best if c.length >= min(longest / 2, 25)]
             hinted = [c for c in best if names.text_rank(c.own_name)]
-            if len(hinted) == 1 and hinted[0].weight == longest:
+            if len(hinted) == 1 and hinted[0].length == longest:
                 best = hinted
         schema = self.request.schema
         best = [c for c in best if schema and c.name == schema.text_column] or best
         if len(best) > 1:
             pair = "" if schema else " For pairs, name the second text with --pair-column."
-            raise self._question("text", best, "--text-column", pair)
+            raise self._ambiguous("text", best, "--text-column", pair)
         return best[0]
 
     def labels(self, columns: list[Column]) -> tuple[Column, ...]:
@@ -170,7 +170,7 @@ class _Chooser:
                 if len(flags) == sum(c.is_flags for c in columns):
                     return tuple(flags)
                 # One that is named like a date or an id may be a label all the same.
-                raise self._label_question([c for c in columns if c.is_flags], columns)
+                raise self._ambiguous_label([c for c in columns if c.is_flags], columns)
         if not best:
             hint = " To label new texts, use predict." if self.request.schema else ""
             raise Unlabelled(
@@ -180,13 +180,13 @@ class _Chooser:
         best = [c for c in best if c.values] or best[:1]
         if all(c.matches(best[0]) and c.is_categorical for c in best[1:]):
             return (max(best, key=lambda c: (names.label_rank(c.own_name), not c.is_numeric)),)
-        raise self._label_question(best, columns)
+        raise self._ambiguous_label(best, columns)
 
-    def _label_question(self, best: list[Column], columns: list[Column]) -> UserError:
+    def _ambiguous_label(self, best: list[Column], columns: list[Column]) -> UserError:
         every = shlex.quote(",".join(c.name for c in columns if c.is_flags))
         several = sum(c.is_flags for c in best) > 1
         more = f" For a 0/1 column per label, give --label-column {every}." if several else ""
-        return self._question("label", best, "--label-column", more)
+        return self._ambiguous("label", best, "--label-column", more)
 
     def _like_the_run(
         self, certain: list[Column], likely: list[Column], others: list[Column]
@@ -252,7 +252,7 @@ class _Chooser:
             c and (c.is_flags if len(labels) > 1 else _holds_labels_of(schema, c)) for c in labels
         )
 
-    def _question(self, role: str, candidates: list[Column], flag: str, more: str) -> UserError:
+    def _ambiguous(self, role: str, candidates: list[Column], flag: str, more: str) -> UserError:
         lines = [
             f"  {flag} {shlex.quote(self._handle(c))}    such as {listed(list(c.values)[:3])}"
             for c in candidates[:12]
@@ -283,17 +283,17 @@ def _holds_labels_of(schema: Schema, column: Column) -> bool:
 
 def _is_choice(column: Column) -> bool:
     """Whether it holds one of a few short values, or always the same."""
-    return column.weight <= 25 and (
+    return column.length <= 25 and (
         column.is_categorical or len(column.values) == 1 < len(column.cells) - 1
     )
 
 
 def _is_prose(column: Column) -> bool:
-    return column.weight >= 12 and len(column.values) > 1 and not _is_choice(column)
+    return column.length >= 12 and len(column.values) > 1 and not _is_choice(column)
 
 
 def _are_alike(first: Column, second: Column) -> bool:
-    short, long = sorted((first.weight, second.weight))
+    short, long = sorted((first.length, second.length))
     return long < 1.5 * short and min(first.filled, second.filled) > 0.9
 
 
@@ -307,7 +307,7 @@ def _are_two_texts(first: Column, second: Column) -> bool:
 def _could_label(column: Column) -> bool:
     if column.is_object or column.is_id_or_date:
         return False
-    return column.is_numeric or column.weight <= 40 or column.is_categorical
+    return column.is_numeric or column.length <= 40 or column.is_categorical
 
 
 def _is_unnamed_candidate(column: Column, rest: list[Column]) -> bool:
@@ -315,7 +315,7 @@ def _is_unnamed_candidate(column: Column, rest: list[Column]) -> bool:
         return False
     # With nothing else to choose from, a few rows, one class or many gaps are no objection.
     if sum(1 for c in rest if c.values and not c.is_id_or_date) == 1:
-        few = len(column.values) <= 10 and column.weight <= 25
+        few = len(column.values) <= 10 and column.length <= 25
         return few or column.is_numeric or column.is_categorical
     return column.filled >= 0.5 and (column.is_categorical or column.is_fractional)
 

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from padless.data import names
 from padless.data.cells import as_number, means_no_number
-from padless.data.schema import Task
-from padless.data.spellings import SEPARATORS, label_key, separator_evidence
+from padless.data.labels.parsing import SEPARATORS, label_key, separator_evidence
 from padless.data.table import listed
 from padless.errors import UserError
+from padless.tasks import TaskName, get_task
 
 _FEW_NUMBERS = 20
 _WITH_UNIT = re.compile(r"[$€£¥￥] ?[\d.,]+|[-+]?[\d.,]+ ?[%％€元分]")
@@ -23,7 +23,7 @@ _NEGATIVE = re.compile(
 )
 
 
-def infer_task(values: Counter[str], column: str, place: str) -> tuple[Task, str | None]:
+def infer_task(values: Counter[str], column: str, place: str) -> tuple[TaskName, str | None]:
     """The task, and what separates the labels in a cell if there are several."""
     numbers = {value: number for value in values if (number := as_number(value)) is not None}
     words = sum(values[v] for v in values if v not in numbers and not means_no_number(v))
@@ -38,14 +38,14 @@ def infer_task(values: Counter[str], column: str, place: str) -> tuple[Task, str
         are_lists = len(distinct & set(values)) >= 0.7 * len(distinct)
         are_halves = all(second in ("0", "5") for _, second in parts)
         if are_lists and not are_halves and not names.is_score(column):
-            raise _question(place, values, "multi-label", "regression")
+            raise _ambiguous(place, values, "multi-label", "regression")
         return _numeric_task(numbers, values, column, place), None
     for separator in SEPARATORS:
         evidence = separator_evidence(values, separator)
         if evidence == "yes":
             return "multi-label", separator
         if evidence == "maybe":
-            raise _question(place, values, "multi-label", "single-label")
+            raise _ambiguous(place, values, "multi-label", "single-label")
     if len(values) > _FEW_NUMBERS and all(map(_WITH_UNIT.fullmatch, filter(None, values))):
         raise UserError(
             f"{place} has quantities with units, such as {listed(list(values)[:3])}. Write them as "
@@ -60,14 +60,16 @@ def infer_task(values: Counter[str], column: str, place: str) -> tuple[Task, str
     return "single-label", None
 
 
-def _numeric_task(numbers: dict[str, float], values: Counter[str], column: str, place: str) -> Task:
+def _numeric_task(
+    numbers: dict[str, float], values: Counter[str], column: str, place: str
+) -> TaskName:
     distinct = set(numbers.values())
     repeats = len(distinct) <= values.total() / 2
     named_classes = _CLASS_NAME.search(column.casefold()) is not None
     if any(number % 1 for number in distinct):
         # Sections such as 1.1 and 1.2 are classes.
         if repeats and named_classes and not names.is_score(column):
-            raise _question(place, values, "single-label", "regression")
+            raise _ambiguous(place, values, "single-label", "regression")
         return "regression"
     if names.is_score(column):
         is_scale = len(distinct) <= 11 and max(distinct) - min(distinct) <= 10
@@ -77,17 +79,12 @@ def _numeric_task(numbers: dict[str, float], values: Counter[str], column: str, 
         return "single-label"
     if repeats and (named_classes or names.label_rank(column) == 2):
         return "single-label"
-    raise _question(place, values, "single-label", "regression")
+    raise _ambiguous(place, values, "single-label", "regression")
 
 
-def _question(place: str, values: Counter[str], *tasks: Task) -> UserError:
-    meanings = {
-        "single-label": "each value is one class",
-        "multi-label": "a value lists several labels",
-        "regression": "each value is a quantity",
-    }
+def _ambiguous(place: str, values: Counter[str], *tasks: TaskName) -> UserError:
     examples = sorted(values, key=lambda value: not re.search(SEPARATORS[0], value))[:5]
-    choices = ", or ".join(f"--task {task} if {meanings[task]}" for task in tasks)
+    choices = ", or ".join(f"--task {task} if {get_task(task).meaning}" for task in tasks)
     return UserError(f"{place} has values such as {listed(examples)}. Give {choices}.")
 
 

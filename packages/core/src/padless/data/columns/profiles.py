@@ -6,10 +6,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 from padless.data import names
-from padless.data.cells import as_flag, as_number, as_text, is_date, weight
+from padless.data.cells import as_flag, as_number, as_text, is_date, length
 
 _SAMPLE = 3000
 _MAX_DEPTH, _MAX_FIELDS = 3, 50
@@ -21,11 +20,11 @@ _PART = re.compile(r"[,;|，；、]")
 class Column:
     name: str
     position: int
-    cells: Sequence[Any]
+    cells: Sequence[object]
     # The keys that lead to it, where it is a field inside an object.
-    path: tuple[Any, ...] = ()
+    path: tuple[object, ...] = ()
 
-    def of(self, row: Sequence[Any]) -> Any:
+    def of(self, row: Sequence[object]) -> object:
         cell = row[self.position]
         for key in self.path:
             cell = _field(cell, key)
@@ -36,7 +35,7 @@ class Column:
         return str(self.path[-1]) if self.path else self.name
 
     @cached_property
-    def raw_sample(self) -> Sequence[Any]:
+    def raw_sample(self) -> Sequence[object]:
         """The same rows in every column. Not every nth, which labels in a cycle would defeat."""
         if len(self.cells) <= _SAMPLE:
             return self.cells
@@ -57,8 +56,8 @@ class Column:
         return sum(map(bool, self.sample)) / max(len(self.sample), 1)
 
     @cached_property
-    def weight(self) -> float:
-        total = sum(weight(value) * count for value, count in self.values.items())
+    def length(self) -> float:
+        total = sum(length(value) * count for value, count in self.values.items())
         return total / max(self.values.total(), 1)
 
     @cached_property
@@ -102,10 +101,9 @@ class Column:
             return False
         parts: Counter[str] = Counter()
         for cell, text in zip(self.raw_sample, self.sample, strict=True):
-            listed = isinstance(cell, list | tuple)
-            pieces = map(as_text, cell) if listed else _PART.split(text[:500])
-            parts.update(filter(None, (piece.strip().casefold() for piece in pieces)))
-        size = sum(weight(part) * count for part, count in parts.items()) / max(parts.total(), 1)
+            pieces = cell if isinstance(cell, list | tuple) else _PART.split(text[:500])
+            parts.update(filter(None, (as_text(piece).casefold() for piece in pieces)))
+        size = sum(length(part) * count for part, count in parts.items()) / max(parts.total(), 1)
         rows = sum(map(bool, self.sample))
         return len(self.values) > 1 and size <= 40 and len(parts) <= max(rows / 2, min(rows - 1, 5))
 
@@ -115,7 +113,7 @@ class Column:
 
     @cached_property
     def _has_phrases(self) -> bool:
-        return self.weight > 25 and self._mostly(v for v in self.values if " " in v or v > "\u3000")
+        return self.length > 25 and self._mostly(v for v in self.values if " " in v or v > "\u3000")
 
     def matches(self, other: "Column") -> bool:
         """Whether the two say the same in other words, as a label's number and its name do."""
@@ -126,7 +124,7 @@ class Column:
         return sum(self.values[value] for value in values) > 0.8 * self.values.total()
 
 
-def columns_of(header: Sequence[str], cells: Sequence[Sequence[Any]]) -> list[Column]:
+def columns_of(header: Sequence[str], cells: Sequence[Sequence[object]]) -> list[Column]:
     """The table's columns, and after them the fields of any objects, as `data.text`."""
     columns = [
         Column(name.strip().lstrip("\ufeff") or f"column {at + 1}", at, cells[at])
@@ -143,5 +141,5 @@ def columns_of(header: Sequence[str], cells: Sequence[Sequence[Any]]) -> list[Co
     return columns
 
 
-def _field(cell: Any, key: Any) -> Any:
+def _field(cell: object, key: object) -> object:
     return cell.get(key) if isinstance(cell, dict) else None

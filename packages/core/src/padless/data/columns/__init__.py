@@ -1,0 +1,1 @@
+"""Which columns are the text and the label."""

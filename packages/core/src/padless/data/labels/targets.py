@@ -1,0 +1,193 @@
+"""From label cells to targets. Each distinct cell is worked on once, however many rows have it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from padless.data import limits
+from padless.data.cells import as_number, means_no_number
+from padless.data.labels.inference import doubtful_commas, infer_task
+from padless.data.labels.parsing import (
+    SEPARATORS,
+    Cell,
+    label_key,
+    merge_spellings,
+    separator_evidence,
+    separator_for,
+    split_labels,
+)
+from padless.data.names import natural_order
+from padless.data.schema import Schema
+from padless.data.table import Places, listed
+from padless.errors import UserError
+from padless.tasks import TaskName, get_task
+from padless.tasks.base import Task
+
+
+@dataclass(frozen=True)
+class LabelCells:
+    """Row `i` has the cell `distinct[codes[i]]`."""
+
+    distinct: list[Cell]
+    codes: NDArray[np.int64]
+    lines: NDArray[np.int64]
+    column: str
+    source: str
+    unit: str
+
+    @property
+    def place(self) -> str:
+        return f"{self.source}: the column {self.column!r}"
+
+    def counts(self) -> list[int]:
+        counts: list[int] = np.bincount(self.codes, minlength=len(self.distinct)).tolist()
+        return counts
+
+    def present(self) -> list[tuple[str | tuple[str, ...], int]]:
+        cells = zip(self.distinct, self.counts(), strict=True)
+        return [(cell, count) for cell, count in cells if count and cell is not None]
+
+    def where(self, codes: Sequence[int]) -> str:
+        return Places(self.lines[np.isin(self.codes, codes)].tolist()).shown(self.unit)
+
+
+@dataclass(frozen=True)
+class Encoded:
+    task: TaskName
+    labels: tuple[str, ...]
+    # For each distinct cell: its label indexes, or its number; None where it gives no label.
+    values: Sequence[Sequence[int] | float | None]
+    notes: tuple[str, ...] = ()
+
+
+def learn_targets(cells: LabelCells, name: TaskName | None) -> Encoded:
+    """The task and the labels of training data."""
+    present = cells.present()
+    words: Counter[str] = Counter()
+    for cell, count in present:
+        if isinstance(cell, str):
+            words[cell] += count
+    lists = [cell for cell, _ in present if isinstance(cell, tuple)]
+    separator = None
+    if name is None and lists:
+        name = "single-label" if all(len(cell) == 1 for cell in lists) else "multi-label"
+    elif name is None:
+        name, separator = infer_task(words, cells.column, cells.place)
+    elif get_task(name).many_labels and not lists:
+        shown = (mark for mark in SEPARATORS if separator_evidence(words, mark) == "yes")
+        separator = next(shown, SEPARATORS[0])
+    task = get_task(name)
+    if not task.has_labels:
+        return Encoded(name, (), _numbers(cells), doubtful_commas(words, cells.place))
+
+    # SNLI and its kin put a dash where the labellers disagreed.
+    unsure = {mark for mark in ("-", "?") if words[mark] < 0.05 * len(cells.codes)}
+    parts = [
+        None if cell in unsure and "+" not in words else _parts(cell, separator, task)
+        for cell in cells.distinct
+    ]
+    counts: Counter[str] = Counter()
+    for labels, count in zip(parts, cells.counts(), strict=True):
+        for label in labels or () if count else ():
+            counts[label] += count
+    _check_count(len(set(map(label_key, counts))), cells, task)
+    spelled, merged = merge_spellings(counts)
+    ordered = tuple(sorted(set(spelled.values()), key=natural_order))
+    notes = tuple(
+        f"{cells.source}: {listed(others)} and {label!r} are read as one label, {label!r}."
+        for label, others in merged[:10]
+    )
+    return Encoded(name, ordered, _indexes(cells, parts, task, ordered), notes)
+
+
+def match_targets(cells: LabelCells, schema: Schema) -> Encoded:
+    """Other data's labels, as indexes into those of training."""
+    task = schema.task_type
+    if not task.has_labels:
+        numbers = _numbers(cells)
+        hidden = len(cells.codes) > 1 and set(numbers) <= {-1, None}
+        return Encoded(schema.task, (), [None] * len(numbers) if hidden else numbers)
+    known = set(map(label_key, schema.labels))
+    separator = None
+    if task.many_labels:
+        separator = separator_for((c for c, _ in cells.present() if isinstance(c, str)), known)
+    parts = [
+        (cell,)
+        if isinstance(cell, str) and label_key(cell) in known
+        else None
+        if cell in ("-", "?")
+        else _parts(cell, separator, task)
+        for cell in cells.distinct
+    ]
+    # GLUE hides the labels of its test sets behind -1.
+    if "-1" not in known:
+        parts = [None if labels == ("-1",) else labels for labels in parts]
+    return Encoded(schema.task, schema.labels, _indexes(cells, parts, task, schema.labels))
+
+
+def _parts(cell: Cell, separator: str | None, task: Task) -> tuple[str, ...] | None:
+    if isinstance(cell, str):
+        return split_labels(cell, separator) if separator else (cell,)
+    return None if cell == () and task.one_label else cell
+
+
+def _indexes(
+    cells: LabelCells, parts: list[tuple[str, ...] | None], task: Task, labels: tuple[str, ...]
+) -> list[Sequence[int] | None]:
+    index = {label_key(label): at for at, label in enumerate(labels)}
+    parts = [found if count else None for found, count in zip(parts, cells.counts(), strict=True)]
+    unseen = {
+        code: unknown
+        for code, found in enumerate(parts)
+        if (unknown := [label for label in found or () if label_key(label) not in index])
+    }
+    if unseen:
+        spellings = dict.fromkeys(label for unknown in unseen.values() for label in unknown)
+        raise UserError(
+            f"{cells.source} has labels that the training data lacks: {listed(spellings)} "
+            f"({cells.where(list(unseen))}). Training has {listed(labels)}. Correct or remove "
+            "those rows, or add such rows to the training data."
+        )
+    values: list[Sequence[int] | None] = [
+        None if found is None else [index[label_key(label)] for label in found] for found in parts
+    ]
+    several = [code for code, found in enumerate(values) if found and len(set(found)) > 1]
+    if several and task.one_label:
+        raise UserError(
+            f"{cells.place} has several labels in a row ({cells.where(several)}), but the task "
+            "is single-label. Keep one label in each row, or train with --task multi-label."
+        )
+    return values
+
+
+def _numbers(cells: LabelCells) -> list[float | None]:
+    numbers, wrong = [], {}
+    for code, (cell, count) in enumerate(zip(cells.distinct, cells.counts(), strict=True)):
+        text = ", ".join(cell) if isinstance(cell, tuple) else cell or ""
+        numbers.append(as_number(text))
+        if count and text and numbers[-1] is None and not means_no_number(text):
+            wrong[code] = text
+    if wrong:
+        raise UserError(
+            f"{cells.place} is read as numbers, but has {listed(wrong.values())} "
+            f"({cells.where(list(wrong))}). Correct those cells, or if the values are classes, "
+            "train with --task single-label."
+        )
+    return numbers
+
+
+def _check_count(classes: int, cells: LabelCells, task: Task) -> None:
+    if classes > limits.CLASSES:
+        raise UserError(
+            f"{cells.place} has {classes:,} different values, and there may be at most "
+            f"{limits.CLASSES:,} classes. Choose another with --label-column, or for numbers give "
+            "--task regression."
+        )
+    if task.many_labels and classes * len(cells.codes) > limits.MULTI_LABEL_CELLS:
+        raise UserError(
+            f"{cells.place} has {classes:,} labels over {len(cells.codes):,} rows, and rows times "
+            f"labels may be at most {limits.MULTI_LABEL_CELLS:,}. Leave out the rarest labels."
+        )

@@ -1,6 +1,7 @@
 """A bag-of-words classifier in NumPy: a real learner for testing the core without a framework."""
 
 import zlib
+from functools import partial
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from padless.classify.api import BaseClassifier
 from padless.classify.settings import ClassifierSettings
 from padless.classify.training import classifier_experiment, fit_classifier
 from padless.devices.placement import Placement
+from padless.runs.experiment import keep_released
 from padless.training.learner import Alone, Update
 
 BUCKETS = 512
@@ -81,7 +83,8 @@ class Toy(BaseClassifier):
 
     def _fit(self, settings, splits):
         placement = Placement("cpu", (0,), "fp32", "test")
-        experiment = classifier_experiment(self.PACKAGE, settings, splits, placement)
+        plan = partial(classifier_experiment, self.PACKAGE, splits=splits, placement=placement)
+        experiment = plan(keep_released(settings, plan))
         return fit_classifier(
             experiment, splits, Alone(), lambda: self.LEARNER(experiment, splits), self._open
         )

@@ -1,12 +1,30 @@
-"""Messages for people. They go to standard error, so that standard output holds only results."""
+"""Messages for people, through the logger `padless`.
 
+It writes to standard error, so that standard output holds only results. Choices and progress have
+the level INFO, and warnings WARNING.
+"""
+
+import logging
 import os
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import TextIO
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+class _StandardError(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(("warning: " if record.levelno == logging.WARNING else "") + self.format(record))
+
+
+logger = logging.getLogger("padless")
+logger.setLevel(logger.level or logging.INFO)
+if not logger.handlers:
+    logger.addHandler(_StandardError())
+    logger.propagate = False  # or a program that also logs would show each message twice
 
 
 def printable(text: str) -> str:
@@ -14,10 +32,10 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: repr(match.group())[1:-1], text)
 
 
-def note(message: str) -> None:
+def note(message: str, level: int = logging.INFO) -> None:
     """Say something once per job: of several ranks, only the first speaks."""
     if os.environ.get("RANK", os.environ.get("MS_NODE_ID", "0")) == "0":
-        say(message)
+        logger.log(level, message)
 
 
 def say(message: str) -> None:
@@ -34,7 +52,21 @@ def discard(stream: TextIO) -> None:
 
 
 def warn(message: str) -> None:
-    note(f"warning: {message}")
+    note(message, logging.WARNING)
+
+
+def shows_bars() -> bool:
+    return sys.stderr.isatty() and logger.isEnabledFor(logging.INFO)
+
+
+@contextmanager
+def silenced() -> Iterator[None]:
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
 
 
 def chose(what: str, choice: object, flag: str, reason: str = "") -> None:

@@ -1,7 +1,7 @@
 """The settings of every `train`. One typed class gives the flags, their help and config keys."""
 
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, get_args
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 from cyclopts import Group, Parameter
 from pydantic import BaseModel, ConfigDict, Field
@@ -37,6 +37,11 @@ class TrainSettings(BaseModel):
         {"valid", "test", "device", "devices", "out", "overwrite", "save_every", "save_minutes"}
         | {"log_every", "tracker", "tracker_mode", "project", "name"}
     )
+    # These two keep a released command on the run that it made. See docs/runs.md.
+    ADDED: ClassVar[dict[str, Any]] = {}
+    """Each later setting outside FREE, with the JSON value that means "as in release 0.1"."""
+    FORMER_DEFAULTS: ClassVar[dict[str, Any]] = {}
+    """Each setting of release 0.1 whose default has changed, with the default that it had."""
 
     valid: Annotated[str | None, DATA] = None
     """Validation data. `none` trains on everything and keeps the last model."""
@@ -126,6 +131,18 @@ class TrainSettings(BaseModel):
         """The settings that make this experiment what it is."""
         values = self.model_dump(mode="json", exclude=set(self.FREE))
         return values | {"epochs": self.epoch_limit}
+
+    def identity(self) -> dict[str, Any]:
+        """What a run's name is a hash of: `defining`, less added settings that change nothing."""
+        unchanged = self.ADDED.items()
+        return {
+            name: value for name, value in self.defining().items() if (name, value) not in unchanged
+        }
+
+    def as_released(self) -> Self:
+        """What the same command meant in release 0.1. Settings that the user gave stay."""
+        former = self.ADDED | self.FORMER_DEFAULTS
+        return self.model_copy(update={k: former[k] for k in former.keys() - self.model_fields_set})
 
 
 def flag(name: str) -> str:

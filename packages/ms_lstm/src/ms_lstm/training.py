@@ -9,8 +9,8 @@ from ms_lstm.settings import Settings
 from padless.classify.training import classifier_experiment, fit_classifier
 from padless.data.splits import Splits
 from padless.devices.diagnosis import diagnosed
-from padless.devices.placement import choose_placement
-from padless.runs.experiment import Experiment
+from padless.devices.placement import Placement, choose_placement
+from padless.runs.experiment import Experiment, keep_released
 from padless.runs.record import TrainResult
 from padless.training.fit import memory_advice
 from padless.training.launch import count_devices, on_devices
@@ -24,13 +24,19 @@ def train(settings: Settings, splits: Splits) -> TrainResult | None:
 
         connect(placement.kind)
         return None
+    settings = keep_released(settings, lambda former: _plan(former, splits, placement)[0])
+    experiment, prepared = _plan(settings, splits, placement)
+    job = partial(_train_rank, experiment, splits, prepared)
+    return on_devices(job, placement, partial(msrun_ranks, placement.kind))
+
+
+def _plan(settings: Settings, splits: Splits, placement: Placement) -> tuple[Experiment, Prepared]:
     with memory_advice(settings.MEMORY_ADVICE):
         prepared = prepare(settings, splits, count_devices(placement))
     experiment = classifier_experiment("ms_lstm", prepared.settings, splits, placement)
     if prepared.embeddings:
         experiment = replace(experiment, data=experiment.data | {"embeddings": prepared.embeddings})
-    job = partial(_train_rank, experiment, splits, prepared)
-    return on_devices(job, placement, partial(msrun_ranks, placement.kind))
+    return experiment, prepared
 
 
 def _train_rank(experiment: Experiment, splits: Splits, prepared: Prepared) -> TrainResult | None:

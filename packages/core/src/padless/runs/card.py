@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePath
 
+from padless.devices.siblings import find_sibling
 from padless.notices import format_score
 from padless.runs.atomic import write_text
 from padless.runs.record import Record
@@ -17,7 +18,7 @@ def write_card(folder: Path, record: Record) -> None:
     """A card gets published with its model, so it holds no local path and no row of the data."""
     results = record.results
     assert results is not None
-    pipeline = "text-classification" if record.package != "fairseq_bart" else "fill-mask"
+    pipeline = find_sibling(record.package).pipeline_tag
     labels = ", ".join(_escape(label) for label in record.labels[:_MOST_LABELS])
     more = ", and more" if len(record.labels) > _MOST_LABELS else ""
     settings = {

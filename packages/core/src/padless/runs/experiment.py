@@ -4,21 +4,26 @@ import hashlib
 import json
 import platform
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 from importlib import metadata
 from pathlib import Path
+from typing import TypeVar
 
 from padless.devices.hardware import describe_hardware
 from padless.devices.placement import Placement
-from padless.runs.record import BEST_MODEL, RECORD, DataRecord, Record
+from padless.devices.siblings import find_sibling
+from padless.errors import UserError
+from padless.notices import note, silenced
+from padless.runs.record import BEST_MODEL, RECORD, DataRecord, Record, read_record
 from padless.schedule import Schedule
 from padless.settings import TrainSettings, flag
 
-_LIBRARIES = ["padless", "numpy", "torch", "torch_npu", "transformers", "accelerate", "peft"]
-_LIBRARIES += ["tokenizers", "mindspore", "fairseq"]
+S = TypeVar("S", bound=TrainSettings)
+
 _WEIGHTS = (".safetensors", ".bin", ".pt")
 
 
@@ -51,7 +56,7 @@ class Experiment:
     @property
     def digest(self) -> str:
         data = [{split: data.fingerprint for split, data in self.data.items()}, self.labels]
-        settings = self.settings.defining()
+        settings = self.settings.identity()
         if self.model_fingerprint:
             settings["model"] = self.model_fingerprint
         identity = [self.package, settings, data, self.schedule.devices]
@@ -65,12 +70,18 @@ class Experiment:
         runs, digest = Path("runs"), self.digest
         return min(runs.glob(f"*-{digest}"), default=runs / f"{self._data_name()}-{digest}")
 
+    def stored_record(self) -> Record | None:
+        """Of the run in `folder`, if any. With --out it may be another experiment's."""
+        folder = self.folder
+        return read_record(folder, self.package) if (folder / RECORD).is_file() else None
+
     def record(self) -> Record:
         chosen = {"device": self.placement.kind, "precision": self.placement.precision}
         return Record(
             package=self.package,
             created=datetime.now(UTC).isoformat(timespec="seconds"),
             settings=self.settings.model_dump(mode="json") | self.settings.defining(),
+            later_defaults=sorted(self.settings.ADDED | self.settings.FORMER_DEFAULTS),
             model_fingerprint=self.model_fingerprint,
             devices=self.schedule.devices,
             planned_steps=self.schedule.steps,
@@ -78,13 +89,12 @@ class Experiment:
             labels=list(self.labels),
             data=self.data,
             warnings=list(self.warnings),
-            versions=_versions(),
+            versions=_versions(self.package),
             hardware=describe_hardware() | {"used": chosen | {"name": self.placement.name}},
         )
 
-    def differences(self, record: Record, reached: int) -> list[str]:
+    def differences(self, record: Record, reached: int = 0) -> list[str]:
         """Why this cannot continue the recorded run, which has made `reached` steps."""
-        fields = type(self.settings).model_fields
         found, settled = [], set()
         if self.schedule.steps >= min(record.planned_steps, reached + 1):
             settled |= {"epochs", "max_steps"}
@@ -93,8 +103,7 @@ class Experiment:
             if self.model_fingerprint != record.model_fingerprint:
                 found.append(f"--model {self.settings.model} has other weights than it began with")
         for name, value in self.settings.defining().items():
-            # A setting that an older release lacked stands at its default there.
-            before = record.settings.get(name, fields[name].get_default(call_default_factory=True))
+            before = record.settings.get(name, self.settings.ADDED.get(name))
             if name in settled:
                 continue
             if json.dumps(before, sort_keys=True) != json.dumps(value, sort_keys=True):
@@ -118,6 +127,29 @@ class Experiment:
         return re.sub(r"\W+", "-", name).strip("-")[:40] or "run"
 
 
+def keep_released(settings: S, experiment_of: Callable[[S], Experiment]) -> S:
+    """The former defaults, if this command made a run with them. Otherwise `settings`.
+
+    Call it before the program fills in its own choices, which would count as the user's.
+    """
+    released = settings.as_released()
+    changed = {name for name, value in released if value != getattr(settings, name)}
+    if not changed or settings.overwrite:
+        return settings
+    try:
+        with silenced():
+            former = experiment_of(released)
+            record = former.stored_record()
+            if not record or changed & set(record.later_defaults) or former.differences(record):
+                return settings
+            if settings.out is None and experiment_of(settings).stored_record():
+                return settings  # --overwrite has since made a run with the new defaults
+    except UserError:  # a command that the release refused made no run
+        return settings
+    note(f"{former.folder} keeps the earlier defaults that it began with (change with --overwrite)")
+    return released
+
+
 def _spell(value: object) -> str:
     return "not set" if value is None else str(value)
 
@@ -126,11 +158,9 @@ def _describe(data: DataRecord | None) -> str:
     return "none" if data is None else f"{data.source} with {data.rows:,} rows"
 
 
-def _versions() -> dict[str, str]:
+def _versions(package: str) -> dict[str, str]:
     versions = {"python": platform.python_version()}
-    for library in _LIBRARIES:
-        try:
+    for library in ("padless", "numpy", *find_sibling(package).libraries):
+        with suppress(metadata.PackageNotFoundError):
             versions[library] = metadata.version(library)
-        except metadata.PackageNotFoundError:
-            continue
     return versions

@@ -144,4 +144,5 @@ def _open(path: Path, experiment: Experiment) -> Run:
         advice = experiment.settings.MEMORY_ADVICE
         note(f"The last job was killed. If you did not do that, memory may have run out. {advice}")
     note(f"Resuming {path} from step {state.step:,} of {steps:,}.")
-    return Run(path, experiment.record().model_copy(update={"created": before.created}), state)
+    kept = {"created": before.created, "later_defaults": before.later_defaults}
+    return Run(path, experiment.record().model_copy(update=kept), state)

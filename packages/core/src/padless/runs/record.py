@@ -45,6 +45,8 @@ class Record(BaseModel):
     status: Literal["running", "interrupted", "failed", "finished"] = "running"
     created: str
     settings: dict[str, Any]
+    later_defaults: list[str] = []
+    """The settings added, or given another default, after release 0.1 and before this run began."""
     model_fingerprint: str | None = None
     """Of the weights that it began with, where `--model` was a path."""
     devices: int

@@ -23,6 +23,7 @@ import psutil
 
 from padless.devices.placement import Placement
 from padless.errors import UserError
+from padless.notices import logger
 from padless.training.interrupts import handling
 from padless.training.learner import launched_size
 
@@ -55,7 +56,14 @@ def on_devices(job: Callable[[], T | None], placement: Placement, launcher: Laun
     with tempfile.TemporaryDirectory(prefix="padless-") as name:
         scratch = Path(name)
         (scratch / "job").write_bytes(pickle.dumps(job))
-        worker = [sys.executable, "-m", __name__, name, str(os.getpid())]
+        worker = [
+            sys.executable,
+            "-m",
+            __name__,
+            name,
+            str(os.getpid()),
+            str(logger.getEffectiveLevel()),
+        ]
         threads = {"OMP_NUM_THREADS": str(max(1, (psutil.cpu_count(logical=False) or 1) // size))}
         processes = [
             subprocess.Popen(
@@ -175,4 +183,5 @@ def _work(scratch: Path, parent: int) -> None:
 
 
 if __name__ == "__main__":
+    logger.setLevel(int(sys.argv[3]))
     _work(Path(sys.argv[1]), int(sys.argv[2]))

@@ -1,6 +1,5 @@
 """Show work as it goes: a bar on a terminal, plain lines anywhere else."""
 
-import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -10,7 +9,7 @@ from datetime import timedelta
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
-from padless.notices import format_metrics, note
+from padless.notices import format_metrics, note, shows_bars
 from padless.schedule import Schedule
 from padless.training.loop import Evaluated, Event, Stepped
 
@@ -23,7 +22,7 @@ def show_progress(
     schedule: Schedule, start: int, validates: bool
 ) -> Iterator[Callable[[Event], None]]:
     recent: deque[Stepped] = deque(maxlen=_RECENT_STEPS)
-    terminal, printed_at = sys.stderr.isatty(), -float("inf")
+    terminal, printed_at = shows_bars(), -float("inf")
     bar = Progress(
         TextColumn("{task.description}"),
         BarColumn(bar_width=None),
@@ -63,7 +62,7 @@ def show_progress(
 @contextmanager
 def row_progress(what: str, total: int | None) -> Iterator[Callable[[int], None]]:
     """Count rows on standard error: a bar on a terminal, else a line now and then."""
-    if sys.stderr.isatty():
+    if shows_bars():
         columns = (*Progress.get_default_columns(), MofNCompleteColumn())
         console = Console(stderr=True)
         with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:

@@ -32,6 +32,15 @@ def test_an_export_stands_alone_and_agrees(command, trained, tmp_path, flags, to
     )
 
 
+def test_the_classifier_exports_into_its_run(trained, tmp_path):
+    run = shutil.copytree(trained.run, tmp_path / "run")
+    result = Classifier.load(run).export()
+    assert (result.out, result.agreement) == (run / "onnx", 1.0)
+    assert (result.out / "model.onnx").is_file()
+    with pytest.raises(UserError, match="no model yet"):
+        Classifier().export()
+
+
 def test_levelling_keeps_the_function_on_inputs_that_it_has_not_seen():
     torch.manual_seed(0)
     sizes = torch.tensor([0, 1e-3, 1, 1, 1, 300])

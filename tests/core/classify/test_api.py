@@ -1,6 +1,8 @@
 import csv
 import io
 import json
+import logging
+import sys
 
 import datasets
 import pandas as pd
@@ -136,3 +138,42 @@ def test_the_model_card_has_no_folder_of_this_machine(tmp_path, monkeypatch):
     pd.DataFrame(reviews(), columns=["text", "label"]).to_csv("acme/rows.csv")
     card = (Toy(out="run").train("acme/rows.csv").run / "best_model" / "README.md").read_text()
     assert "rows.csv" in card and "acme" not in card
+
+
+def test_data_that_is_read_once_trains_many_times(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    pd.DataFrame(reviews(), columns=["text", "label"]).to_csv("rows.csv")
+    direct = Toy(valid_fraction=0.3).train("rows.csv", lr=0.5)
+    splits = Toy().read("rows.csv", valid_fraction=0.3)
+    (tmp_path / "rows.csv").unlink()
+    same, other = (Toy().train(splits, lr=lr) for lr in (0.5, 0.1))
+    assert same.metrics == direct.metrics != other.metrics
+
+
+def test_splits_with_another_positive_label_get_another_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    good, bad = (Toy().read(reviews(), positive_label=label) for label in ("good", "bad"))
+    assert Toy().train(good).run != Toy().train(bad).run
+
+
+@pytest.mark.parametrize("given", [{"test": reviews()}, {"valid_fraction": 0.5}, {"sheet": "2"}])
+def test_splits_refuse_what_only_reading_could_use(given):
+    with pytest.raises(UserError, match="already read"):
+        Toy().train(Toy().read(reviews()), **given)
+
+
+@pytest.mark.parametrize("terminal", [False, True])
+def test_the_logger_silences_messages_and_bars(tmp_path, capsys, caplog, monkeypatch, terminal):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
+
+    def printed(level):
+        caplog.set_level(level, "padless")
+        classifier = Toy(out=tmp_path / str(level))
+        classifier.train(reviews(40) * 2, test=reviews(20, 1))
+        classifier.evaluate(reviews(20, 2))
+        return "".join(capsys.readouterr()).splitlines()
+
+    everything, warnings = printed(logging.INFO), printed(logging.WARNING)
+    assert any("tokens/s" in line for line in everything)
+    assert warnings == [line for line in everything if line.startswith("warning: ")] != []
+    assert printed(logging.ERROR) == []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -10,6 +11,7 @@ from padless.classify.api import BaseClassifier
 from padless.errors import UserError
 
 if TYPE_CHECKING:
+    from padless.classify.exports import Export
     from padless.classify.scoring import Scorer
     from padless.data.splits import Splits
     from padless.runs.record import TrainResult
@@ -28,6 +30,23 @@ class Classifier(BaseClassifier):
         "lr": 1e-4,
         "valid_fraction": 0.2,
     }
+
+    def export(
+        self,
+        out: str | os.PathLike[str] | None = None,
+        *,
+        int8: bool = False,
+        data: str | os.PathLike[str] | None = None,
+    ) -> Export:
+        """Write ONNX to a folder, by default `onnx/` or `onnx-int8/` in the run, and check it.
+
+        `data` has the texts to compare on; by default they are the run's validation data.
+        """
+        from hf_trainer.export import export_onnx
+
+        folder = None if out is None else Path(out).expanduser()
+        texts = None if data is None else os.fspath(data)
+        return export_onnx(self._trained_run(), folder, int8, texts)
 
     def _fit(self, settings: Settings, splits: Splits) -> TrainResult | None:
         from hf_trainer.training import train

@@ -44,10 +44,13 @@ def export_onnx(run: Path, out: Path | None, int8: bool, data: str | None = None
         for file in beside:
             shutil.copyfile(file, draft / file.name)
         note("Writing the graph.")
-        with _hushed():
+        with _without_warnings():
             network = load_network(folder)
             if int8:
-                level(network, islice(_singly(source.tokenizer, texts, pairs), _LEVELLING_TEXTS))
+                level(
+                    network,
+                    islice(_one_row_batches(source.tokenizer, texts, pairs), _LEVELLING_TEXTS),
+                )
             program = _trace(network, source.tokenizer, head.schema.pairs)
             if int8:
                 save_quantised(program, draft / GRAPH)
@@ -62,7 +65,9 @@ def export_onnx(run: Path, out: Path | None, int8: bool, data: str | None = None
         raise UserError(f"The export was not kept. It {result.describe()} {cure}")
 
 
-def _singly(tokenizer: Any, texts: list[str], pairs: list[str] | None) -> Iterator[dict[str, Any]]:
+def _one_row_batches(
+    tokenizer: Any, texts: list[str], pairs: list[str] | None
+) -> Iterator[dict[str, Any]]:
     encoded = encode(tokenizer, texts, pairs)
     for row in range(len(texts)):
         yield {name: torch.from_numpy(ids) for name, ids in encoded.batch(np.array([row])).items()}
@@ -100,12 +105,13 @@ def _trace(network: Any, tokenizer: Any, pairs: bool) -> Any:
 
 
 @contextmanager
-def _hushed() -> Iterator[None]:
+def _without_warnings() -> Iterator[None]:
     """The exporter warns about optional packages and its own internals."""
-    logging.disable(logging.WARNING)
+    before = logging.root.manager.disable
+    logging.disable(max(before, logging.WARNING))
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             yield
     finally:
-        logging.disable(logging.NOTSET)
+        logging.disable(before)

@@ -26,7 +26,7 @@ def loading(name: str) -> Iterator[dict[str, Any]]:
             offline = _is_path(name) or not _hub_answers()
             yield {"trust_remote_code": False, "local_files_only": offline}
     except (OSError, ValueError, SafetensorError) as error:
-        _hub_answers.cache_clear()  # a notebook's user may mend the connection and try again
+        _hub_answers.cache_clear()  # a notebook's user may repair the connection and try again
         cause = str(error).strip().split("\n")[0]
         if Path(name).is_dir():
             advice = "The folder needs config.json, the weights and the tokenizer's files."

@@ -29,12 +29,11 @@ class Classifier(BaseClassifier):
 
     def export(self, out: str | os.PathLike[str] | None = None) -> Export:
         """Write MindIR to a folder, by default `mindir/` in the run, and check it."""
-        source = self.predictor
-        assert self.run is not None
+        source, default = self.predictor, self._trained_run() / "mindir"
 
         from ms_lstm.export import export_mindir
 
-        return export_mindir(source, self.run / "mindir" if out is None else Path(out).expanduser())
+        return export_mindir(source, default if out is None else Path(out).expanduser())
 
     def _fit(self, settings: Settings, splits: Splits) -> TrainResult | None:
         from ms_lstm.training import train

@@ -123,7 +123,7 @@ def _parse(lines: Iterable[bytes], name: str, wanted: Container[str]) -> WordVec
                 continue
             raise UserError(
                 f"{name}, line {number}: found {len(fields) - 1} numbers where the file's vectors "
-                f"have {size}. {_EXPECTED} Mend or remove the line, or download the file again."
+                f"have {size}. {_EXPECTED} Fix or remove the line, or download the file again."
             )
         word = fields[0].decode(errors="replace")
         token = fold(word)
@@ -172,5 +172,5 @@ def _numbers(fields: list[bytes], where: str) -> Floats:
     except ValueError as error:
         raise UserError(f"{where}: a value is not a number. {_EXPECTED}") from error
     if not (np.abs(vector) <= np.finfo(np.float32).max).all():
-        raise UserError(f"{where}: a value is infinite or NaN. Mend or remove the line.")
+        raise UserError(f"{where}: a value is infinite or NaN. Fix or remove the line.")
     return vector.astype(np.float32)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from padless.classify.settings import ClassifierSettings
 from padless.config import load_settings
+from padless.data.options import ReadOptions
 from padless.errors import UserError
 from padless.notices import note
 
@@ -18,11 +19,11 @@ if TYPE_CHECKING:  # NumPy and the rest load on first use, so that `--help` is q
     from padless.classify.metrics import Evaluation
     from padless.classify.scoring import Predictor, Scorer
     from padless.data.examples import Source
-    from padless.data.options import ReadOptions
     from padless.data.splits import Splits
     from padless.devices.device import Package
     from padless.runs.record import TrainResult
 
+_READING = {"valid_fraction", *ReadOptions.model_fields}
 _FILE_NAME = re.compile(r"\S+\.(csv|tsv|txt|jsonl?|parquet|xlsx?|gz|zip)", re.IGNORECASE)
 
 
@@ -59,9 +60,21 @@ class BaseClassifier(ABC):
         classifier._predictor = classifier._open_predictor(classifier.run)
         return classifier
 
+    def read(
+        self,
+        data: Source,
+        *,
+        valid: Source | None = None,
+        test: Source | None = None,
+        **options: Any,
+    ) -> Splits:
+        """Read, check and split data once, for any number of calls of `train`."""
+        given = self.settings.model_dump(exclude_unset=True) | options
+        return read_splits(load_settings(self.SETTINGS, given)[0], data, valid, test)
+
     def train(
         self,
-        data: Source | None = None,
+        data: Source | Splits | None = None,
         *,
         valid: Source | None = None,
         test: Source | None = None,
@@ -71,6 +84,7 @@ class BaseClassifier(ABC):
 
         Under a launcher such as torchrun, ranks other than the first return None.
         """
+        from padless.data.splits import Splits
         from padless.devices.diagnosis import diagnosed
 
         if self._loaded:
@@ -86,7 +100,17 @@ class BaseClassifier(ABC):
             note("No data given: this is a demo on model-written, model-labelled reviews.")
             data, given = demo_path(), self.DEMO | given
         chosen, _ = load_settings(self.SETTINGS, given)
-        splits = read_splits(chosen, data, valid, test)
+        if not isinstance(data, Splits):
+            splits = read_splits(chosen, data, valid, test)
+        elif valid is not None or test is not None or settings.keys() & _READING:
+            raise UserError(
+                "These splits are already read. Give `valid`, `test`, `valid_fraction` and the "
+                "reading options to read(), not to train()."
+            )
+        else:
+            # The rows' fingerprint does not show it, and the scores depend on it.
+            positive = {"positive_label": data.schema.positive_label}
+            splits, chosen = data, chosen.model_copy(update=positive)
         with diagnosed(self.PACKAGE):
             result = self._fit(chosen, splits)
         if result is not None:
@@ -108,8 +132,7 @@ class BaseClassifier(ABC):
         head = head.with_positive_label(reading.positive_label)
         with row_progress("evaluate", len(examples)) as advance:
             logits = score(scorer, examples, advance)
-        assert self.run is not None
-        return evaluate(head, logits, examples, read_train_keys(self.run))
+        return evaluate(head, logits, examples, read_train_keys(self._trained_run()))
 
     def predict(
         self, data: Source, text_pairs: Sequence[str] | str | None = None, **options: Any
@@ -136,9 +159,7 @@ class BaseClassifier(ABC):
 
     @property
     def predictor(self) -> Predictor:
-        if self.run is None:
-            raise UserError("This classifier has no model yet: call train(), or use load(run).")
-        self._predictor = self._predictor or self._open_predictor(self.run)
+        self._predictor = self._predictor or self._open_predictor(self._trained_run())
         return self._predictor
 
     @property
@@ -147,6 +168,11 @@ class BaseClassifier(ABC):
 
     def __repr__(self) -> str:
         return f"{self.PACKAGE}.{type(self).__name__}(run={self.run and str(self.run)!r})"
+
+    def _trained_run(self) -> Path:
+        if self.run is None:
+            raise UserError("This classifier has no model yet: call train(), or use load(run).")
+        return self.run
 
     def _open_predictor(self, run: Path) -> Predictor:
         from padless.classify.head import Head

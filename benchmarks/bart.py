@@ -20,7 +20,7 @@ from typing import Literal
 
 from cyclopts import App
 
-from fairseq_bart.architecture import SIZES, to_fairseq
+from fairseq_bart.model.architecture import SIZES, to_fairseq
 
 STOCK = [sys.executable, str(Path(__file__).with_name("bart_stock.py"))]
 OURS = [sys.executable, "-m", "fairseq_bart"]

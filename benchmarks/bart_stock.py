@@ -7,7 +7,7 @@ import importlib
 import logging
 import sys
 
-import fairseq_bart.compat  # noqa: F401
+import fairseq_bart.engine  # noqa: F401
 
 PROGRAMS = {
     "bpe": ("fairseq.examples.roberta.multiprocessing_bpe_encoder", "main"),

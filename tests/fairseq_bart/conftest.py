@@ -95,7 +95,7 @@ def trained(cli, prepared, quick, tmp_path_factory):
 @pytest.fixture
 def stock(monkeypatch):
     """stock(text, bpe, folder) runs fairseq's real BPE script and fairseq-preprocess."""
-    import fairseq_bart.compat  # noqa: F401  # isort: skip
+    import fairseq_bart.engine  # noqa: F401  # isort: skip
     from fairseq.examples.roberta import multiprocessing_bpe_encoder
     from fairseq_cli import preprocess
 

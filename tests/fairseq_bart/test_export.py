@@ -1,6 +1,6 @@
 """To and from transformers, and from checkpoints that stock fairseq wrote."""
 
-import fairseq_bart.compat  # noqa: F401  # isort: skip
+import fairseq_bart.engine  # noqa: F401  # isort: skip
 
 import argparse
 import json
@@ -15,16 +15,16 @@ from fairseq.models.bart import BARTModel
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, BartConfig
 from transformers import BartForConditionalGeneration as Theirs
 
-from fairseq_bart.architecture import Architecture
 from fairseq_bart.corpus.vocabulary import PAD
+from fairseq_bart.engine.bart import build_task, load_bart
+from fairseq_bart.engine.options import parse_options
+from fairseq_bart.engine.unpadded import collate
+from fairseq_bart.engine.weights import checkpoint_types
 from fairseq_bart.fill import fill_text
-from fairseq_bart.model import load_bart
-from fairseq_bart.noise import noised_samples
-from fairseq_bart.noise_options import NoiseOptions
-from fairseq_bart.options import parse_options
-from fairseq_bart.sources import find_source
-from fairseq_bart.task import build_task, collate
-from fairseq_bart.weights import checkpoint_types
+from fairseq_bart.model.architecture import Architecture
+from fairseq_bart.model.sources import find_source
+from fairseq_bart.noise.options import NoiseOptions
+from fairseq_bart.noise.samples import noised_samples
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,6 @@
 """Each shortcut against stock fairseq or plain torch."""
 
-import fairseq_bart.compat  # noqa: F401  # isort: skip
+import fairseq_bart.engine  # noqa: F401  # isort: skip
 
 import subprocess
 import sys
@@ -12,17 +12,16 @@ from fairseq.data.denoising_dataset import collate as stock_collate
 from fairseq.models.bart import BARTModel
 from torch.nn import functional
 
-from fairseq_bart import kernels
-from fairseq_bart.architecture import SIZES, Architecture, from_fairseq
 from fairseq_bart.corpus.vocabulary import EOS, PAD
-from fairseq_bart.criterion import UnpaddedCrossEntropy
+from fairseq_bart.engine.bart import build_bart
+from fairseq_bart.engine.options import _parse, parse_options
+from fairseq_bart.engine.trainer import UnpaddedCrossEntropy
+from fairseq_bart.engine.unpadded import collate, features
 from fairseq_bart.evaluation import metrics_of, sum_losses
-from fairseq_bart.model import build_bart
-from fairseq_bart.noise import noised_samples
-from fairseq_bart.noise_options import NoiseOptions
-from fairseq_bart.options import _parse, parse_options
-from fairseq_bart.task import collate
-from fairseq_bart.unpadded import features
+from fairseq_bart.model import kernels
+from fairseq_bart.model.architecture import SIZES, Architecture, from_fairseq
+from fairseq_bart.noise.options import NoiseOptions
+from fairseq_bart.noise.samples import noised_samples
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,7 @@
 import pytest
 
 from fairseq_bart import cli
-from fairseq_bart.weights import read_checkpoint
+from fairseq_bart.engine.weights import read_checkpoint
 from faults import Faults, Subject
 
 

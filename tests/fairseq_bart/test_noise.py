@@ -9,8 +9,8 @@ from fairseq_bart.corpus.options import CorpusOptions
 from fairseq_bart.corpus.prepare import Recipe, prepare
 from fairseq_bart.corpus.sentences import split_sentences
 from fairseq_bart.corpus.vocabulary import BOS, EOS, PAD
-from fairseq_bart.noise import noised_samples
-from fairseq_bart.noise_options import NoiseOptions
+from fairseq_bart.noise.options import NoiseOptions
+from fairseq_bart.noise.samples import noised_samples
 
 QUIET = {"mask": 0, "mask_random": 0, "permute_sentences": 0}
 

@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fairseq_bart.corpus import encoding, indexed, reading, splitting, words
+from fairseq_bart.corpus import dataset, encoding, reading, splitting
 from fairseq_bart.corpus.bpe import load_vocabulary, train_vocabulary
-from fairseq_bart.corpus.indexed import map_split
+from fairseq_bart.corpus.dataset import map_split
 from fairseq_bart.corpus.options import CorpusOptions
 from fairseq_bart.corpus.prepare import Recipe, prepare
 from fairseq_bart.corpus.prepared import open_prepared
@@ -83,7 +83,7 @@ def test_the_hubs_vocabulary_is_the_released_dictionary(shared):
 PIECES = st.sampled_from([" ", " ", "  ", "\t", "\u3000", "\x1c", "a", "ab", "'s", "1", ".", "好"])
 ITEMS = st.lists(st.lists(PIECES, min_size=1, max_size=12).map("".join), max_size=4)
 SPACY = train_vocabulary(["a  ab   ab's \t\t 11 \u3000\u3000 好好 .. aab    a"] * 3, 300)
-CACHE = words.WordCache(SPACY)
+CACHE = encoding.WordCache(SPACY)
 
 
 @given(ITEMS)
@@ -228,14 +228,14 @@ def test_workers_and_block_sizes_do_not_change_the_output(encode, corpus, monkey
     plain = encode(corpus.read_text(), workers=1, **options).splits
     monkeypatch.setattr(encoding, "_BLOCK_CHARACTERS", 100)
     monkeypatch.setattr(splitting, "_DOCUMENTS_AT_ONCE", 7)
-    monkeypatch.setattr(words, "_CACHE_BYTES", 1000)
+    monkeypatch.setattr(encoding, "_CACHE_BYTES", 1000)
     assert encode(None, workers=2, **options).splits == plain
 
 
 def test_memory_does_not_grow_with_the_corpus(encode, corpus, tmp_path, monkeypatch):
     monkeypatch.setattr(encoding, "_BLOCK_CHARACTERS", 2**14)
     monkeypatch.setattr(reading, "_LONGEST_READ", 2**14)
-    monkeypatch.setattr(indexed, "_BYTES_AT_ONCE", 2**14)
+    monkeypatch.setattr(dataset, "_BYTES_AT_ONCE", 2**14)
 
     def peak(copies):
         (tmp_path / "text.txt").write_text((corpus.read_text() + "\n") * copies)

@@ -11,8 +11,8 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from fairseq_bart.engine.weights import read_checkpoint
 from fairseq_bart.learner import BartLearner
-from fairseq_bart.weights import read_checkpoint
 from jobs import Job, history, saved_step
 
 

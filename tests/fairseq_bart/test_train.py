@@ -13,17 +13,16 @@ import torch
 from safetensors.torch import load_file
 
 import fairseq_bart
-from fairseq_bart import demo, learner
-from fairseq_bart.architecture import SIZES
+from fairseq_bart import learner, training
+from fairseq_bart.engine.bart import build_bart, give_head_start, load_bart
+from fairseq_bart.engine.options import parse_options
+from fairseq_bart.engine.trainer import SteppedTrainer
 from fairseq_bart.evaluation import sum_losses
-from fairseq_bart.head_start import give_head_start
-from fairseq_bart.model import build_bart, load_bart
-from fairseq_bart.noise import noised_samples
-from fairseq_bart.noise_options import NoiseOptions
-from fairseq_bart.options import parse_options
+from fairseq_bart.model.architecture import SIZES
+from fairseq_bart.model.sources import find_source
+from fairseq_bart.noise.options import NoiseOptions
+from fairseq_bart.noise.samples import noised_samples
 from fairseq_bart.settings import Settings
-from fairseq_bart.sources import find_source
-from fairseq_bart.trainer import SteppedTrainer
 from padless.config import load_settings
 
 
@@ -262,7 +261,7 @@ def test_a_config_file_names_the_corpus_and_flags_beat_it(cli, corpus, quick, tm
 def test_with_no_corpus_the_demo_runs_and_says_so(cli, tmp_path):
     done = cli("train", "--max-steps", 1, "--out", tmp_path / "run")
     assert "demo" in done.err and "fairseq-bart fill" in done.out
-    assert len(weights(tmp_path / "run")["model.shared.weight"]) == demo.DEMO_VOCABULARY
+    assert len(weights(tmp_path / "run")["model.shared.weight"]) == training.DEMO_VOCABULARY
 
 
 def test_with_no_model_the_size_follows_the_device(cli, prepared, tmp_path):

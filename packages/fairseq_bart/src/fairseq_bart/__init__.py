@@ -1,6 +1,6 @@
 """Pre-train BART from raw text on fairseq."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from fairseq_bart.training import train
@@ -8,7 +8,7 @@ if TYPE_CHECKING:
 __all__ = ["train"]
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     # On first use, so that `--help` and `prepare` do not wait for the training code.
     if name == "train":
         from fairseq_bart.training import train

@@ -9,9 +9,9 @@ from fairseq_bart.corpus.options import CorpusOptions
 from fairseq_bart.corpus.prepare import Recipe, prepare
 from fairseq_bart.corpus.prepared import Prepared, is_prepared, open_prepared
 from fairseq_bart.corpus.vocabulary import Vocabulary
-from fairseq_bart.noise import NoisedSamples, noised_samples
+from fairseq_bart.model.sources import Source
+from fairseq_bart.noise.samples import NoisedSamples, noised_samples
 from fairseq_bart.settings import Settings
-from fairseq_bart.sources import Source
 from padless import UserError
 from padless.notices import chose, note, warn
 from padless.runs.record import DataRecord

@@ -1,20 +1,17 @@
 """Score a model on noised samples."""
 
-import fairseq_bart.compat  # noqa: F401  # isort: skip
-
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import torch
-from fairseq import utils
 
+from fairseq_bart.corpus.dataset import grouped
 from fairseq_bart.corpus.progress import progress
-from fairseq_bart.kernels import token_losses
-from fairseq_bart.model import Bart
-from fairseq_bart.noise import Noised, NoisedSamples
-from fairseq_bart.task import collate
-from fairseq_bart.unpadded import features
+from fairseq_bart.engine.bart import Bart
+from fairseq_bart.engine.unpadded import collate, features
+from fairseq_bart.model.kernels import token_losses
+from fairseq_bart.noise.samples import Noised, NoisedSamples
 from padless.training.learner import Floats
 
 _TOKENS_AT_ONCE = 4096
@@ -31,8 +28,8 @@ def sum_losses(
 ) -> Floats:
     """Loss and tokens, then the same for the masked tokens alone. Sums add up over ranks."""
     model, sums, done = bart.model.eval(), np.zeros(4), 0
-    for group in _grouped(samples):
-        batch = utils.apply_to_sample(lambda tensor: tensor.to(bart.device), collate(group))
+    for group in grouped(samples, lambda sample: len(sample.target), _TOKENS_AT_ONCE):
+        batch = bart.to_device(collate(group))
         weight, flat = model.decoder.output_projection.weight, batch["flat"]
         losses = token_losses(features(model, batch), weight, flat["target"]).double()
         masked = losses[flat["masked"]]
@@ -50,14 +47,3 @@ def metrics_of(sums: Floats) -> dict[str, float]:
         "perplexity": math.inf if loss > 700 else math.exp(loss),
         "masked_loss": masked_total / masked_tokens if masked_tokens else math.nan,
     }
-
-
-def _grouped(samples: Iterable[Noised]) -> Iterator[list[Noised]]:
-    group, tokens = [], 0
-    for sample in samples:
-        group.append(sample)
-        if (tokens := tokens + len(sample.target)) >= _TOKENS_AT_ONCE:
-            yield group
-            group, tokens = [], 0
-    if group:
-        yield group

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from safetensors.torch import save
 
-from fairseq_bart.architecture import to_transformers
 from fairseq_bart.corpus.vocabulary import BOS, EOS, PAD
-from fairseq_bart.model import Bart
-from fairseq_bart.weights import Weights
+from fairseq_bart.engine.bart import Bart
+from fairseq_bart.engine.weights import Weights
+from fairseq_bart.model.architecture import to_transformers
 
 
 def save_for_transformers(weights: Weights, folder: Path) -> None:

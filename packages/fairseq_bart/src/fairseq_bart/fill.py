@@ -6,14 +6,13 @@ yet learned to copy gives an answer about the text. A span is judged with the te
 
 import heapq
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from fairseq_bart.corpus.vocabulary import BOS, EOS, MASK, PAD
-from fairseq_bart.model import Bart
+from fairseq_bart.engine.bart import Bart
 from padless import UserError
 
 
@@ -26,7 +25,7 @@ class Filled:
 
 
 @dataclass(frozen=True)
-class _Guess:
+class _Hypothesis:
     score: float
     ids: tuple[int, ...]
     spans: tuple[tuple[int, ...], ...]
@@ -48,32 +47,32 @@ def fill_ids(bart: Bart, source: list[int], beams: int, longest: int) -> list[Fi
     vocabulary, given = bart.vocabulary, _between_masks(source, bart.vocabulary.mask)
     tokens = torch.tensor([source], device=bart.device)
     encoded = bart.model.eval().encoder(tokens)
-    barred = torch.full((len(vocabulary),), -torch.inf, device=bart.device)
-    barred[torch.from_numpy(vocabulary.ordinary)] = 0
+    banned = torch.full((len(vocabulary),), -torch.inf, device=bart.device)
+    banned[torch.from_numpy(vocabulary.ordinary)] = 0
 
-    guesses = [_Guess(0.0, (EOS, *given[0]), ())]
+    beam = [_Hypothesis(0.0, (EOS, *given[0]), ())]
     for following in given[1:]:
-        growing = [_Guess(guess.score, guess.ids, (*guess.spans, ())) for guess in guesses]
+        growing = [_Hypothesis(one.score, one.ids, (*one.spans, ())) for one in beam]
         closed = []
         for length in range(longest + 1):
             next_scores, closing_scores = _look_ahead(bart, encoded, growing, following)
             if length:
                 closed += [
-                    _Guess(guess.score + score, guess.ids + following, guess.spans)
-                    for guess, score in zip(growing, closing_scores.tolist(), strict=True)
+                    _Hypothesis(one.score + score, one.ids + following, one.spans)
+                    for one, score in zip(growing, closing_scores.tolist(), strict=True)
                 ]
-            growing = _extend(growing, next_scores + barred, 2 * beams)
+            growing = _extend(growing, next_scores + banned, 2 * beams)
         # Bytes that are only a part of a character are no answer.
-        guesses = heapq.nlargest(
+        beam = heapq.nlargest(
             beams, closed, lambda g: ("\ufffd" not in vocabulary.decode(list(g.spans[-1])), g.score)
         )
     return [
         Filled(
-            vocabulary.decode(list(guess.ids)).strip(),
-            [vocabulary.decode(list(span)).strip() for span in guess.spans],
-            guess.score,
+            vocabulary.decode(list(one.ids)).strip(),
+            [vocabulary.decode(list(span)).strip() for span in one.spans],
+            one.score,
         )
-        for guess in guesses
+        for one in beam
     ]
 
 
@@ -89,11 +88,14 @@ def _between_masks(source: list[int], mask: int) -> list[tuple[int, ...]]:
 
 
 def _look_ahead(
-    bart: Bart, encoded: Any, guesses: list[_Guess], following: tuple[int, ...]
+    bart: Bart,
+    encoded: dict[str, list[Tensor]],
+    beam: list[_Hypothesis],
+    following: tuple[int, ...],
 ) -> tuple[Tensor, Tensor]:
-    """For each guess, the log-probability of every next token, and that of `following`."""
+    """For each hypothesis, the log-probability of every next token, and that of `following`."""
     model, device = bart.model, bart.device
-    rows = [torch.tensor(guess.ids + following[:-1]) for guess in guesses]
+    rows = [torch.tensor(one.ids + following[:-1]) for one in beam]
     copies = torch.zeros(len(rows), dtype=torch.long, device=device)
     memory = model.encoder.reorder_encoder_out(encoded, copies)
     states = model.decoder(pad_sequence(rows, True, PAD).to(device), memory, features_only=True)[0]
@@ -106,12 +108,12 @@ def _look_ahead(
     return torch.stack(next_scores), torch.stack(closing_scores)
 
 
-def _extend(guesses: list[_Guess], scores: Tensor, count: int) -> list[_Guess]:
-    totals = scores + scores.new_tensor([guess.score for guess in guesses])[:, None]
+def _extend(beam: list[_Hypothesis], scores: Tensor, count: int) -> list[_Hypothesis]:
+    totals = scores + scores.new_tensor([one.score for one in beam])[:, None]
     best = totals.flatten().topk(min(count, int(totals.isfinite().sum())))
     extended = []
     for score, place in zip(best.values.tolist(), best.indices.tolist(), strict=True):
         row, token = divmod(place, scores.shape[1])
-        ids, spans = guesses[row].ids, guesses[row].spans
-        extended.append(_Guess(score, (*ids, token), (*spans[:-1], (*spans[-1], token))))
+        ids, spans = beam[row].ids, beam[row].spans
+        extended.append(_Hypothesis(score, (*ids, token), (*spans[:-1], (*spans[-1], token))))
     return extended

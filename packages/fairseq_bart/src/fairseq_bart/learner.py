@@ -1,33 +1,34 @@
 """What the core's loop drives: fairseq's model and Trainer, with their data."""
 
-import fairseq_bart.compat  # noqa: F401  # isort: skip
-
 import shlex
-import warnings
+import time
 from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
-from fairseq.dataclass.utils import convert_namespace_to_omegaconf
 
-from fairseq_bart.architecture import SIZES, with_positions
-from fairseq_bart.criterion import build_criterion
-from fairseq_bart.evaluation import metrics_of, sum_losses
+from fairseq_bart.corpus.vocabulary import BOS, EOS
+from fairseq_bart.engine.bart import Bart, build_bart, give_head_start, set_weights
+from fairseq_bart.engine.options import parse_options
+from fairseq_bart.engine.trainer import SteppedTrainer
+from fairseq_bart.engine.unpadded import collate
+from fairseq_bart.engine.weights import load_weights
+from fairseq_bart.evaluation import evaluate, metrics_of, sum_losses
 from fairseq_bart.export import save_for_transformers
-from fairseq_bart.head_start import give_head_start
-from fairseq_bart.model import Bart, build_bart, set_weights
-from fairseq_bart.noise import NoisedSamples
-from fairseq_bart.options import parse_options
+from fairseq_bart.fill import fill_ids
+from fairseq_bart.model.architecture import SIZES, with_positions
+from fairseq_bart.model.sources import CHECKPOINT, Source
+from fairseq_bart.noise.samples import NoisedSamples
 from fairseq_bart.settings import Settings
-from fairseq_bart.sources import CHECKPOINT, Source
-from fairseq_bart.task import collate
-from fairseq_bart.trainer import SteppedTrainer
-from fairseq_bart.weights import load_weights
 from padless import UserError
 from padless.batching import BatchPlan
 from padless.devices.placement import Placement
+from padless.runs.checkpoints import State
 from padless.schedule import Schedule
+from padless.training.fit import Conclusion
 from padless.training.learner import Update, World
+
+_SHOWN, _SHOWN_TOKENS, _LONGEST_SPAN = 5, 32, 4
 
 
 class BartLearner:
@@ -44,11 +45,7 @@ class BartLearner:
         train = splits["train"]
         self._plan = BatchPlan(np.diff(train.samples.bounds)[:, 0], schedule, settings.seed)
         self.bart = _build(settings, train, start, _own_options(settings, placement, world.size))
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # hydra 1.0 warns of how fairseq calls it
-            config = convert_namespace_to_omegaconf(self.bart.options)
-        criterion = build_criterion(self.bart, config, placement.precision == "bf16")
-        self._trainer = SteppedTrainer(config, self.bart.task, self.bart.model, criterion)
+        self._trainer = SteppedTrainer(self.bart, placement.precision == "bf16")
         self._trainer.reset_dummy_batch(collate([train.get(0)]))
         self.parameters = self.trainable = sum(p.numel() for p in self._trainer.optimizer.params)
         self._latest_metrics: Mapping[str, float] | None = None
@@ -124,3 +121,45 @@ def _own_options(settings: Settings, placement: Placement, ranks: int) -> list[s
         # A batch that overflows is tried again at half the loss scale.
         options += ["--amp", "--amp-batch-retries=16"]
     return options
+
+
+def conclude(
+    splits: Mapping[str, NoisedSamples], learner: BartLearner, folder: Path, _: State
+) -> Conclusion:
+    """The best model's scores, and a few filled-in samples for the report."""
+    bart = learner.bart
+    stored = Source(str(folder), folder / "model.safetensors", bart.vocabulary)
+    set_weights(bart, load_weights(stored), stored.name)
+    metrics: dict[str, Mapping[str, float]] = {}
+    if "valid" in splits:
+        metrics["valid"] = learner.saved_metrics or evaluate(bart, splits["valid"], "valid")
+    began = time.perf_counter()
+    if "test" in splits:
+        metrics["test"] = evaluate(bart, splits["test"], "test")
+    seconds = time.perf_counter() - began
+    shown = "valid" if "valid" in splits else "train"
+    details = {"samples": _filled_samples(bart, splits[shown]), "samples_split": shown}
+    return Conclusion(metrics, details, seconds)
+
+
+def _filled_samples(bart: Bart, noised: NoisedSamples) -> list[dict[str, str]]:
+    """The start of a few samples, each with two words in its middle masked."""
+    vocabulary, samples, shown = bart.vocabulary, noised.samples.spread(_SHOWN), []
+    most = min(_SHOWN_TOKENS, bart.architecture.max_position_embeddings - _LONGEST_SPAN - 2)
+    for index in range(len(samples)):
+        text = samples[index][0]
+        words = np.append(np.flatnonzero(vocabulary.word_starts[text]), len(text))
+        words = words[words <= most]
+        if len(words) < 4:
+            continue
+        start, end = words[len(words) // 2 - 1], words[len(words) // 2 + 1]
+        before, after = text[:start].tolist(), text[end : words[-1]].tolist()
+        source = [BOS, *before, vocabulary.mask, *after, EOS]
+        shown.append(
+            {
+                "source": vocabulary.decode(source).strip(),
+                "filled": fill_ids(bart, source, 2, _LONGEST_SPAN)[0].text,
+                "target": vocabulary.decode(text[: words[-1]]).strip(),
+            }
+        )
+    return shown

@@ -1,13 +1,14 @@
 """The settings of `fairseq-bart train`."""
 
 import shlex
-from typing import Annotated, Any, ClassVar, Literal
+from collections.abc import Mapping
+from typing import Annotated, ClassVar, Literal
 
 from cyclopts import Parameter
 from pydantic import Field, field_validator
 
 from fairseq_bart.corpus.options import CorpusOptions, SplitOptions, VocabularyOptions
-from fairseq_bart.noise_options import NoiseOptions
+from fairseq_bart.noise.options import NoiseOptions
 from padless.settings import DATA, HARDWARE, MODEL, TRAINING, TrainSettings
 
 CHECKPOINT_DEFAULTS = {"max_length": 512, "batch_size": 8, "lr": 5e-5}
@@ -52,7 +53,7 @@ class Settings(NoiseOptions, SplitOptions, VocabularyOptions, CorpusOptions, Tra
         shlex.split(value)
         return value
 
-    def with_defaults(self, defaults: dict[str, Any]) -> "Settings":
+    def with_defaults(self, defaults: Mapping[str, object]) -> "Settings":
         """For the settings that the user left alone."""
         given = {name for name in self.model_fields_set if getattr(self, name) is not None}
         return self.model_copy(update={k: v for k, v in defaults.items() if k not in given})

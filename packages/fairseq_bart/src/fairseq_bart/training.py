@@ -1,16 +1,15 @@
 """From a corpus to a finished run. Data and settings are checked before torch is imported."""
 
 import os
+import re
 import tempfile
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-from fairseq_bart.architecture import SIZES
 from fairseq_bart.data import TrainingData, load_data
-from fairseq_bart.demo import DEMO_SETTINGS, DEMO_VOCABULARY, write_demo
+from fairseq_bart.model.architecture import SIZES
+from fairseq_bart.model.sources import Source, find_source
 from fairseq_bart.settings import CHECKPOINT_DEFAULTS, SIZE_DEFAULTS, Settings
-from fairseq_bart.sources import Source, find_source
 from padless import UserError
 from padless.allocator import keep_freed_memory
 from padless.config import load_settings
@@ -23,12 +22,16 @@ from padless.schedule import Schedule
 from padless.training.fit import fit
 from padless.training.launch import count_devices, on_devices, torch_ranks
 
+# The demo is done in about a minute on two cores.
+DEMO_SETTINGS = {"model": "tiny", "max_length": 64}
+DEMO_VOCABULARY = 2000
+
 
 def train(
     corpus: str | os.PathLike[str] | None = None,
     *,
     config: str | Path | None = None,
-    **settings: Any,
+    **settings: object,
 ) -> TrainResult | None:
     """Train, resume, or find the run finished. With no corpus, run the demo.
 
@@ -45,7 +48,7 @@ def train(
     chosen, start = _choose_model(chosen, placement)
     if corpus is None:
         with tempfile.TemporaryDirectory() as folder:
-            data = load_data(write_demo(Path(folder)), "demo", chosen, start)
+            data = load_data(_write_demo(Path(folder)), "demo", chosen, start)
     else:
         data = load_data(Path(corpus).expanduser(), os.fspath(corpus), chosen, start)
     if chosen.patience and "valid" not in data.splits:
@@ -91,11 +94,27 @@ def _run(
 ) -> TrainResult | None:
     keep_freed_memory()
     with diagnosed("fairseq_bart"):
-        from fairseq_bart.conclusion import conclude
-        from fairseq_bart.learner import BartLearner
-        from fairseq_bart.world import join_world
+        from fairseq_bart.engine.world import join_world
+        from fairseq_bart.learner import BartLearner, conclude
 
         placement, schedule = experiment.placement, experiment.schedule
         with join_world(placement) as world:
             build = partial(BartLearner, settings, data.splits, start, schedule, placement, world)
             return fit(experiment, world, build, partial(conclude, data.splits))
+
+
+def _write_demo(folder: Path) -> Path:
+    """The prose of Python's language reference: a topic is a document, a paragraph a line."""
+    from pydoc_data.topics import topics
+
+    seen: set[str] = set()
+    documents = []
+    for _, topic in sorted(topics.items()):
+        paragraphs = (" ".join(part.split()) for part in re.split(r"\n\s*\n", topic))
+        # The large topics quote the small ones, which would put held-out text into training.
+        prose = [p for p in paragraphs if p.endswith(".") and p[0].isupper() and p not in seen]
+        seen.update(prose)
+        documents.append("\n".join(prose))
+    path = folder / "python-reference.txt"
+    path.write_text("\n\n".join(filter(None, documents)), encoding="utf-8")
+    return path

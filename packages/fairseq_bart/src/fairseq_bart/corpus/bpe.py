@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,7 +11,6 @@ from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
 from fairseq_bart.corpus.options import VocabularyOptions
 from fairseq_bart.corpus.vocabulary import ALPHABET, MASK, SPECIALS, Vocabulary, rank_tokens
-from fairseq_bart.hub import fetch
 from padless import UserError
 from padless.notices import chose
 
@@ -18,6 +18,7 @@ DEFAULT_BPE = "facebook/bart-base"
 TOKENIZER_FILES = ("tokenizer.json", "vocab.json", "merges.txt")
 # The largest multilingual vocabularies have about half as many.
 MOST_SYMBOLS = 500_000
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
 def choose_vocabulary(options: VocabularyOptions) -> Vocabulary | int:
@@ -59,9 +60,9 @@ def read_fairseq_vocabulary(dictionary: Path, bpe: str | None = None) -> Vocabul
             f"{dictionary} lists words, where a dictionary for encoder.json lists BPE ids, so "
             "nearly all of the text would be <unk>. Use the dict.txt that came with the BPE."
         )
-    if strangers := set(map(int, numbers)).difference(encoder.values()):
+    if unknown := set(map(int, numbers)).difference(encoder.values()):
         raise UserError(
-            f"{dictionary} lists the id {max(strangers)}, which its BPE of {len(encoder):,} tokens "
+            f"{dictionary} lists the id {max(unknown)}, which its BPE of {len(encoder):,} tokens "
             "lacks. Name the folder with the right encoder.json and vocab.bpe with --bpe."
         )
     vocabulary = Vocabulary(entries, encoder, merges)
@@ -110,6 +111,33 @@ def train_vocabulary(texts: Iterable[str], size: int) -> Vocabulary:
     merges = _pairs(json.loads(tokenizer.to_str())["model"]["merges"])
     encoder = _number(merges, [])
     return _from_symbols(list(map(str, encoder.values())), encoder, merges)
+
+
+def fetch(name: str, choices: Sequence[Sequence[str]], flag: str) -> Path:
+    """The folder `name`, or the hub's copy of the first set of files in `choices` that it has."""
+    path = Path(name).expanduser()
+    if path.is_dir():
+        return path
+    if not _HUB_NAME.fullmatch(name):
+        raise UserError(f"{flag} {name!r} is neither a folder nor a hub name such as owner/model.")
+
+    from huggingface_hub import hf_hub_download
+
+    failure: Exception | None = None
+    # The cache comes first: behind a firewall, each request to the hub waits for its time limit.
+    for cached_only in (True, False):
+        for files in choices:
+            try:
+                paths = [hf_hub_download(name, f, local_files_only=cached_only) for f in files]
+                return Path(paths[0]).parent
+            except Exception as error:
+                failure = error
+    reason = str(failure).strip().partition("\n")[0]
+    raise UserError(
+        f"{name!r} is not a folder, and the hub did not deliver its {' and '.join(choices[0])} "
+        f"({reason}). Check the name, set HF_ENDPOINT to a mirror, or give {flag} a local folder."
+        + (" --vocab-size N needs no download." if flag == "--bpe" else "")
+    ) from failure
 
 
 def _number(merges: Sequence[tuple[str, str]], extra: list[str]) -> dict[str, int]:

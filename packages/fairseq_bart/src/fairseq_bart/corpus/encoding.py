@@ -1,35 +1,114 @@
-"""Turn lines into token ids, on all cores."""
+"""Turn lines into token ids, on all cores, word by word from a cache.
 
+Byte-level BPE never merges across the space before a word, and most words have been seen before.
+So each is encoded once and looked up afterwards, which is quicker than any tokenizer alone.
+"""
+
+import codecs
 import multiprocessing
 import os
+import re
 import signal
 import sys
 import threading
+from array import array
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import Any
 
 import numpy as np
+import tiktoken
 from numpy.typing import NDArray
 
+from fairseq_bart.corpus.dataset import cut_point, grouped, token_type
 from fairseq_bart.corpus.options import CorpusOptions
 from fairseq_bart.corpus.reading import Line
-from fairseq_bart.corpus.samples import cut_point
 from fairseq_bart.corpus.sentences import continued, split_sentences
-from fairseq_bart.corpus.vocabulary import EOS, Vocabulary
-from fairseq_bart.corpus.words import WordCache
+from fairseq_bart.corpus.vocabulary import ALPHABET, EOS, UNK, Vocabulary
+from padless.devices.hardware import usable_cores
 
 _BLOCK_CHARACTERS = 2**18
+_CACHE_BYTES = 50_000_000
+# No line holds a line end, so one can serve as a mark.
+_UNSPACED = "\r"
+_SPACE_BEFORE_A_WORD = re.compile(r" (?=\S)")
+_GPT2_PIECES = r"'(?:[sdmt]|ll|ve|re)| ?\p{L}++| ?\p{N}++| ?[^\s\p{L}\p{N}]++|\s++$|\s+(?!\S)|\s"
+
+
+class _WhiteSpaceRunError(Exception):
+    """Splitting at every space would cut a run of white space, which BPE takes as a whole."""
+
+
+class WordCache(dict[str, str]):
+    """A word stands for itself with a space in front, unless it is marked as having none.
+
+    Its ids are kept as the characters of their bytes, since strings join faster than bytes do.
+    """
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self._type, self._bytes = token_type(len(vocabulary)), 0
+        self._bpe: tiktoken.Encoding | None = None
+        self._ids = dict(zip(vocabulary.tokens, range(len(vocabulary)), strict=True))
+        if not vocabulary.encoder:
+            # In a corpus, "</s>" and "<mask>" are only text.
+            self._ids = {vocabulary.tokens[n]: n for n in vocabulary.ordinary.tolist()}
+            return
+        ranked = vocabulary.ranked
+        self._ids_by_rank = [self._ids.get(token, UNK) for token in ranked]
+        ranks = dict(zip(_as_bytes(ranked), range(len(ranked)), strict=True))
+        self._bpe = tiktoken.Encoding(
+            "corpus", pat_str=_GPT2_PIECES, mergeable_ranks=ranks, special_tokens={}
+        )
+
+    def encode(self, items: list[str]) -> NDArray[np.integer]:
+        """The ids of all the items, with </s> after each. No item is empty or has a line end."""
+        if self._bytes > _CACHE_BYTES:
+            self.clear()
+            self._bytes = 0
+        parts, end = [], self._pack([EOS])
+        for item in items:
+            text = item[1:] if item[0] == " " and item[1:2].strip() else _UNSPACED + item
+            try:
+                parts.append("".join(map(self.__getitem__, text.split(" "))))
+            except _WhiteSpaceRunError:
+                parts.append("".join(map(self.__getitem__, _SPACE_BEFORE_A_WORD.split(text))))
+        return np.frombuffer(end.join([*parts, ""]).encode("latin-1"), self._type)
+
+    def __missing__(self, word: str) -> str:
+        if word[:1].strip():
+            ids = self._encode(f" {word}")
+        elif word[:1] == _UNSPACED:
+            ids = self._encode(word[1:])
+        else:
+            raise _WhiteSpaceRunError
+        packed = self[word] = self._pack(ids)
+        self._bytes += 150 + 3 * len(packed)
+        return packed
+
+    def _pack(self, ids: list[int]) -> str:
+        return array(self._type.char, ids).tobytes().decode("latin-1")
+
+    def _encode(self, text: str) -> list[int]:
+        if self._bpe is None:
+            return [self._ids.get(word, UNK) for word in text.split()]
+        return [self._ids_by_rank[rank] for rank in self._bpe.encode_ordinary(text)]
+
+
+def _as_bytes(tokens: list[str]) -> list[bytes]:
+    """In GPT-2's spelling a visible byte is its own character. The others follow from U+0100."""
+    hidden = iter(ALPHABET[ALPHABET.index("\u0100") :])
+    spelled = "".join(chr(byte) if chr(byte) in ALPHABET else next(hidden) for byte in range(256))
+    table = {ord(character): byte for byte, character in enumerate(spelled)}
+    return [codecs.charmap_encode(token, "strict", table)[0] for token in tokens]
 
 
 @dataclass(frozen=True)
 class Block:
     """Some consecutive items: sentences or lines, as fairseq stores them."""
 
-    ids: NDArray[Any]
+    ids: NDArray[np.integer]
     """All the items' ids, each item ending in </s>."""
     sizes: NDArray[np.int32]
     document_starts: list[int]
@@ -66,7 +145,7 @@ class Encoder:
         sizes = np.diff(ends, prepend=0).astype(np.int32)
         return Block(ids, sizes, starts, sum(map(len, items)), too_short)
 
-    def _cuts(self, ids: NDArray[Any], offsets: NDArray[np.int64]) -> Iterator[int]:
+    def _cuts(self, ids: NDArray[np.integer], offsets: NDArray[np.int64]) -> Iterator[int]:
         for item in np.flatnonzero(np.diff(offsets) - 1 > self._limit):
             start, end = int(offsets[item]), int(offsets[item + 1]) - 1
             while end - start > self._limit:
@@ -76,8 +155,8 @@ class Encoder:
 
 def encode_lines(lines: Iterable[Line], encoder: Encoder, workers: int | None) -> Iterator[Block]:
     """In order, with only a few blocks in memory at a time."""
-    workers = workers or _cores()
-    groups = _grouped(lines)
+    workers = workers or usable_cores()
+    groups = grouped(lines, lambda line: len(line.text), _BLOCK_CHARACTERS)
     first = list(islice(groups, workers + 2))
     if workers == 1 or len(first) < 4:
         yield from map(encoder.encode, chain(first, groups))
@@ -91,21 +170,6 @@ def encode_lines(lines: Iterable[Line], encoder: Encoder, workers: int | None) -
             if len(pending) > 3 * workers:
                 yield pending.popleft().result()
         yield from (future.result() for future in pending)
-
-
-def _grouped(lines: Iterable[Line]) -> Iterator[list[Line]]:
-    group, characters = [], 0
-    for line in lines:
-        group.append(line)
-        if (characters := characters + len(line.text)) >= _BLOCK_CHARACTERS:
-            yield group
-            group, characters = [], 0
-    if group:
-        yield group
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 _worker_encoder: Encoder

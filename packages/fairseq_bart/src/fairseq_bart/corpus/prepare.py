@@ -5,29 +5,30 @@ import json
 import os
 import shutil
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock, Timeout
 
-from fairseq_bart.corpus.bpe import read_fairseq_vocabulary, train_vocabulary
+from fairseq_bart.corpus.bpe import train_vocabulary
+from fairseq_bart.corpus.dataset import map_split, token_type
 from fairseq_bart.corpus.encoding import Encoder, encode_lines
-from fairseq_bart.corpus.indexed import map_split, token_type
 from fairseq_bart.corpus.options import CorpusOptions
 from fairseq_bart.corpus.prepared import (
     FORMAT,
     MANIFEST,
     SPLITS,
     UNFINISHED,
-    Counts,
+    Manifest,
     Prepared,
     count_splits,
+    from_manifest,
     read_manifest,
     unknown_warnings,
 )
 from fairseq_bart.corpus.progress import progress
-from fairseq_bart.corpus.reading import find_files, read_lines, settle
+from fairseq_bart.corpus.reading import find_files, read_lines, resolve_options
 from fairseq_bart.corpus.sentences import unwrap
 from fairseq_bart.corpus.splitting import spool, write_splits
 from fairseq_bart.corpus.vocabulary import Vocabulary
@@ -68,10 +69,15 @@ def prepare(recipe: Recipe, out: Path | None = None, overwrite: bool = False) ->
         folder.mkdir(parents=True, exist_ok=True)
         with _locked(folder):
             manifest = read_manifest(folder)
-            if manifest.get("key") == key and not overwrite and _is_whole(folder, manifest):
+            if (
+                manifest
+                and manifest.get("key") == key
+                and not overwrite
+                and _is_whole(folder, manifest)
+            ):
                 note(f"Already prepared in {folder}")
                 vocabulary = recipe.vocabulary
-            elif manifest.get("key", key) != key and not overwrite:
+            elif manifest and manifest.get("key", key) != key and not overwrite:
                 raise UserError(
                     f"{folder} was prepared from other text or with other options. Choose another "
                     "--out, or replace it with --overwrite."
@@ -80,14 +86,9 @@ def prepare(recipe: Recipe, out: Path | None = None, overwrite: bool = False) ->
                 vocabulary, manifest = _build(recipe, files, folder, key)
     except OSError as error:
         raise UserError(f"Cannot write the prepared text to {folder}: {error}") from error
-    if isinstance(vocabulary, int):
-        vocabulary = read_fairseq_vocabulary(folder / "dict.txt")
     for warning in manifest["warnings"]:
         warn(warning)
-    splits = {name: Counts(**counts) for name, counts in manifest["splits"].items()}
-    return Prepared(
-        folder, vocabulary.closed(), splits, manifest["sentences"], tuple(manifest["warnings"])
-    )
+    return from_manifest(folder, manifest, None if isinstance(vocabulary, int) else vocabulary)
 
 
 def cache_folder() -> Path:
@@ -100,7 +101,7 @@ def _files(recipe: Recipe) -> dict[str, list[Path]]:
     held = [path.resolve() for path in (*recipe.apart, *(path for _, path in others))]
     own = [path for path in files[main] if not any(map(path.resolve().is_relative_to, held))]
     if not own:
-        warn(f"{corpus} is also given as --valid or --test, which flatters those scores.")
+        warn(f"{corpus} is also given as --valid or --test, so those scores are too good.")
     elif len(own) < len(files[main]):
         note(f"Not training on the files of {corpus} that are given as --valid or --test")
     return files | {main: own or files[main]}
@@ -108,7 +109,7 @@ def _files(recipe: Recipe) -> dict[str, list[Path]]:
 
 def _build(
     recipe: Recipe, files: dict[str, list[Path]], folder: Path, key: str
-) -> tuple[Vocabulary, dict[str, Any]]:
+) -> tuple[Vocabulary, Manifest]:
     """Write beside what the folder holds, and replace that only when all is there."""
     work = folder / UNFINISHED
     shutil.rmtree(work, ignore_errors=True)
@@ -117,7 +118,7 @@ def _build(
         vocabulary, warnings = _encode(recipe, files, work)
         vocabulary.save_for_fairseq(work)
         splits = count_splits(work, vocabulary)
-        manifest = {
+        manifest: Manifest = {
             "format": FORMAT,
             "key": key,
             "sentences": recipe.options.split == "sentences",
@@ -141,7 +142,7 @@ def _encode(
     recipe: Recipe, files: dict[str, list[Path]], work: Path
 ) -> tuple[Vocabulary, list[str]]:
     main = next(iter(files))
-    options = settle([path for paths in files.values() for path in paths], recipe.options)
+    options = resolve_options([path for paths in files.values() for path in paths], recipe.options)
     vocabulary, warnings = recipe.vocabulary, []
     if isinstance(vocabulary, int):
         note(f"Training a BPE of up to {vocabulary:,} tokens")
@@ -206,7 +207,7 @@ def _key(recipe: Recipe, files: dict[str, list[Path]]) -> str:
     return digest.hexdigest()
 
 
-def _locked(folder: Path) -> Any:
+def _locked(folder: Path) -> AbstractContextManager[object]:
     lock = FileLock(folder / _LOCK)
     try:
         return lock.acquire(timeout=0)
@@ -220,7 +221,7 @@ def _is_ours(folder: Path) -> bool:
     return names == {_LOCK} or bool(names & {MANIFEST, UNFINISHED})
 
 
-def _is_whole(folder: Path, manifest: dict[str, Any]) -> bool:
+def _is_whole(folder: Path, manifest: Manifest) -> bool:
     try:
         for split in manifest["splits"]:
             map_split(folder, split)

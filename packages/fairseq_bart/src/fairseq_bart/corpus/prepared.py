@@ -4,13 +4,12 @@ import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
 from fairseq_bart.corpus.bpe import read_fairseq_vocabulary
-from fairseq_bart.corpus.indexed import map_split, read_blocks
-from fairseq_bart.corpus.samples import Samples, pack
+from fairseq_bart.corpus.dataset import Samples, map_split, pack, read_blocks
 from fairseq_bart.corpus.vocabulary import EOS, UNK, Ids, Vocabulary
 from padless import UserError
 from padless.notices import chose
@@ -31,6 +30,15 @@ class Counts:
     """Without the </s> after each item."""
     unk_share: float
     fingerprint: str
+
+
+class Manifest(TypedDict):
+    format: int
+    key: str
+    sentences: bool
+    splits: dict[str, dict[str, Any]]
+    """The fields of each split's `Counts`."""
+    warnings: list[str]
 
 
 @dataclass(frozen=True)
@@ -63,13 +71,12 @@ def is_prepared(path: Path) -> bool:
     return any((path / name).exists() for name in (MANIFEST, UNFINISHED, "train.idx"))
 
 
-def read_manifest(folder: Path) -> dict[str, Any]:
-    """Empty where there is none."""
+def read_manifest(folder: Path) -> Manifest | None:
     path = folder / MANIFEST
     if not path.is_file():
-        return {}
+        return None
     try:
-        manifest: dict[str, Any] = json.loads(path.read_bytes())
+        manifest: Manifest = json.loads(path.read_bytes())
         newer = manifest["format"] > FORMAT
     except (ValueError, KeyError, TypeError) as error:
         raise UserError(f"{path} is damaged. Delete {folder} and prepare it again.") from error
@@ -81,14 +88,17 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     return manifest
 
 
+def from_manifest(folder: Path, manifest: Manifest, vocabulary: Vocabulary | None) -> Prepared:
+    vocabulary = vocabulary or read_fairseq_vocabulary(folder / "dict.txt")
+    splits = {name: Counts(**counts) for name, counts in manifest["splits"].items()}
+    warnings = tuple(manifest["warnings"])
+    return Prepared(folder, vocabulary.closed(), splits, manifest["sentences"], warnings)
+
+
 def open_prepared(folder: Path, bpe: str | None = None, documents: str = "auto") -> Prepared:
     """`bpe` and `documents` say what a folder of fairseq-preprocess does not record."""
     if manifest := read_manifest(folder):
-        splits = {name: Counts(**counts) for name, counts in manifest["splits"].items()}
-        vocabulary = read_fairseq_vocabulary(folder / "dict.txt").closed()
-        return Prepared(
-            folder, vocabulary, splits, manifest["sentences"], tuple(manifest["warnings"])
-        )
+        return from_manifest(folder, manifest, None)
     if (folder / UNFINISHED).exists():
         raise UserError(f"Preparing {folder} has not finished. Run the same `prepare` again.")
     if not (folder / "dict.txt").is_file():

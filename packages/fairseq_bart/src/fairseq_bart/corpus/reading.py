@@ -1,8 +1,6 @@
 """Stream the lines of a corpus: text or JSON Lines, plain or compressed, a file or a folder."""
 
-import bz2
 import codecs
-import gzip
 import io
 import json
 import lzma
@@ -13,13 +11,15 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
+
+from fsspec.compression import compr
 
 from fairseq_bart.corpus.options import CorpusOptions
 from padless import UserError
 from padless.notices import chose, warn
 
-_UNPACKERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz"}
 _RECORDS = {".jsonl", ".ndjson", ".json"}
 _TEXT = {"", ".txt", ".text", ".md", ".rst", ".raw", ".tokens"}
 _LONGEST_READ = 2**20
@@ -61,7 +61,7 @@ def _is_our_output(folder: Path) -> bool:
     return is_run or any((folder / name).exists() for name in ("prepared.json", ".preparing"))
 
 
-def settle(files: Sequence[Path], options: CorpusOptions) -> CorpusOptions:
+def resolve_options(files: Sequence[Path], options: CorpusOptions) -> CorpusOptions:
     """Decide, from the start of the corpus, what the options leave open."""
     texts = [path for path in files if _suffix(path) not in _RECORDS]
     records = [path for path in files if _suffix(path) in _RECORDS]
@@ -126,7 +126,7 @@ def _record_lines(path: Path, file: IO[str], field: str) -> Iterator[Line]:
         yield from (Line(line, index == 0) for index, line in enumerate(lines))
 
 
-def _records(path: Path, file: IO[str]) -> Iterator[tuple[int, dict[str, Any]]]:
+def _records(path: Path, file: IO[str]) -> Iterator[tuple[int, dict[str, object]]]:
     for number, line in enumerate(file, 1):
         if line.isspace():
             continue
@@ -160,7 +160,7 @@ def _has_blank_line(path: Path, encoding: str | None) -> bool:
 
 
 def _suffix(path: Path) -> str:
-    name = path.with_suffix("") if path.suffix.lower() in _UNPACKERS else path
+    name = path.with_suffix("") if path.suffix.lower() in _COMPRESSIONS else path
     return name.suffix.lower()
 
 
@@ -168,8 +168,7 @@ def _suffix(path: Path) -> str:
 def _open(path: Path, encoding: str | None) -> Iterator[tuple[IO[str], IO[bytes]]]:
     try:
         with path.open("rb") as raw:
-            unpack = _UNPACKERS.get(path.suffix.lower())
-            stream = unpack(raw) if unpack else raw
+            stream = compr[_COMPRESSIONS.get(path.suffix.lower())](raw, mode="rb")
             head = stream.peek(4096)[:4096]
             if encoding is None and head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
                 encoding = "utf-16"

@@ -1,16 +1,16 @@
-"""Deal an encoded corpus into train, valid and test, through files, so that memory stays flat."""
+"""Divide an encoded corpus into train, valid and test, through files, so that memory stays flat."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 
+from fairseq_bart.corpus.dataset import read_blocks, write_index
 from fairseq_bart.corpus.encoding import Block
-from fairseq_bart.corpus.indexed import read_blocks, write_index
 from fairseq_bart.corpus.vocabulary import Ids
 from padless import UserError
 from padless.notices import warn
@@ -23,7 +23,7 @@ class Spool:
     """A corpus in three files: ids, items' sizes, and each document's first item and first id."""
 
     stem: Path
-    kind: np.dtype[Any]
+    kind: np.dtype[np.integer]
     items: int
     ids: int
     characters: int
@@ -34,7 +34,7 @@ class Spool:
 
 
 @dataclass(frozen=True)
-class Stretch:
+class Segment:
     """Consecutive documents that go to one split."""
 
     split: str
@@ -42,18 +42,18 @@ class Stretch:
     """[documents + 1, 2]: item and id at each start, and at the end."""
 
 
-def spool(blocks: Iterable[Block], stem: Path, kind: np.dtype[Any]) -> Spool:
+def spool(blocks: Iterable[Block], stem: Path, kind: np.dtype[np.integer]) -> Spool:
     items = ids = characters = too_short = 0
-    owed = True
+    starts_next = True
     with ExitStack() as stack:
         id_file, size_file, start_file = (
             stack.enter_context(stem.with_suffix(suffix).open("wb"))
             for suffix in (".ids", ".sizes", ".starts")
         )
         for block in blocks:
-            starts = sorted({*block.document_starts, *([0] if owed else [])})
-            owed = len(block.sizes) in starts[-1:]
-            firsts = np.array(starts[:-1] if owed else starts, np.int64)
+            starts = sorted({*block.document_starts, *([0] if starts_next else [])})
+            starts_next = len(block.sizes) in starts[-1:]
+            firsts = np.array(starts[:-1] if starts_next else starts, np.int64)
             offsets = np.cumsum(block.sizes, dtype=np.int64) - block.sizes
             start_file.write(np.stack([items + firsts, ids + offsets[firsts]], axis=1).tobytes())
             id_file.write(block.ids.tobytes())
@@ -66,13 +66,13 @@ def spool(blocks: Iterable[Block], stem: Path, kind: np.dtype[Any]) -> Spool:
 def write_splits(corpus: Spool, folder: Path, rest: str, held: dict[str, float], seed: int) -> None:
     """Give each split in `held` its share of the tokens, and what remains to `rest`."""
     got = dict.fromkeys([rest, *held], 0)
-    for stretch in _by_document(corpus, rest, held, seed):
-        got[stretch.split] += int(stretch.bounds[-1, 1] - stretch.bounds[0, 1])
+    for segment in _by_document(corpus, rest, held, seed):
+        got[segment.split] += int(segment.bounds[-1, 1] - segment.bounds[0, 1])
     if got[rest] and all(0.5 <= got[name] / (corpus.ids * held[name]) <= 2 for name in held):
-        stretches = _by_document(corpus, rest, held, seed)
+        segments = _by_document(corpus, rest, held, seed)
     else:
-        stretches = _from_the_end(corpus, rest, held)
-    _copy(corpus, stretches, folder, list(got))
+        segments = _from_the_end(corpus, rest, held)
+    _copy(corpus, segments, folder, list(got))
 
 
 def _documents(corpus: Spool) -> Iterator[Ids]:
@@ -81,11 +81,11 @@ def _documents(corpus: Spool) -> Iterator[Ids]:
     for block in read_blocks(corpus.path(".starts"), np.int64, 2 * _DOCUMENTS_AT_ONCE):
         if len(bounds):
             yield np.concatenate([bounds, [block[:2]]])
-        bounds = block.reshape(-1, 2)
+        bounds = block.reshape(-1, 2).astype(np.int64, copy=False)
     yield np.concatenate([bounds, [[corpus.items, corpus.ids]]])
 
 
-def _by_document(corpus: Spool, rest: str, held: dict[str, float], seed: int) -> Iterator[Stretch]:
+def _by_document(corpus: Spool, rest: str, held: dict[str, float], seed: int) -> Iterator[Segment]:
     random, names = np.random.default_rng(seed), [rest, *held]
     wanted = dict.fromkeys(held, 0.0)
     for bounds in _documents(corpus):
@@ -99,10 +99,10 @@ def _by_document(corpus: Spool, rest: str, held: dict[str, float], seed: int) ->
                     choice[document] = number
                     wanted[name] -= lengths[document]
         edges = [0, *(np.flatnonzero(np.diff(choice)) + 1), len(choice)]
-        yield from (Stretch(names[choice[a]], bounds[a : b + 1]) for a, b in pairwise(edges))
+        yield from (Segment(names[choice[a]], bounds[a : b + 1]) for a, b in pairwise(edges))
 
 
-def _from_the_end(corpus: Spool, rest: str, held: dict[str, float]) -> Iterator[Stretch]:
+def _from_the_end(corpus: Spool, rest: str, held: dict[str, float]) -> Iterator[Segment]:
     counts = [max(1, round(corpus.items * share)) for share in held.values()]
     if sum(counts) >= corpus.items:
         raise UserError(
@@ -120,10 +120,10 @@ def _from_the_end(corpus: Spool, rest: str, held: dict[str, float]) -> Iterator[
         for name, (low, high) in zip([rest, *held], pairwise(edges), strict=True):
             inside = np.unique(bounds.clip(low, high), axis=0)
             if len(inside) > 1:
-                yield Stretch(name, inside)
+                yield Segment(name, inside)
 
 
-def _copy(corpus: Spool, stretches: Iterable[Stretch], folder: Path, splits: list[str]) -> None:
+def _copy(corpus: Spool, segments: Iterable[Segment], folder: Path, splits: list[str]) -> None:
     with ExitStack() as stack:
         ids, sizes = (stack.enter_context(corpus.path(s).open("rb")) for s in (".ids", ".sizes"))
         files = {
@@ -131,8 +131,8 @@ def _copy(corpus: Spool, stretches: Iterable[Stretch], folder: Path, splits: lis
             for split in splits
             for suffix in (".bin", ".sizes", ".docs")
         }
-        for stretch in stretches:
-            split, (items, offsets) = stretch.split, stretch.bounds.T
+        for segment in segments:
+            split, (items, offsets) = segment.split, segment.bounds.T
             firsts = items[:-1] - items[0] + files[split, ".sizes"].tell() // 4
             files[split, ".docs"].write(firsts.astype("<i8").tobytes())
             _copy_range(sizes, files[split, ".sizes"], *items[[0, -1]] * 4)

@@ -1,6 +1,6 @@
 """Importing this module makes fairseq 0.12.2 importable on Python 3.11 and 3.12.
 
-Import it before anything from fairseq. The patches are undone before the import returns.
+The patches are undone before the import returns.
 """
 
 import dataclasses

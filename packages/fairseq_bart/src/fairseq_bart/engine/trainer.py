@@ -1,22 +1,55 @@
-"""fairseq's Trainer, for a loop that it does not own."""
-
-import fairseq_bart.compat  # noqa: F401  # isort: skip
+"""fairseq's Trainer, for a loop that it does not own, and the training loss in nats."""
 
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
 import torch
 from fairseq import utils
+from fairseq.criterions import FairseqCriterion
+from fairseq.dataclass.utils import convert_namespace_to_omegaconf
+from fairseq.models.bart import BARTModel
 from fairseq.optim.adam import Adam
 from fairseq.trainer import Trainer
+from torch import Tensor
 
-from fairseq_bart.task import Batch
-from fairseq_bart.weights import read_checkpoint
+from fairseq_bart.engine.bart import Bart
+from fairseq_bart.engine.unpadded import Batch, can_skip_padding, features
+from fairseq_bart.engine.weights import read_checkpoint
+from fairseq_bart.model.kernels import projected_loss
 from padless.batching import step_seed
 from padless.training.learner import Update
+
+# fairseq runs its dummy batch in place of an empty one, and ignores the gradient.
+_NO_BATCH: tuple[object] = ({},)
+
+
+class UnpaddedCrossEntropy(FairseqCriterion):  # type: ignore[misc]
+    """fairseq's cross-entropy with no work on padding. `stock`, if given, is used in its place."""
+
+    def __init__(self, bart: Bart, stock: FairseqCriterion | None, bf16: bool) -> None:
+        super().__init__(bart.task)
+        self.stock, self.bf16 = stock, bf16
+
+    def forward(self, model: BARTModel, sample: Batch) -> tuple[Tensor, int, dict[str, object]]:
+        # fairseq's own --bf16 means a TPU. Its --amp, for fp16, is already in force here.
+        device = sample["target"].device.type
+        with torch.autocast(device, torch.bfloat16) if self.bf16 else nullcontext():
+            if self.stock is None:
+                weight = model.decoder.output_projection.weight
+                loss = projected_loss(features(model, sample), weight, sample["flat"]["target"])
+                shown = loss.detach().clone()
+            else:
+                loss, _, logged = self.stock(model, sample)
+                shown = logged.get("nll_loss", logged["loss"])
+        counts = {"ntokens": sample["ntokens"], "nsentences": sample["nsentences"]}
+        return loss, sample["ntokens"], {"loss": shown, **counts}
+
+    @staticmethod
+    def logging_outputs_can_be_summed() -> bool:
+        return True
 
 
 class _DivergedError(Exception):
@@ -24,12 +57,20 @@ class _DivergedError(Exception):
 
 
 class SteppedTrainer(Trainer):  # type: ignore[misc]
+    def __init__(self, bart: Bart, bf16: bool) -> None:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # hydra 1.0 warns of how fairseq calls it
+            config = convert_namespace_to_omegaconf(bart.options)
+        own = bart.options.criterion == "cross_entropy" and can_skip_padding(bart.options)
+        stock = None if own else bart.task.build_criterion(config.criterion)
+        super().__init__(config, bart.task, bart.model, UnpaddedCrossEntropy(bart, stock, bf16))
+
     def step(self, batches: list[Batch], lr: float) -> Update:
-        """Of no batches, on a rank that has no rows left: it still joins the others."""
+        """A rank that has no rows left gives no batches, and still joins the others."""
         self.optimizer.set_lr(lr)
         try:
             with _without_amp_warnings():
-                update: Update | None = self.train_step(batches or [{}], raise_oom=True)
+                update: Update | None = self.train_step(batches or _NO_BATCH, raise_oom=True)
         except (_DivergedError, FloatingPointError):
             update = None
         return update or Update(float("nan"), 0, 0)
@@ -41,7 +82,7 @@ class SteppedTrainer(Trainer):  # type: ignore[misc]
         self.optimizer.load_state_dict(state["last_optimizer_state"])
         self.set_num_updates(state["optimizer_history"][-1]["num_updates"])
 
-    def save_checkpoint(self, filename: str, extra_state: dict[str, Any]) -> None:
+    def save_checkpoint(self, filename: str, extra_state: dict[str, object]) -> None:
         # After any error, fairseq would leave a crash.pt in the working directory.
         if Path(filename).name == "crash.pt":
             return

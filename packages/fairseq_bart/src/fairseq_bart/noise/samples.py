@@ -9,13 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
+from fairseq_bart.corpus.dataset import Samples
 from fairseq_bart.corpus.prepared import Prepared
-from fairseq_bart.corpus.samples import Samples
 from fairseq_bart.corpus.vocabulary import BOS, EOS, Flags, Ids, Vocabulary
-from fairseq_bart.noise_options import NoiseOptions
+from fairseq_bart.noise.options import NoiseOptions
 
 # In a source under construction, a token is its position in the text, or this.
-_HOLE = -1
+_MASK_SLOT = -1
 # Held-out text always gets the same noise, so that scores compare across steps, seeds and runs.
 HELD_OUT_SEED = 0
 
@@ -82,7 +82,7 @@ def add_noise(
     masked, kept = np.zeros(len(text), np.bool_), np.ones(len(text), np.bool_)
     for start, end in spans[spans[:, 0] < spans[:, 1]]:
         masked[order[start:end]] = True
-        order[start:end] = _HOLE
+        order[start:end] = _MASK_SLOT
         if options.replace_length >= 0:
             kept[start + options.replace_length : end] = False
 
@@ -91,14 +91,18 @@ def add_noise(
     extra = random.integers(len(source) + 1, size=_share(len(text), options.insert, random))
     places = np.concatenate([np.append(0, np.cumsum(kept))[empty_spans], extra])
     # At the length limit an insertion gives way, never the text.
-    source = np.insert(source, random.permutation(places)[: max_length - 2 - len(source)], _HOLE)
+    source = np.insert(
+        source, random.permutation(places)[: max_length - 2 - len(source)], _MASK_SLOT
+    )
     if len(source) > 1 and random.random() < options.rotate:
         source = np.roll(source, random.integers(1, len(source)))
 
-    ids = np.where(source == _HOLE, vocabulary.mask, text[source])
-    swapped = (source == _HOLE) & (random.random(len(source)) < options.mask_random)
+    ids = np.where(source == _MASK_SLOT, vocabulary.mask, text[source])
+    swapped = (source == _MASK_SLOT) & (random.random(len(source)) < options.mask_random)
     ids[swapped] = random.choice(vocabulary.ordinary, swapped.sum())
-    return Noised(_framed(ids), _framed(text), np.concatenate([[False], masked, [False]]))
+    return Noised(
+        _with_bos_eos(ids), _with_bos_eos(text), np.concatenate([[False], masked, [False]])
+    )
 
 
 def _permute_sentences(starts: Flags, share: float, random: Generator) -> Ids:
@@ -133,5 +137,5 @@ def _share(count: int, share: float, random: Generator) -> int:
     return int(count * share + random.random())
 
 
-def _framed(ids: Ids) -> Ids:
+def _with_bos_eos(ids: Ids) -> Ids:
     return np.concatenate([[BOS], ids, [EOS]])

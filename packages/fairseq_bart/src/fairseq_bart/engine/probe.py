@@ -1,11 +1,8 @@
-"""`python -m fairseq_bart.probe DEVICE`: one step of a fairseq layer, for `padless doctor`."""
+"""`python -m fairseq_bart.engine.probe DEVICE`: one step of a fairseq layer, for doctor."""
 
 import importlib
 import sys
 
-import fairseq_bart.compat  # noqa: F401
-
-# isort: split
 import numpy as np
 import torch
 from fairseq.data.data_utils import batch_by_size

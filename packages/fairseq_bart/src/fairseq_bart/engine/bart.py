@@ -1,22 +1,26 @@
 """Build fairseq's BART, new or from trained weights."""
 
-import fairseq_bart.compat  # noqa: F401  # isort: skip
-
 import argparse
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
 import torch
+from fairseq import utils
+from fairseq.data import Dictionary
 from fairseq.models.bart import BARTModel
 from fairseq.tasks.denoising import DenoisingTask
 
-from fairseq_bart.architecture import Architecture, from_fairseq
-from fairseq_bart.corpus.vocabulary import Vocabulary
-from fairseq_bart.options import parse_options
-from fairseq_bart.sources import Source
-from fairseq_bart.task import build_task
-from fairseq_bart.weights import SHARED, Weights, distinct_tensors, load_weights
+from fairseq_bart.corpus.dataset import Samples
+from fairseq_bart.corpus.vocabulary import BOS, EOS, Vocabulary
+from fairseq_bart.engine.options import parse_options
+from fairseq_bart.engine.unpadded import Batch
+from fairseq_bart.engine.weights import SHARED, Weights, distinct_tensors, load_weights
+from fairseq_bart.model.architecture import Architecture, from_fairseq
+from fairseq_bart.model.sources import Source
 from padless import UserError
+
+_SAMPLES_COUNTED = 20_000
 
 
 @dataclass(frozen=True)
@@ -34,9 +38,20 @@ class Bart:
     def device(self) -> torch.device:
         return torch.device(self.model.encoder.embed_tokens.weight.device)
 
+    def to_device(self, batch: Batch) -> Batch:
+        moved: Batch = utils.apply_to_sample(lambda tensor: tensor.to(self.device), batch)
+        return moved
+
     def weights(self) -> Weights:
         tensors = distinct_tensors(self.model.state_dict())
         return Weights(self.architecture, self.vocabulary, tensors)
+
+
+def build_task(options: argparse.Namespace, vocabulary: Vocabulary) -> DenoisingTask:
+    dictionary = Dictionary()
+    for symbol, count in vocabulary.entries:
+        dictionary.add_symbol(symbol, count)
+    return DenoisingTask(options, dictionary)
 
 
 def build_bart(options: argparse.Namespace, vocabulary: Vocabulary) -> Bart:
@@ -82,3 +97,29 @@ def _drop_inference_copies(layer: torch.nn.Module) -> None:
     for name, _ in list(layer.named_parameters(recurse=False)):
         delattr(layer, name)
     vars(layer)["_load_from_state_dict"] = partial(torch.nn.Module._load_from_state_dict, layer)
+
+
+@torch.no_grad()
+def give_head_start(model: BARTModel, samples: Samples) -> None:
+    """Better first weights for a new model.
+
+    BART has no output bias. From fairseq's first weights, a short run learns word frequencies by
+    making the encoder's output constant, and then never reads its source. So the frequencies are
+    put in from the start, and cross-attention starts out passing the source's tokens on to the
+    tied output layer.
+    """
+    table = model.encoder.embed_tokens.weight
+    size, width = table.shape
+    counted = samples.spread(_SAMPLES_COUNTED)
+    counts = np.bincount(np.concatenate([counted[n][0] for n in range(len(counted))]), None, size)
+    counts[[BOS, EOS]] = len(counted)
+    scores = torch.from_numpy(np.log1p(counts)).float()
+
+    # One direction of the embeddings holds the log-frequency, and the last bias points along it.
+    signs = 1.0 - 2 * (torch.arange(width) % 2)
+    table += torch.outer(scores - scores.mean() - table @ signs, signs) / width
+    model.decoder.layers[-1].final_layer_norm.bias += signs
+
+    for layer in model.decoder.layers.children():
+        layer.encoder_attn.v_proj.weight += torch.eye(width)
+        layer.encoder_attn.out_proj.weight += torch.eye(width)

@@ -1,7 +1,5 @@
 """fairseq's own options: those that Padless sets, and those that the user passes through."""
 
-import fairseq_bart.compat  # noqa: F401  # isort: skip
-
 import argparse
 import dataclasses
 from collections.abc import Sequence
@@ -12,7 +10,7 @@ from fairseq.dataclass.configs import FairseqConfig
 from fairseq.optim.lr_scheduler.fixed_schedule import FixedLRScheduleConfig
 from fairseq.tasks.denoising import DenoisingTask
 
-from fairseq_bart.architecture import Architecture, from_fairseq, to_fairseq
+from fairseq_bart.model.architecture import Architecture, from_fairseq, to_fairseq
 from padless import UserError
 
 # With stock names for the task, criterion and optimizer, stock fairseq loads the checkpoints.
@@ -42,7 +40,7 @@ def parse_options(
     if passed:
         plain = vars(_parse(arguments))
         changed = {name for name, value in vars(parsed).items() if plain.get(name) != value}
-        if ignored := sorted(changed & _not_consulted()):
+        if ignored := sorted(changed & _ignored_options()):
             raise UserError(
                 f"--fairseq: --{ignored[0].replace('_', '-')} cannot be passed through, as Padless "
                 "runs the data, the noise, the schedule and the loop. See `train --help` for its "
@@ -76,7 +74,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     return parsed
 
 
-def _not_consulted() -> set[str]:
+def _ignored_options() -> set[str]:
     groups = [field.default for field in dataclasses.fields(FairseqConfig)]
     names = {
         field.name

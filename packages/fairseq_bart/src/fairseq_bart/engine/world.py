@@ -1,7 +1,5 @@
 """The processes of one job, on torch.distributed."""
 
-import fairseq_bart.compat  # noqa: F401  # isort: skip
-
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager

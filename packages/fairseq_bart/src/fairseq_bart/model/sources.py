@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from fairseq_bart.corpus.bpe import load_vocabulary, read_fairseq_vocabulary
+from fairseq_bart.corpus.bpe import fetch, load_vocabulary, read_fairseq_vocabulary
 from fairseq_bart.corpus.vocabulary import Vocabulary
-from fairseq_bart.hub import fetch
 from padless import UserError
 from padless.runs.record import RECORD, find_model
 

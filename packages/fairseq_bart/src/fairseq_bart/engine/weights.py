@@ -3,8 +3,6 @@
 Only tensors and plain values are unpickled, so a file cannot run code.
 """
 
-import fairseq_bart.compat  # noqa: F401  # isort: skip
-
 import argparse
 import json
 import pickle
@@ -21,10 +19,10 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
 
-from fairseq_bart.architecture import Architecture, from_fairseq, from_transformers
 from fairseq_bart.corpus.bpe import read_fairseq_vocabulary
 from fairseq_bart.corpus.vocabulary import UNK, Vocabulary
-from fairseq_bart.sources import Source
+from fairseq_bart.model.architecture import Architecture, from_fairseq, from_transformers
+from fairseq_bart.model.sources import Source
 from padless import UserError
 from padless.notices import warn
 

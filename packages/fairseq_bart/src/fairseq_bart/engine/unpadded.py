@@ -5,16 +5,43 @@ them one by one, and an accelerator pads them for that one call.
 """
 
 import argparse
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypedDict
 
+import numpy as np
 import torch
+from fairseq.models.bart import BARTModel
+from fairseq.modules import FairseqDropout, MultiheadAttention
 from torch import Tensor
 from torch.nn import functional
+from torch.nn.utils.rnn import pad_sequence
 
-from fairseq_bart.corpus.vocabulary import PAD
-from fairseq_bart.kernels import dropout, linear
-from fairseq_bart.task import Batch
+from fairseq_bart.corpus.vocabulary import PAD, Flags, Ids
+from fairseq_bart.model.kernels import dropout, linear
+from fairseq_bart.noise.samples import Noised
+
+
+class Flat(TypedDict):
+    """The real tokens of all the samples, end to end."""
+
+    source: Tensor
+    previous: Tensor
+    target: Tensor
+    masked: Tensor
+    source_lengths: list[int]
+    target_lengths: list[int]
+
+
+class Batch(TypedDict):
+    """As fairseq's models and criteria take it, plus `flat`."""
+
+    id: Tensor
+    nsentences: int
+    ntokens: int
+    net_input: dict[str, Tensor]
+    target: Tensor
+    flat: Flat
 
 
 @dataclass(frozen=True)
@@ -45,6 +72,33 @@ class Layout:
         return [part[None].transpose(1, 2) for part in torch.split(x, self.lengths)]
 
 
+def collate(samples: Sequence[Noised]) -> Batch:
+    targets = [sample.target for sample in samples]
+    sizes = [len(sample.source) for sample in samples], [len(target) for target in targets]
+    sources = [sample.source for sample in samples]
+    # The decoder starts from </s>, which a target ends with.
+    previous = [np.roll(target, 1) for target in targets]
+    return {
+        "id": torch.arange(len(samples)),
+        "nsentences": len(samples),
+        "ntokens": sum(sizes[1]),
+        "net_input": {
+            "src_tokens": _padded(sources),
+            "src_lengths": torch.tensor(sizes[0]),
+            "prev_output_tokens": _padded(previous),
+        },
+        "target": _padded(targets),
+        "flat": {
+            "source": _flat(sources),
+            "previous": _flat(previous),
+            "target": _flat(targets),
+            "masked": _flat([sample.masked for sample in samples]),
+            "source_lengths": sizes[0],
+            "target_lengths": sizes[1],
+        },
+    }
+
+
 def can_skip_padding(options: argparse.Namespace) -> bool:
     """These options work by wrapping the layers' own forward passes."""
     wrapping = ("checkpoint_activations", "offload_activations")
@@ -52,7 +106,7 @@ def can_skip_padding(options: argparse.Namespace) -> bool:
     return not any(getattr(options, name, None) for name in (*wrapping, *xformers))
 
 
-def features(model: Any, batch: Batch, one_by_one: bool | None = None) -> Tensor:
+def features(model: BARTModel, batch: Batch, one_by_one: bool | None = None) -> Tensor:
     """[target tokens, width]: what the decoder gives the output projection."""
     flat, encoder, decoder = batch["flat"], model.encoder, model.decoder
     device = flat["source"].device
@@ -96,7 +150,12 @@ def _feed_forward(layer: Any, x: Tensor) -> Tensor:
 
 
 def _attend(
-    attention: Any, x: Tensor, queries: Layout, memory: Tensor, keys: Layout, causal: bool = False
+    attention: MultiheadAttention,
+    x: Tensor,
+    queries: Layout,
+    memory: Tensor,
+    keys: Layout,
+    causal: bool = False,
 ) -> Tensor:
     heads = (-1, attention.num_heads, attention.head_dim)
     query = _project(attention.q_proj, x).view(heads)
@@ -119,9 +178,17 @@ def _attend(
     return _project(attention.out_proj, mixed.flatten(1))
 
 
-def _project(module: Any, x: Tensor) -> Tensor:
+def _project(module: torch.nn.Linear, x: Tensor) -> Tensor:
     return linear(x, module.weight, module.bias)
 
 
-def _drop(module: Any, x: Tensor) -> Tensor:
+def _drop(module: FairseqDropout, x: Tensor) -> Tensor:
     return dropout(x, module.p) if module.training and module.p else x
+
+
+def _padded(rows: Sequence[Ids | Flags]) -> Tensor:
+    return pad_sequence([torch.from_numpy(row) for row in rows], True, PAD)
+
+
+def _flat(rows: Sequence[Ids | Flags]) -> Tensor:
+    return torch.from_numpy(np.concatenate(rows))

@@ -1,0 +1,1 @@
+"""A BART's shape, files and CPU kernels. Nothing here imports fairseq."""

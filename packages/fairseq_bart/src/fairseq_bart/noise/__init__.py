@@ -1,0 +1,1 @@
+"""BART's noise and its settings. Nothing here imports torch or fairseq."""

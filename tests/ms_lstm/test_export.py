@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from ms_lstm import Classifier, export
-from ms_lstm.architecture import Architecture, first_weights
-from ms_lstm.description import Description
+from ms_lstm.architecture import Architecture, Description, first_weights
 from ms_lstm.model import Network
 from ms_lstm.runtime import Tensor, ms, nn
 from ms_lstm.scorer import LstmScorer

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from ms_lstm.architecture import Architecture
-from ms_lstm.buckets import pad
+from ms_lstm.encoding import pad
+from ms_lstm.learner import AdamW
 from ms_lstm.model import Network
-from ms_lstm.optimizer import AdamW
 from ms_lstm.runtime import Tensor, ms, start
 
 SHAPES = [

@@ -13,7 +13,7 @@ import pytest
 
 from jobs import Job, history, saved_step
 from ms_lstm import Classifier
-from ms_lstm.checkpoint import read_arrays
+from ms_lstm.model import read_arrays
 from ms_lstm.msrun import expose_npus
 
 # The command line, but each rank writes down its weights after every update.

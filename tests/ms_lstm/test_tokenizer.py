@@ -6,9 +6,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ms_lstm import tokenizer
-from ms_lstm.buckets import bucket_length, scoring_batches
+from ms_lstm.encoding import (
+    PAD,
+    UNKNOWN,
+    Corpus,
+    Vocabulary,
+    bucket_length,
+    build_vocabulary,
+    scoring_batches,
+)
 from ms_lstm.tokenizer import tokenize
-from ms_lstm.vocabulary import PAD, UNKNOWN, Corpus, Vocabulary, build_vocabulary
 
 # Saved models depend on these. To change one, add a tokeniser version and keep this one.
 VERSION_1 = {

@@ -11,8 +11,8 @@ import pytest
 
 from jobs import history
 from ms_lstm import Classifier
-from ms_lstm.description import read_description
-from ms_lstm.scorer import read_weights
+from ms_lstm.architecture import read_description
+from ms_lstm.model import read_weights
 from ms_lstm.settings import Settings
 from padless import UserError
 from padless.config import load_settings

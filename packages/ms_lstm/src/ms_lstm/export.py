@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ms_lstm.description import (
+from ms_lstm.architecture import (
     GRAPH,
     MODEL,
     VOCABULARY,

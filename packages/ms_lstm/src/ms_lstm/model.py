@@ -8,11 +8,13 @@ Masks are spread to their full size first, since a CPU takes ten times as long t
 """
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
-from ms_lstm.architecture import Architecture, Weights
+from ms_lstm.architecture import GRAPH, WEIGHTS, Architecture, Weights, read_description
 from ms_lstm.runtime import Tensor, ms, nn, ops
+from padless import UserError
 
 
 class Network(nn.Cell):  # type: ignore[misc]
@@ -94,3 +96,32 @@ class Network(nn.Cell):  # type: ignore[misc]
             counts = lengths.astype(ms.float32).reshape(-1, 1)
             pooled += [(one * real).sum(0) / counts for one in states]
         return pooled
+
+
+def write_arrays(path: Path, arrays: Weights) -> None:
+    """In MindSpore's `.ckpt` format, which is protobuf and so holds no code."""
+    entries = [{"name": name, "data": Tensor(array)} for name, array in arrays.items()]
+    # MindSpore leaves the file readable by its owner alone. Give it a new file's usual mode.
+    path.touch()
+    mode = path.stat().st_mode
+    ms.save_checkpoint(entries, str(path), crc_check=True)
+    path.chmod(mode)
+
+
+def read_arrays(path: Path) -> Weights:
+    try:
+        stored = ms.load_checkpoint(str(path), crc_check=True)
+        return {name: parameter.asnumpy().copy() for name, parameter in stored.items()}
+    except (OSError, ValueError, RuntimeError, TypeError, AttributeError) as error:
+        raise UserError(f"{path} is missing or damaged. Copy it again, or train again.") from error
+
+
+def read_weights(folder: Path) -> Weights:
+    # A MindIR graph can call Python code, so one from elsewhere is never opened.
+    if (folder / GRAPH).exists() and not (folder / WEIGHTS).exists():
+        raise UserError(f"{folder} is an export, for MindSpore itself. Give the run it came from.")
+    weights = read_arrays(folder / WEIGHTS)
+    shapes = {name: array.shape for name, array in weights.items()}
+    if shapes != read_description(folder).architecture.weight_shapes():
+        raise UserError(f"{folder / WEIGHTS} is not this model's. Copy the whole folder again.")
+    return weights

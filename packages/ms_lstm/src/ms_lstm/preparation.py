@@ -5,11 +5,10 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ms_lstm.architecture import Architecture, Weights, first_weights
-from ms_lstm.description import Description, read_description
+from ms_lstm.architecture import Architecture, Description, Weights, first_weights, read_description
 from ms_lstm.embeddings import WordVectors, read_vectors
+from ms_lstm.encoding import Corpus, Ids, build_vocabulary, shorten
 from ms_lstm.settings import PRESETS, Settings
-from ms_lstm.vocabulary import Corpus, Ids, build_vocabulary, shorten
 from padless import UserError
 from padless.classify.head import Head
 from padless.data.schema import Schema

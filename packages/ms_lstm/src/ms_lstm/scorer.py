@@ -6,13 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ms_lstm.architecture import Weights
-from ms_lstm.buckets import scoring_batches
-from ms_lstm.checkpoint import read_arrays
-from ms_lstm.description import GRAPH, WEIGHTS, Description, read_description
-from ms_lstm.model import Network
+from ms_lstm.architecture import Description, read_description
+from ms_lstm.encoding import scoring_batches
+from ms_lstm.model import Network, read_weights
 from ms_lstm.runtime import Tensor
-from padless import UserError
 from padless.classify.head import Scores
 
 
@@ -31,14 +28,3 @@ class LstmScorer:
 def load_scorer(folder: Path) -> LstmScorer:
     description = read_description(folder)
     return LstmScorer(description, Network(description.architecture, read_weights(folder)))
-
-
-def read_weights(folder: Path) -> Weights:
-    # A MindIR graph can call Python code, so one from elsewhere is never opened.
-    if (folder / GRAPH).exists() and not (folder / WEIGHTS).exists():
-        raise UserError(f"{folder} is an export, for MindSpore itself. Give the run it came from.")
-    weights = read_arrays(folder / WEIGHTS)
-    shapes = {name: array.shape for name, array in weights.items()}
-    if shapes != read_description(folder).architecture.weight_shapes():
-        raise UserError(f"{folder / WEIGHTS} is not this model's. Copy the whole folder again.")
-    return weights

@@ -1,7 +1,7 @@
-"""Which tokens get an embedding row of their own, and text to row numbers."""
+"""Texts as token ids: which tokens get an embedding row, and batches of a few shapes."""
 
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count, repeat
@@ -81,3 +81,35 @@ def build_vocabulary(
     wanted = {token for token, n in counts.items() if n >= min_count or token in pretrained}
     ranked = sorted(wanted - set(RESERVED), key=lambda token: (-counts[token], token))
     return Vocabulary((*RESERVED, *ranked)[:max_size])
+
+
+def bucket_length(length: int) -> int:
+    """Round up to a multiple of 8, and to one of four steps between powers of two.
+
+    MindSpore keeps kernels and memory for every shape that it has seen. Ascend compiles for each.
+    """
+    step = max(8, 1 << max(0, (length - 1).bit_length() - 3))
+    return -(-length // step) * step
+
+
+def pad(rows: Sequence[Ids], width: int | None = None) -> tuple[Ids, Ids]:
+    """Ids [time, width] and lengths [width]. Spare columns hold one padding token."""
+    lengths = np.ones(width or len(rows), np.int32)
+    lengths[: len(rows)] = [len(row) for row in rows]
+    ids = np.full((bucket_length(int(lengths.max())), len(lengths)), PAD, np.int32)
+    for column, row in enumerate(rows):
+        ids[: len(row), column] = row
+    return ids, lengths
+
+
+def scoring_batches(
+    rows: Sequence[Ids], max_tokens: int = 16_384, max_rows: int = 256
+) -> Iterator[tuple[NDArray[np.intp], Ids, Ids]]:
+    """Every row once, longest first: their indexes, then what `pad` gives for them."""
+    order = np.argsort([-len(row) for row in rows], kind="stable")
+    while len(order):
+        fitting = min(max_rows, max(1, max_tokens // bucket_length(len(rows[order[0]]))))
+        # Widths are powers of two, so that a server's ever-changing batches share shapes.
+        width = min(1 << (fitting.bit_length() - 1), 1 << (len(order) - 1).bit_length())
+        indexes, order = order[:width], order[width:]
+        yield indexes, *pad([rows[index] for index in indexes], width)

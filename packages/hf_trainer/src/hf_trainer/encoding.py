@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from padless.batching import Indexes
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedTokenizerBase
 
 _CHUNK_ROWS = 4096
 
@@ -37,7 +40,9 @@ class Encoded:
         return inputs
 
 
-def encode(tokenizer: Any, texts: Sequence[str], text_pairs: Sequence[str] | None) -> Encoded:
+def encode(
+    tokenizer: "PreTrainedTokenizerBase", texts: Sequence[str], text_pairs: Sequence[str] | None
+) -> Encoded:
     parts: dict[str, list[NDArray[np.int32]]] = {}
     lengths: list[int] = []
     truncated = 0

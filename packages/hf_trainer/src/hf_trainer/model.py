@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import nn
+from transformers import PreTrainedTokenizerBase
 
 from hf_trainer.pretrained import load_classifier, load_config, quietly, training_tokenizer
 from hf_trainer.settings import Settings
@@ -19,7 +20,7 @@ from padless.notices import warn
 class Model:
     network: Any
     """The transformers classifier, with any adapters inside it."""
-    tokenizer: Any
+    tokenizer: PreTrainedTokenizerBase
     adapters: Any = None
     """The peft model around `network`."""
     scale: float = 1.0
@@ -50,9 +51,11 @@ def build_model(settings: Settings, splits: Splits) -> Model:
     labels = schema.labels or (schema.label_column or "value",)
     config.id2label = dict(enumerate(labels))
     config.label2id = {label: index for index, label in enumerate(labels)}
-    # Left alone, the checkpoint's own is inherited.
-    kind = "multi_label_classification" if task.many_labels else "single_label_classification"
-    config.problem_type = kind if task.has_labels else "regression"
+    config.problem_type = "regression"  # left alone, the checkpoint's own is inherited
+    if task.one_label:
+        config.problem_type = "single_label_classification"
+    elif task.many_labels:
+        config.problem_type = "multi_label_classification"
     if config.pad_token_id is None:
         config.pad_token_id = tokenizer.pad_token_id
     if settings.dropout is not None:

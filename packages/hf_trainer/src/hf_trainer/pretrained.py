@@ -1,14 +1,19 @@
 """Load configs, tokenizers and weights by name or folder, and explain why one does not load."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from padless.errors import UserError
 from padless.notices import warn
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedConfig, PreTrainedTokenizerBase
 
 _DEFAULT_LENGTH = 512
 _HUB_SECONDS = 15
@@ -90,25 +95,28 @@ def quietly() -> Iterator[None]:
         logging.set_tqdm_hook(hook)
 
 
-def load_config(name: str) -> Any:
+def load_config(name: str) -> PreTrainedConfig:
     from transformers import AutoConfig
 
     with loading(name) as options:
-        return AutoConfig.from_pretrained(name, **options)
+        config: PreTrainedConfig = AutoConfig.from_pretrained(name, **options)
+    return config
 
 
-def load_tokenizer(name: str) -> Any:
+def load_tokenizer(name: str) -> PreTrainedTokenizerBase:
     from transformers import AutoTokenizer
 
     with loading(name) as options:
-        tokenizer = AutoTokenizer.from_pretrained(name, **options)
+        tokenizer: PreTrainedTokenizerBase = AutoTokenizer.from_pretrained(name, **options)
         # Without its files a tokenizer still loads, and turns every word into [UNK].
         if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
             raise ValueError("it has no vocabulary.")
     return tokenizer
 
 
-def training_tokenizer(name: str, config: Any, max_length: int | None) -> Any:
+def training_tokenizer(
+    name: str, config: PreTrainedConfig, max_length: int | None
+) -> PreTrainedTokenizerBase:
     """The model's tokenizer, set to cut at the run's length. Saved, it keeps doing so."""
     tokenizer = load_tokenizer(name)
     limit = getattr(config, "max_position_embeddings", None) or 0

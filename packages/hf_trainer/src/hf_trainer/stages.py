@@ -3,9 +3,12 @@
 import re
 from dataclasses import dataclass
 from itertools import zip_longest
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from padless.notices import printable
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedTokenizerBase
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,7 @@ class Stages:
     notes: list[str]
 
 
-def find_stages(tokenizer: Any, text: str, pair: str | None = None) -> Stages:
+def find_stages(tokenizer: "PreTrainedTokenizerBase", text: str, pair: str | None = None) -> Stages:
     texts = [text] if pair is None else [text, pair]
     backend = getattr(tokenizer, "backend_tokenizer", None)
     basic = basic_ids = wordpiece = None
@@ -36,7 +39,7 @@ def find_stages(tokenizer: Any, text: str, pair: str | None = None) -> Stages:
         wordpiece = [piece.value for word in words for piece in backend.model.tokenize(word)]
     final = tokenizer(text, pair, return_special_tokens_mask=True, verbose=False)
     ids = final["input_ids"]
-    tokens = tokenizer.convert_ids_to_tokens(ids)
+    tokens = list(tokenizer.convert_ids_to_tokens(ids))
     return Stages(basic, basic_ids, wordpiece, tokens, ids, _notes(tokenizer, texts, final, tokens))
 
 

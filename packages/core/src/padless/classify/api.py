@@ -7,7 +7,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self, overload
 
 from padless.classify.settings import ClassifierSettings
 from padless.config import load_settings
@@ -16,6 +16,7 @@ from padless.errors import UserError
 from padless.notices import note
 
 if TYPE_CHECKING:  # NumPy and the rest load on first use, so that `--help` is quick
+    from padless.classify.head import Prediction
     from padless.classify.metrics import Evaluation
     from padless.classify.scoring import Predictor, Scorer
     from padless.data.examples import Source
@@ -23,6 +24,7 @@ if TYPE_CHECKING:  # NumPy and the rest load on first use, so that `--help` is q
     from padless.devices.device import Package
     from padless.runs.record import TrainResult
 
+_Pairs = Sequence[str] | str | None
 _READING = {"valid_fraction", *ReadOptions.model_fields}
 _FILE_NAME = re.compile(r"\S+\.(csv|tsv|txt|jsonl?|parquet|xlsx?|gz|zip)", re.IGNORECASE)
 
@@ -134,9 +136,15 @@ class BaseClassifier(ABC):
             logits = score(scorer, examples, advance)
         return evaluate(head, logits, examples, read_train_keys(self._trained_run()))
 
+    @overload
     def predict(
-        self, data: Source, text_pairs: Sequence[str] | str | None = None, **options: Any
-    ) -> Any:
+        self, data: str | Path | list[str], text_pairs: _Pairs = None, **options: Any
+    ) -> list[Prediction]: ...
+
+    @overload
+    def predict(self, data: Source, text_pairs: _Pairs = None, **options: Any) -> Any: ...
+
+    def predict(self, data: Source, text_pairs: _Pairs = None, **options: Any) -> Any:
         """A list of `Prediction`s, one for each text or row, in order.
 
         A DataFrame or Dataset comes back as a copy with `prediction` and `confidence` columns.

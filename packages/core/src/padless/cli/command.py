@@ -2,7 +2,7 @@
 
 import io
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, NoReturn
 
 from cyclopts import App, CycloptsError, Parameter, UnknownOptionError
@@ -67,7 +67,7 @@ def _describe(error: Exception) -> str:
     return str(error)
 
 
-def printed_json(value: Any) -> str:
+def printed_json(value: object) -> str:
     """JSON that standard output can encode."""
     text = to_json(value)
     try:
@@ -77,5 +77,5 @@ def printed_json(value: Any) -> str:
     return text
 
 
-def print_json(result: dict[str, Any]) -> None:
+def print_json(result: Mapping[str, object]) -> None:
     print(printed_json(result))

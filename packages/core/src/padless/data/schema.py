@@ -3,12 +3,10 @@
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, Self
 
-from padless import tasks
+from padless.tasks import TaskName, get_task
 
 if TYPE_CHECKING:
-    from padless.tasks import base
-
-Task = tasks.TaskName
+    from padless.tasks.base import Task
 
 
 @dataclass(frozen=True)
@@ -18,7 +16,7 @@ class Schema:
     Where the data had no header, a column goes by its position, as "column 2".
     """
 
-    task: tasks.TaskName
+    task: TaskName
     labels: tuple[str, ...] = ()
     positive_label: str | None = None
     pairs: bool = False
@@ -31,9 +29,9 @@ class Schema:
         object.__setattr__(self, "labels", tuple(self.labels))
 
     @property
-    def task_type(self) -> "base.Task":
+    def task_type(self) -> "Task":
         """The task as an object, which knows these labels."""
-        return tasks.get_task(self.task, self.labels, self.positive_label)
+        return get_task(self.task, self.labels, self.positive_label)
 
     @property
     def outputs(self) -> int:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from padless.report import wording
 from padless.report.run import ReportedRun
@@ -36,9 +35,9 @@ def named_apart(runs: Sequence[ReportedRun]) -> list[ReportedRun]:
     return named
 
 
-def differences(runs: Sequence[ReportedRun]) -> dict[str, list[Any]]:
+def differences(runs: Sequence[ReportedRun]) -> dict[str, Sequence[object]]:
     """Each run's value of whatever is not the same in all. Data is compared by content."""
-    found: dict[str, list[Any]] = {}
+    found: dict[str, Sequence[object]] = {}
     for name in ("package", "task"):
         if len(set(values := [getattr(run.record, name) for run in runs])) > 1:
             found[name] = values

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -37,7 +36,7 @@ def comparison_page(runs: Sequence[ReportedRun]) -> str:
     )
 
 
-def render(template: str, package: str = "padless.report", **values: Any) -> str:
+def render(template: str, package: str = "padless.report", **values: object) -> str:
     """A template of `package`, which may extend the report's own."""
     page = _environment(package).get_template(template).render(values)
     return page.encode(errors="backslashreplace").decode()
@@ -63,10 +62,11 @@ def _environment(package: str) -> Environment:
     return environment
 
 
-def _visible(value: Any) -> Any:
+def _visible(value: object) -> object:
     """A browser would drop control characters, which are often why a row went wrong."""
-    plain = isinstance(value, str) and not isinstance(value, Markup)
-    return printable(value.replace("\r\n", "\n")) if plain else value
+    if isinstance(value, str) and not isinstance(value, Markup):
+        return printable(value.replace("\r\n", "\n"))
+    return value
 
 
 def _marked(sample: dict[str, str]) -> dict[str, tuple[str, str, str]]:

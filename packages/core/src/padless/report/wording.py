@@ -3,7 +3,8 @@
 import json
 import math
 import re
-from typing import Any
+
+from padless.tasks.base import Value
 
 _METRICS = {"f1": "F1", "macro_f1": "macro F1", "micro_f1": "micro F1", "mcc": "MCC", "mse": "MSE"}
 _METRICS |= {"pearson": "Pearson", "spearman": "Spearman"}
@@ -46,7 +47,7 @@ def duration(seconds: float) -> str:
     return f"{hours} h {minutes} min" if hours else f"{seconds / 60:.1f} min"
 
 
-def answer(value: str | list[str] | float) -> str:
+def answer(value: Value) -> str:
     if isinstance(value, list):
         return ", ".join(value) or "(no label)"
     if isinstance(value, str):
@@ -54,7 +55,7 @@ def answer(value: str | list[str] | float) -> str:
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
 
 
-def setting(value: Any) -> str:
+def setting(value: object) -> str:
     if value is None or value == "":
         return "not set"
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

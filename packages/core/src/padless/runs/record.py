@@ -119,12 +119,12 @@ def _damaged(path: Path) -> UserError:
     )
 
 
-def to_json(value: Any, indent: int | None = None, ascii_only: bool = False) -> str:
+def to_json(value: object, indent: int | None = None, ascii_only: bool = False) -> str:
     """Strict JSON, which has no NaN or infinity: they become null."""
     return json.dumps(_finite(value), ensure_ascii=ascii_only, indent=indent, default=str)
 
 
-def _finite(value: Any) -> Any:
+def _finite(value: object) -> object:
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     if isinstance(value, dict):

@@ -17,12 +17,11 @@ import requests
 from packaging.pylock import PackageSdist, PylockSelectError
 
 from bundle_models import copy_model
-from pins import ROOT, find_uv
+from pins import ROOT, SIBLINGS, find_uv
 from platforms import PLATFORMS, PYTHONS, LockedFile, export_lock, select_files
 
 FORMAT = 1
 MANIFEST = "bundle.json"
-PACKAGES = ("padless", "hf_trainer", "ms_lstm", "fairseq_bart")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -30,7 +29,7 @@ def parse_arguments() -> argparse.Namespace:
     python = "{}.{}".format(*sys.version_info)
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("package", choices=PACKAGES)
+    add("package", choices=["padless", *SIBLINGS])
     add("--extra", choices=["npu"], help="add torch_npu to hf_trainer")
     add("--platform", choices=PLATFORMS, default=here, required=not here, help="default: this one")
     add(

@@ -15,9 +15,8 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from pins import ROOT, find_uv
+from pins import ROOT, SIBLINGS, find_uv
 
-SIBLINGS = ("hf_trainer", "ms_lstm", "fairseq_bart")
 ROUTES = ("tool-wheels", "tool-git", "uvx-git", "pip-wheels")
 BIN = "Scripts" if os.name == "nt" else "bin"
 

@@ -20,6 +20,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+SIBLINGS = sorted(path.parent.name for path in ROOT.glob("packages/*/src/*/sibling.py"))
 BLOCK = re.compile(r"^constraint-dependencies = \[$.*?^\]$", re.MULTILINE | re.DOTALL)
 
 

@@ -3,8 +3,7 @@ import pytest
 from ms_lstm.sibling import SIBLING
 from padless.devices.ascend.cann import find_cann
 from padless.devices.device import Device
-from padless.doctor.checkup import examine
-from padless.doctor.trial import run_trial
+from padless.doctor.checkup import examine, run_trial
 
 
 @pytest.mark.slow

@@ -70,8 +70,8 @@ def test_a_sibling_that_is_not_there_is_refused_by_name():
 
 
 def test_the_core_names_no_sibling():
-    assert SIBLINGS == ["fairseq_bart", "hf_trainer", "ms_lstm"]
-    for path in (PACKAGES / "core/src/padless").glob("d[eo][vc]*/**/*.py"):
+    assert SIBLINGS
+    for path in (PACKAGES / "core/src/padless").glob("**/*.py"):
         assert not [name for name in SIBLINGS if name in path.read_text(encoding="utf-8")], path
 
 

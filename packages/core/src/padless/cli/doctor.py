@@ -11,8 +11,7 @@ from padless.notices import printable
 
 if TYPE_CHECKING:
     from padless.devices.device import Device
-    from padless.doctor.checkup import Checkup
-    from padless.doctor.trial import Trial
+    from padless.doctor.checkup import Checkup, Trial
 
 _SOFTWARE = {
     "nvidia_driver": "NVIDIA driver",

@@ -13,8 +13,6 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from fsspec.compression import compr
-
 from fairseq_bart.corpus.options import CorpusOptions
 from padless import UserError
 from padless.notices import chose, warn
@@ -168,7 +166,11 @@ def _suffix(path: Path) -> str:
 def _open(path: Path, encoding: str | None) -> Iterator[tuple[IO[str], IO[bytes]]]:
     try:
         with path.open("rb") as raw:
-            stream = compr[_COMPRESSIONS.get(path.suffix.lower())](raw, mode="rb")
+            stream = raw
+            if compression := _COMPRESSIONS.get(path.suffix.lower()):
+                from fsspec.compression import compr
+
+                stream = compr[compression](raw, mode="rb")
             head = stream.peek(4096)[:4096]
             if encoding is None and head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
                 encoding = "utf-16"

@@ -5,7 +5,9 @@
 import pytest
 
 from padless import UserError
+from padless.data import limits
 from padless.data.options import ReadOptions
+from padless.data.predicting.inputs import open_inputs
 from padless.data.splits import load_for_evaluation
 
 
@@ -161,3 +163,43 @@ def test_a_label_column_named_like_a_date_is_not_dropped_silently(table, refusal
 def test_quantities_with_units_are_not_taken_for_classes(english, refusal):
     rows = [(f"{english[n % 12]} {n}", f"{n % 30}%") for n in range(90)]
     assert "plain numbers" in refusal(rows)
+
+
+def test_a_full_column_beats_a_sparse_nested_one_of_its_name(read, english, moods):
+    rows = [{"text": text, "label": mood} for text, mood in zip(english, moods, strict=True)]
+    for row, old in zip(rows, ("a", "b", "a"), strict=False):
+        row["meta"] = {"label": old, "text": row["text"].upper()}
+    found = read(rows)
+    assert (found.texts, found.labels) == (english, moods)
+
+
+@pytest.mark.parametrize("header", [["title\tbody\tlabel"], []])
+def test_a_title_and_a_body_are_joined(save, read, english, moods, header):
+    titles, bodies = ["", *(text.upper() for text in english[1:])], [*english[:-1], ""]
+    path = save("a.tsv", [*header, *map("\t".join, zip(titles, bodies, moods, strict=True))])
+    joined = [f"{title} {body}".strip() for title, body in zip(titles, bodies, strict=True)]
+    offer = "title,body" if header else "'column 1,column 2'"
+    assert f"give --text-column {offer}, which joins them" in read(path).warnings
+    found = read(path, text_column="1,2")
+    assert (found.texts, found.pairs, found.skipped) == (joined, None, 0)
+    assert load_for_evaluation(path, ReadOptions(), found.schema).texts == joined
+    with open_inputs(path, ReadOptions(), found.schema) as inputs:
+        assert next(inputs.chunks()).texts == joined
+
+
+def test_the_join_is_offered_and_never_half_made(table, read, refusal, save, english, capsys):
+    schema = read(table("title:other body:long label:bit"), text_column="title,body").schema
+    read(table("title:other body:long label:bit"))
+    assert "give --text-column title,body" in capsys.readouterr().err
+    rows = [f"{text.upper() if n else ''}\t{text}\t{n % 2}" for n, text in enumerate(english)]
+    assert "give --text-column 1,2" in refusal(save("b.tsv", rows))
+    with pytest.raises(UserError, match="reads 'title' and 'body' as one text"):
+        load_for_evaluation(table("body:long label:bit"), ReadOptions(), schema)
+
+
+@pytest.mark.parametrize("form", ["{t}\tc{c}", "intent_number_{c}\t{t}", "{c}\t{t}", "{t},k{c}"])
+@pytest.mark.parametrize(("classes", "rows"), [(7_051, 9_000), (limits.CLASSES, 40_000)])
+def test_thousands_of_classes_need_no_header(save, read, form, classes, rows):
+    lines = [form.format(t=f"remark number {n} of many", c=n % classes) for n in range(rows)]
+    found = read(save("a.csv", lines))
+    assert (len(found.schema.labels), found.texts[0]) == (classes, "remark number 0 of many")

@@ -161,3 +161,113 @@ def test_an_object_is_no_label_but_its_field_is(read, refusal, english, moods):
 def test_a_number_in_parentheses_keeps_its_spelling(read, english):
     labels = ["(1)", "1"] * 6
     assert read(list(zip(english, labels, strict=True))).labels == labels
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda x: "[" + ", ".join(x) + "]",
+        lambda x: "[" + "; ".join(x) + "]",
+        lambda x: "{" + ",".join(x) + "}",
+        lambda x: "【" + "，".join(x) + "】",
+        lambda x: ", ".join(map(repr, x)),
+        lambda x: " ".join(f'"{label}"' for label in x),
+        lambda x: "[" + ", ".join(f"u'{label}'" for label in x) + "]",
+        lambda x: "c(" + ", ".join(f'"{label}"' for label in x) + ")",
+        lambda x: f"array({x}, dtype=object)",
+        lambda x: "#".join(x),
+        lambda x: str({label: label in x for label in "abc"}),
+        lambda x: "{" + ",".join(f"{label}:{int(label in x)}" for label in "abc") + "}",
+        lambda x: ";".join(f"{label}={int(label in x)}" for label in "abc"),
+        lambda x: str({"choices": x}),
+        lambda x: "{labels: [" + ", ".join(x) + "]}",
+        lambda x: {"labels": x},
+        lambda x: [{"id": ord(label), "name": label} for label in x],
+        lambda x: str([{"label": label} for label in x]),
+    ],
+)
+def test_a_list_or_an_object_in_any_usual_spelling(rows, read, form):
+    lists = [["a"], ["a", "b"], ["b", "c"], ["c"]] * 3
+    assert read(rows(map(form, lists))).labels == list(map(set, lists))
+
+
+@pytest.mark.parametrize("mark", [",", " ", ", ", ";"])
+def test_vectors_of_bits_need_no_brackets(rows, read, mark):
+    assert read(rows(map(mark.join, ["101", "010"]))).labels == [{"0", "2"}, {"1"}]
+    assert read(rows(map(mark.join, ["10", "01"]))).labels == ["0", "1"]
+    assert read(rows(["0,1", "1,1"]), task="regression").labels == [0.1, 1.1]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["['a', 'b'", "['a']", "['b']"],
+        ["[a", "b]"],
+        ['{"a": 0.9, "b": 0.1}', '{"a": 0.2, "b": 0.8}'],
+        [[{"label": "a", "score": 0.9}], [{"label": "b", "score": 0.8}]],
+        [[["a", "x"]], [["b", "y"]]],
+    ],
+)
+def test_a_class_name_with_a_piece_of_syntax_is_a_question(rows, read, refusal, cells):
+    assert "pieces of a list or an object" in refusal(rows(cells * 3), task="multi-label")
+    assert "--task single-label" in refusal(rows(cells * 3))
+
+
+def test_brackets_and_quotes_that_belong_to_a_name_stay(rows, read):
+    names = ["[0-10)", "[10-20)", ":)", "kids' books", "'80s", '5" disks', "a (b)", "A#B"]
+    assert read(rows(names * 2)).labels == names * 2
+    assert read(rows(["[a", "b]"] * 3), task="single-label").schema.labels == ("[a", "b]")
+
+
+def test_empty_lists_beside_single_labels_are_not_yet_annotated(rows, read):
+    cells = [["a"], [], ["b"]] * 2
+    assert (read(rows(cells)).labels, read(rows(cells)).skipped) == (["a", "b"] * 2, 2)
+    assert read(rows(cells), task="multi-label").labels == [{"a"}, set(), {"b"}] * 2
+    for none, a, b in ([0, 0], [1, 0], [0, 1]), ({"0": 0}, {"0": 1}, {"1": 1}):
+        assert read(rows([a, none, b])).labels == [{"0"}, set(), {"1"}]
+
+
+@pytest.mark.parametrize(
+    ("cells", "skipped"),
+    [
+        ([0, 1, 2] * 10 + [-1], 1),
+        ([1, 2, 3, 4, 5] * 5 + ["-1.0"], 1),
+        ([0, 1] * 15 + [-1], 0),
+        ([-2, 0, 1, 2] * 10 + [-1], 0),
+        ([-1, 0, 1, 2] * 5, 0),
+    ],
+)
+def test_a_rare_minus_one_off_the_scale_is_no_label(rows, read, cells, skipped):
+    found = read(rows(cells))
+    assert (found.skipped, "-1" in found.schema.labels) == (skipped, not skipped)
+    assert "-1" in read(rows(cells), task="single-label").schema.labels
+
+
+@pytest.mark.parametrize(
+    ("column", "cells"),
+    [
+        ("label", [["a", "b"]] * 12),
+        ("label", range(12)),
+        ("label", [f"r{n}x" for n in range(8)]),
+        ("label", [[f"r{n}x"] for n in range(12)]),
+        ("label", ["2024-01-05", "2024-01-06"] * 6),
+        ("label", [1709287200.5 + n for n in range(12)]),
+        ("label", ["al@example.com", "bo@example.com"] * 6),
+        ("batch", [f"0f8fad5b-d9cb-469f-a165-70867728950{n % 2}" for n in range(12)]),
+        ("annotation_id", [7, 8] * 6),
+        ("label_time", [n / 7 for n in range(12)]),
+        ("annotator", [1, 2] * 6),
+        ("labelled_by", ["al", "bo"] * 6),
+        ("userName", ["al", "bo"] * 6),
+        ("标注人", ["甲", "乙"] * 6),
+    ],
+)  # fmt: skip
+def test_bookkeeping_is_never_the_label_unasked(rows, refusal, column, cells):
+    message = refusal(rows(cells, column))
+    assert "--label-column" in message or "--task" in message
+
+
+def test_a_user_is_the_label_when_asked_and_a_users_rating_anyway(rows, read):
+    assert read(rows(["al", "bo"] * 6, "author"), label_column="author").labels == ["al", "bo"] * 6
+    assert read(rows([1, 2] * 6, "user_rating")).labels == ["1", "2"] * 6
+    assert read(rows([1, 2] * 6, "category_id")).labels == ["1", "2"] * 6

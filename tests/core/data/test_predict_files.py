@@ -206,3 +206,13 @@ def test_a_csv_with_unusual_headings_is_a_table(save):
 def test_a_json_map_of_ids_gives_its_texts(save, english):
     by_id = {f"a{at}": text for at, text in enumerate(english)}
     assert everything(save("a.json", json.dumps(by_id)))[2] == english
+
+
+def test_changed_cells_are_counted_and_exact_output_changes_none(tmp_path, capsys):
+    rows = [["+44 20 7946 0000"], ["=1"], ["-1"]]
+    written(tmp_path / "a.tsv", ["phone"], rows)
+    assert "in front of 2 cells" in capsys.readouterr().err
+    with open_output(tmp_path / "b.tsv", ["phone"], [], exact=True) as output:
+        output.write(rows, [[]] * 3)
+    assert (tmp_path / "b.tsv").read_text().splitlines()[1:] == [row[0] for row in rows]
+    assert capsys.readouterr().err == ""

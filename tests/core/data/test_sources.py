@@ -262,3 +262,29 @@ def test_files_without_a_header_share_the_chosen_columns(save, english, moods):
     assert splits.valid.texts == splits.train.texts == [title.strip() for title in titles]
     pairs = load_splits(file, ReadOptions(text_column="3", pair_column="2"), valid="none")
     assert load_for_evaluation(file, ReadOptions(), pairs.schema).texts == english
+
+
+@pytest.mark.parametrize(
+    ("texts", "labels"),
+    [
+        ("{}_text.txt", "{}_labels.txt"),
+        ("x_{}.txt", "y_{}.txt"),
+        ("{}.txt", "{}.label"),
+        ("{}/seq.in", "{}/label"),
+    ],
+)
+def test_texts_and_labels_may_lie_in_two_files(tmp_path, save, english, moods, texts, labels):
+    for split, rows in (("train", slice(8)), ("dev", slice(8, 12))):
+        save(texts.format(split), [*english[rows], ""])
+        save(labels.format(split), moods[rows])
+    splits = load_splits(tmp_path, ReadOptions())
+    assert (splits.train.texts, splits.valid.texts) == (english[:8], english[8:])
+    assert splits.train.targets.tolist() == [1, 0] * 4
+
+
+@pytest.mark.parametrize("names", [["0\tpos", "1\tneg"], ["neg,1", "pos,0"], ["pos", "neg"]])
+def test_a_file_of_label_names_is_used(tmp_path, save, read, refusal, english, moods, names):
+    save("texts.txt", english), save("labels.txt", [0, 1] * 6), save("mapping.txt", names)
+    assert read(tmp_path).labels == moods
+    save("texts.txt", english[1:])
+    assert "has 11 lines, but" in refusal(tmp_path)

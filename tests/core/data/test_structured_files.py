@@ -144,3 +144,20 @@ def test_the_old_excel_format(tmp_path, read, chinese):
     workbook.save(str(tmp_path / "a.xls"))
     found = read(tmp_path / "a.xls")
     assert (found.texts, found.labels) == (chinese, ["0", "1"] * 6)
+
+
+@pytest.mark.parametrize(("indent", "line"), [(None, 3), (1, 10)])
+def test_half_an_emoji_is_warned_about_with_its_line(save, read, records, indent, line):
+    records[0]["text"], records[1]["text"] = "whole 😀", "a path, C:\\ud83d"
+    records[2]["text"] = "cut off \ud83d"
+    path = save("a.jsonl", [json.dumps(record, indent=indent) for record in records])
+    assert f"lone surrogate, is read as \ufffd (line {line})" in read(path).warnings
+
+
+def test_splits_may_stand_beside_other_keys(save, read, records, english):
+    document = {"oos_train": records[:1], "train": records[:8], "test": records[8:], "info": {}}
+    splits = load_splits(save("a.json", json.dumps(document)), ReadOptions(), valid="none")
+    assert (splits.train.texts, splits.test.texts) == (english[:8], english[8:])
+    assert "nothing is read from 'oos_train' beside it" in splits.warnings[0]
+    classes = {"train": english[:4], "test": english[4:8], "bus": english[8:]}
+    assert read(save("b.json", json.dumps(classes))).counts == {"train": 4, "test": 4, "bus": 4}

@@ -2,6 +2,7 @@
 
 formats/     bytes to a `Table` of cells: encodings, dialects, headers
 sources/     what a path, a name or an object holds: one table, or a table for each split
+annotations/ the layouts of Label Studio, doccano, Prodigy and chat rows
 columns/     which columns are the text and the label
 labels/      label cells to a task and targets
 reading      a table to `Examples`

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from padless.data.cells import as_number
 from padless.data.examples import Examples
-from padless.data.labels.parsing import SEPARATORS
+from padless.data.labels.literals import COMMA, HASH
 from padless.data.schema import Schema
 from padless.data.table import Places, counted, listed
 from padless.errors import UserError
@@ -49,6 +49,8 @@ def require_something_to_learn(examples: Examples, schema: Schema) -> None:
     if schema.task_type.has_labels and len(schema.labels) < 2:
         only = f"only one class, {listed(schema.labels)}" if schema.labels else "no labels"
         raise UserError(f"{place} has {only}, and training needs at least two. {cure}")
+    if not schema.task_type.differs(examples.targets, examples.targets[:1]).any():
+        raise UserError(f"{place} has the same labels in every row. {cure}")
 
 
 def training_warnings(examples: Examples, schema: Schema, unit: str) -> list[str]:
@@ -87,7 +89,7 @@ def _class_warnings(examples: Examples, schema: Schema, unit: str) -> list[str]:
             f"most labels are numbers, but {listed(labels[at] for at in words)} will be learned as "
             "a class too. If it stands for no label, empty those cells."
         )
-    lists = [label for label in labels if re.search(SEPARATORS[0], label)]
+    lists = [label for label in labels if re.search(f"{COMMA}|{HASH}", label)]
     if lists and schema.task_type.one_label:
         found.append(
             f"labels such as {listed(lists[:1])} are read as one class each. If they list several "

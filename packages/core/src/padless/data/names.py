@@ -23,7 +23,7 @@ _LESSER_TEXT = _set("""
 _LABEL = _set("label labels goldlabel truelabel y 标签 標籤 标签列 类别标签 分类标签 情感标签")
 _LESSER_LABEL = _set("""
     label labels target targets class classes category categories sentiment polarity emotion
-    intent topic topics tag tags stance quality duplicate spam gold annotation
+    cats intent topic topics tag tags stance quality duplicate spam gold annotation
     标签 类别 分类 类型 类目 情感 情绪 极性 倾向 意图 主题 标注 類別 分類
 """)
 _SCORE = _set("""
@@ -31,7 +31,7 @@ _SCORE = _set("""
     评分 分数 得分 打分 分值 星级 相似度
 """)
 _ID = _set("""
-    id ids idx index no uid guid uuid pid qid key row unnamed url link path
+    id ids idx index no uid guid uuid pid qid key row unnamed url link path hash
     序号 编号 索引 行号 单号 链接
 """)
 _DATE = _set("date time timestamp datetime year month day created updated 日期 时间 年份")
@@ -40,6 +40,10 @@ _ABOUT_THE_ROW = _set("""
     filename genre keyword keywords location country city count length len votes likes
     confidence weight remark remarks note notes prediction
     来源 用户 作者 昵称 语言 地区 备注 点赞 字数 关键词 标注人 标注员 处理人 姓名
+""")
+_USER = _set("""
+    user username author annotator annotators approver labeler labeller rater reviewer worker coder
+    email by 用户 用户名 作者 昵称 姓名 账号 标注人 标注员 标注者 审核人 审核员 处理人
 """)
 _PAIRS = (
     ("premise", "hypothesis"),
@@ -83,7 +87,11 @@ def label_rank(name: str) -> int:
     """2 for a name that says "label", 1 for one that is often the label, else 0."""
     if key(name) in _LABEL:
         return 2
-    return int(_mentions(name, _LESSER_LABEL | _SCORE) and not is_about_the_row(name))
+    # `category_id` is the category, but `annotation_id` and `label_time` are bookkeeping.
+    is_record = _ends_in(name, _DATE | _USER) or re.match(r"(annotation|标注)(id|编号)", key(name))
+    return int(
+        _mentions(name, _LESSER_LABEL | _SCORE) and not (is_record or is_about_the_row(name))
+    )
 
 
 def is_score(name: str) -> bool:
@@ -92,6 +100,11 @@ def is_score(name: str) -> bool:
 
 def is_id_or_date(name: str) -> bool:
     return _mentions(name, _ID | _DATE)
+
+
+def is_user(name: str) -> bool:
+    """Whether this names a person: `labelled_by` and `user_name` do, and `user_rating` does not."""
+    return _ends_in(re.sub(r"(?i)[\W_]*(name|\d+)$", "", name), _USER) or _ends_in(name, _USER)
 
 
 def is_about_the_row(name: str) -> bool:
@@ -131,6 +144,11 @@ def natural_order(name: str) -> tuple[list[tuple[float, str]], str]:
         return [(float("-inf"), ""), (float(name), "")], name
     parts = re.split(r"(\d+)", name.casefold())
     return [(float(part), "") if at % 2 else (0, part) for at, part in enumerate(parts)], name
+
+
+def _ends_in(name: str, vocabulary: frozenset[str]) -> bool:
+    last = "".join(words(name)[-1:])
+    return last in vocabulary if last.isascii() else last.endswith(tuple(vocabulary))
 
 
 def _mentions(name: str, vocabulary: frozenset[str]) -> bool:

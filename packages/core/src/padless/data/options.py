@@ -14,7 +14,7 @@ class ReadOptions(BaseModel):
     )
 
     text_column: str | None = None
-    """The column of texts, by name or by number from 1."""
+    """The column of texts, by name or by number from 1. Several, as in title,body, are joined."""
     pair_column: str | None = None
     """The column with the second text of each pair, or "none" for single texts."""
     label_column: str | None = None

@@ -1,26 +1,30 @@
 """From a table to examples, accounting for every row that is left out."""
 
 import re
+import shlex
 from array import array
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress, islice
 
 import numpy as np
 from numpy.typing import NDArray
 
 from padless.data import limits, names
+from padless.data.annotations.detect import read_export
+from padless.data.annotations.export import Export
+from padless.data.annotations.votes import count_votes
 from padless.data.cells import as_number, as_text
 from padless.data.columns.choosing import Roles, Unlabelled, choose_columns
 from padless.data.columns.profiles import Column, columns_of
 from padless.data.examples import Examples
-from padless.data.labels.parsing import distinct_cells
+from padless.data.labels.parsing import parse_cells
 from padless.data.labels.targets import (
     LabelCells,
     learn_targets,
     match_targets,
 )
 from padless.data.schema import Schema
-from padless.data.table import Places, Request, Table, counted, listed
+from padless.data.table import Places, Request, Table, counted, joined, listed
 from padless.errors import UserError
 
 _TOTAL = re.compile(r"(grand |sub-?)?total:?|sum|average|[合总小]计：?|平均", re.IGNORECASE)
@@ -37,6 +41,8 @@ class Reading:
     warnings: tuple[str, ...]
     # Other columns of prose, by name.
     unused: tuple[str, ...]
+    # The flag that would join the first of those to the text.
+    join_flag: str
     # The data's own order of its classes, where it has one.
     class_names: tuple[str, ...]
 
@@ -44,9 +50,14 @@ class Reading:
 def read_examples(table: Table, request: Request) -> Reading:
     lines, cells, left_out = _gather(table)
     columns = columns_of(table.columns, cells)
+    if export := read_export(table, columns, request):
+        lines = lines[[annotation.row for annotation in export.annotations]]
+        table, cells = _table_of(export, table)
+        columns = columns_of(table.columns, cells)
     roles = choose_columns(table, columns, request)
-    texts = [texts_of(column, lines, table) for column in (roles.text, roles.pair) if column]
-    distinct, codes = distinct_cells(roles.labels, table.class_names, table.source)
+    texts = [_texts_of(column, lines, table) for column in (roles.text, roles.pair) if column]
+    labels = parse_cells(roles.labels, table, request)
+    label_column = ",".join(column.name for column in roles.labels)
     keep = np.ones(len(lines), dtype=bool)
 
     def leave_out(reason: str, mask: NDArray[np.bool_]) -> None:
@@ -56,9 +67,15 @@ def read_examples(table: Table, request: Request) -> Reading:
     has_text = np.all([np.fromiter(map(bool, side), bool, len(side)) for side in texts], axis=0)
     for row in np.flatnonzero(~has_text).tolist():
         keep[row] = any(as_text(column[row]) for column in cells)
+    excluded = np.full(len(lines), None)
+    if export:
+        verdicts = count_votes(export, label_column, list(zip(*texts, strict=True)), labels)
+        labels, excluded = verdicts.labels, verdicts.excluded
+        table = replace(table, warnings=(*table.warnings, *verdicts.agreement))
+        keep &= verdicts.first
     leave_out("that repeat the header", _repeated_headers(table, roles, texts[0]))
     leave_out("of dashes", _ruled_row(cells))
-    leave_out("of totals", _totals_row(cells, codes, roles))
+    leave_out("of totals", _totals_row(cells, labels.codes, roles))
     leave_out("with no text", ~has_text)
     if not keep.any():
         raise UserError(
@@ -66,9 +83,15 @@ def read_examples(table: Table, request: Request) -> Reading:
             f"{f' or in {roles.pair.name!r}' if roles.pair else ''}. Fill it, or choose another "
             "with --text-column."
         )
+    for reason in dict.fromkeys(filter(None, excluded)):
+        leave_out(reason, excluded == reason)
+    if not keep.any():
+        counts = [f"{counted(rows.count)} {why}" for why, rows in left_out.items() if rows.count]
+        raise Unlabelled(f"{table.source} has no labels, only {joined(counts)}. Annotate more.")
 
-    label_column = ",".join(column.name for column in roles.labels)
-    found = LabelCells(distinct, codes[keep], lines[keep], label_column, table.source, table.unit)
+    codes = labels.codes
+    place = {"column": label_column, "source": table.source, "unit": table.unit}
+    found = LabelCells(labels.distinct, codes[keep], labels.exhaustive, lines=lines[keep], **place)
     if request.schema is None:
         targets = learn_targets(found, request.options.task)
     else:
@@ -96,6 +119,7 @@ def read_examples(table: Table, request: Request) -> Reading:
             if rows.count
         ),
         *targets.notes,
+        *([] if request.schema else _offer_to_join(table, roles, has_text)),
         *([] if request.schema or request.options.pair_column else _half_pairs(table, columns)),
         *_split_markers(table, [c for c in columns if c not in roles.labels]),
     ]
@@ -107,8 +131,41 @@ def read_examples(table: Table, request: Request) -> Reading:
         sum(where.count for where in left_out.values()),
         tuple(warnings),
         tuple(column.name for column in roles.unused),
+        _join_flag([roles.text, *roles.unused[:1]]),
         tuple(table.class_names.get(label_column, ())),
     )
+
+
+def _table_of(export: Export, table: Table) -> tuple[Table, list[list[object]]]:
+    """The export with a row for each annotation, and its cells by column."""
+    rows = [annotation.cells for annotation in export.annotations]
+    header = list(dict.fromkeys(name for row in rows for name in row))
+    table = replace(
+        table,
+        format=f"{export.name}, {table.format}",
+        columns=header,
+        warnings=(*table.warnings, *export.warnings),
+        answers=export.labels,
+        bookkeeping=export.bookkeeping,
+    )
+    return table, [[row.get(name) for row in rows] for name in header]
+
+
+def _join_flag(columns: list[Column]) -> str:
+    in_order = sorted(columns, key=lambda column: column.position)
+    return f"--text-column {shlex.quote(','.join(column.name for column in in_order))}"
+
+
+def _offer_to_join(table: Table, roles: Roles, has_text: NDArray[np.bool_]) -> list[str]:
+    """Where rows were left out that have a text in the other of two columns."""
+    both = [roles.text, *([roles.pair] if roles.pair else roles.unused[:1])]
+    rows = np.flatnonzero(~has_text).tolist()
+    if not any(as_text(column.cells[row]) for row in rows for column in both):
+        return []
+    return [
+        f"{table.source}: some rows have only one of {listed(c.name for c in both)}. If those are "
+        f"parts of one text, give {_join_flag(both)}, which joins them and keeps such rows."
+    ]
 
 
 def _half_pairs(table: Table, columns: list[Column]) -> list[str]:
@@ -161,7 +218,7 @@ def broken_rows_error(table: Table, where: Places) -> UserError:
     )
 
 
-def texts_of(column: Column, lines: NDArray[np.int64], table: Table) -> list[str]:
+def _texts_of(column: Column, lines: NDArray[np.int64], table: Table) -> list[str]:
     texts = list(map(as_text, column.cells))
     longest = max(texts, key=len, default="")
     if len(longest) > limits.ROW_CHARACTERS:

@@ -208,5 +208,6 @@ def _announce_columns(reading: Reading, options: ReadOptions) -> None:
         chose("Pair column", schema.pair_column, "--pair-column")
     elif reading.unused:
         chose("Pair column", "none", "--pair-column", f"leaving {listed(reading.unused)} unused")
+        note(f"To join two columns into one text, give {reading.join_flag}")
     if options.label_column is None:
         chose("Label column", schema.label_column, "--label-column")

@@ -49,6 +49,9 @@ class Table:
     # For columns that hold indexes, as those of the `datasets` library do.
     class_names: Mapping[str, Sequence[str]] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
+    # Of an annotation tool's export: the columns of its annotators' answers, and its own.
+    answers: tuple[str, ...] = ()
+    bookkeeping: frozenset[str] = frozenset()
     # What the last pass over the rows had to repair, and where.
     repairs: defaultdict[str, Places] = field(default_factory=lambda: defaultdict(Places))
 

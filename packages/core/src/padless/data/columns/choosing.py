@@ -4,14 +4,13 @@ Where two readings stay plausible, the user is asked.
 """
 
 import shlex
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from padless.data import names
 from padless.data.cells import as_flag
+from padless.data.columns.lookup import Lookup, holds_labels_of
 from padless.data.columns.profiles import Column
-from padless.data.labels.parsing import label_key
-from padless.data.schema import Schema
+from padless.data.labels.literals import labels_in, not_classification
 from padless.data.table import Request, Table, listed
 from padless.errors import UserError
 
@@ -29,14 +28,19 @@ class Roles:
     # Other columns of prose, which the user may have meant as the second text.
     unused: tuple[Column, ...] = ()
 
+    @property
+    def read(self) -> list[Column]:
+        """The table's own columns that the texts come from."""
+        return [part for c in (self.text, self.pair) if c for part in c.parts or (c,)]
+
 
 def choose_columns(table: Table, columns: list[Column], request: Request) -> Roles:
-    chooser = _Chooser(table, columns, request)
-    labels = chooser.given_labels() if request.labelled else ()
+    chooser = _Chooser(table, columns, request, Lookup(table, columns, request))
+    labels = chooser.lookup.given_labels() if request.labelled else ()
     roles = chooser.texts(labels)
     if request.labelled and not labels:
-        labels = chooser.labels([c for c in columns if c not in (roles.text, roles.pair)])
-    if roles.text in labels or roles.pair in labels or roles.text is roles.pair:
+        labels = chooser.labels([c for c in chooser.candidates() if c not in roles.read])
+    if set(roles.read) & set(labels) or len(set(roles.read)) < len(roles.read):
         raise UserError("--text-column, --pair-column and --label-column must all differ.")
     return replace(roles, labels=labels, unused=tuple(c for c in roles.unused if c not in labels))
 
@@ -46,19 +50,16 @@ class _Chooser:
     table: Table
     columns: list[Column]
     request: Request
+    lookup: Lookup
 
-    def given_labels(self) -> tuple[Column, ...]:
-        given, schema = self.request.options.label_column, self.request.schema
-        if given:
-            if one := self._find(given):
-                return (one,)
-            return tuple(self._flagged(name, "--label-column") for name in given.split(","))
-        if schema and schema.label_column and (one := self._remembered(schema.label_column)):
-            return (one,)
-        found = [
-            self._remembered(name) for name in ((schema and schema.label_column) or "").split(",")
+    def candidates(self) -> list[Column]:
+        """All but a tool's bookkeeping, and sparse nested fields that repeat a column's name."""
+        return [
+            c
+            for c in self.columns
+            if self.columns[c.position].name not in self.table.bookkeeping
+            if not c.path or not any(_overshadows(other, c) for other in self.columns)
         ]
-        return () if None in found else tuple(column for column in found if column)
 
     def texts(self, labels: tuple[Column, ...]) -> Roles:
         options, schema = self.request.options, self.request.schema
@@ -68,22 +69,26 @@ class _Chooser:
             raise UserError(f"The model reads {kind}, so --pair-column cannot say otherwise.")
         text = pair = None
         if schema:
-            text, pair = self._remembered(schema.text_column), self._remembered(schema.pair_column)
+            text = None if options.text_column else self.lookup.remembered_text(schema.text_column)
+            pair = None if options.pair_column else self.lookup.remembered_text(schema.pair_column)
         if options.text_column:
-            text = self._flagged(options.text_column, "--text-column")
+            text = self.lookup.flagged_text(options.text_column, "--text-column")
         if options.pair_column and not single:
-            pair = self._flagged(options.pair_column, "--pair-column")
+            pair = self.lookup.flagged_text(options.pair_column, "--pair-column")
         wants_pair = schema is not None and schema.pairs
-        if text and (pair or not wants_pair) and (schema or pair or single):
+        if text and (pair or not wants_pair) and (schema or pair or single or text.parts):
             return Roles(text, pair)
 
-        rest = [c for c in self.columns if c not in labels and c is not pair]
+        rest = [c for c in self.candidates() if c not in labels and c is not pair]
+        rest = [c for c in rest if c.name not in self.table.answers]
         free = self._text_candidates(rest)
+        if not self.table.named and not any(c.is_categorical for c in self.columns):
+            free = [c for c in free if not c.has_many_classes] or free
         if not single and not pair and (both := self._pair(rest, free, text, wants_pair)):
             return Roles(*both)
         if wants_pair and not pair:
             raise UserError(
-                f"The model reads pairs, but {self.table.source} has {self._all()}. Name the two "
+                f"The model reads pairs, but {self.table.source} has {self.lookup.described()}. Name the two "
                 "texts with --text-column and --pair-column."
             )
         text = text or self._single_text(free)
@@ -93,11 +98,10 @@ class _Chooser:
     def _text_candidates(self, columns: list[Column]) -> list[Column]:
         if len(self.columns) == 1 and not (self.columns[0].is_object or self.request.labelled):
             return columns
-        named = [c for c in columns if names.text_rank(c.own_name) == 2 and not c.is_object]
+        named = [c for c in columns if names.text_rank(c.own_name) == 2]
+        named = [c for c in named if not (c.is_object or c.is_media)]
         by_value = [
-            c
-            for c in columns
-            if c.could_be_text and names.label_rank(c.own_name) + _is_choice(c) < 2
+            c for c in columns if c.could_be_text and names.label_rank(c.own_name) + c.is_choice < 2
         ]
         return [
             c for c in columns if c in by_value or (c in named and not (c.is_numeric and by_value))
@@ -120,25 +124,32 @@ class _Chooser:
         if named or len(prose) != 2 or text not in (None, prose[0]):
             return None
         # With no names to go by, two full columns of like length are the two sides of a pair.
-        is_pair = not self.table.named and (wanted or (text is None and _are_alike(*prose)))
+        # Gaps in only the first are rather those of a title.
+        is_alike = _are_alike(*prose) and prose[0].filled > prose[1].filled - 0.01
+        is_pair = not self.table.named and (wanted or (text is None and is_alike))
         return (prose[0], prose[1]) if is_pair else None
 
     def _single_text(self, free: list[Column]) -> Column:
+        if not free and (media := [c.name for c in self.columns if c.is_media]):
+            raise UserError(
+                f"{self.table.source} has no texts, but images, audio or video in {listed(media)}. "
+                "Only texts can be classified; if a column has them, give --text-column."
+            )
         if not free:
             raise UserError(
-                f"{self.table.source} has no column of texts, only {self._all()}. Name one with "
+                f"{self.table.source} has no column of texts, only {self.lookup.described()}. Name one with "
                 "--text-column, or if the columns look wrong, give --delimiter."
             )
         best = [c for c in free if names.text_rank(c.own_name) == 2]
         # A column called "review" may hold the verdict, and one called "query" a constant.
-        best = [c for c in best if not _is_choice(c)] or [
+        best = [c for c in best if not c.is_choice] or [
             c for c in best if c.length >= max(other.length for other in free) / 2
         ]
         if any(map(_is_prose, free)):
             best = [c for c in best if c.values]
         best = [c for c in best if names.key(c.own_name) == "text"] or best
         if not best:
-            best = [c for c in free if not _is_choice(c) and c.filled >= 0.5] or free
+            best = [c for c in free if not c.is_choice and c.filled >= 0.5] or free
             longest = max(c.length for c in best)
             best = [c for c in best if c.length >= min(longest / 2, 25)]
             hinted = [c for c in best if names.text_rank(c.own_name)]
@@ -147,15 +158,28 @@ class _Chooser:
         schema = self.request.schema
         best = [c for c in best if schema and c.name == schema.text_column] or best
         if len(best) > 1:
+            both = shlex.quote(",".join(map(self.lookup.handle, best[:2])))
             pair = "" if schema else " For pairs, name the second text with --pair-column."
-            raise self._ambiguous("text", best, "--text-column", pair)
+            more = f" To join two into one text, give --text-column {both}.{pair}"
+            raise self.lookup.ambiguous("text", best, "--text-column", more)
         return best[0]
 
     def labels(self, columns: list[Column]) -> tuple[Column, ...]:
         columns = [c for c in columns if not c.path or not self._inside_label(c)]
+        if answers := [c for c in columns if c.name in self.table.answers]:
+            if len(answers) > 1:
+                raise self._ambiguous_label(answers, answers)
+            return (answers[0],)
+        regions = [c for c in columns if c.region_kind]
+        columns = [c for c in columns if not (c.region_kind or names.is_user(c.own_name))]
         certain = [c for c in columns if names.label_rank(c.own_name) == 2]
         likely = [c for c in columns if names.label_rank(c.own_name) == 1 and _could_label(c)]
         others = [c for c in columns if c not in likely and _is_unnamed_candidate(c, columns)]
+        if regions and not (certain or likely):
+            place = f"{self.table.source}: the column {regions[0].name!r}"
+            raise not_classification(place, str(regions[0].region_kind))
+        if not (others or self.table.named):
+            others = [c for c in columns if c.has_many_classes and not c.is_bookkeeping]
         if self.request.schema:
             best = self._like_the_run(certain, likely, others)
         elif certain:
@@ -174,10 +198,16 @@ class _Chooser:
         if not best:
             hint = " To label new texts, use predict." if self.request.schema else ""
             raise Unlabelled(
-                f"{self.table.source} has no column of labels, only {self._all()}. Name one with "
+                f"{self.table.source} has no column of labels, only {self.lookup.described()}. Name one with "
                 f"--label-column, or if the columns look wrong, give --delimiter.{hint}"
             )
         best = [c for c in best if c.values] or best[:1]
+        if best[0].is_bookkeeping and len(best) == 1 and not self.request.schema:
+            raise UserError(
+                f"{self.table.source}: the column {best[0].name!r} looks like ids, times or users, "
+                f"such as {listed(list(best[0].values)[:3])}. Name the labels with --label-column, "
+                "even if they are these."
+            )
         if all(c.matches(best[0]) and c.is_categorical for c in best[1:]):
             return (max(best, key=lambda c: (names.label_rank(c.own_name), not c.is_numeric)),)
         raise self._ambiguous_label(best, columns)
@@ -186,7 +216,7 @@ class _Chooser:
         every = shlex.quote(",".join(c.name for c in columns if c.is_flags))
         several = sum(c.is_flags for c in best) > 1
         more = f" For a 0/1 column per label, give --label-column {every}." if several else ""
-        return self._ambiguous("label", best, "--label-column", more)
+        return self.lookup.ambiguous("label", best, "--label-column", more)
 
     def _like_the_run(
         self, certain: list[Column], likely: list[Column], others: list[Column]
@@ -199,97 +229,28 @@ class _Chooser:
             c
             for c in others
             if not self.table.named
-            or (not c.is_numeric and not c.is_flags and _holds_labels_of(schema, c))
+            or (not c.is_numeric and not c.is_flags and holds_labels_of(schema, c))
         ]
-        fitting = [c for c in certain + likely if _holds_labels_of(schema, c)]
+        fitting = [c for c in certain + likely if holds_labels_of(schema, c)]
         best = [c for c in fitting if c in certain] or fitting or certain or likely
         return [c for c in best if c.name == schema.label_column] or best
 
     def _inside_label(self, column: Column) -> bool:
         """Whether it is one field of an object such as `"labels": {"food": 1, "price": 0}`."""
         parent = self.columns[column.position]
-        return len(column.path) == 1 and column.is_flags and names.label_rank(parent.name) == 2
-
-    def _find(self, name: str) -> Column | None:
-        """By its exact name, by its name in any case and spacing, or by its number."""
-        name = name.strip()
-        for same in (str, str.casefold, names.key):
-            found = [c for c in self.columns if same(name) and same(c.name) == same(name)]
-            if len(found) > 1 and any(c.sample != found[0].sample for c in found):
-                numbers = listed((str(c.position + 1) for c in found), "or")
-                raise UserError(
-                    f"{self.table.source} has more than one column {name!r}. Rename one, or give "
-                    f"its number in the flag: {numbers}."
-                )
-            if found:
-                return found[0]
-        if name.isdecimal() and 1 <= int(name[:9]) <= len(self.table.columns):
-            return self.columns[int(name) - 1]
-        return None
-
-    def _flagged(self, name: str, flag: str) -> Column:
-        column = self._find(name)
-        if column is None:
-            raise UserError(
-                f"{flag} {shlex.quote(name)}: {self.table.source} has only {self._all()}. Give "
-                "one of these, or its number from 1."
-            )
-        return column
-
-    def _remembered(self, name: str | None) -> Column | None:
-        if name and not name.isdecimal() and (self.table.named or self._has_the_runs_layout()):
-            return self._find(name)
-        return None
-
-    def _has_the_runs_layout(self) -> bool:
-        """Without a header, positions carry over only if texts and labels are where they were."""
-        schema, by_name = self.request.schema, {c.name: c for c in self.columns}
-        if schema is None or not schema.label_column:
-            return False
-        texts = [by_name.get(name) for name in (schema.text_column, schema.pair_column) if name]
-        labels = [by_name.get(name) for name in schema.label_column.split(",")]
-        return all(c and c.could_be_text and not _is_choice(c) for c in texts) and all(
-            c and (c.is_flags if len(labels) > 1 else _holds_labels_of(schema, c)) for c in labels
+        is_label = names.label_rank(parent.name) == 2 and len(column.path) == 1
+        return is_label and (
+            column.is_flags or all(map(labels_in, filter(None, parent.raw_sample)))
         )
 
-    def _ambiguous(self, role: str, candidates: list[Column], flag: str, more: str) -> UserError:
-        lines = [
-            f"  {flag} {shlex.quote(self._handle(c))}    such as {listed(list(c.values)[:3])}"
-            for c in candidates[:12]
-        ]
-        return UserError(
-            f"{self.table.source}: the {role} could be {listed(_names(candidates), 'or')}. "
-            f"Choose one.{more}\n" + "\n".join(lines)
-        )
 
-    def _handle(self, column: Column) -> str:
-        unique = self.table.named and _names(self.columns).count(column.name) == 1
-        return column.name if unique or column.path else str(column.position + 1)
-
-    def _all(self) -> str:
-        if len(self.columns) == 1 and not self.table.named:
-            return "one column of plain lines"
-        return listed(_names(self.columns))
-
-
-def _names(columns: Iterable[Column]) -> list[str]:
-    return [column.name for column in columns]
-
-
-def _holds_labels_of(schema: Schema, column: Column) -> bool:
-    known = set(map(label_key, schema.labels))
-    return not known.isdisjoint(map(label_key, column.values)) if known else column.is_numeric
-
-
-def _is_choice(column: Column) -> bool:
-    """Whether it holds one of a few short values, or always the same."""
-    return column.length <= 25 and (
-        column.is_categorical or len(column.values) == 1 < len(column.cells) - 1
-    )
+def _overshadows(full: Column, nested: Column) -> bool:
+    same_name = full.own_name.casefold() == nested.own_name.casefold() and not full.is_object
+    return same_name and nested.filled < full.filled * (1 if full.filled == 1 else 0.9)
 
 
 def _is_prose(column: Column) -> bool:
-    return column.length >= 12 and len(column.values) > 1 and not _is_choice(column)
+    return column.length >= 12 and len(column.values) > 1 and not column.is_choice
 
 
 def _are_alike(first: Column, second: Column) -> bool:
@@ -301,7 +262,7 @@ def _are_two_texts(first: Column, second: Column) -> bool:
     """Of columns named as a pair. `v1` and `v2` may as well be a label and a text."""
     if names.text_rank(first.own_name):
         return len(second.values) > 1 or len(second.cells) == 1
-    return _are_alike(first, second) and not (_is_choice(first) or _is_choice(second))
+    return _are_alike(first, second) and not (first.is_choice or second.is_choice)
 
 
 def _could_label(column: Column) -> bool:
@@ -311,7 +272,7 @@ def _could_label(column: Column) -> bool:
 
 
 def _is_unnamed_candidate(column: Column, rest: list[Column]) -> bool:
-    if column.is_id_or_date or column.is_object or not column.values:
+    if column.is_id_or_date or column.is_object or column.is_bookkeeping or not column.values:
         return False
     # With nothing else to choose from, a few rows, one class or many gaps are no objection.
     if sum(1 for c in rest if c.values and not c.is_id_or_date) == 1:

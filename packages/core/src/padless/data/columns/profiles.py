@@ -6,13 +6,24 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice, takewhile
 
 from padless.data import names
 from padless.data.cells import as_flag, as_number, as_text, is_date, length
+from padless.data.labels.literals import labels_in, region_kind
 
 _SAMPLE = 3000
 _MAX_DEPTH, _MAX_FIELDS = 3, 50
 _CODE = re.compile(r"(?=.*\d)[\w.:/#@=+-]+|https?://\S+|\S+@\S+\.\w+|\S+\.[a-z]{3,4}", re.ASCII)
+_MEDIA = re.compile(
+    r"[^\n]{1,500}\.(jpe?g|png|gif|bmp|webp|tiff?|wav|mp[34]|flac|ogg)(\?\S*)?", re.I
+)
+# A UUID or a long hash, an e-mail address, or a Unix time since 2001.
+_RECORD = re.compile(
+    r"(?=.*[a-f])[0-9a-f-]{24,64}|\S+@\S+\.\w+|1\d{9}(\d{3}|\.\d+)?", re.IGNORECASE
+)
+_ROLES = {"user": "user", "human": "user", "assistant": "assistant", "gpt": "assistant"}
+_ROLES |= {"model": "assistant"}
 _PART = re.compile(r"[,;|，；、]")
 
 
@@ -23,11 +34,15 @@ class Column:
     cells: Sequence[object]
     # The keys that lead to it, where it is a field inside an object.
     path: tuple[object, ...] = ()
+    # The columns that it is joined from, as a title and a body are.
+    parts: tuple["Column", ...] = ()
 
     def of(self, row: Sequence[object]) -> object:
+        if self.parts:
+            return _joined([part.of(row) for part in self.parts])
         cell = row[self.position]
         for key in self.path:
-            cell = _field(cell, key)
+            cell = _fields(cell).get(key)
         return cell
 
     @property
@@ -71,9 +86,25 @@ class Column:
     @cached_property
     def is_object(self) -> bool:
         return any(
-            isinstance(cell, dict) or (isinstance(cell, list) and cell and type(cell[0]) is dict)
+            isinstance(cell, dict) or (isinstance(cell, list) and labels_in(cell) is None)
             for cell in self.raw_sample
+            if not (isinstance(cell, list) and cell and isinstance(cell[0], list))
         )
+
+    @cached_property
+    def region_kind(self) -> str | None:
+        """Such as "spans", where its cells are about parts of a text or a picture."""
+        cells = (cell for cell in self.raw_sample if cell and cell != "[]")
+        return next(filter(None, map(region_kind, islice(cells, 50))), None)
+
+    @cached_property
+    def is_media(self) -> bool:
+        return self._mostly(filter(_MEDIA.fullmatch, self.values))
+
+    @cached_property
+    def is_bookkeeping(self) -> bool:
+        """Whether its values are plainly times, ids or users, whatever it is called."""
+        return self._mostly(v for v in self.values if is_date(v) or _RECORD.fullmatch(v[:100]))
 
     @cached_property
     def is_flags(self) -> bool:
@@ -92,6 +123,7 @@ class Column:
             and not names.text_rank(self.own_name)
             and not names.label_rank(self.own_name)
             and self._mostly(value for value in self.values if _CODE.fullmatch(value[:300]))
+            and not self.has_many_classes
         )
 
     @cached_property
@@ -108,8 +140,23 @@ class Column:
         return len(self.values) > 1 and size <= 40 and len(parts) <= max(rows / 2, min(rows - 1, 5))
 
     @cached_property
+    def is_choice(self) -> bool:
+        """Whether it holds one of a few short values, or always the same."""
+        is_constant = len(self.values) == 1 < len(self.cells) - 1
+        return self.length <= 25 and (self.is_categorical or is_constant)
+
+    @cached_property
+    def has_many_classes(self) -> bool:
+        """Whether its short values repeat over all rows. Thousands of classes hide in a sample."""
+        if len(self.cells) <= 1000 or self.length > 40 or self.filled < 0.5 or self.is_object:
+            return False
+        return len(self.values) > 1 and len(set(map(str, self.cells))) <= 0.9 * len(self.cells)
+
+    @cached_property
     def could_be_text(self) -> bool:
-        return bool(self.values) and not (self.is_numeric or self.is_object or self.is_id_or_date)
+        if not self.values or self.is_numeric or self.is_object or self.is_id_or_date:
+            return False
+        return not (self.region_kind or self.is_media)
 
     @cached_property
     def _has_phrases(self) -> bool:
@@ -132,14 +179,45 @@ def columns_of(header: Sequence[str], cells: Sequence[Sequence[object]]) -> list
     ]
     # The list grows while it is walked, which reaches the fields of fields.
     for column in columns:
-        keys = {key: 0 for cell in column.raw_sample if isinstance(cell, dict) for key in cell}
+        keys = {key: 0 for cell in column.raw_sample for key in _fields(cell)}
         if len(keys) <= _MAX_FIELDS and len(column.path) < _MAX_DEPTH and len(columns) < 1000:
             for key in keys:
-                inner = [_field(cell, key) for cell in column.cells]
+                inner = [_fields(cell).get(key) for cell in column.cells]
                 path = (*column.path, key)
                 columns.append(Column(f"{column.name}.{key}", column.position, inner, path))
     return columns
 
 
-def _field(cell: object, key: object) -> object:
-    return cell.get(key) if isinstance(cell, dict) else None
+def joined_column(parts: Sequence[Column]) -> Column:
+    cells = list(map(_joined, zip(*(part.cells for part in parts), strict=True)))
+    name = ",".join(part.name for part in parts)
+    return Column(name, parts[0].position, cells, parts=tuple(parts))
+
+
+def _joined(cells: Sequence[object]) -> str:
+    return " ".join(filter(None, map(as_text, cells)))
+
+
+def _fields(cell: object) -> dict[object, object]:
+    """An object's own fields. Those of a chat are the user's last words and the reply to them."""
+    if isinstance(cell, dict):
+        return cell
+    fields: dict[object, object] = {}
+    if turns := chat_turns(cell):
+        if turns[-1][0] == "assistant":
+            fields["label"] = turns.pop()[1]
+        asked = takewhile(lambda turn: turn[0] == "user", reversed(turns))
+        fields["text"] = "\n".join(reversed([text for _, text in asked]))
+    return fields
+
+
+def chat_turns(cell: object) -> list[tuple[str, str]]:
+    """The user's and the assistant's turns, in OpenAI's or ShareGPT's layout."""
+    turns = []
+    for turn in cell if isinstance(cell, list) and cell and type(cell[0]) is dict else ():
+        if type(turn) is dict and (role := _ROLES.get(str(turn.get("role", turn.get("from"))))):
+            content = turn.get("content", turn.get("value"))
+            if isinstance(content, list):
+                content = [_fields(part).get("text") or "" for part in content]
+            turns.append((role, as_text(content)))
+    return turns

@@ -9,6 +9,7 @@ from padless.data.formats.delimited import read_delimited
 from padless.data.formats.fasttext import is_fasttext, read_fasttext
 from padless.data.formats.file import File
 from padless.data.formats.json_files import is_json, read_json
+from padless.data.formats.rasa import is_rasa, read_rasa
 from padless.data.formats.sheets import read_workbook
 from padless.data.formats.text import open_text
 from padless.data.table import WHOLE, Parts, Request
@@ -47,6 +48,13 @@ def read_file(file: File, request: Request) -> Parts:
     if request.options.delimiter is None and any(map(str.strip, sample)):
         if is_json(text, sample):
             return read_json(text, request)
+        if file.suffix not in (".csv", ".tsv") and is_rasa("".join(sample)):
+            return {WHOLE: partial(read_rasa, text)}
+        if file.suffix in (".yml", ".yaml"):
+            raise UserError(
+                f"{file.name} is YAML with no `nlu:` examples, as Rasa's stories, rules and domain "
+                f"are. Name the file of intents. For other data: {_SAVE_AS}"
+            )
         if is_fasttext(sample):
             return {WHOLE: partial(read_fasttext, text)}
     return {WHOLE: partial(read_delimited, text, request)}

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from padless.data import names
 from padless.data.formats.text import Text
 from padless.data.table import Row, Table
 
@@ -13,8 +14,12 @@ _LABEL = re.compile(r"(?<!\S)__label__([^\s,]+)(?:\s*,)?\s*")
 def is_fasttext(sample: list[str]) -> bool:
     lines = [line for line in sample if line.strip()]
     marked = [_LABEL.search(line) is not None for line in lines]
+    # doccano writes the texts that nobody has labelled yet too, and they may be most.
+    enough = 2 * sum(marked) > len(lines) or sum(map(bool, map(_LABEL.match, lines))) > 1
     # A table whose labels keep the prefix starts with a header.
-    return 2 * sum(marked) > len(lines) and (marked[0] or not re.search("[,\t;]", lines[0]))
+    cells = re.split("[,\t;]", lines[0])
+    is_header = len(cells) > 1 and (any(map(names.is_usual, cells)) or all(marked[1:]))
+    return enough and (marked[0] or not is_header)
 
 
 def read_fasttext(text: Text) -> Table:

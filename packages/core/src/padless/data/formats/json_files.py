@@ -6,21 +6,26 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
-from typing import Any
+from typing import Any, TypeAlias
 
 from padless.data import limits, names
 from padless.data.formats.records import table_of_records, with_header
 from padless.data.formats.text import Text
-from padless.data.table import WHOLE, Parts, Request, Table, listed
+from padless.data.labels.literals import not_classification
+from padless.data.table import WHOLE, Parts, Places, Request, Table, listed
 from padless.errors import UserError
 
 _SUFFIXES = (".json", ".jsonl", ".ndjson")
 _START = re.compile(r'\s*(\{\s*[\'"][^\'"\n]*[\'"]\s*:|\[\s*\{\s*"|\[\s*\[\s*")')
-_USUAL_KEYS = ("data", "rows", "records", "examples", "items", "results")
+_USUAL_KEYS = ("data", "rows", "records", "examples", "items", "results", "common_examples")
 # It takes a bare tab inside a string.
 _DECODER = json.JSONDecoder(strict=False)
 # Joined files have a byte-order mark, a comma or nothing at all where they meet.
 _VALUE_START = re.compile(r"[^\s,\ufeff]")
+# An escaped backslash, a whole pair of surrogates, or in the group a lone one.
+_SURROGATE = re.compile(r"(?i)\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f])")
+# The rows of a split, a name for where they were found, and the keys that were passed over.
+_Found: TypeAlias = tuple[str, list[Any], list[str]]
 
 
 def is_json(text: Text, sample: list[str]) -> bool:
@@ -29,6 +34,7 @@ def is_json(text: Text, sample: list[str]) -> bool:
 
 
 def read_json(text: Text, request: Request) -> Parts:
+    text = replace(text, warnings=(*text.warnings, *_lone_surrogates(text)))
     first = list(islice((line for line in text.lines() if line.strip()), 2))
     if len(first) == 2 and _is_whole(first[0]):
         how = f"JSON Lines, {text.encoding_name}"
@@ -38,14 +44,25 @@ def read_json(text: Text, request: Request) -> Parts:
     document = values[0] if len(values) == 1 else values
     how = f"JSON, {text.encoding_name}"
     return {
-        split: partial(_document_table, source, how, rows, text, request)
-        for split, (source, rows) in _find_rows(document, text.file.name).items()
+        split: partial(_document_table, found, how, text, request)
+        for split, found in _find_rows(document, text.file.name).items()
     }
 
 
-def _document_table(source: str, how: str, rows: list[Any], text: Text, request: Request) -> Table:
+def _lone_surrogates(text: Text) -> list[str]:
+    where = Places(
+        number
+        for number, line in enumerate(text.lines(), 1)
+        if ("\\ud" in line or "\\uD" in line) and any(_SURROGATE.findall(line))
+    )
+    problem = "half of an emoji or another character, a lone surrogate, is read as \ufffd"
+    return [f"{problem} ({where.shown()})."] if where.count else []
+
+
+def _document_table(found: _Found, how: str, text: Text, request: Request) -> Table:
+    source, rows, unused = found
     table = table_of_records(source, how, lambda: enumerate(rows, 1), "record")
-    return _finished(table, text, request)
+    return _finished(table, text, request).beside(unused)
 
 
 def _finished(table: Table, text: Text, request: Request) -> Table:
@@ -99,22 +116,24 @@ def _check_depth(values: list[Any]) -> None:
         raise RecursionError
 
 
-def _find_rows(document: Any, source: str) -> dict[str, tuple[str, list[Any]]]:
-    """The rows of each split, with a name for where they were found."""
-    if not isinstance(document, dict):
-        return {WHOLE: (source, document if isinstance(document, list) else [document])}
+def _find_rows(document: Any, source: str) -> dict[str, _Found]:
+    if not isinstance(document, dict) or _is_one_task(document):
+        return {WHOLE: (source, document if isinstance(document, list) else [document], [])}
+    if {"images", "annotations", "categories"} <= document.keys():
+        raise not_classification(source, "images with boxes or shapes, in COCO's layout")
     nested = {key: value for key, value in document.items() if isinstance(value, list | dict)}
-    splits = {split: key for key in nested if (split := names.split_of(key))}
-    if "train" in splits and len(splits) == len(nested) > 1:
-        found = {
-            split: _find_rows(nested[key], f"{source}, {key}") for split, key in splits.items()
-        }
-        return {split: next(iter(rows.values())) for split, rows in found.items()}
+    if splits := _split_keys(nested):
+        unused = [key for key in nested if key not in splits.values() and _holds_rows(nested[key])]
+        found = {}
+        for split, key in splits.items():
+            name, rows, _ = next(iter(_find_rows(nested[key], f"{source}, {key}").values()))
+            found[split] = name, rows, unused if split == "train" else []
+        return found
     if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
         header = [*map(str, document["columns"])]
         rows = [row for row in document["data"] if isinstance(row, list)]
         if len(rows) == len(document["data"]):
-            return {WHOLE: (source, [dict(zip(header, row, strict=False)) for row in rows])}
+            return {WHOLE: (source, [dict(zip(header, row, strict=False)) for row in rows], [])}
     holders = [key for key, value in nested.items() if _holds_records(value)]
     holders = [key for key in holders if key in _USUAL_KEYS] or holders
     is_row = any(names.text_rank(key) == 2 and type(document[key]) is str for key in document)
@@ -127,7 +146,31 @@ def _find_rows(document: Any, source: str) -> dict[str, tuple[str, list[Any]]]:
             f"{source} has several lists of rows: {listed(holders)}. Save the one that you mean "
             "in a file of its own."
         )
-    return {WHOLE: (source, rows_of_mapping(document, source))}
+    return {WHOLE: (source, rows_of_mapping(document, source), [])}
+
+
+def _is_one_task(document: dict[str, Any]) -> bool:
+    """Label Studio also stores a file for each task, or for each annotation."""
+    keys = (("data", "annotations"), ("data", "completions"), ("task", "result"))
+    return any(isinstance(document.get(task), dict) and done in document for task, done in keys)
+
+
+def _split_keys(nested: dict[str, Any]) -> dict[str, str]:
+    """The key of each split. `train` beats `oos_train`, and a class may be called train too."""
+    splits = {}
+    for split in ("train", "valid", "test"):
+        keys = [key for key in nested if names.split_of(key) == split]
+        keys = [key for key in keys if len(names.words(key)) == 1] or keys
+        if len(keys) == 1:
+            splits[split] = keys[0]
+    if "train" not in splits or len(splits) < 2:
+        return {}
+    return splits if len(splits) == len(nested) or _holds_rows(nested[splits["train"]]) else {}
+
+
+def _holds_rows(value: object) -> bool:
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return any(isinstance(row, list | dict) for row in inner)
 
 
 def _holds_records(value: Any, depth: int = 2) -> bool:

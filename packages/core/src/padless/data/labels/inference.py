@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from padless.data import names
 from padless.data.cells import as_number, means_no_number
+from padless.data.labels.literals import COMMA, HASH
 from padless.data.labels.parsing import SEPARATORS, label_key, separator_evidence
 from padless.data.table import listed
 from padless.errors import UserError
@@ -16,7 +17,7 @@ _WITH_UNIT = re.compile(r"[$€£¥￥] ?[\d.,]+|[-+]?[\d.,]+ ?[%％€元分]")
 _CLASS_NAME = re.compile(r"class|categor|topic|intent|code|类|意图")
 _POSITIVE = re.compile(
     r"pos(itive)?|true|yes|y|good|spam|toxic|fraud|fake|duplicate|paraphrase|equivalent|similar"
-    r"|entailment|acceptable|relevant|\+|好评?|正[面向]?|积极|是|满意|相似|垃圾(短信|邮件)?|喜欢"
+    r"|entailment|accept(able)?|relevant|\+|好评?|正[面向]?|积极|是|满意|相似|垃圾(短信|邮件)?|喜欢"
 )
 _NEGATIVE = re.compile(
     r"neg(ative)?|false|no|n|ham|normal|other|否|正常|(not|non)[-_ ].+|[不非无].+"
@@ -51,13 +52,18 @@ def infer_task(values: Counter[str], column: str, place: str) -> tuple[TaskName,
             f"{place} has quantities with units, such as {listed(list(values)[:3])}. Write them as "
             "plain numbers, or if these are classes give --task single-label."
         )
-    if len(values) > max(10, 0.9 * values.total()):
+    require_repeats(values, place)
+    return "single-label", None
+
+
+def require_repeats(labels: Counter[str], place: str) -> None:
+    """Values that hardly repeat are ids or free text."""
+    if len(labels) > max(10, 0.9 * labels.total()) or len(labels) == labels.total() > 5:
         raise UserError(
-            f"{place} has another value in nearly every row, such as {listed(list(values)[:3])}. "
+            f"{place} has another value in nearly every row, such as {listed(list(labels)[:3])}. "
             "Choose another with --label-column, write quantities as plain numbers, or if these "
             "are classes give --task single-label."
         )
-    return "single-label", None
 
 
 def _numeric_task(
@@ -75,7 +81,13 @@ def _numeric_task(
         is_scale = len(distinct) <= 11 and max(distinct) - min(distinct) <= 10
         few = len(distinct) <= _FEW_NUMBERS and repeats
         return "single-label" if is_scale or few else "regression"
-    if len(distinct) <= _FEW_NUMBERS and (repeats or max(distinct) - min(distinct) <= _FEW_NUMBERS):
+    is_unique = len(distinct) == values.total() > 5
+    is_narrow = max(distinct) - min(distinct) <= _FEW_NUMBERS and not is_unique
+    if len(distinct) <= _FEW_NUMBERS and (repeats or is_narrow):
+        return "single-label"
+    # With no header to go by, hundreds of numbers from 0 or 1 with no gap are class indexes.
+    is_dense = min(distinct) in (0, 1) and max(distinct) - min(distinct) + 1 == len(distinct) > 200
+    if is_dense and len(distinct) <= 0.9 * values.total() and re.fullmatch(r"column \d+", column):
         return "single-label"
     if repeats and (named_classes or names.label_rank(column) == 2):
         return "single-label"
@@ -83,7 +95,7 @@ def _numeric_task(
 
 
 def _ambiguous(place: str, values: Counter[str], *tasks: TaskName) -> UserError:
-    examples = sorted(values, key=lambda value: not re.search(SEPARATORS[0], value))[:5]
+    examples = sorted(values, key=lambda value: not re.search(f"{COMMA}|{HASH}", value))[:5]
     choices = ", or ".join(f"--task {task} if {get_task(task).meaning}" for task in tasks)
     return UserError(f"{place} has values such as {listed(examples)}. Give {choices}.")
 

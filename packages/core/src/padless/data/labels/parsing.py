@@ -1,42 +1,76 @@
 """What label cells say: when two spellings are one label, and when one cell is several labels."""
 
-import json
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
 from decimal import Decimal
 from typing import Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from padless.data import names
 from padless.data.cells import SPREADSHEET_ERRORS, as_flag, as_number, as_text
 from padless.data.columns.profiles import Column
-from padless.data.table import listed
+from padless.data.labels.literals import (
+    COMMA,
+    HASH,
+    is_flag_object,
+    labels_in,
+    not_classification,
+    parse_literal,
+)
+from padless.data.table import Request, Table, listed
 from padless.errors import UserError
+from padless.tasks import get_task
 
 # One label, a list of them, or none given.
 Cell: TypeAlias = str | tuple[str, ...] | None
 
 # Longest odds first: labels such as "science/technology" and "very good" have the last ones.
-SEPARATORS = (r"[,，、;；|\n]", r"/", r"\+", r"\s+")
-_QUOTED = re.compile(r"""'([^']*)'|"([^"]*)\"""")
+SEPARATORS = (COMMA, HASH, r"/", r"\+", r"\s+")
+_BRACKETED = re.compile(r"[\[(【][^\[\]()]+[\])】]")
+_BIT = re.compile(r"[01](?:\.0)?")
+_BITS = re.compile(rf"{_BIT.pattern}([,;| ]+{_BIT.pattern})+")
 
 
-def distinct_cells(
-    columns: Sequence[Column], class_names: Mapping[str, Sequence[str]], source: str
-) -> tuple[list[Cell], NDArray[np.int64]]:
-    index: dict[str | tuple[str, ...], int] = {}
+@dataclass(frozen=True)
+class Coded:
+    """Row `i` has the cell `distinct[codes[i]]`."""
+
+    distinct: list[Cell]
+    codes: NDArray[np.int64]
+    # Whether the cells said yes or no to every label, so that an empty one is an answer too.
+    exhaustive: bool = False
+
+
+def coded(cells: Iterable[Cell], *, exhaustive: bool = False) -> Coded:
+    index: dict[Cell, int] = {}
+    codes = [index.setdefault(cell, len(index)) for cell in cells]
+    return Coded(list(index), np.array(codes, dtype=np.int64), exhaustive)
+
+
+def parse_cells(columns: Sequence[Column], table: Table, request: Request) -> Coded:
+    source = table.source
     if len(columns) > 1:
-        rows = zip(*(map(as_text, column.cells) for column in columns), strict=True)
-        codes = [index.setdefault(row, len(index)) for row in rows]
-        return [_from_flags(row, columns, source) for row in index], np.array(codes, np.int64)
-    _refuse_objects(columns[0], source)
-    hashable = (cell if type(cell) is str else _hashable(cell) for cell in columns[0].cells)
-    codes = [index.setdefault(cell, len(index)) for cell in hashable]
-    cells = _from_indicators([_parsed(cell) for cell in index])
-    if known := class_names.get(columns[0].name):
+        rows = coded(zip(*(map(as_text, column.cells) for column in columns), strict=True))
+        cells = [_from_flags(row or (), columns, source) for row in rows.distinct]
+        return Coded(cells, rows.codes, exhaustive=True)
+    column = columns[0]
+    _refuse_objects(column, source)
+    raw = coded(cell if type(cell) is str else _hashable(cell) for cell in column.cells)
+    parsed = _without_brackets([_parsed(cell or "") if cell != () else () for cell in raw.distinct])
+    # A quantity such as 0,1 has a decimal comma.
+    task = request.schema.task if request.schema else request.options.task
+    is_quantity = not get_task(task).has_labels if task else names.is_score(column.own_name)
+    cells = _from_indicators((None if is_quantity else _bare_vectors(parsed)) or parsed)
+    exhaustive = cells is not parsed or any(
+        is_flag_object(parse_literal(cell) if isinstance(cell, str) else cell)
+        for cell in column.raw_sample[:100]
+    )
+    if known := table.class_names.get(column.name):
         spelled = {str(at): name for at, name in enumerate(known)} | {"-1": ""}
         cells = [
             tuple(spelled.get(part, part) for part in cell)
@@ -44,12 +78,14 @@ def distinct_cells(
             else (cell and spelled.get(cell, cell)) or None
             for cell in cells
         ]
-    return cells, np.array(codes, dtype=np.int64)
+    return Coded(cells, raw.codes, exhaustive)
 
 
 def _refuse_objects(column: Column, source: str) -> None:
+    if column.region_kind:
+        raise not_classification(f"{source}: the column {column.name!r}", column.region_kind)
     for cell in column.raw_sample:
-        if isinstance(cell, dict) and not _is_flag_object(cell):
+        if isinstance(cell, dict) and labels_in(cell) is None:
             fields = listed((f"{column.name}.{key}" for key in cell), "or")
             raise UserError(
                 f"{source}: the column {column.name!r} holds objects. Name the field that is the "
@@ -57,24 +93,42 @@ def _refuse_objects(column: Column, source: str) -> None:
             )
 
 
-def _is_flag_object(cell: dict[object, object]) -> bool:
-    return all(as_flag(as_text(value) or "0") is not None for value in cell.values())
-
-
 def _hashable(cell: object) -> str | tuple[str, ...]:
-    if isinstance(cell, dict) and _is_flag_object(cell):
-        return tuple(str(name) for name, flag in cell.items() if as_flag(as_text(flag)))
-    return tuple(map(as_text, cell)) if isinstance(cell, list | tuple) else as_text(cell)
+    """What cannot be read stays as it is written, and is refused later as a class name."""
+    labels = labels_in(cell) if isinstance(cell, dict | list | tuple) else None
+    return as_text(cell) if labels is None else labels
 
 
 def _parsed(cell: str | tuple[str, ...]) -> Cell:
     if isinstance(cell, str):
         text = as_text(cell)
-        items = _written_list(text)
+        literal = parse_literal(text)
+        items = None if literal is None else labels_in(literal)
         if items is None:
             return None if not text or text in SPREADSHEET_ERRORS else text
         cell = items
     return tuple(filter(None, cell))
+
+
+def _without_brackets(cells: list[Cell]) -> list[Cell]:
+    """Beside `[a, b]` or `[]`, `[a]` is a list too."""
+    if not any(isinstance(cell, tuple) and len(cell) != 1 for cell in cells):
+        return cells
+    return [
+        (cell[1:-1].strip(),) if isinstance(cell, str) and _BRACKETED.fullmatch(cell) else cell
+        for cell in cells
+    ]
+
+
+def _bare_vectors(cells: list[Cell]) -> list[Cell] | None:
+    """`0,1,1` or `0 1 1` in every row. `1,0` beside only `0,0` has a decimal comma."""
+    given = [cell for cell in cells if cell is not None]
+    if not all(isinstance(cell, str) and _BITS.fullmatch(cell) for cell in given):
+        return None
+    vectors = {cell: tuple(_BIT.findall(str(cell))) for cell in given}
+    if len(set(map(len, vectors.values()))) != 1 or set(given) <= {"0,0", "1,0"}:
+        return None
+    return [cell and vectors[cell] for cell in cells]
 
 
 def _from_indicators(cells: list[Cell]) -> list[Cell]:
@@ -107,8 +161,10 @@ def _from_flags(row: Sequence[str], columns: Sequence[Column], source: str) -> C
 
 
 def label_key(label: str) -> str:
-    """What `1`, `1.0` and `１` have in common, and `Pos`, `pos` and `pos.`."""
+    """What `1`, `1.0` and `１` have in common, and `Pos`, `'pos'` and `pos.`."""
     key = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+    if key[:1] + key[-1:] in ("''", '""'):
+        key = key[1:-1] or key
     return _whole_number(key) or key.rstrip(".。") or key
 
 
@@ -136,27 +192,6 @@ def merge_spellings(counts: Counter[str]) -> tuple[dict[str, str], list[tuple[st
     return labels, merged
 
 
-def _written_list(text: str) -> tuple[str, ...] | None:
-    """The items of a list that JSON, Python or NumPy wrote into one cell."""
-    if text[:1] + text[-1:] not in ("[]", "()", "{}"):
-        return None
-    try:
-        items = json.loads(text)
-        if isinstance(items, list):
-            return tuple(map(as_text, items))
-    except (ValueError, RecursionError):
-        pass
-    inner = text[1:-1]
-    if not _QUOTED.sub("", inner).strip(", \n"):
-        return tuple(as_text(single or double) for single, double in _QUOTED.findall(inner))
-    numbers = inner.replace(",", " ").split()
-    if all(as_number(number) is not None for number in numbers):
-        # Python would write (3,). Without the comma it is a label's spelling, or a debit.
-        return None if text[0] == "(" and numbers == [inner] else tuple(numbers)
-    # "[urgent]" is one label, in brackets.
-    return split_labels(inner, SEPARATORS[0]) if "," in inner else None
-
-
 def split_labels(text: str, separator: str) -> tuple[str, ...]:
     return tuple(filter(None, map(str.strip, re.split(separator, text))))
 
@@ -172,7 +207,7 @@ def separator_evidence(values: Collection[str], separator: str) -> Literal["yes"
     if not positions:
         return "no"
     free = sum(1 for part, first in positions.items() if part in alone or len(first) > 1)
-    if separator != SEPARATORS[0]:
+    if separator not in (COMMA, HASH):
         return "yes" if len(alone & set(positions)) >= 0.9 * len(positions) else "no"
     return "yes" if 2 * free >= len(positions) else "maybe" if free else "no"
 

@@ -9,10 +9,12 @@ from numpy.typing import NDArray
 
 from padless.data import limits
 from padless.data.cells import as_number, means_no_number
-from padless.data.labels.inference import doubtful_commas, infer_task
+from padless.data.labels.inference import doubtful_commas, infer_task, require_repeats
+from padless.data.labels.literals import are_token_tags, holds_syntax, not_classification
 from padless.data.labels.parsing import (
     SEPARATORS,
     Cell,
+    Coded,
     label_key,
     merge_spellings,
     separator_evidence,
@@ -27,12 +29,10 @@ from padless.tasks import TaskName, get_task
 from padless.tasks.base import Task
 
 
-@dataclass(frozen=True)
-class LabelCells:
-    """Row `i` has the cell `distinct[codes[i]]`."""
+@dataclass(frozen=True, kw_only=True)
+class LabelCells(Coded):
+    """The label cells of the rows that are kept, and where they are."""
 
-    distinct: list[Cell]
-    codes: NDArray[np.int64]
     lines: NDArray[np.int64]
     column: str
     source: str
@@ -71,9 +71,11 @@ def learn_targets(cells: LabelCells, name: TaskName | None) -> Encoded:
         if isinstance(cell, str):
             words[cell] += count
     lists = [cell for cell, _ in present if isinstance(cell, tuple)]
-    separator = None
+    separator, told = None, name is not None
     if name is None and lists:
-        name = "single-label" if all(len(cell) == 1 for cell in lists) else "multi-label"
+        # With one label a row, an empty list is a row that nobody has labelled yet.
+        is_single = all(len(cell) == 1 or not (cell or cells.exhaustive) for cell in lists)
+        name = "single-label" if is_single else "multi-label"
     elif name is None:
         name, separator = infer_task(words, cells.column, cells.place)
     elif get_task(name).many_labels and not lists:
@@ -83,24 +85,59 @@ def learn_targets(cells: LabelCells, name: TaskName | None) -> Encoded:
     if not task.has_labels:
         return Encoded(name, (), _numbers(cells), doubtful_commas(words, cells.place))
 
-    # SNLI and its kin put a dash where the labellers disagreed.
-    unsure = {mark for mark in ("-", "?") if words[mark] < 0.05 * len(cells.codes)}
-    parts = [
-        None if cell in unsure and "+" not in words else _parts(cell, separator, task)
-        for cell in cells.distinct
-    ]
+    missing = _marks_of_no_label(words, len(cells.codes), minus_one=not told)
+    parts = [None if cell in missing else _parts(cell, separator, task) for cell in cells.distinct]
     counts: Counter[str] = Counter()
     for labels, count in zip(parts, cells.counts(), strict=True):
         for label in labels or () if count else ():
             counts[label] += count
     _check_count(len(set(map(label_key, counts))), cells, task)
+    if not (told and task.one_label):
+        _refuse_misreadings(cells, counts, parts)
+    if not told and lists:
+        require_repeats(counts, cells.place)
     spelled, merged = merge_spellings(counts)
     ordered = tuple(sorted(set(spelled.values()), key=natural_order))
     notes = tuple(
         f"{cells.source}: {listed(others)} and {label!r} are read as one label, {label!r}."
         for label, others in merged[:10]
     )
+    empty = [code for code, count in enumerate(cells.counts()) if count and parts[code] == ()]
+    if empty and not (told or cells.exhaustive):
+        notes += (
+            f"{cells.place} has empty lists ({cells.where(empty)}), which are read as: no label "
+            "applies. If those rows are not yet annotated, remove them.",
+        )
     return Encoded(name, ordered, _indexes(cells, parts, task, ordered), notes)
+
+
+def _marks_of_no_label(words: Counter[str], rows: int, *, minus_one: bool) -> set[str]:
+    """SNLI and its kin have a rare dash, or -1, where the labellers disagreed."""
+    marks = {mark for mark in ("-", "?") if words[mark] < 0.05 * rows and "+" not in words}
+    counts: Counter[float | None] = Counter()
+    for word in words.keys() - marks:
+        counts[as_number(word)] += words[word]
+    hidden = counts.pop(-1, 0)
+    numbers = [number for number in counts if number is not None]
+    # In -1, 0, 1 and in -2 to 2 it is a step of the scale.
+    if minus_one and hidden and numbers and min(numbers) >= 0 and max(numbers) >= 2:
+        is_rare = hidden < 0.05 * rows or 4 * hidden <= min(counts.values())
+        marks |= {word for word in words if is_rare and as_number(word) == -1}
+    return marks
+
+
+def _refuse_misreadings(
+    cells: LabelCells, labels: Counter[str], parts: list[tuple[str, ...] | None]
+) -> None:
+    if are_token_tags(labels):
+        raise not_classification(cells.place, "a tag for each token")
+    if odd := dict.fromkeys(filter(holds_syntax, labels)):
+        where = cells.where([code for code, part in enumerate(parts) if odd.keys() & (part or ())])
+        raise UserError(
+            f"{cells.place} has labels that look like pieces of a list or an object: {listed(odd)} "
+            f'({where}). Write such cells as ["a", "b"], or if these really are the names of '
+            "classes, give --task single-label."
+        )
 
 
 def match_targets(cells: LabelCells, schema: Schema) -> Encoded:

@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from padless.data.table import counted
 from padless.errors import UserError
 from padless.notices import warn
 
@@ -54,13 +55,22 @@ def free_names(columns: Sequence[str], added: Sequence[str]) -> list[str]:
 
 @contextmanager
 def open_output(
-    path: str | os.PathLike[str], columns: Sequence[str], added: Sequence[str]
+    path: str | os.PathLike[str],
+    columns: Sequence[str],
+    added: Sequence[str],
+    *,
+    exact: bool = False,
 ) -> Iterator[Output]:
-    """Stream rows to `path`, in the format of its extension."""
+    """Stream rows to `path`, in the format of its extension.
+
+    With `exact`, CSV and TSV keep the cells that a spreadsheet would run as they are.
+    """
     target = Path(path).expanduser()
     writer = _WRITERS.get(target.suffix.lower())
     if writer is None or target.is_dir():
         raise UserError(f"--out {target} must be a file that ends in {', '.join(_WRITERS)}.")
+    if isinstance(writer, partial):
+        writer = partial(writer, exact=exact)
     header = [*columns, *free_names(columns, added)]
     partial_file = target.with_name(f".{target.name}.{os.getpid()}.partial")
     try:
@@ -82,18 +92,30 @@ def open_output(
 
 
 @contextmanager
-def _delimited(path: Path, header: list[str], *, delimiter: str, bom: bool) -> Iterator[_WriteRow]:
+def _delimited(
+    path: Path, header: list[str], *, delimiter: str, bom: bool, exact: bool = False
+) -> Iterator[_WriteRow]:
+    changed = 0
+
+    def escaped(cell: object) -> str:
+        """A cell that no spreadsheet runs: an apostrophe goes before what looks like a formula."""
+        nonlocal changed
+        text = cell if isinstance(cell, str) else _as_text(cell)
+        if exact or not _FORMULA.match(text) or _NUMBER.fullmatch(text.strip(" ")):
+            return text
+        changed += 1
+        return f"'{text}"
+
     encoding = "utf-8-sig" if bom else "utf-8"
     with path.open("w", encoding=encoding, errors="backslashreplace", newline="") as file:
         writer = csv.writer(file, delimiter=delimiter)
-        writer.writerow(map(_escaped, header))
-        yield lambda row: writer.writerow(map(_escaped, row))
-
-
-def _escaped(cell: object) -> str:
-    """A cell that no spreadsheet runs: an apostrophe goes before what looks like a formula."""
-    text = cell if isinstance(cell, str) else _as_text(cell)
-    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text.strip(" ")) else text
+        writer.writerow(map(escaped, header))
+        yield lambda row: writer.writerow(map(escaped, row))
+    if changed:
+        warn(
+            f"an apostrophe was put in front of {counted(changed, 'cell')} that a spreadsheet "
+            "would run as a formula. If a program reads the file next, give --exact."
+        )
 
 
 def _as_text(cell: object) -> str:

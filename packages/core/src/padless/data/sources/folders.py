@@ -8,9 +8,11 @@ from functools import partial
 from itertools import islice
 
 from padless.data import names
+from padless.data.formats import rasa
 from padless.data.formats.detect import read_file
-from padless.data.formats.file import File
+from padless.data.formats.file import File, unpacked_name
 from padless.data.sources.documents import class_folders, read_class_files, read_documents
+from padless.data.sources.parallel import read_parallel_files
 from padless.data.sources.trees import Tree
 from padless.data.table import WHOLE, Parts, Request, Row, Table, listed
 from padless.errors import UserError
@@ -33,9 +35,17 @@ class SeveralFiles(UserError):
 def read_tree(tree: Tree, request: Request) -> Parts:
     if "state.json" in tree.files and "dataset_info.json" in tree.files:
         return {WHOLE: partial(_read_shards, tree.name, _saved_dataset(tree), request)}
+    # A Rasa project keeps its examples in `data`, beside code and tests.
+    if "domain.yml" in tree.files and "data" in tree.folders:
+        intents = [file for _, file in tree.folders["data"].walk() if _is_rasa(file)]
+        return {WHOLE: partial(_read_shards, tree.folders["data"].name, intents, request)}
+    if parallel := read_parallel_files(tree, request):
+        return parallel
     files = {name: file for name, file in tree.files.items() if _is_data(name, file)}
     if splits := _splits(tree, files, request):
         return splits
+    if files and all(map(_is_rasa, files.values())):
+        return {WHOLE: partial(_read_shards, tree.name, list(files.values()), request)}
     folders = class_folders(tree)
     if len(folders) == 1 and not files and not _holds_documents(next(iter(folders.values()))):
         return read_tree(next(iter(folders.values())), request)
@@ -50,6 +60,9 @@ def read_tree(tree: Tree, request: Request) -> Parts:
         return {WHOLE: partial(read_documents, tree, files, request)}
     if 1 < len(files) <= 200 and request.labelled:
         lines = {name: _read_one(file, request) for name, file in files.items()}
+        if _are_annotators(lines):
+            each = [_with_user(table, name) for name, table in lines.items() if table.columns]
+            return {WHOLE: partial(_joined, tree.name, each)}
         if all(len(table.columns) == 1 for table in lines.values()):
             # `license.txt` is taken to be about the data, but may be a class.
             unused = [name for name in tree.files if name.endswith(".txt") and name not in files]
@@ -66,7 +79,36 @@ def _is_data(name: str, file: File) -> bool:
     """By its extension; or that is the split or the class, as in `cooking.train`."""
     plain = file.suffix[1:] in ("", "pos", "neg") or file.suffix[1:].isdigit()
     known = file.suffix in DATA_SUFFIXES or plain or names.split_of(file.suffix) is not None
-    return known and not _ABOUT_THE_DATA.match(name)
+    return not _ABOUT_THE_DATA.match(name) and (known or _is_rasa(file))
+
+
+def _is_rasa(file: File) -> bool:
+    return file.suffix in rasa.SUFFIXES and rasa.is_rasa(file.head(1 << 16).decode(errors="ignore"))
+
+
+def _are_annotators(tables: dict[str, Table]) -> bool:
+    """doccano exports a file for each annotator, with the same ids, and once had `unknown`."""
+    filled = [table for table in tables.values() if table.columns]
+    columns = [set(table.columns) for table in filled]
+    if not filled or not all(
+        {"id", "label"} <= named and named & {"text", "data"} and named == columns[0]
+        for named in columns
+    ):
+        return False
+    if "Comments" in columns[0] or "unknown" in (unpacked_name(name).stem for name in tables):
+        return True
+    texts: list[set[tuple[str, ...]]] = []
+    for table in filled:
+        at = [table.columns.index(name) for name in ("id", "text", "data") if name in columns[0]]
+        texts.append({tuple(str(cells[n]) for n in at) for _, cells in table.rows() if cells})
+    return 2 * len(texts[0] & set().union(*texts[1:])) > len(texts[0])
+
+
+def _with_user(table: Table, name: str) -> Table:
+    def rows() -> Iterator[Row]:
+        return ((line, cells and [*cells, name]) for line, cells in table.rows())
+
+    return replace(table, columns=[*table.columns, "user"], rows=rows)
 
 
 def _holds_documents(folder: Tree) -> bool:
@@ -145,7 +187,10 @@ def _read_one(file: File, request: Request) -> Table:
 
 
 def _read_shards(source: str, files: list[File], request: Request) -> Table:
-    tables = [_read_one(file, request) for file in files]
+    return _joined(source, [_read_one(file, request) for file in files])
+
+
+def _joined(source: str, tables: list[Table]) -> Table:
     if not tables:
         raise UserError(f"{source} has no rows.")
     first = tables[0]

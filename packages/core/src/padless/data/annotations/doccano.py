@@ -1,0 +1,70 @@
+"""doccano: labels as a list or joined by `#`; before version 1.3, as numbers with their users."""
+
+from collections.abc import Hashable, Iterator
+
+from padless.data.annotations.export import (
+    PENDING,
+    Annotation,
+    Export,
+    Record,
+    Records,
+    objects_in,
+)
+from padless.data.cells import as_text
+from padless.data.labels.literals import HASH, not_classification, parse_literal, region_kind
+from padless.data.labels.parsing import split_labels
+from padless.tasks import get_task
+
+_NAME = "doccano export"
+_BOOKKEEPING = frozenset({"id", "user", "Comments", "annotation_approver", "prob", "document"})
+
+
+def read_doccano(records: Records) -> Export | None:
+    label = next(filter(records.has, ("cats", "label", "labels", "annotations")), None)
+    if label is None or not records.has("id") or not _is_doccano(records, label):
+        return None
+    if records.columns[label].region_kind:
+        what = f"{records.columns[label].region_kind} in the column {label!r}"
+        raise not_classification(f"{records.source} is a {_NAME} that", what)
+    votes: dict[tuple[Hashable, str], tuple[int, Record, list[object]]] = {}
+    for row, record in records:
+        item = as_text(record["id"]) or row, as_text(record.get("text", record.get("data")))
+        for user, labels in _answers(record, label, records.source):
+            # The oldest CSV has a row for each label that a user gave.
+            votes.setdefault((item, user), (row, record, []))[2].extend(labels)
+    # doccano writes the same for a text that nobody opened and for one that no label suits.
+    task = records.request.options.task
+    empty = None if task and get_task(task).many_labels else PENDING
+    label = label.replace("annotations", "label")
+    found = [
+        Annotation(row, item, record | {label: labels}, None if labels else empty)
+        for (item, _), (row, record, labels) in votes.items()
+    ]
+    return Export(_NAME, found, (label,), _BOOKKEEPING)
+
+
+def _is_doccano(records: Records, label: str) -> bool:
+    if label == "annotations":
+        given = [one for cell in records.sample(label) for one in objects_in(cell)]
+        return records.has("annotation_approver") or any("user" in one for one in given)
+    has_lists = any(isinstance(cell, list) for cell in records.sample(label))
+    if records.has("Comments") and (records.has("text") or records.has("data")):
+        return label == "label" or has_lists
+    if records.has("user") and len(records.values("id")) < len(records.columns["id"].cells):
+        return records.has("text") or records.has("data")
+    return records.has("annotation_approver") or (records.has("data") and has_lists)
+
+
+def _answers(record: Record, column: str, source: str) -> Iterator[tuple[str, list[object]]]:
+    """Each user's labels."""
+    cell = record[column]
+    if column == "annotations" and cell:
+        for one in objects_in(cell):
+            if "label" not in one or region_kind(one):
+                raise not_classification(f"{source} is a {_NAME} that", "free text")
+            yield as_text(one.get("user")), [one["label"]]
+        return
+    if not isinstance(cell, list):
+        written = parse_literal(as_text(cell))
+        cell = written if isinstance(written, list) else [*split_labels(as_text(cell), HASH)]
+    yield as_text(record.get("user")), cell

@@ -1,0 +1,433 @@
+"""The layouts that annotation tools write, older and newer, filled with made-up rows."""
+
+# ruff: noqa: E501 (a layout reads best on one line)
+
+import csv
+import io
+import json
+import zipfile
+
+import pytest
+
+from padless.data.options import ReadOptions
+from padless.data.predicting.inputs import open_inputs
+from padless.data.splits import load_for_evaluation, load_splits
+
+TOPICS = [["price"], ["service"], ["price", "service"]] * 4
+SPAN = {"start": 0, "end": 3, "text": "The", "labels": ["THING"]}
+BOX = {"x": 1.5, "y": 2.5, "width": 9.0, "height": 9.0, "rectanglelabels": ["cat"]}
+
+
+@pytest.fixture
+def write(save):
+    """Records in the format of the name's extension."""
+
+    def write(name, records):
+        if name.endswith(".json"):
+            return save(name, json.dumps(records, indent=1))
+        if name.endswith(".jsonl"):
+            return save(name, map(json.dumps, records))
+        buffer = io.StringIO()
+        writer = csv.DictWriter(buffer, list(dict.fromkeys(key for r in records for key in r)))
+        writer.writeheader()
+        for record in records:
+            nested = {k: json.dumps(v) for k, v in record.items() if isinstance(v, list | dict)}
+            writer.writerow(record | nested)
+        return save(name, buffer.getvalue())
+
+    return write
+
+
+def predicted_texts(path, schema):
+    with open_inputs(path, ReadOptions(), schema) as inputs:
+        return [text for chunk in inputs.chunks() for text in chunk.texts]
+
+
+def result(value, name="mood", kind=None):
+    return {"from_name": name, "to_name": "t", "type": kind or next(iter(value)), "value": value}
+
+
+def choice(*labels, **facts):
+    return {"completed_by": 1, "result": [result({"choices": list(labels)})], **facts}
+
+
+def tasks(texts, annotations, key="annotations"):
+    return [
+        {"id": n, key: given, "data": {"review": text}, "inner_id": n, "total_annotations": n % 2}
+        | {"predictions": [choice("guessed")], "drafts": [choice("drafted")]}
+        for n, (text, given) in enumerate(zip(texts, annotations, strict=False), 1)
+    ]
+
+
+def flat(n, text, annotator=1, **answers):
+    when = f"2024-03-01T10:00:{n:02}Z"
+    own = {"annotator": annotator, "annotation_id": 10 * n + annotator, "lead_time": n / 7}
+    return {"text": text, "id": n, **answers, **own, "created_at": when, "agreement": 50 + n % 2}
+
+
+@pytest.mark.parametrize("key", ["annotations", "completions"])
+def test_label_studio_tasks_give_their_annotators_choices(write, read, english, moods, key):
+    path = write("a.json", tasks(english, [[choice(mood)] for mood in moods], key))
+    found = read(path)
+    assert (found.texts, found.labels, found.warnings) == (english, moods, "")
+    assert read(path, text_column="review", label_column="mood").labels == moods
+    assert predicted_texts(path, found.schema) == english
+    plain = write("b.csv", [{"review": t, "note": t.upper(), "mood": "neg"} for t in english])
+    assert load_for_evaluation(plain, ReadOptions(), found.schema).texts == english
+
+
+@pytest.mark.parametrize(
+    ("value", "labels"),
+    [
+        (lambda n: {"choices": TOPICS[n]}, list(map(set, TOPICS))),
+        (lambda n: {"choices": ["Yes, late" if n % 2 else "Yes"]}, ["Yes", "Yes, late"] * 6),
+        (lambda n: {"taxonomy": [["Pet", ("Cat", "Dog")[n % 2]]]}, ["Pet > Cat", "Pet > Dog"] * 6),
+        (lambda n: {"rating": 1 + n % 3}, ["1", "2", "3"] * 4),
+        (lambda n: {"number": n / 4}, [n / 4 for n in range(12)]),
+    ],
+)
+def test_label_studio_controls_that_classify(write, read, english, value, labels):
+    full = tasks(english, [[{"result": [result(value(n))]}] for n in range(12)])
+    assert read(write("a.json", full)).labels == labels
+    rows = [flat(n, text, mood=[value(n)]) for n, text in enumerate(english)]
+    assert read(write("b.json", rows)).labels == read(write("b.csv", rows)).labels == labels
+
+
+def test_label_studio_rows_without_an_answer_are_counted(write, read, english, moods):
+    given = [[choice(mood)] for mood in moods]
+    given[0] = []
+    given[1] = [choice("neg", was_cancelled=True)]
+    given[2] = [choice("pos", skipped=True)]
+    given[3] = [choice("neg", reviews=[{"accepted": False}])]
+    given[4] = [choice("neg", was_cancelled=True), choice("pos")]
+    given[5] = [choice("neg", reviews=[{"accepted": False}], last_action="updated")]
+    found = read(write("a.json", tasks(english, given)))
+    assert (found.texts, found.labels, found.skipped) == (english[4:], moods[4:], 4)
+    assert "1 row not yet annotated (record 1)" in found.warnings
+    assert "2 rows marked as skipped or cancelled (records 2 and 3)" in found.warnings
+    assert "1 row marked as rejected (record 4)" in found.warnings
+
+
+def test_a_label_that_came_with_the_tasks_needs_no_annotation(write, read, refusal, english, moods):
+    given = tasks(english, [[]] * 12)
+    for task, mood in zip(given, moods, strict=True):
+        task["data"]["label"] = mood
+    path = write("a.json", given)
+    assert "only 12 rows not yet annotated" in refusal(path)
+    assert read(path, label_column="data.label").labels == moods
+
+
+@pytest.mark.parametrize("layout", ["tasks.json", "rows.json", "rows.csv", "prodigy", "doccano"])
+def test_the_majority_decides_and_ties_are_left_out(write, read, english, moods, layout):
+    votes = [[mood] for mood in moods]
+    votes[:4] = [["neg", "pos", "pos"], ["neg", "neg"], ["pos", "neg"], ["neg", "Neg", "slip"]]
+    each = [(n, english[n], who, v) for n in range(12) for who, v in enumerate(votes[n], 1)]
+    if layout == "tasks.json":
+        path = write(layout, tasks(english, [list(map(choice, given)) for given in votes]))
+    elif layout == "prodigy":
+        rows = [card(t, label=v, _annotator_id=f"db-{who}") for _, t, who, v in each]
+        path = write("a.jsonl", rows)
+    elif layout == "doccano":
+        path = write("a.csv", [{"id": n, "text": t, "label": v, "user": u} for n, t, u, v in each])
+    else:
+        path = write(layout, [flat(n, text, who, mood=vote) for n, text, who, vote in each])
+    found = read(path)
+    assert (found.texts, found.labels) == (english[:2] + english[3:], moods[:2] + moods[3:])
+    assert found.skipped == 1
+    assert "1 row whose annotators are tied" in found.warnings
+    assert "agree on 1 of the 4 rows with several answers (25%)" in found.warnings
+
+
+def test_each_of_several_labels_may_have_its_own_majority(write, read, english):
+    given = [[choice(*topics)] for topics in TOPICS]
+    given[0] = [choice("price"), choice("price", "service"), choice("price", "size")]
+    given[1] = [choice("price"), choice("price", "service")]
+    found = read(write("a.json", tasks(english, given)))
+    assert (found.labels[0], found.skipped) == ({"price"}, 1)
+    assert found.schema.labels == ("price", "service")
+
+
+def test_two_questions_are_a_choice_and_spans_beside_one_are_not(
+    write, read, refusal, english, moods
+):
+    given = [[choice(mood)] for mood in moods]
+    for (annotation,) in given:
+        annotation["result"].append(result(SPAN, "label", "labels"))
+    assert read(write("a.json", tasks(english, given))).labels == moods
+    rows = [flat(n, english[n], label=[SPAN], sentiment=moods[n]) for n in range(12)]
+    assert read(write("a.csv", rows)).labels == moods
+    for (annotation,), topics in zip(given, TOPICS, strict=True):
+        annotation["result"].append(result({"choices": topics}, "topic"))
+    path = write("b.json", tasks(english, given))
+    assert "'mood' or 'topic'" in refusal(path)
+    assert read(path, label_column="topic").labels == list(map(set, TOPICS))
+
+
+@pytest.mark.parametrize("suffix", [".json", ".csv"])
+@pytest.mark.parametrize("has_bookkeeping", [True, False])
+def test_label_studio_rows_mix_bare_and_wrapped_choices(
+    write, read, english, suffix, has_bookkeeping
+):
+    cells = [topics[0] if len(topics) == 1 else {"choices": topics} for topics in TOPICS]
+    rows = [flat(n, english[n], 1 + n % 2, about=cells[n]) for n in range(12)]
+    rows.append(flat(12, "Nobody has seen this") | {"annotator": "", "annotation_id": None})
+    if not has_bookkeeping:
+        rows = [{key: row.get(key) for key in ("text", "about")} for row in rows]
+    found = read(write(f"a{suffix}", rows))
+    assert (found.labels, found.skipped) == (list(map(set, TOPICS)), 1)
+
+
+def test_label_studios_own_columns_are_never_the_label(write, refusal, english):
+    rows = [flat(n, text, 1 + n % 2) for n, text in enumerate(english)]
+    assert "no column of labels" in refusal(write("a.csv", rows))
+
+
+@pytest.mark.parametrize("inside_out", [False, True])
+def test_label_studios_folder_of_a_file_each(tmp_path, write, read, english, moods, inside_out):
+    for task in tasks(english, [[choice(mood)] for mood in moods], "completions"):
+        stored = task["completions"][0] | {"task": task} if inside_out else task
+        write(f"{task['id']}.json", stored)
+    found = read(tmp_path)
+    assert (found.texts, found.labels) == (english, moods)
+
+
+def card(text, answer="accept", **facts):
+    return {"text": text, "_input_hash": len(text), "_task_hash": 7, **facts, "answer": answer}
+
+
+def test_prodigy_with_one_label_asks_yes_or_no(write, read, english):
+    answers = ["accept", "reject", "ignore"] * 4
+    rows = [card(t, answer, label="RUDE") for t, answer in zip(english, answers, strict=True)]
+    found = read(write("a.jsonl", rows))
+    assert (found.labels, found.skipped) == (["accept", "reject"] * 4, 4)
+    assert found.schema.positive_label == "accept"
+
+
+def test_prodigy_never_trains_on_a_rejected_label(write, read, english, moods):
+    rows = [
+        card(text, label=mood, _session_id="a") for text, mood in zip(english, moods, strict=True)
+    ]
+    rows[0]["answer"], rows[1]["answer"] = "reject", "ignore"
+    rows.append(card(english[2], "reject", label="pos", _session_id="b"))
+    rows.append(card(english[3], "reject", label="pos", _session_id="b"))
+    found = read(write("a.jsonl", rows))
+    assert (found.texts, found.labels, found.skipped) == (english[3:], moods[3:], 3)
+    assert "1 row whose label was rejected (line 1)" in found.warnings
+    one_label = write("b.jsonl", rows[::2])
+    assert len(load_for_evaluation(one_label, ReadOptions(), found.schema)) == 4
+
+
+def test_prodigy_asks_about_each_label_in_turn(write, read, english):
+    wanted = [*map(set, TOPICS[:-1]), set()]
+    rows = [
+        card(text, "accept" if label in topics else "reject", label=label)
+        for label in ("price", "service")
+        for text, topics in zip(english, wanted, strict=True)
+    ]
+    found = read(write("a.jsonl", rows))
+    assert (found.texts, found.labels) == (english, wanted)
+
+
+@pytest.mark.parametrize("suffix", [".jsonl", ".csv"])
+def test_prodigy_choices(write, read, english, suffix):
+    options = [{"id": name, "text": name} for name in ("price", "service")]
+    rows = [card(english[n], options=options, accept=TOPICS[n]) for n in range(12)]
+    rows[0]["answer"], rows[1]["answer"] = "reject", "ignore"
+    found = read(write(f"a{suffix}", rows))
+    assert (found.labels, found.skipped) == (list(map(set, TOPICS[2:])), 2)
+
+
+def test_prodigys_numbered_options_get_their_names(write, read, english, moods):
+    options = [{"id": 0, "text": "pos"}, {"id": 1, "text": "neg"}]
+    rows = [card(text, options=options, accept=[n % 2]) for n, text in enumerate(english)]
+    assert read(write("a.jsonl", rows)).labels == moods
+
+
+@pytest.mark.parametrize(
+    ("name", "record"),
+    [
+        ("a.jsonl", lambda n, t, y: {"id": n, "text": t, "label": y, "Comments": []}),
+        ("a.json", lambda n, t, y: {"id": n, "data": t, "label": y}),
+        ("a.csv", lambda n, t, y: {"id": n, "text": t, "label": "#".join(y), "Comments": ""}),
+        ("a.csv", lambda n, t, y: {"id": n, "data": t, "label": "#".join(y)}),
+        ("a.jsonl", lambda n, t, y: {"id": n, "text": t, "labels": y, "annotation_approver": None}),
+        (
+            "a.jsonl",
+            lambda n, t, y: {
+                "id": n,
+                "text": t,
+                "cats": y,
+                "entities": [[0, 3, "X"]],
+                "Comments": [],
+            },
+        ),
+        (
+            "a.jsonl",
+            lambda n, t, y: {
+                "id": n,
+                "text": t,
+                "annotations": [{"label": x, "user": 1} for x in y],
+            },
+        ),
+    ],
+)
+def test_doccanos_layouts(write, read, english, name, record):
+    rows = [*map(record, range(12), english, TOPICS), record(12, "Nobody has seen this", [])]
+    found = read(write(name, rows))
+    assert (found.texts, found.labels, found.skipped) == (english, list(map(set, TOPICS)), 1)
+
+
+def test_doccanos_oldest_csv_has_a_row_for_each_label(write, read, english):
+    rows = [
+        {"id": n, "text": text, "label": len(label), "user": 1, "annotation_approver": ""}
+        for n, text in enumerate(english)
+        for label in TOPICS[n]
+    ]
+    assert read(write("a.csv", rows)).labels == [{"5"}, {"7"}, {"5", "7"}] * 4
+
+
+@pytest.mark.parametrize("comments", [{}, {"Comments": []}])
+def test_doccanos_archive_has_a_file_for_each_annotator(tmp_path, read, english, moods, comments):
+    given = {"admin": moods, "li": ["neg", *moods[1:]], "test": [*moods[:6], *[None] * 6]}
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        for user, labels in given.items():
+            rows = [
+                {"id": n, "text": english[n], "label": [label] if label else [], **comments}
+                for n, label in enumerate(labels)
+            ]
+            archive.writestr(f"{user}.jsonl", "\n".join(map(json.dumps, rows)))
+    found = read(tmp_path / "a.zip")
+    assert (found.texts, found.labels, found.skipped) == (english, moods, 0)
+    assert "agree on 11 of the 12" in found.warnings
+
+
+def test_doccanos_fasttext_may_be_mostly_unlabelled(save, read, english, moods):
+    lines = english[2:8] + [f"__label__{moods[n]} {english[n]}" for n in range(8, 12)]
+    found = read(save("a.txt", lines))
+    assert (found.texts, found.labels, found.skipped) == (english[8:], moods[8:], 6)
+
+
+RASA = {
+    "nlu.yml": """version: "3.1"
+nlu:
+- intent: no
+  examples: |
+    - not to [Oslo](city) today
+    - no: [two]{"entity": "count"} is too many
+- synonym: Oslo
+  examples: |
+    - Christiania
+- intent: faq/hours
+  examples:
+  - text: |
+      when do you open?
+    metadata: {sentiment: neutral}
+  - text: are you open on [Monday][{"entity":"day"},{"entity":"time"}]
+stories:
+- story: short
+  steps:
+  - intent: greet
+""",
+    "nlu.md": """## intent:no
+- not to [Oslo](city:oslo) today <!-- a comment -->
+* no: [two]{"entity": "count"} is too many
+
+## synonym:Oslo
+- Christiania
+
+## intent: faq/hours
+- when do you open?
++ are you open on [Monday](day)
+""",
+}
+SAID = ["not to Oslo today", "no: two is too many", "when do you open?", "are you open on Monday"]
+INTENTS = ["no", "no", "faq/hours", "faq/hours"]
+
+
+@pytest.mark.parametrize(
+    ("name", "lines"), [("nlu.yml", [5, 6, 12, 15]), ("nlu.md", [2, 3, 9, 10])]
+)
+def test_rasas_examples_lose_their_entity_marks(tmp_path, save, read, name, lines):
+    found = read(save(f"data/{name}", RASA[name].replace("\n", "\r\n")))
+    assert (found.texts, found.labels, found.lines) == (SAID, INTENTS, lines)
+    save("data/rules.yml", "rules: []\n"), save("domain.yml", ""), save("actions/a.py", "")
+    assert read(tmp_path / "data").texts == read(tmp_path).texts == SAID
+
+
+def test_rasas_json(write, read):
+    examples = [
+        {"text": text, "intent": intent, "entities": [{"start": 0, "end": 2, "entity": "x"}]}
+        for text, intent in zip(SAID, INTENTS, strict=True)
+    ]
+    nlu = {"common_examples": examples, "regex_features": [{"name": "zip", "pattern": "[0-9]"}]}
+    found = read(write("a.json", {"rasa_nlu_data": nlu}))
+    assert (found.texts, found.labels) == (SAID, INTENTS)
+
+
+def test_yaml_that_is_broken_or_has_no_intents_is_named(save, refusal):
+    assert "line 3: this is not valid YAML" in refusal(save("a.yml", "nlu:\n- intent: a\n\tb: c\n"))
+    assert "no `nlu:` examples" in refusal(save("b.yml", "stories:\n- story: short\n"))
+
+
+@pytest.mark.parametrize(
+    "chat",
+    [
+        lambda t, y: {"messages": [{"role": "system", "content": "Sort it"}, *exchange(t, y)]},
+        lambda t, y: {
+            "messages": exchange([{"type": "text", "text": t}], json.dumps({"label": y}))
+        },
+        lambda t, y: {
+            "conversations": [{"from": "human", "value": t}, {"from": "gpt", "value": y}]
+        },
+        lambda t, y: {"messages": exchange(t, y)[:1], "label": y},
+        lambda t, y: {"messages": exchange("An example", "pos") + exchange(t, y)},
+    ],
+)
+def test_in_a_chat_the_reply_is_the_label(write, read, english, moods, chat):
+    rows = list(map(chat, english, moods))
+    found = read(write("a.jsonl", rows))
+    assert (found.texts, found.labels) == (english, moods)
+    assert ("only the last exchange" in found.warnings) == ("An example" in str(rows))
+    assert predicted_texts(write("a.jsonl", rows), found.schema) == english
+
+
+def exchange(text, reply):
+    return [{"role": "user", "content": text}, {"role": "assistant", "content": reply}]
+
+
+@pytest.mark.parametrize(
+    ("name", "record", "words"),
+    [
+        ("a.json", lambda t: tasks([t], [[{"result": [result(SPAN, kind="labels")]}]])[0], "spans"),
+        ("a.json", lambda t: tasks([t], [[{"result": [result(BOX)]}]])[0], "boxes"),
+        ("a.json", lambda t: tasks([t], [[{"result": [result({"text": [t]}, kind="textarea")]}]])[0], "textarea"),
+        ("a.json", lambda t: tasks([f"/data/{len(t)} {t}.jpg"], [[choice(t[0])]])[0], "images"),
+        ("a.json", lambda t: flat(len(t), t, label=[SPAN]), "spans"),
+        ("a.csv", lambda t: flat(len(t), t, label=[SPAN]), "spans"),
+        ("a.jsonl", lambda t: {"id": len(t), "text": t, "label": [[0, 3, "X"]], "Comments": []}, "spans"),
+        ("a.csv", lambda t: {"text": t, "label": "[(0, 3, 'X')]"}, "spans"),
+        ("a.jsonl", lambda t: {"text": t, "odd": len(t) % 2, "entities": [{"start_offset": 0, "label": "X"}]}, "spans"),
+        ("a.jsonl", lambda t: {"id": len(t), "text": t, "annotations": [{"text": t, "user": 1}]}, "free text"),
+        ("a.jsonl", lambda t: card(t, spans=[], _view_id="ner_manual"), "ner_manual"),
+        ("a.jsonl", lambda t: card(t, "reject" if len(t) % 2 else "accept", spans=[SPAN]), "spans"),
+        ("a.jsonl", lambda t: {"tokens": t.split(), "tags": ["B-X", "O", "O"]}, "tag for each token"),
+        ("a.jsonl", lambda t: {"messages": exchange(t, f"You wrote that: {t}")}, "free text"),
+    ],
+)  # fmt: skip
+def test_what_is_not_classification_is_refused_by_name(
+    write, refusal, english, name, record, words
+):
+    assert words in refusal(write(name, list(map(record, english))))
+
+
+def test_conll_and_coco_are_refused_by_name(save, write, refusal, english):
+    tokens = [f"{word}\t{'B-X' if word.istitle() else 'O'}" for t in english for word in t.split()]
+    assert "a tag for each token" in refusal(save("a.conll", tokens))
+    coco = {"images": [{"id": 1}], "categories": [{"id": 1}], "annotations": [{"bbox": [1]}]}
+    assert "COCO" in refusal(write("a.json", coco))
+
+
+def test_an_export_may_be_the_validation_split(write, english, moods):
+    train = write("a.json", tasks(english, [[choice(mood)] for mood in moods]))
+    valid = write("b.csv", [flat(n, english[n].upper(), mood=moods[n]) for n in range(4)])
+    assert load_splits(train, ReadOptions(), valid=valid).valid.targets.tolist() == [1, 0, 1, 0]

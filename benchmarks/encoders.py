@@ -36,12 +36,12 @@ ROWS = {
 }
 
 
-def run_job(options, **job):
+def run_job(options, script="encoder_jobs.py", **job):
     job = {"device": options.device, "precision": options.precision} | job
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder) / "job.json"
         file.write_text(json.dumps(job))
-        worker = [sys.executable, Path(__file__).with_name("encoder_jobs.py"), file]
+        worker = [sys.executable, Path(__file__).with_name(script), file]
         done = subprocess.run(worker, capture_output=True, text=True)
         if done.returncode:
             sys.exit(f"{job['kind']} ended with status {done.returncode}:\n{done.stderr[-2000:]}")

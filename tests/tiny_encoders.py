@@ -1,8 +1,12 @@
 """Real transformers models of each family, tiny and random, that need no download."""
 
+from itertools import pairwise
+
 import torch
 import transformers
 
+from hf_trainer import unpadding
+from hf_trainer.unpadding import flash
 from toy import WORDS
 
 SIZES = {
@@ -27,6 +31,7 @@ FAMILIES = {
     "modernbert-cls": ("modernbert", MODERNBERT | {"classifier_pooling": "cls"}),
     "modernbert-mean": ("modernbert", MODERNBERT | {"classifier_pooling": "mean"}),
 }
+FLASH_FAMILIES = list(FAMILIES)
 OTHERS = {"albert": ("albert", {"embedding_size": 16})}
 LENGTHS = [70, 9, 9, 33, 1, 130, 20]
 SIGNALS = ["awful", "lovely", "cheap", "slow", "one", "two", "three", "four"]
@@ -82,3 +87,25 @@ def assert_same_training_step(stock, fast, batch):
     )
     torch.testing.assert_close(found, expected, atol=1e-5, rtol=0)
     assert max(grad.abs().max() for grad in expected.values() if grad is not None) > 1e-2
+
+
+def plain_flash(monkeypatch):
+    """What the flash kernel computes, in plain torch. test_cuda.py runs the real one."""
+    calls = []
+
+    def plain(q, k, v, queries, keys, rate, window):
+        calls.append(len(k))
+        outputs = []
+        for (a, b), (c, d) in zip(*(pairwise(x[0].tolist()) for x in (queries, keys)), strict=True):
+            assert 0 < b - a <= queries[1] and 0 < d - c <= keys[1]
+            scores = torch.einsum("qhd,khd->hqk", q[a:b], k[c:d]) * q.shape[-1] ** -0.5
+            if window is not None:  # it lines the last query up with the last key
+                apart = torch.arange(a - b, 0)[:, None] - torch.arange(c - d, 0)
+                scores = scores.masked_fill(apart.abs() > window, -torch.inf)
+            outputs.append(torch.einsum("hqk,khd->qhd", scores.softmax(-1), v[c:d]))
+        assert (b, d) == (len(q), len(k))  # it would leave garbage in any other token
+        return torch.cat(outputs)
+
+    monkeypatch.setattr(flash, "_flash", plain)
+    monkeypatch.setattr(unpadding, "has_flash", lambda *_: True)
+    return calls

@@ -8,9 +8,11 @@ import torch
 import transformers
 
 from hf_trainer import Classifier, unpad
+from hf_trainer.model import build_model
 from hf_trainer.unpadding import flash
 from jobs import losses
-from tiny_encoders import FAMILIES, make_batch, tiny_model
+from learners import open_learner, weights_of
+from tiny_encoders import FAMILIES, FLASH_FAMILIES, make_batch, save_tiny, tiny_model
 from toy import reviews
 
 pytestmark = pytest.mark.cuda
@@ -53,7 +55,7 @@ def test_in_fp32_logits_and_gradients_equal_the_stock_models(family, flash_calls
 
 
 @pytest.mark.parametrize("dtype", HALVES, ids=str)
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", FLASH_FAMILIES)
 def test_flash_attention_is_as_exact_as_the_stock_model_in_that_format(family, dtype, flash_calls):
     stock = tiny_model(family, initializer_range=0.2, num_hidden_layers=3).cuda()
     padded, unpadded = errors(stock, make_batch(stock, pairs=True), dtype)
@@ -76,10 +78,11 @@ def test_flash_attention_drops_the_same_weights_forwards_and_backwards():
         torch.testing.assert_close(found, kept[:, : len(kept)].T @ above, atol=5e-3, rtol=0)
 
 
+@pytest.mark.parametrize("graphs", ["on", "off"])
 @pytest.mark.parametrize("precision", ["bf16", "fp16"])
-def test_a_resumed_run_draws_the_same_dropout(train_whole_and_cut, tmp_path, precision):
+def test_a_resumed_run_draws_the_same_dropout(train_whole_and_cut, tmp_path, precision, graphs):
     settings = {"lr": 1e-3, "epochs": 2, "save_every": 4, "valid": "none", "precision": precision}
-    train_whole_and_cut(settings)
+    train_whole_and_cut(settings | {"cuda_graphs": graphs})
     np.testing.assert_allclose(losses(tmp_path / "cut"), losses(tmp_path / "whole"), atol=1e-3)
 
 
@@ -107,3 +110,91 @@ def test_a_stock_trainer_gets_flash_attention_from_unpad(encoder, tmp_path, flas
     trainer.train()
     found = trainer.predict(rows)
     assert flash_calls and (found.predictions.argmax(axis=1) == found.label_ids).mean() > 0.95
+
+
+def uneven_reviews():
+    """Batches of these need graphs of several sizes, and each epoch ends in a short one."""
+    return [
+        (text + " it" * (row**2 % 7) ** 2 * 3, label)
+        for row, (text, label) in enumerate(reviews(70))
+    ]
+
+
+def train_briefly(model, precision, graphs, **settings):
+    """The losses, the change of the weights, and the graphs, after ten updates."""
+    settings |= {"cuda_graphs": graphs, "dropout": 0, "batch_size": 8}
+    with open_learner(model, uneven_reviews(), "cuda", precision, **settings) as learner:
+        for group in learner.optimizer.param_groups:
+            group["eps"] = 1e-3  # or Adam magnifies the rounding of gradients that are near zero
+        before = weights_of(learner)
+        found = [learner.update(step, 1e-3).loss for step in range(1, 11)]
+        moved = [(weight - before[name]).flatten() for name, weight in weights_of(learner).items()]
+        return np.array(found), torch.cat(moved), learner.graphs
+
+
+@pytest.mark.parametrize(
+    ("family", "precision", "settings"),
+    [
+        *((family, "bf16", {}) for family in FLASH_FAMILIES),
+        ("bert", "fp16", {}),
+        ("bert", "bf16", {"grad_accum": 2}),
+        ("bert", "bf16", {"lora_rank": 2}),
+        ("bert", "bf16", {"class_weights": "good=3", "head_lr_scale": 5}),
+        ("bert", "bf16", {"tokens_per_pass": 300}),
+    ],
+    ids=str,
+)
+def test_graphs_are_as_exact_as_the_ordinary_path(
+    family, precision, settings, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("hf_trainer.learner._LOOK_AHEAD", 0)  # so that larger passes surprise it
+    model = save_tiny(tmp_path, family)
+    exact = train_briefly(model, "fp32", "on", **settings)
+    plain, replayed = (train_briefly(model, precision, on, **settings) for on in ("off", "on"))
+    assert exact[2] is None and plain[2] is None and replayed[2].graphs
+    np.testing.assert_allclose(replayed[0], plain[0], atol=5e-3)
+    assert (replayed[1] - exact[1]).norm() < 2 * (plain[1] - exact[1]).norm()
+
+
+def test_a_replays_dropout_follows_from_the_step_alone(encoder):
+    def losses_at(steps):
+        with open_learner(encoder, uneven_reviews(), "cuda", "bf16", cuda_graphs="on") as learner:
+            learner.plan.rows = lambda step: np.arange(16)
+            return [learner.update(step, 0.0).loss for step in steps]
+
+    forwards = losses_at([1, 2, 3, 2])
+    assert len(set(forwards)) == 3 and forwards[1] == forwards[3]
+    assert losses_at([3, 2, 1]) == forwards[2::-1]
+
+
+def test_graphs_see_frozen_layers_and_weights_that_are_written_in_place(encoder, monkeypatch):
+    def frozen(*arguments):
+        model = build_model(*arguments)
+        model.network.bert.pooler.requires_grad_(False)
+        model.network.bert.encoder.layer[-1].requires_grad_(False)
+        return model
+
+    monkeypatch.setattr("hf_trainer.learner.build_model", frozen)
+    with open_learner(encoder, None, "cuda", "bf16", cuda_graphs="on") as learner:
+        before = weights_of(learner)
+        learner.update(1, 1e-2)
+        same = {name for name, w in weights_of(learner).items() if torch.equal(w, before[name])}
+        assert same == {name for name in before if ".pooler." in name or ".layer.1." in name}
+        with torch.no_grad():
+            for weight in learner.model.network.classifier.parameters():
+                weight.zero_()
+        assert learner.update(2, 0.0).loss == pytest.approx(np.log(2))
+
+
+@pytest.mark.parametrize(
+    ("precision", "graphs"), [("bf16", "on"), ("bf16", "off"), ("fp32", "off")]
+)
+def test_an_update_never_waits_for_the_whole_device(encoder, precision, graphs):
+    with open_learner(encoder, None, "cuda", precision, cuda_graphs=graphs) as learner:
+        for mode in ("default", "error"):  # the first round records the graphs
+            torch.cuda.set_sync_debug_mode(mode)
+            try:
+                found = [learner.update(step, 1e-3).loss for step in range(1, 6)]
+            finally:
+                torch.cuda.set_sync_debug_mode("default")
+    assert np.isfinite(found).all()

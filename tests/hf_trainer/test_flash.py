@@ -1,46 +1,28 @@
 """The layout for torch's flash kernel, as far as it can be checked without a GPU."""
 
 import copy
-from itertools import pairwise
 
 import pytest
 import torch
 
-from hf_trainer import unpad, unpadding
+from hf_trainer import unpad
 from hf_trainer.unpadding import flash
 from tiny_encoders import (
-    FAMILIES,
+    FLASH_FAMILIES,
     LENGTHS,
     assert_same_training_step,
     make_batch,
+    plain_flash,
     tiny_model,
 )
 
 
 @pytest.fixture
 def kernel(monkeypatch):
-    """What the flash kernel computes, in plain torch. test_cuda.py runs the real one."""
-    calls = []
-
-    def plain(q, k, v, queries, keys, rate, window):
-        calls.append(len(k))
-        outputs = []
-        for (a, b), (c, d) in zip(*(pairwise(x[0].tolist()) for x in (queries, keys)), strict=True):
-            assert 0 < b - a <= queries[1] and 0 < d - c <= keys[1]
-            scores = torch.einsum("qhd,khd->hqk", q[a:b], k[c:d]) * q.shape[-1] ** -0.5
-            if window is not None:  # it lines the last query up with the last key
-                apart = torch.arange(a - b, 0)[:, None] - torch.arange(c - d, 0)
-                scores = scores.masked_fill(apart.abs() > window, -torch.inf)
-            outputs.append(torch.einsum("hqk,khd->qhd", scores.softmax(-1), v[c:d]))
-        assert (b, d) == (len(q), len(k))  # it would leave garbage in any other token
-        return torch.cat(outputs)
-
-    monkeypatch.setattr(flash, "_flash", plain)
-    monkeypatch.setattr(unpadding, "has_flash", lambda *_: True)
-    return calls
+    return plain_flash(monkeypatch)
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", FLASH_FAMILIES)
 def test_logits_and_gradients_equal_the_stock_models(family, kernel):
     stock = tiny_model(family, initializer_range=0.2, num_hidden_layers=3)
     assert_same_training_step(stock, unpad(copy.deepcopy(stock)), make_batch(stock, pairs=True))

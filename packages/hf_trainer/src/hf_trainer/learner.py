@@ -7,15 +7,17 @@ from typing import Any, cast
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from hf_trainer.encoding import encode
+from hf_trainer.graphs import FixedPass, Graphs, Pass
 from hf_trainer.model import build_model
 from hf_trainer.objectives import Objective
 from hf_trainer.scorer import torch_scorer
 from hf_trainer.settings import Settings
-from hf_trainer.unpadding import can_unpad, is_unpadded, unpad
-from hf_trainer.world import AccelerateWorld
+from hf_trainer.unpadding import can_unpad, device_inputs, flash_suits, is_unpadded, unpad
+from hf_trainer.unpadding.transfer import read_later, send
+from hf_trainer.world import DTYPES, AccelerateWorld
 from padless.batching import BatchPlan, Indexes, padded_lengths, split_by_tokens, step_seed
 from padless.classify.head import Scores
 from padless.classify.training import class_weights
@@ -28,6 +30,8 @@ _CHECKPOINT = "training.pt"
 # What one token of one layer keeps for the backward pass, per unit of hidden size, in fp32.
 _ACTIVATION_BYTES = 100
 _CPU_ACTIVATIONS = 2e9
+# The updates that are searched for the largest pass, which sizes the graphs' memory.
+_LOOK_AHEAD = 1000
 
 
 class EncoderLearner:
@@ -65,32 +69,35 @@ class EncoderLearner:
         self.scorer = torch_scorer(
             network, model.tokenizer, experiment.placement.precision, settings.tokens_per_pass
         )
+        self._trained = [weight for weight in network.parameters() if weight.requires_grad]
+        self._dtype = DTYPES[experiment.placement.precision]
+        self._longest = int(self.encoded.lengths.max())
+        self._ahead: dict[int, list[Pass]] = {}
+        self._uses_graphs = (settings.cuda_graphs, padding, world.size) == (
+            "on",
+            "none",
+            1,
+        ) and flash_suits(network, device, self._dtype)
+        self.graphs: Graphs | None = None
 
     def update(self, step: int, lr: float) -> Update:
-        accelerator, device = self.accelerator, self.accelerator.device
-        rows, passes = self.plan.rows(step), self._passes(step)
-        # A rank without rows in a short last batch must still join the exchange of gradients.
-        weight = 1 / len(rows) if passes else 0.0
-        passes = passes or [(rows[:1], None)]
-        _seed(device, step_seed(self.settings.seed, step, self.world.rank))
-        self.objective.train()
-        total = torch.zeros((), device=device)
-        for number, (part, width) in enumerate(passes, start=1):
-            batch = self.encoded.batch(part, width)
-            inputs = {name: torch.from_numpy(values).to(device) for name, values in batch.items()}
-            with nullcontext() if number == len(passes) else accelerator.no_sync(self.objective):
-                loss = self.objective(inputs, self.targets[part].to(device)) * weight
-                accelerator.backward(loss * self.world.size)  # the exchange takes a mean
-            total += loss.detach()
+        accelerator, rows = self.accelerator, self.plan.rows(step)
+        passes = self._ahead.pop(step, None) or self._load(step)
+        if not self.model.network.training:
+            self.objective.train()
+        total = self._replay(step, passes) if self._replays(step) else self._backward(step, passes)
         limit = self.settings.clip or torch.finfo().max
-        norm = accelerator.clip_grad_norm_(self.objective.parameters(), limit)
+        norm = accelerator.clip_grad_norm_(self._trained, limit)
         if accelerator.scaler is None:  # which would skip such an update by itself
             total = torch.where(norm.isfinite(), total, torch.nan)
+        loss = read_later(total)  # so the optimizer's kernels run on into the next update
         for group in self.optimizer.param_groups:
             group["lr"] = lr * group.get("lr_scale", 1)
         self.optimizer.step()
         self.optimizer.zero_grad(set_to_none=True)
-        mean = float(self.world.total(np.array([total.item()]))[0]) * self.model.scale**2
+        if accelerator.device.type == "cuda" and step < self.plan.schedule.steps:
+            self._ahead = {step + 1: self._load(step + 1)}
+        mean = float(self.world.total(np.array([loss()]))[0]) * self.model.scale**2
         return Update(mean, len(rows), int(self.encoded.lengths[rows].sum()))
 
     def logits(self, texts: Sequence[str], text_pairs: Sequence[str] | None = None) -> Scores:
@@ -117,6 +124,65 @@ class EncoderLearner:
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": state["optimizer"]})
         if self.accelerator.scaler and state["scaler"]:
             self.accelerator.scaler.load_state_dict(state["scaler"])
+
+    def _load(self, step: int) -> list[Pass]:
+        """This rank's passes of an update, on the device."""
+        device, replays, loaded = self.accelerator.device, self._replays(step), []
+        # A rank without rows in a short last batch must still join the exchange of gradients.
+        for rows, width in self._passes(step) or [(self.plan.rows(step)[:1], None)]:
+            if replays:  # a graph takes one shape, and packs it by itself
+                batch = self.encoded.batch(rows, self._longest)
+                inputs = {name: send(torch.from_numpy(ids), device) for name, ids in batch.items()}
+            else:
+                batch = self.encoded.batch(rows, width)
+                inputs = device_inputs(self.model.network, batch, device, self._dtype)
+            tokens = int(self.encoded.lengths[rows].sum())
+            loaded.append(Pass(inputs, send(self.targets[rows], device), tokens))
+        return loaded
+
+    def _backward(self, step: int, passes: list[Pass]) -> Tensor:
+        """Leave the update's gradients on the weights, and return this rank's share of its loss."""
+        accelerator, rows = self.accelerator, len(self.plan.rows(step))
+        weight = 1 / rows if self.world.rank < rows else 0.0
+        self._seed(step)
+        total = torch.zeros((), device=accelerator.device)
+        for batch in passes:
+            with nullcontext() if batch is passes[-1] else accelerator.no_sync(self.objective):
+                loss = self.objective(batch.inputs, batch.targets) * weight
+                accelerator.backward(loss * self.world.size)  # the exchange takes a mean
+            total += loss.detach()
+        return total
+
+    def _replay(self, step: int, passes: list[Pass]) -> Tensor:
+        """`_backward`, through CUDA graphs."""
+        if self.graphs is None:
+            schedule, scaler = self.plan.schedule, self.accelerator.scaler
+            scale = scaler.scale if scaler else lambda loss: loss
+            weight = 1 / schedule.rows_per_step
+            fixed = FixedPass(self.objective, passes[0], self._dtype, weight, scale)
+            coming = range(step, max(step, min(step + _LOOK_AHEAD, schedule.steps)) + 1)
+            sizes = (
+                self.encoded.lengths[rows].sum() for n in coming for rows, _ in self._passes(n)
+            )
+            self.graphs = Graphs(fixed, int(max(sizes)))
+        return self.graphs.backward(passes, lambda: self._seed(step))
+
+    def _replays(self, step: int) -> bool:
+        """Graphs take whole batches: not an epoch's short last one, nor one that is split."""
+        if not self._uses_graphs:
+            return False
+        sizes, schedule = [len(rows) for rows, _ in self._passes(step)], self.plan.schedule
+        return sizes == [schedule.batch_size] * schedule.grad_accum
+
+    def _seed(self, step: int) -> None:
+        """Not `torch.manual_seed`, which queues a call for every backend that is not in use."""
+        seed, kind = (
+            step_seed(self.settings.seed, step, self.world.rank),
+            self.accelerator.device.type,
+        )
+        torch.default_generator.manual_seed(seed)
+        if kind != "cpu":
+            getattr(torch, kind).manual_seed(seed)
 
     def _passes(self, step: int) -> list[tuple[Indexes, int | None]]:
         """This rank's rows for each forward pass, and the width that they are padded to."""
@@ -158,10 +224,3 @@ def _tokens_that_fit(config: Any, device: torch.device) -> int:
     layers = getattr(config, "num_hidden_layers", 12) + getattr(config, "decoder_layers", 0)
     tokens = room / (_ACTIVATION_BYTES * layers * getattr(config, "hidden_size", 768))
     return max(512, int(tokens) // 256 * 256)
-
-
-def _seed(device: torch.device, seed: int) -> None:
-    """Not `torch.manual_seed`, which queues a call for every backend that is not in use."""
-    torch.default_generator.manual_seed(seed)
-    if device.type != "cpu":
-        getattr(torch, device.type).manual_seed(seed)

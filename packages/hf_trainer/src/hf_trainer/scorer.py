@@ -52,13 +52,13 @@ def torch_scorer(
 ) -> EncoderScorer:
     import torch
 
-    from hf_trainer.unpadding import is_unpadded
+    from hf_trainer.unpadding import device_inputs, is_unpadded
     from hf_trainer.world import DTYPES
 
     device = network.device
 
     def forward(batch: dict[str, Indexes]) -> Scores:
-        inputs = {name: torch.from_numpy(values).to(device) for name, values in batch.items()}
+        inputs = device_inputs(network, batch, device, DTYPES[precision])
         network.eval()
         mixed = precision != "fp32"
         with (

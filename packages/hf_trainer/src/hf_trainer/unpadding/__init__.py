@@ -4,6 +4,7 @@ Everything but attention works token by token, so it runs on one flat [tokens, h
 Only the encoder's `forward` is replaced: modules, weights, head and loss stay the stock ones.
 """
 
+from collections.abc import Mapping
 from functools import partial
 from typing import Any, TypeVar
 
@@ -13,6 +14,8 @@ from transformers.modeling_outputs import BaseModelOutputWithPooling
 from hf_trainer.unpadding.families import FAMILIES
 from hf_trainer.unpadding.flash import has_flash
 from hf_trainer.unpadding.packing import Packing
+from hf_trainer.unpadding.transfer import send
+from padless.batching import Indexes
 from padless.notices import warn
 
 Model = TypeVar("Model", bound=torch.nn.Module)
@@ -61,6 +64,23 @@ def is_unpadded(model: Any) -> bool:
     return getattr(encoder.forward, "func", None) is _forward
 
 
+def flash_suits(encoder: Any, device: torch.device, dtype: torch.dtype) -> bool:
+    config = encoder.config
+    return has_flash(device, dtype, config.hidden_size // config.num_attention_heads)
+
+
+def device_inputs(
+    classifier: Any, batch: Mapping[str, Indexes], device: torch.device, dtype: torch.dtype
+) -> dict[str, Any]:
+    """A classifier's arguments. They bring their packing, so the mask is never read back."""
+    tensors = {name: torch.from_numpy(values) for name, values in batch.items()}
+    inputs: dict[str, Any] = {name: send(values, device) for name, values in tensors.items()}
+    if is_unpadded(classifier):
+        flash = flash_suits(classifier, device, dtype)
+        inputs["packing"] = Packing.of(tensors["attention_mask"], device, flash)
+    return inputs
+
+
 def _inside_peft(model: Any) -> Any:
     return model.get_base_model() if hasattr(model, "get_base_model") else model
 
@@ -78,8 +98,8 @@ def _ask_for_pooled_token(classifier: Any, args: Any, kwargs: Any) -> Any:
 def _forward(*args: Any, encoder: Any, first_only: bool = False, **kwargs: Any) -> Any:
     """With `first_only`, the last layer runs for each row's first token alone."""
     ids: Any = args[0] if args else kwargs.get("input_ids")
-    packing = None
-    if not (
+    packing, mask = kwargs.pop("packing", None), kwargs.get("attention_mask")
+    if packing is None and not (
         len(args) > 1
         or ids is None
         or any(kwargs.get(name) is not None for name in _PADDED_ONLY)
@@ -87,13 +107,15 @@ def _forward(*args: Any, encoder: Any, first_only: bool = False, **kwargs: Any) 
         or torch.compiler.is_exporting()
         or torch.jit.is_tracing()  # type: ignore[attr-defined, no-untyped-call]
     ):
-        packing = Packing.of(ids, kwargs.get("attention_mask"), _flash_suits(encoder, ids.device))
+        mask = torch.ones(ids.shape) if mask is None else mask
+        if isinstance(mask, torch.Tensor) and mask.shape == ids.shape:
+            packing = Packing.of(mask, ids.device, _flash_suits(encoder, ids.device))
     if packing is None:
         return type(encoder).forward(encoder, *args, **kwargs)
 
     encode = FAMILIES[encoder.config.model_type]
     hidden = encode(encoder, ids, kwargs.get("token_type_ids"), packing, first_only)
-    hidden = hidden[:, None] if first_only else packing.pad(hidden)
+    hidden = hidden[: len(ids), None] if first_only else packing.pad(hidden)
     pooler = getattr(encoder, "pooler", None)
     pooled = None if pooler is None else pooler(hidden)
     output = BaseModelOutputWithPooling(last_hidden_state=hidden, pooler_output=pooled)
@@ -105,5 +127,4 @@ def _flash_suits(encoder: Any, device: torch.device) -> bool:
     dtype = encoder.get_input_embeddings().weight.dtype
     if torch.is_autocast_enabled("cuda"):
         dtype = torch.get_autocast_dtype("cuda")
-    config = encoder.config
-    return has_flash(device, dtype, config.hidden_size // config.num_attention_heads)
+    return flash_suits(encoder, device, dtype)

@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
 from hf_trainer.unpadding.kernels import mix
+from hf_trainer.unpadding.transfer import send
 
 _MOST_BUCKETS = 3
 _WIDTH_STEP = 32
@@ -68,12 +69,12 @@ class Bucketed:
             real_slots.append(real.flatten())
             self.rows.append(len(rows))
             self.slots.append(real.numel())
-            self.real.append(real[:, None, None].to(device))
-            self.columns.append(columns[tokens].to(device))
+            self.real.append(send(real[:, None, None], device))
+            self.columns.append(send(columns[tokens], device))
         slots = torch.cat(real_slots).nonzero()[:, 0]
-        self.gather = torch.cat(gather).to(device)
-        self.scatter = slots[torch.cat(gather)[slots].argsort()].to(device)
-        self.order, self.unorder = order.to(device), order.argsort().to(device)
+        self.gather = send(torch.cat(gather), device)
+        self.scatter = send(slots[torch.cat(gather)[slots].argsort()], device)
+        self.order, self.unorder = send(order, device), send(order.argsort(), device)
 
     def __call__(
         self, q: Tensor, k: Tensor, v: Tensor, rate: float, window: int | None, first_only: bool

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
-from hf_trainer.unpadding.kernels import dropout, linear, rate_of
+from hf_trainer.unpadding.kernels import dropout, linear, linears, rate_of
 from hf_trainer.unpadding.packing import Packing
 
 Encoder = Callable[[Any, Tensor, Tensor | None, Packing, bool], Tensor]
@@ -98,11 +98,12 @@ def _self_attention(
     inner: Any, projections: Sequence[Any], x: Tensor, first_only: bool, packing: Packing
 ) -> tuple[Tensor, Tensor]:
     """The tokens that go on through the layer, and what they gather from their rows."""
-    asking = packing.first(x) if first_only else x
-    q, k, v = (
-        linear(projection, source).view(len(source), -1, inner.attention_head_size)
-        for projection, source in zip(projections, (asking, x, x), strict=True)
-    )
+    if first_only:
+        asking = packing.first(x)
+        parts = [linear(projections[0], asking), *linears(projections[1:], x)]
+    else:
+        asking, parts = x, list(linears(projections, x))
+    q, k, v = (part.view(len(part), -1, inner.attention_head_size) for part in parts)
     return asking, packing.attend(q, k, v, rate_of(inner.dropout), None, first_only)
 
 

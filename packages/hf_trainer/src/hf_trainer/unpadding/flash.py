@@ -4,6 +4,8 @@ import torch
 from torch import Tensor
 from torch.backends import cuda
 
+from hf_trainer.unpadding.transfer import send
+
 
 class Ragged:
     """Called like the layouts of `attention`. The kernel is told where rows end, so nothing pads.
@@ -11,10 +13,11 @@ class Ragged:
     It takes no mask, so a row's tokens must lie side by side.
     """
 
-    def __init__(self, lengths: Tensor, device: torch.device) -> None:
-        self.edges = torch.nn.functional.pad(lengths.cumsum(0), (1, 0)).to(device, torch.int32)
+    def __init__(self, lengths: Tensor, device: torch.device, longest: int | None = None) -> None:
+        """`longest` may be too high. With it, `lengths` can be on the device and are not read."""
+        self.edges = send(torch.nn.functional.pad(lengths.cumsum(0), (1, 0)).int(), device)
         self.one_each = torch.arange(len(lengths) + 1, dtype=torch.int32, device=device)
-        self.longest = int(lengths.max())
+        self.longest = longest or int(lengths.max())
 
     def __call__(
         self, q: Tensor, k: Tensor, v: Tensor, rate: float, window: int | None, first_only: bool

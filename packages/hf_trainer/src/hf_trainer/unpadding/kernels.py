@@ -1,5 +1,6 @@
-"""Faster CPU versions of products and dropout. Anywhere else, the stock ones run."""
+"""Faster versions of products and dropout. Where none applies, the stock ones run."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -18,22 +19,39 @@ _ONEDNN = (
 )
 # Below this many multiplications, setting oneDNN up for a new shape costs more than it saves.
 _SMALLEST_PRODUCT = 2**24
+# Where launching a kernel costs more than copying weights side by side.
+_JOINS_PRODUCTS = ("cuda",)
 
 
-def linear(layer: nn.Module, x: Tensor) -> Tensor:
+def linear(layer: Any, x: Tensor) -> Tensor:
     """`layer(x)` for x of [tokens, features]. Adapters and hooked layers run as they are."""
     if (
         _ONEDNN
-        and type(layer) is nn.Linear
+        and _is_plain(layer)
         and x.device.type == "cpu"
         and x.dtype == layer.weight.dtype == torch.float32
         and len(x) * layer.weight.numel() >= _SMALLEST_PRODUCT
-        and not (layer._forward_hooks or layer._forward_pre_hooks or layer._backward_hooks)
         and not (torch.is_autocast_enabled("cpu") or torch.compiler.is_compiling())
     ):
         product: Tensor = _Linear.apply(x, layer.weight, layer.bias)
         return product
     return layer(x)  # type: ignore[no-any-return]
+
+
+def linears(layers: Sequence[Any], x: Tensor) -> Sequence[Tensor]:
+    """Several layers on the same input."""
+    if x.device.type in _JOINS_PRODUCTS and all(
+        _is_plain(layer) and layer.bias is not None for layer in layers
+    ):
+        weight = torch.cat([layer.weight for layer in layers])
+        joined = nn.functional.linear(x, weight, torch.cat([layer.bias for layer in layers]))
+        return joined.split([layer.out_features for layer in layers], dim=1)
+    return [linear(layer, x) for layer in layers]
+
+
+def _is_plain(layer: nn.Module) -> bool:
+    hooked = layer._forward_hooks or layer._forward_pre_hooks or layer._backward_hooks
+    return type(layer) is nn.Linear and not hooked and "forward" not in vars(layer)
 
 
 def dropout(layer: Any, x: Tensor) -> Tensor:

@@ -17,6 +17,7 @@ from hf_trainer.scorer import torch_scorer
 from hf_trainer.settings import Settings
 from hf_trainer.unpadding import can_unpad, device_inputs, flash_suits, is_unpadded, unpad
 from hf_trainer.unpadding.transfer import read_later, send
+from hf_trainer.used_rows import keep_used_rows
 from hf_trainer.world import DTYPES, AccelerateWorld
 from padless.batching import BatchPlan, Indexes, padded_lengths, split_by_tokens, step_seed
 from padless.classify.head import Scores
@@ -61,8 +62,11 @@ class EncoderLearner:
 
         self.parameters, self.trainable = (network.num_parameters(only) for only in (False, True))
         objective = Objective(model, task, class_weights(settings.class_weights, splits)).to(device)
-        # Only in the families that `unpad` covers is every weight known to get a gradient.
-        self.accelerator.ddp_handler.find_unused_parameters = not can_unpad(network)
+        # Only in the families that `unpad` covers is every weight known to get a gradient, and the
+        # word embedding to do nothing but look tokens up.
+        known = can_unpad(network)
+        self.accelerator.ddp_handler.find_unused_parameters = not known
+        self.used_rows = keep_used_rows(network, self.encoded.flat["input_ids"]) if known else None
         self.objective, self.optimizer = self.accelerator.prepare(
             objective, _adamw(network, settings, device)
         )
@@ -108,18 +112,30 @@ class EncoderLearner:
 
     def save_checkpoint(self, folder: Path) -> None:
         network, scaler = self.model.network, self.accelerator.scaler
-        frozen = {name for name, weight in network.named_parameters() if not weight.requires_grad}
+        apart = self.used_rows and self.used_rows.weight
+        skipped = {n for n, w in network.named_parameters() if not w.requires_grad or w is apart}
         state = {
-            "model": {k: v for k, v in network.state_dict().items() if k not in frozen},
+            "model": {k: v for k, v in network.state_dict().items() if k not in skipped},
             "optimizer": self.optimizer.state_dict()["state"],
             "scaler": scaler and scaler.state_dict(),
         }
+        if self.used_rows:
+            state["used_rows"] = self.used_rows.checkpoint()
         torch.save(state, folder / _CHECKPOINT)
 
     def load_checkpoint(self, folder: Path) -> None:
         state = torch.load(folder / _CHECKPOINT, map_location="cpu", weights_only=True)
-        network = self.model.network
+        network, used = self.model.network, self.used_rows
         network.load_state_dict(network.state_dict() | state["model"])
+        if used and "used_rows" in state:
+            used.restore(**state["used_rows"])
+        elif used:  # release 0.1 trained the whole table
+            weights = [
+                weight for group in self.optimizer.param_groups for weight in group["params"]
+            ]
+            place = next(n for n, weight in enumerate(weights) if weight is used.weight)
+            moments = state["optimizer"].get(place, {})
+            moments |= {k: used.narrow(v, last=0) for k, v in moments.items() if v.ndim}
         # The groups are this device's own: whether AdamW is fused is among their settings.
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": state["optimizer"]})
         if self.accelerator.scaler and state["scaler"]:

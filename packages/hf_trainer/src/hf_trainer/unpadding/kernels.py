@@ -45,7 +45,7 @@ def linears(layers: Sequence[Any], x: Tensor) -> Sequence[Tensor]:
     ):
         weight = torch.cat([layer.weight for layer in layers])
         joined = nn.functional.linear(x, weight, torch.cat([layer.bias for layer in layers]))
-        return joined.split([layer.out_features for layer in layers], dim=1)
+        return torch.split(joined, [layer.out_features for layer in layers], dim=1)
     return [linear(layer, x) for layer in layers]
 
 

@@ -32,6 +32,11 @@ class RowByRow:
     def __call__(
         self, q: Tensor, k: Tensor, v: Tensor, rate: float, window: int | None, first_only: bool
     ) -> Tensor:
+        if torch.is_autocast_enabled("cpu"):
+            # These products are small and each has a new shape. In bf16, oneDNN would compile a
+            # kernel for every one, and push the layers' kernels out of its cache.
+            with torch.autocast("cpu", enabled=False):
+                return self(q.float(), k.float(), v.float(), rate, window, first_only).to(v.dtype)
         queries = q.split(self.rows if first_only else self.tokens)
         parts = zip(queries, k.split(self.tokens), v.split(self.tokens), strict=True)
         outputs = []

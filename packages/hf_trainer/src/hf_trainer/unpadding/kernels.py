@@ -7,16 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from hf_trainer.unpadding.processor import emulates_bf16, uses_onednn
 from padless.allocator import limit_kernel_cache
 
 limit_kernel_cache()
 
-# torch sends fp32 products to MKL, which leaves AVX-512 unused on AMD. oneDNN uses it everywhere.
-_ONEDNN = (
-    torch.backends.mkldnn.is_available()
-    and torch.backends.cpu.get_cpu_capability() == "AVX512"
-    and hasattr(torch.ops.mkldnn, "_linear_pointwise")
-)
+_ONEDNN, _EMULATES_BF16 = uses_onednn(), emulates_bf16()
 # Below this many multiplications, setting oneDNN up for a new shape costs more than it saves.
 _SMALLEST_PRODUCT = 2**24
 # Where launching a kernel costs more than copying weights side by side.
@@ -25,16 +21,17 @@ _JOINS_PRODUCTS = ("cuda",)
 
 def linear(layer: Any, x: Tensor) -> Tensor:
     """`layer(x)` for x of [tokens, features]. Adapters and hooked layers run as they are."""
-    if (
-        _ONEDNN
-        and _is_plain(layer)
-        and x.device.type == "cpu"
-        and x.dtype == layer.weight.dtype == torch.float32
-        and len(x) * layer.weight.numel() >= _SMALLEST_PRODUCT
-        and not (torch.is_autocast_enabled("cpu") or torch.compiler.is_compiling())
-    ):
-        product: Tensor = _Linear.apply(x, layer.weight, layer.bias)
-        return product
+    if x.device.type == "cpu" and _is_plain(layer) and not torch.compiler.is_compiling():
+        product: Tensor
+        if _in_bf16(x) and _EMULATES_BF16 and layer.weight.dtype == torch.float32:
+            # What the instructions compute: operands rounded to bf16, and sums in fp32.
+            with torch.autocast("cpu", enabled=False):
+                product = _WidenedLinear.apply(x.bfloat16(), layer.weight, layer.bias)
+            return product
+        in_fp32 = x.dtype == layer.weight.dtype == torch.float32
+        if in_fp32 and _suits_onednn(x, layer.weight) and not torch.is_autocast_enabled("cpu"):
+            product = _Linear.apply(x, layer.weight, layer.bias)
+            return product
     return layer(x)  # type: ignore[no-any-return]
 
 
@@ -46,7 +43,18 @@ def linears(layers: Sequence[Any], x: Tensor) -> Sequence[Tensor]:
         weight = torch.cat([layer.weight for layer in layers])
         joined = nn.functional.linear(x, weight, torch.cat([layer.bias for layer in layers]))
         return torch.split(joined, [layer.out_features for layer in layers], dim=1)
+    if _in_bf16(x) and all(map(_is_plain, layers)):
+        x = x.bfloat16()  # or each layer converts it, and keeps its own copy
     return [linear(layer, x) for layer in layers]
+
+
+def _in_bf16(x: Tensor) -> bool:
+    mixed = x.device.type == "cpu" and torch.is_autocast_enabled("cpu")
+    return mixed and torch.get_autocast_dtype("cpu") == torch.bfloat16
+
+
+def _suits_onednn(x: Tensor, weight: Tensor) -> bool:
+    return _ONEDNN and len(x) * weight.numel() >= _SMALLEST_PRODUCT
 
 
 def _is_plain(layer: nn.Module) -> bool:
@@ -70,7 +78,7 @@ def drop(x: Tensor, rate: float) -> Tensor:
 
 def mix(weights: Tensor, values: Tensor, rate: float) -> Tensor:
     """`drop(weights, rate) @ values`, without keeping a second copy of the attention weights."""
-    if not _draws_own_mask(weights, rate) or torch.is_autocast_enabled("cpu"):
+    if not _draws_own_mask(weights, rate):
         return drop(weights, rate) @ values
     mixed: Tensor = _MaskedProduct.apply(weights, _mask(weights, rate), values)
     return mixed / (1 - rate)
@@ -134,6 +142,32 @@ class _Linear(torch.autograd.Function):
             _product(grad.T, x.T) if for_weight else None,
             grad.sum(dim=0) if for_bias else None,
         )
+
+
+class _WidenedLinear(torch.autograd.Function):
+    """A layer in bf16, through fp32 products. It keeps its input in bf16, as autocast does."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        weight = weight.bfloat16()
+        ctx.save_for_backward(x, weight)
+        return _widened(x, weight, None if bias is None else bias.bfloat16().float()).bfloat16()
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        (x, weight), grad = ctx.saved_tensors, grad.float()
+        for_x, for_weight, for_bias = ctx.needs_input_grad
+        return (
+            _widened(grad, weight.T).bfloat16() if for_x else None,
+            _widened(grad.T, x.T) if for_weight else None,
+            grad.sum(dim=0) if for_bias else None,
+        )
+
+
+def _widened(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
+    multiply = _product if _suits_onednn(left, right) else nn.functional.linear
+    return multiply(left.float(), right.float(), bias)
 
 
 def _product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:

@@ -12,7 +12,7 @@ from padless.devices.siblings import find_sibling
 
 SIBLINGS = sorted(path.parent.name for path in PACKAGES.glob("*/src/*/sibling.py"))
 NEWCOMER = """
-from padless.devices.problem import Problem
+from padless.devices.device import Problem
 from padless.devices.siblings import Sibling
 
 DECLARED = Sibling(

@@ -7,8 +7,7 @@ import re
 from collections.abc import Iterator
 
 from padless.devices import installed
-from padless.devices.device import PRECISIONS
-from padless.devices.problem import Problem
+from padless.devices.device import PRECISIONS, Problem
 from padless.devices.siblings import Sibling
 
 _INSTALL = "uv sync --package fairseq_bart"

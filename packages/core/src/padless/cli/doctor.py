@@ -39,8 +39,8 @@ def doctor(
     timeout
         Seconds that a framework may take for its trial step.
     """
+    from padless.devices.device import errors
     from padless.devices.hardware import describe_hardware
-    from padless.devices.problem import errors
     from padless.doctor.checkup import examine
 
     if not 0 < timeout <= 86400:

@@ -1,5 +1,6 @@
-"""A device, and what a vendor's tool said about its devices."""
+"""A device, what a vendor's tool lists, and a problem with the set-up."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -78,3 +79,24 @@ class Inventory:
     def visible(self) -> list[Device]:
         shown = [device for device in self.devices if device.index is not None]
         return sorted(shown, key=lambda device: device.index or 0)
+
+
+@dataclass(frozen=True)
+class Problem:
+    code: str
+    """A stable name for the cause."""
+    message: str
+    fix: str
+    severity: Literal["error", "warning"] = "error"
+    """An error stops training."""
+    device: Kind | None = None
+    """The kind of device that it concerns, or None for all of them."""
+    library: str | None = None
+    """The framework or the sibling that it concerns, or None for all of them."""
+
+    def __str__(self) -> str:
+        return f"{self.message}\n  fix: {self.fix}"
+
+
+def errors(problems: Iterable[Problem]) -> list[Problem]:
+    return [problem for problem in problems if problem.severity == "error"]

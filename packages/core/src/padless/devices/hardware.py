@@ -31,9 +31,12 @@ class Machine:
     def devices(self) -> list[Device]:
         return [self.cpu, *self.gpus.devices, *self.npus.devices, *filter(None, [self.mps])]
 
+    def inventory(self, kind: str) -> Inventory | None:
+        return {"cuda": self.gpus, "npu": self.npus}.get(kind)
+
     def visible(self, kind: str) -> list[Device]:
-        if kind in ("cuda", "npu"):
-            return (self.gpus if kind == "cuda" else self.npus).visible
+        if inventory := self.inventory(kind):
+            return inventory.visible
         return [device for device in self.devices if device.kind == kind]
 
 

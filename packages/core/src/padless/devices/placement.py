@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from padless.devices.checks import check_machine
-from padless.devices.device import ACCELERATORS, Device, Kind, Package, Precision
+from padless.devices.device import ACCELERATORS, Device, Kind, Package, Precision, Problem, errors
 from padless.devices.hardware import Machine, probe_cpu, probe_machine
-from padless.devices.problem import Problem, errors
 from padless.devices.request import Request, read_request
 from padless.devices.siblings import Sibling, find_sibling
 from padless.devices.visibility import ASCEND_VARIABLE, CUDA_VARIABLE
@@ -83,7 +82,7 @@ def _automatic(request: Request, machine: Machine, sibling: Sibling) -> tuple[li
     problems = check_machine(machine, [sibling])
     reason = "as no accelerator was found"
     for kind in ACCELERATORS:
-        inventory = {"cuda": machine.gpus, "npu": machine.npus}.get(kind)
+        inventory = machine.inventory(kind)
         if not (inventory.present if inventory else machine.mps):
             continue
         if kind not in sibling.devices:
@@ -111,7 +110,7 @@ def _automatic(request: Request, machine: Machine, sibling: Sibling) -> tuple[li
 
 def _asked_for(kind: Kind, request: Request, machine: Machine, sibling: Sibling) -> list[Device]:
     problems = check_machine(machine, [sibling])
-    inventory = {"cuda": machine.gpus, "npu": machine.npus}.get(kind)
+    inventory = machine.inventory(kind)
     if inventory is None and machine.mps is None:
         raise UserError("--device mps needs a Mac with Apple silicon. Use --device cpu.")
     if inventory is not None and not inventory.present:

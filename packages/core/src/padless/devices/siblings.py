@@ -9,8 +9,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from importlib.metadata import EntryPoint, entry_points
 
-from padless.devices.device import Kind, Package, Precision
-from padless.devices.problem import Problem
+from padless.devices.device import Kind, Package, Precision, Problem
 from padless.errors import UserError
 
 GROUP = "padless.siblings"

@@ -15,11 +15,10 @@ from packaging.requirements import Requirement
 
 from padless.devices import installed
 from padless.devices.checks import check_machine
-from padless.devices.device import ACCELERATORS, Device, Kind
+from padless.devices.device import ACCELERATORS, Device, Kind, Problem, errors
 from padless.devices.diagnosis import recognise
 from padless.devices.hardware import Machine, probe_machine
 from padless.devices.placement import best_first, number_gpus_as_listed
-from padless.devices.problem import Problem, errors
 from padless.devices.process import Outcome, run_limited
 from padless.devices.siblings import Sibling, installed_siblings
 

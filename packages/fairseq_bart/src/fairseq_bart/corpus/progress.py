@@ -1,11 +1,10 @@
 """Progress through a known amount of work: a bar on a terminal, an occasional line in a log."""
 
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from padless.notices import note, printable
+from padless.notices import note, printable, shows_bars
 
 _SECONDS_BETWEEN_LINES = 15
 
@@ -13,7 +12,7 @@ _SECONDS_BETWEEN_LINES = 15
 @contextmanager
 def progress(title: str, total: int) -> Iterator[Callable[[int], None]]:
     """Yields a function to call with the amount done so far."""
-    if not sys.stderr.isatty():
+    if not shows_bars():
         note(title)
         last = time.monotonic()
 

@@ -9,8 +9,7 @@ from pathlib import Path
 from padless.devices import installed
 from padless.devices.ascend import versions
 from padless.devices.ascend.cann import Cann, unset_variables
-from padless.devices.device import Inventory
-from padless.devices.problem import Problem
+from padless.devices.device import Inventory, Problem
 from padless.devices.siblings import Sibling
 from padless.devices.visibility import ASCEND_VARIABLE, ascend_list
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from padless.devices import installed
 from padless.devices.ascend.cann import Cann, series
+from padless.devices.device import Problem
 from padless.devices.installed import release
-from padless.devices.problem import Problem
 from padless.devices.siblings import Sibling
 
 # MindSpore looks CANN's internal version up in a built-in list. Those before 2.7 are inferred

@@ -6,8 +6,7 @@ import platform
 from collections.abc import Iterator
 
 from padless.devices import installed
-from padless.devices.device import Inventory
-from padless.devices.problem import Problem
+from padless.devices.device import Inventory, Problem
 from padless.devices.visibility import CUDA_VARIABLE
 
 # The oldest driver for each major release of CUDA. Minor releases run on the same one.

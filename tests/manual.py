@@ -1,6 +1,7 @@
 """The code and commands that the manual prints."""
 
 import csv
+import pkgutil
 import re
 import shlex
 from pathlib import Path
@@ -35,6 +36,12 @@ def assert_all_parse(app):
     for arguments in commands(app.name[0], *PAGES):
         verb, _, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
         assert verb.__name__.startswith(arguments[0]), arguments
+
+
+def assert_public_names_import(package):
+    text = (ROOT / "docs/api.md").read_text(encoding="utf-8").split("## Public names")[1]
+    names = re.findall(rf"`({package}\.[\w.]+)`", text)
+    assert names and all(callable(pkgutil.resolve_name(name)) for name in names)
 
 
 def write_reviews(*names):

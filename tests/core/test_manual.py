@@ -4,7 +4,14 @@ import re
 
 import pytest
 
-from manual import PAGES, ROOT, assert_all_parse, commands, write_reviews
+from manual import (
+    PAGES,
+    ROOT,
+    assert_all_parse,
+    assert_public_names_import,
+    commands,
+    write_reviews,
+)
 from padless import cli
 
 
@@ -34,3 +41,7 @@ def test_every_link_leads_to_a_file_and_a_heading(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_the_public_names_import():
+    assert_public_names_import("padless")

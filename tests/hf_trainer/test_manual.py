@@ -5,18 +5,28 @@ import shlex
 import pytest
 
 from hf_trainer.settings import Settings
-from manual import ROOT, assert_all_parse, blocks, commands, write_reviews
+from manual import (
+    ROOT,
+    assert_all_parse,
+    assert_public_names_import,
+    blocks,
+    commands,
+    write_reviews,
+)
 from padless.config import load_settings
 
 
 @pytest.mark.slow
-def test_the_python_examples_run(tmp_path, monkeypatch):
+def test_the_python_examples_run(tmp_path, monkeypatch, caplog):
+    caplog.set_level("INFO", "padless")  # so that the examples' own level is undone
     monkeypatch.chdir(tmp_path)
     names = {}
     for block in blocks("docs/api.md", "python"):
         exec(block, names)
     assert names["scores"].rows == len(names["table"]) == 100
     assert names["found"].prediction in ("positive", "negative")
+    assert len({result.run for result in names["results"]}) == 2
+    assert (tmp_path / "runs" / "notebook" / "onnx" / "model.onnx").exists()
     assert (tmp_path / "runs" / "trainer" / "model.safetensors").exists()
 
 
@@ -45,3 +55,7 @@ def test_the_pages_commands_run_in_order(command, encoder, tmp_path, monkeypatch
 def test_the_recipes_are_valid_config_files(name):
     settings, data = load_settings(Settings, None, ROOT / "examples" / f"{name}.toml")
     assert (settings.lr, name in data.lower()) == (2e-5, True)
+
+
+def test_the_public_names_import():
+    assert_public_names_import("hf_trainer")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from manual import ROOT, assert_all_parse, blocks, commands
+from manual import ROOT, assert_all_parse, assert_public_names_import, blocks, commands
 from toy import WORDS, reviews
 
 
@@ -43,3 +43,7 @@ def test_the_pages_commands_run_in_order(command, tmp_path, monkeypatch):
             assert status == 0, errors
     assert Path("runs/imdb/mindir").is_dir()
     assert any(Path("runs").glob("*/swanlog"))
+
+
+def test_the_public_names_import():
+    assert_public_names_import("ms_lstm")

@@ -30,21 +30,23 @@ FAMILIES = {
     "distilbert": ("distilbert", {"hidden_dim": 64}),
     "modernbert-cls": ("modernbert", MODERNBERT | {"classifier_pooling": "cls"}),
     "modernbert-mean": ("modernbert", MODERNBERT | {"classifier_pooling": "mean"}),
+    "mpnet": ("mpnet", {"pad_token_id": 1}),
+    "albert": ("albert", {"embedding_size": 16}),
 }
-FLASH_FAMILIES = list(FAMILIES)
-OTHERS = {"albert": ("albert", {"embedding_size": 16})}
+FLASH_FAMILIES = [family for family in FAMILIES if family != "mpnet"]
+OTHERS = {"roformer": ("roformer", {"embedding_size": 16})}
 LENGTHS = [70, 9, 9, 33, 1, 130, 20]
 SIGNALS = ["awful", "lovely", "cheap", "slow", "one", "two", "three", "four"]
 
 
-def tiny_model(family, dropout=0.0, **overrides):
+def tiny_model(family, dropout=0.0, head="ForSequenceClassification", **overrides):
     kind, extra = (FAMILIES | OTHERS)[family]
     config = transformers.AutoConfig.for_model(kind, **SIZES | extra | overrides)
     for key in config.to_dict():
         if "dropout" in key:
             setattr(config, key, dropout)
     torch.manual_seed(0)
-    return transformers.AutoModelForSequenceClassification.from_config(config)
+    return getattr(transformers, f"AutoModel{head}").from_config(config)
 
 
 def tiny_tokenizer():

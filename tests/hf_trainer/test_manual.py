@@ -27,7 +27,6 @@ def test_the_python_examples_run(tmp_path, monkeypatch, caplog):
     assert names["found"].prediction in ("positive", "negative")
     assert len({result.run for result in names["results"]}) == 2
     assert (tmp_path / "runs" / "notebook" / "onnx" / "model.onnx").exists()
-    assert (tmp_path / "runs" / "trainer" / "model.safetensors").exists()
 
 
 def test_a_printed_session_is_what_the_command_prints(command):

@@ -131,7 +131,7 @@ def test_a_resumed_run_is_bit_identical(train_whole_and_cut, tmp_path, extra):
 
 
 def test_an_uncovered_architecture_trains_padded_and_says_so(data, tmp_path, capsys):
-    classifier = Classifier(save_tiny(tmp_path / "albert", "albert"), lr=3e-3, epochs=6)
+    classifier = Classifier(save_tiny(tmp_path / "roformer", "roformer"), lr=3e-3, epochs=6)
     result = classifier.train(data, out=tmp_path / "run")
     assert "stay padded" in capsys.readouterr().err
     assert result.metrics["valid"]["accuracy"] > 0.9

@@ -44,12 +44,24 @@ def test_logits_and_gradients_equal_the_stock_models(family, pairs, layout):
     assert max(tokens_seen(fast, batch)) == sum(LENGTHS)
 
 
-@pytest.mark.parametrize("family", ["bert", "roberta", "modernbert-mean"])
+@pytest.mark.parametrize("family", ["bert", "roberta", "modernbert-mean", "mpnet"])
 def test_a_mask_with_holes_keeps_positions(family, layout):
     stock = tiny_model(family, initializer_range=0.2)
     batch = make_batch(stock)
     batch["attention_mask"][:, 3:6] = 0
     assert_same_training_step(stock, unpad(copy.deepcopy(stock)), batch)
+
+
+def test_alberts_groups_of_shared_layers_run_in_the_stock_order():
+    shape = {"num_hidden_layers": 5, "num_hidden_groups": 2, "inner_group_num": 2}
+    stock = tiny_model("albert", initializer_range=0.1, **shape)
+    assert_same_training_step(stock, unpad(copy.deepcopy(stock)), make_batch(stock))
+
+
+def test_mpnets_bias_is_added_under_dropout_too(layout):
+    # A rate that drops nothing takes the path for dropout, and can be compared exactly.
+    stock = tiny_model("mpnet", dropout=1e-12, initializer_range=0.2)
+    assert_same_training_step(stock, unpad(copy.deepcopy(stock)), make_batch(stock))
 
 
 def test_the_fast_matrix_products_agree_with_torchs(monkeypatch):
@@ -106,7 +118,7 @@ def test_with_dropout_the_logits_have_the_stock_distribution(family, layout):
     torch.testing.assert_close(found.std(dim=1), expected.std(dim=1), rtol=0.07, atol=0)
 
 
-@pytest.mark.parametrize("family", ["bert", "distilbert", "modernbert-mean"])
+@pytest.mark.parametrize("family", ["bert", "distilbert", "modernbert-mean", "albert"])
 def test_every_dropout_of_the_stock_model_is_applied(family, layout):
     config = tiny_model(family).config
     rates = [key for key in config.to_dict() if "dropout" in key and key != "qa_dropout"]
@@ -145,9 +157,9 @@ def test_attention_dropout_agrees_with_dropping_and_then_multiplying():
 
 
 def test_another_architecture_stays_padded_and_says_so(capsys):
-    stock = tiny_model("albert", initializer_range=0.2)
+    stock = tiny_model("roformer", initializer_range=0.2)
     fast = unpad(copy.deepcopy(stock))
-    assert "AlbertForSequenceClassification has no padding-free path" in capsys.readouterr().err
+    assert "RoFormerForSequenceClassification has no padding-free path" in capsys.readouterr().err
     assert not is_unpadded(fast)
     assert_same_training_step(stock, fast, make_batch(stock))
 

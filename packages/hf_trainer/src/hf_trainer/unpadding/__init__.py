@@ -1,72 +1,80 @@
-"""`unpad`: make a transformers classifier compute on real tokens only.
+"""`unpad`: make the transformers encoders in a model compute on real tokens only.
 
 Everything but attention works token by token, so it runs on one flat [tokens, hidden] tensor.
-Only the encoder's `forward` is replaced: modules, weights, head and loss stay the stock ones.
+Only `forward` is replaced: modules, weights, head and loss stay the stock ones.
 """
 
-from collections.abc import Mapping
-from functools import partial
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 import torch
-from transformers.modeling_outputs import BaseModelOutputWithPooling
+from torch import nn
+from transformers.modeling_outputs import BaseModelOutputWithPoolingAndCrossAttentions
 
-from hf_trainer.unpadding.families import FAMILIES
+from hf_trainer.unpadding.families import BIASED, FAMILIES, MIRRORED, pool
 from hf_trainer.unpadding.flash import has_flash
+from hf_trainer.unpadding.heads import (
+    current_request,
+    has_stock_forward,
+    head_forward,
+    stock_class,
+    wants_dict,
+)
 from hf_trainer.unpadding.packing import Packing
+from hf_trainer.unpadding.replacing import is_replaced, replace_forward
 from hf_trainer.unpadding.transfer import send
 from padless.batching import Indexes
 from padless.notices import warn
 
-Model = TypeVar("Model", bound=torch.nn.Module)
+Model = TypeVar("Model", bound=nn.Module)
 
 # Calls with one of these want something that only the padded forward gives.
 _PADDED_ONLY = ("inputs_embeds", "position_ids", "task_type_ids", "encoder_hidden_states", "cache")
 _RECORDINGS = ("output_hidden_states", "output_attentions")
 
 
-def unpad(model: Model) -> Model:
-    """Change a sequence classifier in place to skip padding, and return it.
+def unpad(model: Model, *, mask_answer_loss: bool = False) -> Model:
+    """Change every covered encoder in a model, in place, to skip padding. Return the model.
 
-    It takes the same padded batches, gives the same logits and gradients, and saves as the stock
-    model. An architecture that is not covered is left as it is, with a warning.
+    It takes the same padded batches, gives the same outputs at real positions and the same
+    gradients, and saves as the stock model. A model without one is left as it is, with a warning.
+
+    The stock loss for question answering reads the padding, so that loss runs padded. With
+    `mask_answer_loss` it is the loss that each row would have alone, and skips the padding too.
     """
-    classifier = _inside_peft(model)
-    if not can_unpad(classifier):
+    encoders = _encoders(model)
+    if not encoders:
         warn(
-            f"{type(classifier).__name__} has no padding-free path, so its batches stay padded. "
-            f"Covered are the sequence classifiers of {', '.join(FAMILIES)}."
+            f"{type(model).__name__} has no padding-free path, so its batches stay padded. Covered "
+            f"are the encoders of {', '.join(FAMILIES)}, with transformers' own `forward`."
         )
-    elif not is_unpadded(classifier):
-        encoder = classifier.base_model
-        encoder.forward = partial(_forward, encoder=encoder)
-        encoder.register_forward_pre_hook(_name_the_encoder, with_kwargs=True)
-        classifier.register_forward_pre_hook(_ask_for_pooled_token, with_kwargs=True)
+    for encoder in encoders:
+        if not is_replaced(encoder):
+            replace_forward(encoder, _encode)
+    for module in model.modules():
+        holds_one = any(child in encoders for child in module.children())
+        if holds_one and (forward := head_forward(module, mask_answer_loss)):
+            replace_forward(module, forward)
+            if hasattr(module, "qa_outputs") and not mask_answer_loss:
+                warn(
+                    "The loss for question answering reads the padding, so training stays padded. "
+                    "To leave the padding out of it, use unpad(model, mask_answer_loss=True)."
+                )
     return model
 
 
 def can_unpad(model: Any) -> bool:
-    """Only for transformers' own classes: a subclass may compute anything."""
-    config = getattr(model, "config", None)
-    return (
-        getattr(config, "model_type", None) in FAMILIES
-        and not getattr(config, "is_decoder", False)
-        and type(model).__name__.endswith("ForSequenceClassification")
-        and all(
-            type(part).__module__.startswith("transformers.models.")
-            for part in (model, model.base_model)
-        )
-    )
+    return bool(_encoders(model))
 
 
 def is_unpadded(model: Any) -> bool:
-    encoder = getattr(_inside_peft(model), "base_model", model)
-    return getattr(encoder.forward, "func", None) is _forward
+    return any(map(is_replaced, _encoders(model)))
 
 
 def flash_suits(encoder: Any, device: torch.device, dtype: torch.dtype) -> bool:
     config = encoder.config
-    return has_flash(device, dtype, config.hidden_size // config.num_attention_heads)
+    head_size = config.hidden_size // config.num_attention_heads
+    return config.model_type not in BIASED and has_flash(device, dtype, head_size)
 
 
 def device_inputs(
@@ -75,56 +83,57 @@ def device_inputs(
     """A classifier's arguments. They bring their packing, so the mask is never read back."""
     tensors = {name: torch.from_numpy(values) for name, values in batch.items()}
     inputs: dict[str, Any] = {name: send(values, device) for name, values in tensors.items()}
-    if is_unpadded(classifier):
+    if is_replaced(classifier):
         flash = flash_suits(classifier, device, dtype)
         inputs["packing"] = Packing.of(tensors["attention_mask"], device, flash)
     return inputs
 
 
-def _inside_peft(model: Any) -> Any:
-    return model.get_base_model() if hasattr(model, "get_base_model") else model
+def _encoders(model: nn.Module) -> list[nn.Module]:
+    return [module for module in model.modules() if _is_covered(module)]
 
 
-def _name_the_encoder(encoder: Any, args: Any, kwargs: Any) -> Any:
-    # DataParallel's replicas share the original's `forward`. A hook learns which one is running.
-    return args, kwargs | {"encoder": encoder}
+def _is_covered(module: Any) -> bool:
+    """The families mirror transformers' code, so a part with code of its own rules them out."""
+    config = getattr(module, "config", None)
+    if getattr(config, "model_type", None) not in FAMILIES or getattr(config, "is_decoder", False):
+        return False
+    if not (hasattr(module, "embeddings") and stock_class(module).__name__.endswith("Model")):
+        return False
+    parts = (part for name, part in module.named_modules() if MIRRORED.fullmatch(name))
+    return has_stock_forward(module) and all(map(has_stock_forward, parts))
 
 
-def _ask_for_pooled_token(classifier: Any, args: Any, kwargs: Any) -> Any:
-    first = getattr(classifier.config, "classifier_pooling", "cls") == "cls"
-    return args, kwargs | {"first_only": first}
+def _encode(encoder: Any, stock: Callable[..., Any], kwargs: dict[str, Any]) -> Any:
+    request = current_request()
+    packing = None if request.padded else request.packing or _pack(encoder, kwargs)
+    if packing is None:
+        return stock(**kwargs)
+    encode, ids = FAMILIES[encoder.config.model_type], kwargs["input_ids"]
+    hidden = encode(encoder, ids, kwargs.get("token_type_ids"), packing, request.first_only)
+    hidden = hidden[: len(ids), None] if request.first_only else packing.pad(hidden)
+    output = BaseModelOutputWithPoolingAndCrossAttentions(
+        last_hidden_state=hidden,
+        pooler_output=pool(encoder, hidden),
+    )
+    return output if wants_dict(encoder, kwargs) else output.to_tuple()
 
 
-def _forward(*args: Any, encoder: Any, first_only: bool = False, **kwargs: Any) -> Any:
-    """With `first_only`, the last layer runs for each row's first token alone."""
-    ids: Any = args[0] if args else kwargs.get("input_ids")
-    packing, mask = kwargs.pop("packing", None), kwargs.get("attention_mask")
-    if packing is None and not (
-        len(args) > 1
-        or ids is None
+def _pack(encoder: Any, kwargs: dict[str, Any]) -> Packing | None:
+    ids, mask = kwargs.get("input_ids"), kwargs.get("attention_mask")
+    if (
+        ids is None
         or any(kwargs.get(name) is not None for name in _PADDED_ONLY)
         or any(kwargs.get(name) or getattr(encoder.config, name, False) for name in _RECORDINGS)
         or torch.compiler.is_exporting()
         or torch.jit.is_tracing()  # type: ignore[attr-defined, no-untyped-call]
     ):
-        mask = torch.ones(ids.shape) if mask is None else mask
-        if isinstance(mask, torch.Tensor) and mask.shape == ids.shape:
-            packing = Packing.of(mask, ids.device, _flash_suits(encoder, ids.device))
-    if packing is None:
-        return type(encoder).forward(encoder, *args, **kwargs)
-
-    encode = FAMILIES[encoder.config.model_type]
-    hidden = encode(encoder, ids, kwargs.get("token_type_ids"), packing, first_only)
-    hidden = hidden[: len(ids), None] if first_only else packing.pad(hidden)
-    pooler = getattr(encoder, "pooler", None)
-    pooled = None if pooler is None else pooler(hidden)
-    output = BaseModelOutputWithPooling(last_hidden_state=hidden, pooler_output=pooled)
-    return output.to_tuple() if kwargs.get("return_dict") is False else output
-
-
-def _flash_suits(encoder: Any, device: torch.device) -> bool:
+        return None
+    mask = torch.ones(ids.shape) if mask is None else mask
+    if not isinstance(mask, torch.Tensor) or mask.shape != ids.shape or mask.ndim != 2:
+        return None
     # Not `encoder.dtype`: DataParallel's replicas list no parameters.
     dtype = encoder.get_input_embeddings().weight.dtype
     if torch.is_autocast_enabled("cuda"):
         dtype = torch.get_autocast_dtype("cuda")
-    return flash_suits(encoder, device, dtype)
+    return Packing.of(mask, ids.device, flash_suits(encoder, ids.device, dtype))

@@ -2,10 +2,14 @@
 
 Both take keys and values of [tokens, heads, size], and queries of the same shape or, with
 `first_only`, of [rows, heads, size]. They return [tokens or rows, heads * size]. With a `window`,
-a token sees only those at most that far away.
+a token sees only those at most that far away. `biased` gives a layout for models that have no
+window, and add to each score a term for the distance of its two tokens.
 """
 
+import copy
+from collections.abc import Callable
 from itertools import groupby
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -19,6 +23,9 @@ _WIDTH_STEP = 32
 # Ascend's fused attention wants a row of the mask for every query.
 _BROADCASTS_MASKS = ("cuda", "mps")
 
+Bias = Callable[[Tensor], Tensor]
+"""From how far keys lie after their queries, of any shape, to [..., heads] for the scores."""
+
 
 class RowByRow:
     """A call for each run of equally long rows. No padding at all: right where calls are cheap."""
@@ -27,7 +34,14 @@ class RowByRow:
         runs = [(len(list(rows)), length) for length, rows in groupby(lengths.tolist())]
         self.rows = [rows for rows, _ in runs]
         self.tokens = [rows * length for rows, length in runs]
-        self.columns = columns.split(self.tokens)
+        parts = zip(columns.split(self.tokens), self.rows, strict=True)
+        self.columns = [part.view(rows, -1) for part, rows in parts]
+        self.biases: list[Tensor | None] = [None] * len(runs)
+
+    def biased(self, bias: Bias) -> Self:
+        twin = copy.copy(self)
+        twin.biases = [_bias(bias, columns) for columns in self.columns]
+        return twin
 
     def __call__(
         self, q: Tensor, k: Tensor, v: Tensor, rate: float, window: int | None, first_only: bool
@@ -40,16 +54,17 @@ class RowByRow:
         queries = q.split(self.rows if first_only else self.tokens)
         parts = zip(queries, k.split(self.tokens), v.split(self.tokens), strict=True)
         outputs = []
-        for rows, columns, flat in zip(self.rows, self.columns, parts, strict=True):
-            q, k, v = (_by_head(part, rows) for part in flat)
-            near = None if window is None else _near(columns.view(rows, -1), window, first_only)
+        for columns, bias, flat in zip(self.columns, self.biases, parts, strict=True):
+            q, k, v = (_by_head(part, len(columns)) for part in flat)
+            near = None if window is None else _near(columns, window, first_only)
+            bias = None if bias is None else bias[:, :, : q.shape[2]].to(q.dtype)
             if rate:
                 # The fused CPU kernel has no dropout, and the fallback draws its mask slowly.
                 scores = (q * q.shape[-1] ** -0.5) @ k.transpose(2, 3)
                 scores = scores if near is None else scores.masked_fill(~near, -torch.inf)
-                mixed = mix(scores.softmax(dim=-1), v, rate)
+                mixed = mix((scores if bias is None else scores + bias).softmax(dim=-1), v, rate)
             else:
-                mixed = scaled_dot_product_attention(q, k, v, near)
+                mixed = scaled_dot_product_attention(q, k, v, near if bias is None else bias)
             outputs.append(_by_token(mixed))
         return torch.cat(outputs)
 
@@ -80,6 +95,15 @@ class Bucketed:
         self.gather = send(torch.cat(gather), device)
         self.scatter = send(slots[torch.cat(gather)[slots].argsort()], device)
         self.order, self.unorder = send(order, device), send(order.argsort(), device)
+        self.biases: list[Tensor] = []
+
+    def biased(self, bias: Bias) -> Self:
+        twin = copy.copy(self)
+        twin.biases = [
+            _bias(bias, columns).masked_fill(~real, -torch.inf)
+            for columns, real in zip(self.columns, self.real, strict=True)
+        ]
+        return twin
 
     def __call__(
         self, q: Tensor, k: Tensor, v: Tensor, rate: float, window: int | None, first_only: bool
@@ -93,7 +117,9 @@ class Bucketed:
         for index, rows in enumerate(self.rows):
             q, k, v = (_by_head(part[index], rows) for part in (queries, keys, values))
             mask = self.real[index]
-            if window is not None:
+            if self.biases:
+                mask = self.biases[index][:, :, : q.shape[2]].to(q.dtype).contiguous()
+            elif window is not None:
                 mask = mask & _near(self.columns[index], window, first_only)
             elif q.device.type not in _BROADCASTS_MASKS:
                 mask = mask.expand(-1, -1, q.shape[2], -1).contiguous()
@@ -116,6 +142,11 @@ def _near(columns: Tensor, window: int, first_only: bool) -> Tensor:
     """[rows, length] positions to a [rows, 1, queries, length] mask."""
     asking = columns[:, :1] if first_only else columns
     return ((asking[:, :, None] - columns[:, None, :]).abs() <= window)[:, None]
+
+
+def _bias(bias: Bias, columns: Tensor) -> Tensor:
+    """[rows, length] positions to [rows, heads, length, length]."""
+    return bias(columns[:, None, :] - columns[:, :, None]).permute(0, 3, 1, 2).contiguous()
 
 
 def _by_head(flat: Tensor, rows: int) -> Tensor:

@@ -3,13 +3,17 @@
 An encoder returns [tokens, hidden], or with `first_only` [rows, hidden].
 """
 
+import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
+from transformers.models.mpnet.modeling_mpnet import create_position_ids_from_input_ids
 
+from hf_trainer.unpadding.flash import Ragged
 from hf_trainer.unpadding.kernels import dropout, linear, linears, rate_of
 from hf_trainer.unpadding.packing import Packing
 
@@ -19,26 +23,79 @@ Encoder = Callable[[Any, Tensor, Tensor | None, Packing, bool], Tensor]
 def _bert(
     model: Any, ids: Tensor, types: Tensor | None, packing: Packing, first_only: bool
 ) -> Tensor:
-    embeddings, flat = model.embeddings, packing.flatten(ids)
-    positions = packing.columns[None]
-    if hasattr(embeddings, "create_position_ids_from_input_ids"):  # RoBERTa's start at 2
-        counted = embeddings.create_position_ids_from_input_ids(ids, embeddings.padding_idx)
-        positions = packing.flatten(counted)
-    types = torch.zeros_like(flat) if types is None else packing.flatten(types)
-    hidden = embeddings(input_ids=flat, token_type_ids=types, position_ids=positions)[0]
+    hidden = _embed(model.embeddings, ids, types, packing)
     if hasattr(model, "embeddings_project"):  # ELECTRA
         hidden = linear(model.embeddings_project, hidden)
     return _through(model.encoder.layer, _bert_layer, hidden, first_only, packing)
 
 
+def _embed(embeddings: Any, ids: Tensor, types: Tensor | None, packing: Packing) -> Tensor:
+    flat, positions = packing.flatten(ids), packing.columns[None]
+    if hasattr(embeddings, "create_position_ids_from_input_ids"):  # RoBERTa's start at 2
+        counted = embeddings.create_position_ids_from_input_ids(ids, embeddings.padding_idx)
+        positions = packing.flatten(counted)
+    types = torch.zeros_like(flat) if types is None else packing.flatten(types)
+    hidden: Tensor = embeddings(input_ids=flat, token_type_ids=types, position_ids=positions)[0]
+    return hidden
+
+
 def _bert_layer(layer: Any, x: Tensor, first_only: bool, packing: Packing) -> Tensor:
     inner, out = layer.attention.self, layer.attention.output
     projections = (inner.query, inner.key, inner.value)
-    x, mixed = _self_attention(inner, projections, x, first_only, packing)
-    x = out.LayerNorm(x + dropout(out.dropout, linear(out.dense, mixed)))
+    x, mixed = _self_attention(inner, projections, inner.dropout, x, first_only, packing)
+    return _feed_forward(layer, out.LayerNorm(x + dropout(out.dropout, linear(out.dense, mixed))))
+
+
+def _feed_forward(layer: Any, x: Tensor) -> Tensor:
     wide = layer.intermediate.intermediate_act_fn(linear(layer.intermediate.dense, x))
     out = layer.output
     result: Tensor = out.LayerNorm(x + dropout(out.dropout, linear(out.dense, wide)))
+    return result
+
+
+def _mpnet(
+    model: Any, ids: Tensor, types: Tensor | None, packing: Packing, first_only: bool
+) -> Tensor:
+    embeddings, encoder = model.embeddings, model.encoder
+    positions = packing.flatten(create_position_ids_from_input_ids(ids, embeddings.padding_idx))
+    hidden = embeddings(input_ids=packing.flatten(ids), position_ids=positions)[0]
+    assert not isinstance(packing.attend, Ragged)
+    attend = packing.attend.biased(
+        lambda offsets: encoder.relative_attention_bias(encoder.relative_position_bucket(offsets))
+    )
+    return _through(
+        encoder.layer, _mpnet_layer, hidden, first_only, replace(packing, attend=attend)
+    )
+
+
+def _mpnet_layer(layer: Any, x: Tensor, first_only: bool, packing: Packing) -> Tensor:
+    outer, inner = layer.attention, layer.attention.attn
+    projections = (inner.q, inner.k, inner.v)
+    x, mixed = _self_attention(inner, projections, inner.dropout, x, first_only, packing)
+    return _feed_forward(layer, outer.LayerNorm(x + dropout(outer.dropout, linear(inner.o, mixed))))
+
+
+def _albert(
+    model: Any, ids: Tensor, types: Tensor | None, packing: Packing, first_only: bool
+) -> Tensor:
+    config, encoder = model.config, model.encoder
+    hidden = _embed(model.embeddings, ids, types, packing)
+    hidden = linear(encoder.embedding_hidden_mapping_in, hidden)
+    repeats = config.num_hidden_layers / config.num_hidden_groups  # of each group's weights
+    groups = [
+        encoder.albert_layer_groups[int(n / repeats)] for n in range(config.num_hidden_layers)
+    ]
+    layers = [layer for group in groups for layer in group.albert_layers]
+    return _through(layers, _albert_layer, hidden, first_only, packing)
+
+
+def _albert_layer(layer: Any, x: Tensor, first_only: bool, packing: Packing) -> Tensor:
+    inner = layer.attention
+    projections = (inner.query, inner.key, inner.value)
+    x, mixed = _self_attention(inner, projections, inner.attention_dropout, x, first_only, packing)
+    x = inner.LayerNorm(x + dropout(inner.output_dropout, linear(inner.dense, mixed)))
+    fed = linear(layer.ffn_output, layer.activation(linear(layer.ffn, x)))
+    result: Tensor = layer.full_layer_layer_norm(x + fed)
     return result
 
 
@@ -52,7 +109,7 @@ def _distilbert(
 def _distilbert_layer(layer: Any, x: Tensor, first_only: bool, packing: Packing) -> Tensor:
     inner, ffn = layer.attention, layer.ffn
     projections = (inner.q_lin, inner.k_lin, inner.v_lin)
-    x, mixed = _self_attention(inner, projections, x, first_only, packing)
+    x, mixed = _self_attention(inner, projections, inner.dropout, x, first_only, packing)
     x = layer.sa_layer_norm(x + linear(inner.out_lin, mixed))
     fed = linear(ffn.lin2, ffn.activation(linear(ffn.lin1, x)))
     result: Tensor = layer.output_layer_norm(x + dropout(ffn.dropout, fed))
@@ -95,7 +152,7 @@ def _rotate(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
 
 
 def _self_attention(
-    inner: Any, projections: Sequence[Any], x: Tensor, first_only: bool, packing: Packing
+    inner: Any, projections: Sequence[Any], drop: Any, x: Tensor, first_only: bool, packing: Packing
 ) -> tuple[Tensor, Tensor]:
     """The tokens that go on through the layer, and what they gather from their rows."""
     if first_only:
@@ -104,7 +161,7 @@ def _self_attention(
     else:
         asking, parts = x, list(linears(projections, x))
     q, k, v = (part.view(len(part), -1, inner.attention_head_size) for part in parts)
-    return asking, packing.attend(q, k, v, rate_of(inner.dropout), None, first_only)
+    return asking, packing.attend(q, k, v, rate_of(drop), None, first_only)
 
 
 def _through(
@@ -119,6 +176,15 @@ def _through(
     return hidden
 
 
+def pool(model: Any, hidden: Tensor) -> Any:
+    """The encoder's `pooler_output` for [rows, width, hidden], if it has one."""
+    if getattr(model, "pooler", None) is None:
+        return None
+    if hasattr(model, "pooler_activation"):  # ALBERT
+        return model.pooler_activation(model.pooler(hidden[:, 0]))
+    return model.pooler(hidden)
+
+
 FAMILIES: dict[str, Encoder] = {
     "bert": _bert,
     "roberta": _bert,
@@ -127,5 +193,16 @@ FAMILIES: dict[str, Encoder] = {
     "ernie": _bert,
     "distilbert": _distilbert,
     "modernbert": _modernbert,
+    "mpnet": _mpnet,
+    "albert": _albert,
 }
 """By the `model_type` of a config."""
+BIASED = {"mpnet"}
+"""These add a bias to their attention scores, which the flash kernel cannot."""
+MIRRORED = re.compile(
+    r"encoder|transformer|(?!embeddings|pooler)(.*\.)?"
+    r"((layer|layers|albert_layers|albert_layer_groups)\.\d+"
+    r"|attention|attn|self|intermediate|output|mlp)"
+    r"|transformer\..*\.ffn"
+)
+"""The names of the modules whose `forward` the functions here stand in for."""

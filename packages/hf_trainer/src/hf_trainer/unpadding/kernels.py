@@ -22,16 +22,14 @@ _JOINS_PRODUCTS = ("cuda",)
 def linear(layer: Any, x: Tensor) -> Tensor:
     """`layer(x)` for x of [tokens, features]. Adapters and hooked layers run as they are."""
     if x.device.type == "cpu" and _is_plain(layer) and not torch.compiler.is_compiling():
-        product: Tensor
         if _in_bf16(x) and _EMULATES_BF16 and layer.weight.dtype == torch.float32:
             # What the instructions compute: operands rounded to bf16, and sums in fp32.
             with torch.autocast("cpu", enabled=False):
-                product = _WidenedLinear.apply(x.bfloat16(), layer.weight, layer.bias)
+                product: Tensor = _WidenedLinear.apply(x.bfloat16(), layer.weight, layer.bias)
             return product
         in_fp32 = x.dtype == layer.weight.dtype == torch.float32
         if in_fp32 and _suits_onednn(x, layer.weight) and not torch.is_autocast_enabled("cpu"):
-            product = _Linear.apply(x, layer.weight, layer.bias)
-            return product
+            return _Linear.apply(x, layer.weight, layer.bias)  # type: ignore[no-any-return]
     return layer(x)  # type: ignore[no-any-return]
 
 

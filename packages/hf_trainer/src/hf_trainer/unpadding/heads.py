@@ -1,0 +1,125 @@
+"""What transformers' own heads read of the encoder's output, which decides what it must compute.
+
+A classifier reads the first token alone. A few losses read the padding too, and get the padded
+encoder, so that their gradients stay the stock ones.
+"""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from torch import Tensor, nn
+
+from hf_trainer.unpadding.packing import Packing
+from hf_trainer.unpadding.replacing import Forward
+
+_IGNORED_LABEL = -100
+# Far below any real logit, and finite in fp16.
+_NO_ANSWER = -1e4
+_TOKEN_HEADS = ("ForTokenClassification", "ForMaskedLM", "ForPreTraining")
+
+
+@dataclass(frozen=True)
+class Request:
+    first_only: bool = False
+    padded: bool = False
+    packing: Packing | None = None
+    """Made beforehand, on the host."""
+
+
+# Not an argument, since MPNet's heads pass none on. DataParallel gives each replica a thread.
+_current = threading.local()
+
+
+def current_request() -> Request:
+    return getattr(_current, "request", None) or Request()
+
+
+def head_forward(model: nn.Module, mask_answer_loss: bool) -> Forward | None:
+    """The `forward` that tells the encoder what this head reads, if the head is a known one."""
+    name = stock_class(model).__name__
+    if name.endswith("ForQuestionAnswering"):
+        return partial(_answer, masks_loss=mask_answer_loss and has_stock_forward(model))
+    if name.endswith(_TOKEN_HEADS):
+        return _label_tokens
+    if name.endswith(("ForSequenceClassification", "ForMultipleChoice")) and has_stock_forward(
+        model
+    ):
+        return _classify
+    return None
+
+
+def stock_class(module: nn.Module) -> type:
+    """The class of transformers that a module has or inherits from, or else its own."""
+    stock = (kind for kind in type(module).__mro__ if _is_stock(kind))
+    return next(stock, type(module))
+
+
+def has_stock_forward(module: nn.Module) -> bool:
+    return _is_stock(next(kind for kind in type(module).__mro__ if "forward" in vars(kind)))
+
+
+def _is_stock(kind: type) -> bool:
+    return kind.__module__.startswith("transformers.models.")
+
+
+@contextmanager
+def _asking(request: Request) -> Iterator[None]:
+    _current.request = request
+    try:
+        yield
+    finally:
+        _current.request = None
+
+
+def _classify(model: Any, stock: Callable[..., Any], kwargs: dict[str, Any]) -> Any:
+    # These two can be handed every token, and one of the user's own may read them.
+    readers = (model.classifier, getattr(model.base_model, "pooler", None))
+    first_only = getattr(model.config, "classifier_pooling", "cls") == "cls" and all(
+        reader is None or type(reader) is nn.Linear or has_stock_forward(reader)
+        for reader in (getattr(reader, "original_module", reader) for reader in readers)  # peft
+    )
+    with _asking(Request(first_only, packing=kwargs.pop("packing", None))):
+        return stock(**kwargs)
+
+
+def _label_tokens(model: Any, stock: Callable[..., Any], kwargs: dict[str, Any]) -> Any:
+    labels, mask = kwargs.get("labels"), kwargs.get("attention_mask")
+    labels_padding = False
+    # ELECTRA's discriminator takes labels there, and masks them by itself.
+    if isinstance(labels, Tensor) and isinstance(mask, Tensor) and labels.shape == mask.shape:
+        masks_itself = hasattr(model, "discriminator_predictions")
+        labels_padding = not masks_itself and bool(((labels != _IGNORED_LABEL) & (mask == 0)).any())
+    with _asking(Request(padded=labels_padding)):
+        return stock(**kwargs)
+
+
+def _answer(model: Any, stock: Callable[..., Any], kwargs: dict[str, Any], masks_loss: bool) -> Any:
+    """The stock loss is a softmax over all positions, padding included."""
+    mask: Any = kwargs.get("attention_mask")
+    sides = ("start", "end")
+    supervised = all(kwargs.get(f"{side}_positions") is not None for side in sides)
+    maskable = has_stock_forward(model) and isinstance(mask, Tensor) and mask.ndim == 2
+    if not maskable or (supervised and not masks_loss):
+        with _asking(Request(padded=True)):
+            return stock(**kwargs)
+
+    output, losses = stock(**kwargs | {"return_dict": True}), []
+    for side in sides:
+        logits = output[f"{side}_logits"].masked_fill(mask == 0, _NO_ANSWER)
+        output[f"{side}_logits"], width = logits, logits.shape[1]
+        if supervised:  # an answer beyond the row's end is ignored, as in the stock loss
+            positions = kwargs[f"{side}_positions"].flatten().clamp(0, width)
+            positions = positions.masked_fill(positions >= (mask != 0).sum(1), width)
+            losses.append(nn.functional.cross_entropy(logits, positions, ignore_index=width))
+    if supervised:
+        output["loss"] = sum(losses) / 2
+    return output if wants_dict(model, kwargs) else output.to_tuple()
+
+
+def wants_dict(model: Any, kwargs: dict[str, Any]) -> bool:
+    asked = kwargs.get("return_dict")
+    return bool(model.config.return_dict if asked is None else asked)

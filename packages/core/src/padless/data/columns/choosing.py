@@ -88,8 +88,8 @@ class _Chooser:
             return Roles(*both)
         if wants_pair and not pair:
             raise UserError(
-                f"The model reads pairs, but {self.table.source} has {self.lookup.described()}. Name the two "
-                "texts with --text-column and --pair-column."
+                f"The model reads pairs, but {self.table.source} has {self.lookup.listing}. Name "
+                "the two texts with --text-column and --pair-column."
             )
         text = text or self._single_text(free)
         unused = [c for c in free if c is not text and _is_prose(c) and not (pair or single)]
@@ -137,8 +137,8 @@ class _Chooser:
             )
         if not free:
             raise UserError(
-                f"{self.table.source} has no column of texts, only {self.lookup.described()}. Name one with "
-                "--text-column, or if the columns look wrong, give --delimiter."
+                f"{self.table.source} has no column of texts, only {self.lookup.listing}. Name one "
+                "with --text-column, or if the columns look wrong, give --delimiter."
             )
         best = [c for c in free if names.text_rank(c.own_name) == 2]
         # A column called "review" may hold the verdict, and one called "query" a constant.
@@ -198,8 +198,8 @@ class _Chooser:
         if not best:
             hint = " To label new texts, use predict." if self.request.schema else ""
             raise Unlabelled(
-                f"{self.table.source} has no column of labels, only {self.lookup.described()}. Name one with "
-                f"--label-column, or if the columns look wrong, give --delimiter.{hint}"
+                f"{self.table.source} has no column of labels, only {self.lookup.listing}. Name "
+                f"one with --label-column, or if the columns look wrong, give --delimiter.{hint}"
             )
         best = [c for c in best if c.values] or best[:1]
         if best[0].is_bookkeeping and len(best) == 1 and not self.request.schema:

@@ -57,7 +57,7 @@ class Lookup:
         column = self._find(name)
         if column is None:
             raise UserError(
-                f"{flag} {shlex.quote(name)}: {self.table.source} has only {self.described()}. Give "
+                f"{flag} {shlex.quote(name)}: {self.table.source} has only {self.listing}. Give "
                 "one of these, or its number from 1."
             )
         return column
@@ -75,7 +75,7 @@ class Lookup:
         if found and len(found) < len(parts):
             raise UserError(
                 f"The model reads {listed(parts)} as one text, but {self.table.source} has only "
-                f"{self.described()}. Name the column or columns to read with --text-column."
+                f"{self.listing}. Name the column or columns to read with --text-column."
             )
         return joined_column(found) if found else None
 
@@ -110,7 +110,8 @@ class Lookup:
         unique = self.table.named and _names(self.columns).count(column.name) == 1
         return column.name if unique or column.path else str(column.position + 1)
 
-    def described(self) -> str:
+    @property
+    def listing(self) -> str:
         if len(self.columns) == 1 and not self.table.named:
             return "one column of plain lines"
         return listed(_names(self.columns))

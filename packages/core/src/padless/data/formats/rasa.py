@@ -20,7 +20,7 @@ _ENTITY = re.compile(r"\[([^\[\]]+)\](?:\([^()]+\)|\{[^{}]+\}|\[\{[^\[\]]+\])")
 
 
 def is_rasa(start: str) -> bool:
-    start = start.lstrip("\ufeff")
+    start = start.lstrip("\ufeff").replace("\r", "\n")
     return _YAML.search(start) is not None or _HEADING.search(start) is not None
 
 

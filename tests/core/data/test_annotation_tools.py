@@ -117,7 +117,9 @@ def test_a_label_that_came_with_the_tasks_needs_no_annotation(write, read, refus
     assert read(path, label_column="data.label").labels == moods
 
 
-@pytest.mark.parametrize("layout", ["tasks.json", "rows.json", "rows.csv", "prodigy", "doccano"])
+@pytest.mark.parametrize(
+    "layout", ["tasks.json", "rows.json", "rows.csv", "older", "prodigy", "doccano"]
+)
 def test_the_majority_decides_and_ties_are_left_out(write, read, english, moods, layout):
     votes = [[mood] for mood in moods]
     votes[:4] = [["neg", "pos", "pos"], ["neg", "neg"], ["pos", "neg"], ["neg", "Neg", "slip"]]
@@ -127,8 +129,9 @@ def test_the_majority_decides_and_ties_are_left_out(write, read, english, moods,
     elif layout == "prodigy":
         rows = [card(t, label=v, _annotator_id=f"db-{who}") for _, t, who, v in each]
         path = write("a.jsonl", rows)
-    elif layout == "doccano":
-        path = write("a.csv", [{"id": n, "text": t, "label": v, "user": u} for n, t, u, v in each])
+    elif layout in ("older", "doccano"):
+        who = "user" if layout == "doccano" else "annotator"
+        path = write("a.csv", [{"id": n, "text": t, "label": v, who: u} for n, t, u, v in each])
     else:
         path = write(layout, [flat(n, text, who, mood=vote) for n, text, who, vote in each])
     found = read(path)
@@ -189,6 +192,18 @@ def test_label_studios_folder_of_a_file_each(tmp_path, write, read, english, moo
         write(f"{task['id']}.json", stored)
     found = read(tmp_path)
     assert (found.texts, found.labels) == (english, moods)
+
+
+def test_imported_labels_beside_the_answers_are_a_question(write, refusal, english, moods):
+    rows = [flat(n, english[n], label="abc"[n % 3], sentiment=moods[n]) for n in range(12)]
+    assert "'label' or 'sentiment'" in refusal(write("a.csv", rows))
+
+
+def test_a_table_that_only_resembles_an_export_keeps_every_row(write, read, english, moods):
+    tweets = [{"id": n, "user": f"u{n}", "text": english[n], "label": moods[n]} for n in range(12)]
+    assert read(write("a.csv", [*tweets, tweets[0] | {"label": "neg"}])).labels == [*moods, "neg"]
+    nested = [{"data": {"text": row["text"]}, "annotations": [row["label"]]} for row in tweets]
+    assert read(write("a.jsonl", nested)).labels == moods
 
 
 def card(text, answer="accept", **facts):
@@ -411,6 +426,9 @@ def exchange(text, reply):
         ("a.jsonl", lambda t: card(t, spans=[], _view_id="ner_manual"), "ner_manual"),
         ("a.jsonl", lambda t: card(t, "reject" if len(t) % 2 else "accept", spans=[SPAN]), "spans"),
         ("a.jsonl", lambda t: {"tokens": t.split(), "tags": ["B-X", "O", "O"]}, "tag for each token"),
+        ("a.jsonl", lambda t: {"tokens": t.split(), "ner_tags": [len(w) % 3 for w in t.split()]}, "tag for each token"),
+        ("a.jsonl", lambda t: {"id": len(t), "filename": f"{t}.png", "label": [t[0]], "Comments": []}, "images"),
+        ("a.jsonl", lambda t: card(t, label="CAT", image="data:image/png;base64,QUJD"), "image files"),
         ("a.jsonl", lambda t: {"messages": exchange(t, f"You wrote that: {t}")}, "free text"),
     ],
 )  # fmt: skip

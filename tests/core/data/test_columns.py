@@ -203,3 +203,10 @@ def test_thousands_of_classes_need_no_header(save, read, form, classes, rows):
     lines = [form.format(t=f"remark number {n} of many", c=n % classes) for n in range(rows)]
     found = read(save("a.csv", lines))
     assert (len(found.schema.labels), found.texts[0]) == (classes, "remark number 0 of many")
+
+
+def test_joined_fields_are_found_again_in_a_plain_table(read, english, moods):
+    plain = [{"title": "Re:", "body": t, "label": m} for t, m in zip(english, moods, strict=True)]
+    found = read([{"data": row} for row in plain], text_column="title,body")
+    assert found.texts[0] == f"Re: {english[0]}"
+    assert load_for_evaluation(plain, ReadOptions(), found.schema).texts == found.texts

@@ -1,4 +1,4 @@
-"""doccano: labels as a list or joined by `#`; before version 1.3, as numbers with their users."""
+"""doccano: labels as a list or joined by `#`; in older versions, as numbers with their users."""
 
 from collections.abc import Hashable, Iterator
 
@@ -8,6 +8,7 @@ from padless.data.annotations.export import (
     Export,
     Record,
     Records,
+    as_cell,
     objects_in,
 )
 from padless.data.cells import as_text
@@ -20,7 +21,8 @@ _BOOKKEEPING = frozenset({"id", "user", "Comments", "annotation_approver", "prob
 
 
 def read_doccano(records: Records) -> Export | None:
-    label = next(filter(records.has, ("cats", "label", "labels", "annotations")), None)
+    keys = ("cats",) * records.has("entities") + ("label", "labels", "annotations")
+    label = next(filter(records.has, keys), None)
     if label is None or not records.has("id") or not _is_doccano(records, label):
         return None
     if records.columns[label].region_kind:
@@ -37,7 +39,7 @@ def read_doccano(records: Records) -> Export | None:
     empty = None if task and get_task(task).many_labels else PENDING
     label = label.replace("annotations", "label")
     found = [
-        Annotation(row, item, record | {label: labels}, None if labels else empty)
+        Annotation(row, item, record | {label: as_cell(labels)}, None if labels else empty)
         for (item, _), (row, record, labels) in votes.items()
     ]
     return Export(_NAME, found, (label,), _BOOKKEEPING)
@@ -48,11 +50,13 @@ def _is_doccano(records: Records, label: str) -> bool:
         given = [one for cell in records.sample(label) for one in objects_in(cell)]
         return records.has("annotation_approver") or any("user" in one for one in given)
     has_lists = any(isinstance(cell, list) for cell in records.sample(label))
-    if records.has("Comments") and (records.has("text") or records.has("data")):
-        return label == "label" or has_lists
-    if records.has("user") and len(records.values("id")) < len(records.columns["id"].cells):
-        return records.has("text") or records.has("data")
-    return records.has("annotation_approver") or (records.has("data") and has_lists)
+    if records.has("annotation_approver") or (records.has("data") and has_lists):
+        return True
+    # Unlike a person's column of that name, doccano's holds lists.
+    comments = [cell for cell in records.sample("Comments") if cell]
+    is_own = records.has("Comments") and all(str(cell).startswith("[") for cell in comments)
+    has_content = any(map(records.has, ("text", "data", "filename")))
+    return has_content and (is_own or records.shares_ids("user"))
 
 
 def _answers(record: Record, column: str, source: str) -> Iterator[tuple[str, list[object]]]:

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from padless.data.cells import as_text
+from padless.data.cells import as_number, as_text
 from padless.data.columns.profiles import Column
 from padless.data.table import Request
 
@@ -39,6 +39,13 @@ class Records:
     def values(self, name: str) -> set[str]:
         return set(map(as_text, self.columns[name].cells)) - {""} if self.has(name) else set()
 
+    def shares_ids(self, user: str) -> bool:
+        """Whether some id has rows from several of the users in that column."""
+        if not self.has("id", user):
+            return False
+        ids, users = (list(map(as_text, self.columns[name].cells)) for name in ("id", user))
+        return len(set(zip(ids, users, strict=True))) > len(set(ids))
+
 
 @dataclass(frozen=True)
 class Annotation:
@@ -59,6 +66,11 @@ class Export:
     # The tool's own columns, which are never the text or the label.
     bookkeeping: frozenset[str] = frozenset()
     warnings: tuple[str, ...] = ()
+
+
+def as_cell(labels: Sequence[object]) -> object:
+    """A list keeps each label whole. A lone number stays bare, since it may be a quantity."""
+    return labels[0] if len(labels) == 1 and as_number(as_text(labels[0])) is not None else labels
 
 
 def objects_in(cell: object) -> list[Record]:

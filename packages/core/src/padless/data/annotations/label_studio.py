@@ -10,6 +10,7 @@ from padless.data.annotations.export import (
     Export,
     Record,
     Records,
+    as_cell,
     objects_in,
 )
 from padless.data.cells import as_flag, as_text
@@ -27,14 +28,16 @@ _BOOKKEEPING = frozenset(
 def read_label_studio(records: Records) -> Export | None:
     # Before version 1.0, annotations were called completions.
     for key in ("annotations", "completions"):
-        if records.has(key) and any(isinstance(data, dict) for data in records.sample("data")):
+        given = [cell for cell in records.sample(key) if cell]
+        is_task = records.has(key) and any(type(data) is dict for data in records.sample("data"))
+        if is_task and all(any("result" in one for one in objects_in(cell)) for cell in given):
             return _read_tasks(records, ((row, task, task[key]) for row, task in records))
     # Cloud storage gets a file for each annotation, with the task inside.
     if records.has("result") and any(isinstance(task, dict) for task in records.sample("task")):
         stored = ((row, one["task"], [one]) for row, one in records)
         return _read_tasks(records, (entry for entry in stored if isinstance(entry[1], dict)))
     wrapped = [name for name in records.columns if any(map(_answer, records.sample(name)[:500]))]
-    if records.has("annotator", "annotation_id") or wrapped:
+    if wrapped or records.has("annotator", "annotation_id") or records.shares_ids("annotator"):
         return _read_rows(records)
     return None
 
@@ -60,7 +63,7 @@ def _read_tasks(records: Records, tasks: Iterator[tuple[int, Record, object]]) -
                     kind = region_kind(value) or "answers of another kind"
                     others[f"{kind} ({result.get('type')})"] = None
             questions |= dict.fromkeys(answers)
-            given = {name: _cell(labels) for name, labels in answers.items()}
+            given = {name: as_cell(labels) for name, labels in answers.items()}
             found.append(Annotation(row, item, given | cells, _excluded(annotation)))
     if others and not questions:
         raise not_classification(f"{records.source} is a {_NAME} that", " and ".join(others))
@@ -84,7 +87,7 @@ def _read_rows(records: Records) -> Export:
     for row, record in records:
         for name, cell in record.items():
             if labels := _answer(cell):
-                record[name] = _cell(labels)
+                record[name] = as_cell(labels)
         excluded = None
         if as_flag(as_text(record.get("was_cancelled"))):
             excluded = SKIPPED
@@ -109,8 +112,3 @@ def _answer(value: object) -> list[str]:
         for choice in (given if isinstance(given, list) else [given])
         if choice is not None
     ]
-
-
-def _cell(labels: list[str]) -> str | list[str]:
-    """A lone number stays bare, since ratings may be quantities."""
-    return labels[0] if len(labels) == 1 and labels[0][-1:].isdigit() else labels

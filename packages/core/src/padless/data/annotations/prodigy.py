@@ -18,6 +18,7 @@ from padless.data.annotations.export import (
 )
 from padless.data.cells import as_text
 from padless.data.labels.literals import not_classification
+from padless.errors import UserError
 
 _NAME = "Prodigy export"
 _EXCLUDED = {"accept": None, "reject": REJECTED, "ignore": SKIPPED}
@@ -42,6 +43,12 @@ def read_prodigy(records: Records) -> Export | None:
     if kinds and is_other and not request.options.label_column:
         what = f"spans, boxes or free text ({', '.join(kinds)})"
         raise not_classification(f"{records.source} is a {_NAME} that", what)
+    media = [key for key in ("image", "audio", "video") if records.values(key)]
+    if media and not (request.options.text_column or request.schema):
+        raise UserError(
+            f"{records.source} is a {_NAME} about {media[0]} files, and only texts can be "
+            "classified. If a column has the texts that were judged, give --text-column."
+        )
     wanted = request.options.label_column or (request.schema and request.schema.label_column)
     # With one label on every card, the question was "is it this?".
     is_yes_or_no = not has_choices and len(labels) < 2 and not records.has("cats")

@@ -42,6 +42,9 @@ def choose_columns(table: Table, columns: list[Column], request: Request) -> Rol
         labels = chooser.labels([c for c in chooser.candidates() if c not in roles.read])
     if set(roles.read) & set(labels) or len(set(roles.read)) < len(roles.read):
         raise UserError("--text-column, --pair-column and --label-column must all differ.")
+    if labels and not request.options.label_column and labels[0].tags_the_tokens_of(roles.text):
+        place = f"{table.source}: the column {labels[0].name!r}"
+        raise not_classification(place, "a tag for each token")
     return replace(roles, labels=labels, unused=tuple(c for c in roles.unused if c not in labels))
 
 
@@ -182,6 +185,9 @@ class _Chooser:
             others = [c for c in columns if c.has_many_classes and not c.is_bookkeeping]
         if self.request.schema:
             best = self._like_the_run(certain, likely, others)
+        elif certain and self.table.bookkeeping:
+            # A tool's export may also have the labels that the texts were imported with.
+            best = certain + likely
         elif certain:
             best = certain
         else:

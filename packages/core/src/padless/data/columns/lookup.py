@@ -47,7 +47,7 @@ class Lookup:
         # `text` and `data.text` stand for one another, between an export and a plain table.
         own = name.rpartition(".")[2]
         found = [c for c in self.columns if c.own_name == own and bool(c.path) == (own == name)]
-        if len(found) == 1 and not own.isdecimal():
+        if len(found) == 1 and not own.isdecimal() and "," not in name:
             return found[0]
         if name.isdecimal() and 1 <= int(name[:9]) <= len(self.table.columns):
             return self.columns[int(name) - 1]

@@ -167,6 +167,16 @@ class Column:
         both = set(zip(self.sample, other.sample, strict=True))
         return len(both) == len(set(self.sample)) == len(set(other.sample))
 
+    def tags_the_tokens_of(self, text: "Column") -> bool:
+        """Whether each of its cells is a list with an item for each of the text's words."""
+        lengths = set()
+        for tags, words in zip(self.raw_sample, text.raw_sample, strict=True):
+            tokens = words if isinstance(words, list) else as_text(words).split()
+            if not isinstance(tags, list) or len(tags) != len(tokens):
+                return False
+            lengths.add(len(tags))
+        return len(lengths) > 2
+
     def _mostly(self, values: Iterator[str]) -> bool:
         return sum(self.values[value] for value in values) > 0.8 * self.values.total()
 

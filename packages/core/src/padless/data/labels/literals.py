@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection
 from contextlib import suppress
 
+from padless.data import names
 from padless.data.cells import as_flag, as_number, as_text
 from padless.errors import UserError
 
@@ -89,7 +90,7 @@ def labels_in(cell: object) -> tuple[str, ...] | None:
     if isinstance(cell, dict):
         if is_flag_object(cell):
             return tuple(str(name) for name, flag in cell.items() if as_flag(as_text(flag)))
-        is_wrapper = len(cell) == 1 and next(iter(cell)) in (*_NAME_KEYS, "sentiment", "topics")
+        is_wrapper = len(cell) == 1 and _names_labels(str(next(iter(cell))))
         return labels_in(next(iter(cell.values()))) if is_wrapper else None
     if not isinstance(cell, list | tuple):
         return (as_text(cell),)
@@ -105,6 +106,10 @@ def labels_in(cell: object) -> tuple[str, ...] | None:
             return None
         labels.append(as_text(item))
     return tuple(labels)
+
+
+def _names_labels(key: str) -> bool:
+    return key in _NAME_KEYS or names.label_rank(key) > 0
 
 
 def region_kind(cell: object) -> str | None:

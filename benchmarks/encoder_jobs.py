@@ -8,7 +8,7 @@ import resource
 import sys
 import tempfile
 import time
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -28,11 +28,22 @@ def trainer(job):
     import transformers
 
     tokenizer = transformers.AutoTokenizer.from_pretrained(job["model"])
-    rows = [
-        {**tokenizer(text, pair, truncation=True, max_length=512), "label": label}
-        for batch in job["batches"]
-        for text, pair, label in batch
-    ]
+    rows = [row for batch in job["batches"] for row in batch]
+    if isinstance(rows[0], dict):  # named entities
+        kind = transformers.AutoModelForTokenClassification
+        collator = transformers.DataCollatorForTokenClassification
+    else:
+        kind = transformers.AutoModelForSequenceClassification
+        collator = transformers.DataCollatorWithPadding
+        rows = [
+            {**tokenizer(text, pair, truncation=True, max_length=512), "label": label}
+            for text, pair, label in rows
+        ]
+    model = kind.from_pretrained(job["model"], num_labels=job["labels"])
+    if job["padding"] == "none":
+        from hf_trainer import unpad
+
+        unpad(model)
     ticks = []
 
     class Timer(transformers.TrainerCallback):
@@ -53,11 +64,7 @@ def trainer(job):
             fp16=job["precision"] == "fp16",
         )
         peer = transformers.Trainer(
-            transformers.AutoModelForSequenceClassification.from_pretrained(job["model"]),
-            arguments,
-            transformers.DataCollatorWithPadding(tokenizer, **padding),
-            rows,
-            callbacks=[Timer()],
+            model, arguments, collator(tokenizer, **padding), rows, callbacks=[Timer()]
         )
         ticks.append(clock(job))
         peer.train()
@@ -75,18 +82,21 @@ def padless(job):
     from padless.data.splits import Splits
     from padless.devices.placement import choose_placement
 
-    texts, pairs, labels = zip(*(row for batch in job["batches"] for row in batch), strict=True)
+    # The whole training set follows them, since it decides which embedding rows are trained.
+    rows = [row for batch in [*job["batches"], job["train"]] for row in batch]
+    texts, pairs, labels = zip(*rows, strict=True)
     examples = Examples(list(texts), list(pairs) if pairs[0] else None, np.array(labels))
-    splits = Splits(examples, None, None, Schema("single-label", ("0", "1")))
-    settings = Settings(model=job["model"], batch_size=len(job["batches"][0]))
+    names = tuple(map(str, range(job["labels"])))
+    splits = Splits(examples, None, None, Schema("single-label", names))
+    size, steps = len(job["batches"][0]), len(job["batches"])
+    settings = Settings(model=job["model"], batch_size=size, max_steps=steps)
     placement = choose_placement(job["device"], None, job["precision"], "hf_trainer")
     with join_world(placement) as world:
         experiment = classifier_experiment("hf_trainer", settings, splits, placement)
         learner = EncoderLearner(experiment, splits, world)
-        edges = [0, *accumulate(map(len, job["batches"]))]
-        learner.plan.rows = lambda step: np.arange(edges[step - 1], edges[step])
+        learner.plan.rows = lambda step: np.arange((step - 1) * size, step * size)
         ticks = [clock(job)]
-        for step in range(1, len(edges)):
+        for step in range(1, steps + 1):
             learner.update(step, settings.lr)
             ticks.append(clock(job))
     return [end - start for start, end in pairwise(ticks)]

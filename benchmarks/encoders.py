@@ -1,14 +1,16 @@
-"""hf_trainer beside transformers at its best, on BERT-base. Each runs in a process of its own.
+"""hf_trainer beside transformers at its best. Each runs in a process of its own.
 
     uv run --package hf_trainer python benchmarks/encoders.py [--row ROW ...] [--device cuda]
 
 A whole epoch is drawn from each one's sampler and cut, by cost, into `--batches` equal parts. The
 most typical batch of each part is timed, after the epoch's lightest as a warm-up. The first round
 ends with the heaviest batch, untimed, for the peak memory. Contenders take turns, round by round.
+The row `wnut17` is `unpad` in a stock `Trainer` for named entities, beside the same without it.
 """
 
 import argparse
 import json
+import runpy
 import statistics
 import subprocess
 import sys
@@ -25,13 +27,22 @@ from padless.data.splits import load_splits
 from padless.devices.placement import choose_placement
 from padless.schedule import Schedule
 
-MODELS = {"chnsenticorp": "google-bert/bert-base-chinese", "mrpc": "google-bert/bert-base-cased"}
+MODELS = {
+    "chnsenticorp": "google-bert/bert-base-chinese",
+    "mrpc": "google-bert/bert-base-cased",
+    "banking77": "google-bert/bert-base-uncased",
+    "csl_fields": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    "wnut17": "google-bert/bert-base-cased",
+}
 # A row's peer: the data, the padding and the batch size.
 ROWS = {
     "max": ("chnsenticorp", "max", 16),
     "longest": ("chnsenticorp", "longest", 16),
     "grouped": ("chnsenticorp", "grouped", 16),
     "mrpc": ("mrpc", "longest", 16),
+    "banking77": ("banking77", "longest", 16),
+    "csl_fields": ("csl_fields", "longest", 16),
+    "wnut17": ("wnut17", "longest", 16),
     "memory": ("chnsenticorp", "none", 32),
 }
 
@@ -73,12 +84,32 @@ def typical(epoch, lengths, count):
     ]
 
 
+def read_texts(path, tokenizer):
+    """The rows as [text, pair, label], their lengths, and the number of labels."""
+    splits = load_splits(path, ReadOptions(), valid="none", test="none")
+    texts, pairs = splits.train.texts, splits.train.text_pairs
+    rows = zip(texts, pairs or [None] * len(texts), splits.train.targets.tolist(), strict=True)
+    return list(rows), encode(tokenizer, texts, pairs).lengths, len(splits.schema.labels)
+
+
+def read_entities(path, tokenizer):
+    """As `read_texts`, but each row is a model's inputs."""
+    example = runpy.run_path(Path(__file__).parents[1] / "examples" / "unpad_entities.py")
+    sentences = example["read_sentences"](Path(path))
+    tags = sorted({tag for _, row in sentences for tag in row})
+    rows = [
+        example["encode"](tokenizer, words, [tags.index(tag) for tag in row])
+        for words, row in sentences
+    ]
+    return rows, np.array([len(row["input_ids"]) for row in rows]), len(tags)
+
+
 def prepare(options, name, padding, size):
     """A contender's batches, and the real tokens and useful operations in the timed ones."""
-    train = load_splits(getattr(options, name), ReadOptions(), valid="none", test="none").train
     config = load_config(MODELS[name])
     tokenizer = training_tokenizer(MODELS[name], config, 512)
-    lengths = encode(tokenizer, train.texts, train.text_pairs).lengths
+    read = read_entities if name == "wnut17" else read_texts
+    train, lengths, labels = read(getattr(options, name), tokenizer)
     epoch = draw_epoch(lengths, padding, size)
     costs = np.array([padded_lengths(lengths[rows], padding, 512).sum() for rows in epoch])
     # At a fixed width every batch costs the same, so one is enough.
@@ -90,12 +121,13 @@ def prepare(options, name, padding, size):
     per_layer = 6 * real * (4 * hidden**2 + 2 * hidden * wide) + 12 * real**2 * hidden
 
     def cells(rows):
-        pairs = train.text_pairs or [None] * len(train)
-        return [(train.texts[row], pairs[row], int(train.targets[row])) for row in rows]
+        return [train[row] for row in rows]
 
     return {
         "batches": [cells(rows) for rows in (epoch[costs.argmin()], *timed)],
         "heaviest": [cells(epoch[costs.argmax()])] if padding != "max" and size == 16 else [],
+        "train": train,
+        "labels": labels,
         "tokens": int(real.sum()),
         "flop": float(per_layer.sum() * config.num_hidden_layers),
         "padded_over_real": float(computed / real.sum()),
@@ -115,9 +147,11 @@ def time_training(options, rows, best_rate):
                 continue
             result = run_job(
                 options,
-                kind="padless" if padding == "none" else "trainer",
+                kind="padless" if padding == "none" and name != "wnut17" else "trainer",
                 model=MODELS[name],
                 padding=padding,
+                labels=part["labels"],
+                train=part["train"],
                 batches=part["batches"] + ([] if turn else part["heaviest"]),
             )
             seconds = sum(result["seconds"][1 : len(part["batches"])])
@@ -218,6 +252,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.split("\n")[0])
     parser.add_argument("--chnsenticorp", default="lansinuote/ChnSentiCorp", help="or a folder")
     parser.add_argument("--mrpc", default="nyu-mll/glue:mrpc", help="or a file or folder")
+    parser.add_argument("--banking77", help="a file or folder, for the row of that name")
+    parser.add_argument("--csl-fields", help="likewise")
+    parser.add_argument("--wnut17", help="its train.conll")
     parser.add_argument("--run", type=Path, help="a ChnSentiCorp run, for the `predict` row")
     parser.add_argument("--row", nargs="+", choices=[*ROWS, "predict"])
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda", "npu", "mps"])
@@ -228,7 +265,10 @@ def main():
     parser.add_argument("--out", type=Path, help="write the results as JSON, for `chart.py`")
     options = parser.parse_args()
     options.batches = options.batches or (4 if options.device == "cpu" else 50)
-    rows = options.row or [*ROWS, *["predict"] * bool(options.run)]
+    given = [row for row, (name, _, _) in ROWS.items() if getattr(options, name)]
+    rows = options.row or [*given, *["predict"] * bool(options.run)]
+    if lacking := [row for row in rows if row in ROWS and row not in given]:
+        parser.error(f"the `{lacking[0]}` row needs --{lacking[0].replace('_', '-')}")
     if "predict" in rows and not options.run:
         parser.error("the `predict` row needs --run")
 

@@ -13,7 +13,7 @@ ROWS = reviews(40)
 
 
 class LaterSettings(ToySettings):
-    ADDED: ClassVar = {"recipe": "plain", "time": None}
+    ADDED: ClassVar = ToySettings.ADDED | {"recipe": "plain", "time": None}
     FORMER_DEFAULTS: ClassVar = {"lr": 1.0}
     recipe: str = "auto"
     time: str | None = None

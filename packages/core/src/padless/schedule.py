@@ -14,6 +14,10 @@ class Schedule:
     devices: int = 1
     epochs: int | None = None
     max_steps: int | None = None
+    eval_every: int | None = None
+    """Updates between validations. By default an epoch's."""
+    starts_fitted: bool = False
+    """Whether the model is already worth keeping before the first update."""
 
     @classmethod
     def of(cls, settings: TrainSettings, examples: int, devices: int) -> "Schedule":
@@ -38,7 +42,7 @@ class Schedule:
     @property
     def steps(self) -> int:
         by_epochs = self.epochs and self.epochs * self.steps_per_epoch
-        return min(limit for limit in (by_epochs, self.max_steps) if limit)
+        return min(limit for limit in (by_epochs, self.max_steps) if limit is not None)
 
     def epoch(self, step: int) -> int:
         """The epoch, from 1, that a step belongs to."""
@@ -47,6 +51,12 @@ class Schedule:
     def ends_epoch(self, step: int) -> bool:
         """The run's last step counts too."""
         return step % self.steps_per_epoch == 0 or step == self.steps
+
+    def pauses(self, step: int) -> bool:
+        """Whether the model is validated and saved after this step."""
+        if not step:
+            return self.starts_fitted
+        return step % (self.eval_every or self.steps_per_epoch) == 0 or step == self.steps
 
     def explain(self) -> list[str]:
         lines = [

@@ -1,5 +1,6 @@
 """The settings of every `train`. One typed class gives the flags, their help and config keys."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
@@ -132,6 +133,19 @@ class TrainSettings(BaseModel):
         values = self.model_dump(mode="json", exclude=set(self.FREE))
         return values | {"epochs": self.epoch_limit}
 
+    def recorded(self) -> dict[str, Any]:
+        """What `run.json` and the report show."""
+        return self.model_dump(mode="json") | self.defining()
+
+    def gives(self, name: str) -> bool:
+        """Whether this setting was chosen, and not left to its default."""
+        return name in self.model_fields_set and getattr(self, name) is not None
+
+    def with_defaults(self, defaults: Mapping[str, Any]) -> Self:
+        return self.model_copy(
+            update={k: defaults[k] for k in defaults.keys() - self.model_fields_set}
+        )
+
     def identity(self) -> dict[str, Any]:
         """What a run's name is a hash of: `defining`, less added settings that change nothing."""
         unchanged = self.ADDED.items()
@@ -141,8 +155,7 @@ class TrainSettings(BaseModel):
 
     def as_released(self) -> Self:
         """What the same command meant in release 0.1. Settings that the user gave stay."""
-        former = self.ADDED | self.FORMER_DEFAULTS
-        return self.model_copy(update={k: former[k] for k in former.keys() - self.model_fields_set})
+        return self.with_defaults(self.ADDED | self.FORMER_DEFAULTS)
 
 
 def flag(name: str) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from hf_trainer.settings import Settings
-from padless.classify.api import BaseClassifier
+from padless.classify.api import BaseClassifier, Splitter
 from padless.errors import UserError
 
 if TYPE_CHECKING:
@@ -30,6 +30,7 @@ class Classifier(BaseClassifier):
         "lr": 1e-4,
         "valid_fraction": 0.2,
     }
+    """For the plain recipe alone."""
 
     def export(
         self,
@@ -48,10 +49,15 @@ class Classifier(BaseClassifier):
         texts = None if data is None else os.fspath(data)
         return export_onnx(self._trained_run(), folder, int8, texts)
 
+    def _settle(self, settings: Settings, defaults: dict[str, Any], split: Splitter) -> Settings:
+        from hf_trainer.training import settle
+
+        return settle(settings, defaults, split)
+
     def _fit(self, settings: Settings, splits: Splits) -> TrainResult | None:
         from hf_trainer.training import train
 
-        return train(settings, splits)
+        return train(settings, splits, self._began)
 
     def _open(self, folder: Path) -> Scorer:
         from hf_trainer.onnx_model import GRAPH, load_onnx_scorer

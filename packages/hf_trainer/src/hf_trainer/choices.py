@@ -7,7 +7,7 @@ from padless.data.language import detect_language
 from padless.notices import chose
 from padless.runs.record import BEST_MODEL, RECORD
 
-_BY_LANGUAGE = {
+BY_LANGUAGE = {
     "english": ("google-bert/bert-base-uncased", "as the text is in English"),
     "chinese": ("google-bert/bert-base-chinese", "as the text is in Chinese"),
     "other": ("FacebookAI/xlm-roberta-base", "as the text is neither English nor Chinese"),
@@ -16,7 +16,7 @@ _BY_LANGUAGE = {
 
 def choose_model(named: str | None, texts: Sequence[str]) -> str:
     if named is None:
-        model, reason = _BY_LANGUAGE[detect_language(texts)]
+        model, reason = BY_LANGUAGE[detect_language(texts)]
         chose("model", model, "--model", reason)
         return model
     folder = Path(named).expanduser()

@@ -42,7 +42,7 @@ def plan(
     config: ConfigFlag = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Say how many updates `train` would make and, given data, what padding would waste.
+    """Say how many updates `train` would make and, given data, with what model and in what time.
 
     Parameters
     ----------

@@ -31,6 +31,7 @@ _CHECKPOINT = "training.pt"
 # What one token of one layer keeps for the backward pass, per unit of hidden size, in fp32.
 _ACTIVATION_BYTES = 100
 _CPU_ACTIVATIONS = 2e9
+_MOST_UNKNOWN = 0.1
 # The updates that are searched for the largest pass, which sizes the graphs' memory.
 _LOOK_AHEAD = 1000
 
@@ -50,6 +51,13 @@ class EncoderLearner:
             warn(
                 f"{self.encoded.truncated:,} of {len(splits.train):,} training rows are longer "
                 f"than {self.max_length} tokens, and are cut (--max-length)."
+            )
+        unknown = np.mean(self.encoded.flat["input_ids"] == model.tokenizer.unk_token_id)
+        if unknown > _MOST_UNKNOWN:
+            warn(
+                f"{unknown:.0%} of the training tokens are {model.tokenizer.unk_token}: "
+                f"{settings.model} cannot read much of this text. Give a --model that knows its "
+                "language, such as FacebookAI/xlm-roberta-base. `hf-trainer tokenize` shows a text."
             )
         targets = splits.train.targets
         if task == "regression":

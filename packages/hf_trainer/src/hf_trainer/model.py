@@ -9,8 +9,10 @@ import torch
 from torch import nn
 from transformers import PreTrainedTokenizerBase
 
+from hf_trainer.pooling import add_mean_pooling, freeze_pooling, pooling_modules
 from hf_trainer.pretrained import load_classifier, load_config, quietly, training_tokenizer
 from hf_trainer.settings import Settings
+from padless.classify.settings import FEW_ROWS
 from padless.data.splits import Splits
 from padless.errors import UserError
 from padless.notices import warn
@@ -35,7 +37,7 @@ class Model:
         if (self.scale, self.shift) != (1, 0):
             network = copy.deepcopy(network) if network is self.network else network
             with torch.no_grad():
-                last = _output_layer(network)
+                last = output_layer(network)
                 last.weight.mul_(self.scale)
                 if last.bias is not None:
                     last.bias.mul_(self.scale).add_(self.shift)
@@ -70,14 +72,19 @@ def build_model(settings: Settings, splits: Splits) -> Model:
         name, config=config, ignore_mismatched_sizes=True, output_loading_info=True
     )
     _check_loaded(name, network, tokenizer, report)
+    if settings.recipe == "auto" and settings.frozen_rows and not schema.pairs:
+        # A masked-word model's last layer serves that task. With few rows, it never unlearns it.
+        masked = any(kind.endswith("ForMaskedLM") for kind in config.architectures or ())
+        add_mean_pooling(network, in_place_of_last=masked and len(splits.train) < FEW_ROWS)
 
     scale, shift = 1.0, 0.0
     if not task.has_labels:
-        last = _output_layer(network)
+        last = output_layer(network)
         last.reset_parameters()  # a head that was trained before speaks in other units
         shift = 0.0 if last.bias is None else float(splits.train.targets.mean())
         scale = float(((splits.train.targets - shift) ** 2).mean() ** 0.5) or 1.0
     adapters = _add_adapters(network, settings) if settings.lora_rank else None
+    freeze_pooling(network)
     return Model(network, tokenizer, adapters, scale, shift)
 
 
@@ -99,10 +106,13 @@ def _add_adapters(network: Any, settings: Settings) -> Any:
     from peft import LoraConfig, get_peft_model
 
     assert settings.lora_rank is not None
+    pooling = {part for module in pooling_modules(network) for part in module.modules()}
     targets = [
         name
         for name, module in network.named_modules()
-        if _in_encoder(network, name) and type(module).__name__ in ("Linear", "Conv1D")
+        if _in_encoder(network, name)
+        and type(module).__name__ in ("Linear", "Conv1D")
+        and module not in pooling
     ]
     alpha: Any = settings.lora_alpha or 2 * settings.lora_rank
     lora = LoraConfig(r=settings.lora_rank, lora_alpha=alpha, target_modules=targets)
@@ -117,5 +127,5 @@ def _in_encoder(network: Any, name: str) -> bool:
     return name.startswith(f"{network.base_model_prefix}.") and ".pooler." not in name
 
 
-def _output_layer(network: Any) -> nn.Linear:
+def output_layer(network: Any) -> nn.Linear:
     return [module for module in network.modules() if isinstance(module, nn.Linear)][-1]

@@ -1,11 +1,13 @@
 """What a run will do, worked out before it starts."""
 
+import time
 from typing import TYPE_CHECKING, Any
 
-from hf_trainer.settings import Settings
+from hf_trainer.settings import LONG_SECONDS, Settings
 from padless.classify.api import read_splits
 from padless.devices.request import read_request
 from padless.errors import UserError
+from padless.notices import note
 from padless.schedule import Schedule
 from padless.settings import PADDINGS
 
@@ -14,26 +16,50 @@ if TYPE_CHECKING:
 
 
 def make_plan(settings: Settings, data: str | None, examples: int | None) -> dict[str, Any]:
+    began = time.time()
     if (data is None) == (examples is None):
         raise UserError("Give either DATA or --examples N, the number of training rows.")
     if examples is not None and examples < 1:
         raise UserError(f"--examples {examples}: must be 1 or more.")
+    settings = settings.resolved()
     # The devices are counted and not looked for, so that a laptop can plan for a cluster.
     devices = read_request(settings.device, settings.devices, "hf_trainer").count
-    train = None if data is None else read_splits(settings, data).train
-    schedule = Schedule.of(settings, len(train) if train else examples or 0, devices)
-    plan = {
+    if data is None:
+        if settings.recipe == "auto" and not settings.sets_length:
+            note("This is the plan of --recipe plain. For that of --recipe auto, give DATA.")
+        return _arithmetic(Schedule.of(settings, examples or 0, devices)) | {
+            "model": settings.model,
+            "seconds": None,
+        }
+
+    from hf_trainer.recipe.forecast import forecast
+
+    splits = read_splits(settings, data)
+    settings, seconds = forecast(settings, splits, devices, began)
+    schedule = Schedule.of(settings, len(splits.train), devices)
+    plan = _arithmetic(schedule) | {"model": settings.model, "seconds": seconds}
+    return plan | _tokens(settings, splits.train, schedule) if settings.model else plan
+
+
+def _arithmetic(schedule: Schedule) -> dict[str, Any]:
+    return {
         "steps": schedule.steps,
         "steps_per_epoch": schedule.steps_per_epoch,
         "rows_per_step": schedule.rows_per_step,
         "examples": schedule.examples,
         "arithmetic": schedule.explain(),
     }
-    return plan if train is None else plan | _tokens(settings, train, schedule)
 
 
 def describe_plan(plan: dict[str, Any]) -> str:
+    from padless.report.wording import duration
+
     lines = [*plan["arithmetic"], "", f"This run makes {plan['steps']:,} updates."]
+    if plan["seconds"] is not None:
+        model = plan["model"] or "the TF-IDF baseline, as --time is too short for any encoder"
+        lines.append(f"It trains {model}, in about {duration(plan['seconds'])} on this machine.")
+        if plan["seconds"] > LONG_SECONDS:
+            lines.append("A limit such as --time 10m gives the best model for that time.")
     if "padding" in plan:
         lines += [
             "",
@@ -50,16 +76,14 @@ def describe_plan(plan: dict[str, Any]) -> str:
 
 
 def _tokens(settings: Settings, train: "Examples", schedule: Schedule) -> dict[str, Any]:
-    from hf_trainer.choices import choose_model
     from hf_trainer.encoding import encode
     from hf_trainer.pretrained import load_config, training_tokenizer
     from padless.batching import BatchPlan
 
-    model = choose_model(settings.model, train.texts)
+    model = str(settings.model)
     tokenizer = training_tokenizer(model, load_config(model), settings.max_length)
     encoded, longest = encode(tokenizer, train.texts, train.text_pairs), tokenizer.model_max_length
     return {
-        "model": model,
         "tokens": int(encoded.lengths.sum()),
         "max_length": longest,
         "truncated": encoded.truncated / len(train),

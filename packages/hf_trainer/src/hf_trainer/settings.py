@@ -1,11 +1,19 @@
 """The settings of `hf-trainer train`."""
 
-from typing import Annotated, ClassVar, Literal
+import re
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
-from padless.classify.settings import ClassifierSettings
-from padless.settings import HARDWARE, MODEL, TRAINING, Padding
+from padless.classify.settings import FEW_ROWS, ClassifierSettings
+from padless.errors import UserError
+from padless.settings import HARDWARE, MODEL, TRAINING, Padding, flag
+
+LORA_LR = 5e-4
+LONG_SECONDS = 1200
+"""A forecast beyond this points to --time."""
+_UNITS = {"s": 1, "m": 60, "h": 3600}
+_MOST_HELD_OUT = 2000
 
 
 class Settings(ClassifierSettings):
@@ -15,17 +23,32 @@ class Settings(ClassifierSettings):
         "enough, lower --max-length, add --lora-rank 8, or choose a smaller --model."
     )
 
+    ADDED: ClassVar[dict[str, Any]] = ClassifierSettings.ADDED | {
+        "recipe": "plain",
+        "time": None,
+        "frozen_rows": None,
+    }
+
     model: Annotated[str | None, MODEL] = None
-    """A hub name or a folder. By default it is chosen by the data's language."""
+    """A hub name or a folder. By default it is chosen by the data and the device."""
     lora_rank: Annotated[int | None, MODEL] = Field(default=None, ge=1)
     """Train LoRA adapters of this rank, and merge them into the saved model."""
     lora_alpha: Annotated[float | None, MODEL] = Field(default=None, gt=0)
     """LoRA's scale. By default twice the rank."""
 
+    recipe: Annotated[Literal["auto", "plain"], TRAINING] = "auto"
+    """`auto` fits a head on the frozen encoder, and fine-tunes from there. `plain` fine-tunes from
+    a random head, and is the default with --epochs, --max-steps or --lr."""
+    time: Annotated[str | None, TRAINING] = None
+    """How long the whole run may take, such as 90s, 10m or 2h."""
+    frozen_rows: Annotated[int | None, TRAINING] = Field(default=None, ge=1)
+    """The rows that `auto` fits the head on."""
     epochs: Annotated[int | None, TRAINING] = Field(default=None, ge=1)
-    """Passes over the training data. By default 3."""
+    """Passes over the training data. `plain` makes 3."""
+    max_steps: Annotated[int | None, TRAINING] = Field(default=None, ge=0)
+    """Make this many updates. With --epochs too, the run ends at whichever comes first."""
     lr: Annotated[float, TRAINING] = Field(default=5e-5, gt=0)
-    """The peak learning rate. With LoRA the default is ten times as high."""
+    """The peak learning rate. `auto` chooses it. With LoRA the default is ten times as high."""
     padding: Annotated[Padding, TRAINING] = "none"
     """`none` computes on real tokens only. `longest` and `max` pad the same batches, and
     `grouped` batches rows of like length."""
@@ -36,3 +59,56 @@ class Settings(ClassifierSettings):
     """Split a batch into passes of at most this many tokens. The update stays the same."""
     cuda_graphs: Annotated[Literal["on", "off"], HARDWARE] = "off"
     """Replay each update as a CUDA graph, where the GPU and the model allow it."""
+
+    @field_validator("time")
+    @classmethod
+    def _check_time(cls, text: str | None) -> str | None:
+        if text is not None and not _seconds(text):
+            raise ValueError("must be a time with its unit, such as 90s, 10m, 2h or 1h30m")
+        return text
+
+    @property
+    def seconds(self) -> float | None:
+        return None if self.time is None else _seconds(self.time)
+
+    @property
+    def sets_length(self) -> bool:
+        return self.gives("epochs") or self.gives("max_steps")
+
+    def resolved(self) -> Self:
+        auto_only = [name for name in ("time", "frozen_rows") if self.gives(name)]
+        plain = not auto_only and (self.sets_length or self.gives("lr"))
+        settings = self.with_defaults({"recipe": "plain" if plain else "auto"})
+        if settings.recipe == "plain" and auto_only:
+            raise UserError(f"{flag(auto_only[0])} is for --recipe auto. Leave out one of the two.")
+        if settings.recipe == "plain" and self.max_steps == 0:
+            raise UserError("--max-steps 0: must be 1 or more, or 0 with --recipe auto.")
+        if self.time and self.sets_length:
+            raise UserError("--time sets the run's length. Leave out --epochs and --max-steps.")
+        if self.lora_alpha and not self.lora_rank:
+            raise UserError("--lora-alpha needs --lora-rank, such as --lora-rank 8.")
+        return settings
+
+    def held_out_share(self, rows: int, pairs: bool) -> float:
+        if self.recipe == "plain" or self.gives("valid_fraction"):
+            return self.valid_fraction
+        # On pairs, the frozen encoder's score says little about the fine-tuned one's.
+        if rows < FEW_ROWS and not pairs and not self.patience:
+            return 0
+        return min(self.valid_fraction, _MOST_HELD_OUT / rows)
+
+    def defining(self) -> dict[str, Any]:
+        values = super().defining()
+        if self.recipe == "auto":  # where a default means "choose"
+            values |= {
+                name: None for name in ("epochs", "lr", "batch_size") if not self.gives(name)
+            }
+        return values | {"time": self.seconds and f"{self.seconds:g}s"}
+
+
+def _seconds(text: str) -> float:
+    """0 for anything that is not a time."""
+    part = r"\s*(\d+(?:\.\d+)?)\s*(s(?:ec)?|m(?:in)?|h)"
+    if not re.fullmatch(f"(?:{part})+", text := text.lower().strip()):
+        return 0
+    return sum(float(count) * _UNITS[unit[0]] for count, unit in re.findall(part, text))

@@ -1,39 +1,92 @@
-"""From settings and data to a finished run."""
+"""From settings and data to a finished run, by either recipe."""
 
+import time
 from functools import partial
+from typing import Any
 
 from hf_trainer.choices import choose_model
-from hf_trainer.settings import Settings
+from hf_trainer.settings import LORA_LR, Settings
+from padless.classify.api import Splitter
+from padless.classify.baselines import score_tfidf
 from padless.classify.training import class_weights, classifier_experiment, fit_classifier
 from padless.data.splits import Splits
-from padless.devices.placement import choose_placement
+from padless.devices.placement import Placement, choose_placement
+from padless.devices.request import read_request
 from padless.errors import UserError
-from padless.notices import chose
-from padless.runs.experiment import Experiment
-from padless.runs.record import TrainResult
+from padless.notices import chose, warn
+from padless.runs.experiment import Experiment, keep_released
+from padless.runs.record import RECORD, TrainResult, read_record
+from padless.studies.baseline import train_baseline
+from padless.training.fit import memory_advice
 from padless.training.launch import on_devices, torch_ranks
 
-_LORA_LR = 5e-4
+# Importing torch and loading the smallest encoder takes about this long.
+_FEWEST_SECONDS = 10
 
 
-def train(settings: Settings, splits: Splits) -> TrainResult | None:
+def settle(settings: Settings, plain_defaults: dict[str, Any], split: Splitter) -> Settings:
+    """Decide on the recipe. A run that already exists keeps its own."""
+    if _lengthens_auto_run(settings):
+        settings = settings.with_defaults({"recipe": "auto"})
+
+    def complete(chosen: Settings) -> Settings:
+        chosen = chosen.resolved()
+        return chosen.with_defaults(plain_defaults) if chosen.recipe == "plain" else chosen
+
+    def experiment_of(chosen: Settings) -> Experiment:
+        chosen = complete(chosen)
+        count = read_request(chosen.device, chosen.devices, "hf_trainer").count
+        return _experiment(chosen, split(chosen), Placement("cpu", (0,) * count, "fp32", ""))
+
+    if settings.resolved().recipe == "auto":
+        settings = keep_released(settings, experiment_of)
+    return complete(settings)
+
+
+def train(settings: Settings, splits: Splits, began: float | None = None) -> TrainResult | None:
+    """--time counts from `began`, a `time.time()`."""
+    settings, began = settings.resolved(), began or time.time()
     class_weights(settings.class_weights, splits)  # a mistake in them shows before a model loads
-    if settings.lora_alpha and not settings.lora_rank:
-        raise UserError("--lora-alpha needs --lora-rank, such as --lora-rank 8.")
-    if settings.lora_rank and "lr" not in settings.model_fields_set:
-        chose("learning rate", _LORA_LR, "--lr", "as LoRA needs a higher one")
-        settings = settings.model_copy(update={"lr": _LORA_LR})
-    settings = settings.model_copy(
-        update={"model": choose_model(settings.model, splits.train.texts)}
-    )
+    settings = with_choices(settings, splits)
     placement = choose_placement(
         settings.device, settings.devices, settings.precision, "hf_trainer"
     )
     experiment = classifier_experiment("hf_trainer", settings, splits, placement)
-    return on_devices(partial(_train_rank, experiment, splits), placement, torch_ranks)
+    if settings.recipe == "plain":
+        return on_devices(partial(_train_plain, experiment, splits), placement, torch_ranks)
+    record = None if settings.overwrite else experiment.stored_record()
+    plan = record.plan if record else None
+    too_short = (settings.seconds or _FEWEST_SECONDS) < _FEWEST_SECONDS
+    if experiment.schedule.devices == 1 and (plan["model"] is None if plan else too_short):
+        return _give_baseline(experiment, splits)
+    job = partial(_train_auto, settings, splits, placement, began, plan)
+    return on_devices(job, placement, torch_ranks)
 
 
-def _train_rank(experiment: Experiment, splits: Splits) -> TrainResult | None:
+def with_choices(settings: Settings, splits: Splits) -> Settings:
+    """Fill in what names the run. The automatic recipe's own choices come later, in its plan."""
+    plain = settings.recipe == "plain"
+    if plain and settings.lora_rank and not settings.gives("lr"):
+        chose("learning rate", LORA_LR, "--lr", "as LoRA needs a higher one")
+        settings = settings.model_copy(update={"lr": LORA_LR})
+    if not plain and settings.model is None:
+        return settings
+    return settings.model_copy(update={"model": choose_model(settings.model, splits.train.texts)})
+
+
+def _experiment(settings: Settings, splits: Splits, placement: Placement) -> Experiment:
+    return classifier_experiment("hf_trainer", with_choices(settings, splits), splits, placement)
+
+
+def _lengthens_auto_run(settings: Settings) -> bool:
+    """More --epochs with the same --out go on with that run, whatever its recipe."""
+    if settings.out is None or settings.overwrite or not settings.sets_length:
+        return False
+    out = settings.out.expanduser()
+    return (out / RECORD).is_file() and read_record(out).settings.get("recipe") == "auto"
+
+
+def _train_plain(experiment: Experiment, splits: Splits) -> TrainResult | None:
     from hf_trainer.learner import EncoderLearner
     from hf_trainer.scorer import load_scorer
     from hf_trainer.world import join_world
@@ -46,3 +99,38 @@ def _train_rank(experiment: Experiment, splits: Splits) -> TrainResult | None:
             build=lambda: EncoderLearner(experiment, splits, world),
             load=lambda folder: load_scorer(folder, experiment.placement),
         )
+
+
+def _train_auto(
+    settings: Settings,
+    splits: Splits,
+    placement: Placement,
+    began: float,
+    plan: dict[str, Any] | None,
+) -> TrainResult | None:
+    from hf_trainer.recipe.run import Recipe, TooShort
+    from hf_trainer.world import join_world
+
+    with join_world(placement) as world, memory_advice(settings.MEMORY_ADVICE):
+        recipe = Recipe(settings, splits, placement, world, began)
+        try:
+            return recipe.train(plan)
+        except TooShort:
+            if world.size > 1:
+                raise UserError(
+                    f"--time {settings.time} is too short for any encoder. Give more time, or "
+                    "train the TF-IDF baseline alone with `padless baseline`."
+                ) from None
+            experiment = classifier_experiment("hf_trainer", settings, splits, placement)
+            return _give_baseline(experiment, splits, recipe)
+
+
+def _give_baseline(asked: Experiment, splits: Splits, recipe: Any = None) -> TrainResult | None:
+    settings = asked.settings
+    assert isinstance(settings, Settings)
+    warn(
+        f"--time {settings.time} is too short for any encoder on this data and machine, so the "
+        "model is the TF-IDF baseline. Give more time for a better one."
+    )
+    fit = partial(score_tfidf, splits, settings.seed, (settings.seconds or 0) / 2)
+    return train_baseline(asked, splits, lambda: recipe.baseline if recipe else fit())

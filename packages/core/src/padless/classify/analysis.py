@@ -1,6 +1,7 @@
 """What the report shows of a split beyond its metrics. It goes into `run.json`, so it is capped."""
 
 import warnings
+from collections.abc import Iterator
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -12,7 +13,7 @@ from padless.classify.calibration import reliability
 from padless.classify.head import Head, Scores
 from padless.data.examples import Examples
 from padless.data.schema import Schema
-from padless.tasks.base import Classification, Floats, Targets, Value
+from padless.tasks.base import Classification, Floats, Targets, Task, Value
 
 _MATRIX_CLASSES, _CLASSES, _CONFUSIONS = 16, 300, 10
 _MISTAKES, _CHARACTERS, _NAMED_LABELS = 30, 400, 8
@@ -23,15 +24,18 @@ Interval = tuple[float, float]
 
 
 def analyse(
-    head: Head, logits: Scores, rows: Examples, train: Examples
+    head: Head, logits: Scores, rows: Examples, train: Examples, held_out: bool = False
 ) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The details of all rows, and of those that training never saw (if some are, some not)."""
+    """The details of all rows, and of those that training never saw (if some are, some not).
+
+    With `held_out`, the rows are training rows, each scored by a model that never saw its text.
+    """
     if not np.isfinite(logits).all():
         return {}, {}
     schema, answers, targets = head.schema, head.decide(logits), rows.targets
     task = schema.task_type
     spans, label_spans = intervals(answers, targets, schema)
-    seen = rows.seen_in(train)
+    seen = rows.seen_in(train) & (not held_out)
     details: dict[str, Any] = {
         "seen": int(seen.sum()),
         "baseline": asdict(commonest_baseline(train, rows, schema)),
@@ -137,11 +141,7 @@ def intervals(
     from scipy import stats
 
     rows, measure = len(targets), schema.task_type.weighted_metrics(answers, targets)
-    random = np.random.default_rng(0)
-    samples = [
-        measure(np.bincount(random.integers(rows, size=rows), minlength=rows).astype(np.float64))
-        for _ in range(int(np.clip(_DRAWS // rows, *_RESAMPLES)))
-    ]
+    samples = [measure(weights) for weights in _resamples(rows)]
     spans = _middles(np.array([list(metrics.values()) for metrics, _ in samples]))
     found = {name: span for name, span in zip(samples[0][0], spans, strict=True) if span}
     if "accuracy" in samples[0][0]:
@@ -150,6 +150,25 @@ def intervals(
         low, high = hits.proportion_ci(method="wilson")
         found["accuracy"] = (float(low), float(high))
     return found, _middles(np.array([f1 for _, f1 in samples]))
+
+
+def paired_interval(
+    first: Targets, second: Targets, targets: Targets, task: Task, metric: str
+) -> Interval:
+    """The 95% interval of how much higher the first answers score than the second."""
+    measures = [task.weighted_metrics(answers, targets) for answers in (first, second)]
+    gaps = [
+        measures[0](weights)[0][metric] - measures[1](weights)[0][metric]
+        for weights in _resamples(len(targets))
+    ]
+    low, high = np.percentile(np.nan_to_num(gaps), [2.5, 97.5])
+    return float(low), float(high)
+
+
+def _resamples(rows: int) -> Iterator[Floats]:
+    random = np.random.default_rng(0)
+    for _ in range(int(np.clip(_DRAWS // rows, *_RESAMPLES))):
+        yield np.bincount(random.integers(rows, size=rows), minlength=rows).astype(np.float64)
 
 
 def _middles(samples: Floats) -> list[Interval | None]:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import re
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self, overload
 
@@ -13,7 +14,7 @@ from padless.classify.settings import ClassifierSettings
 from padless.config import load_settings
 from padless.data.options import ReadOptions
 from padless.errors import UserError
-from padless.notices import note
+from padless.notices import chose, note
 
 if TYPE_CHECKING:  # NumPy and the rest load on first use, so that `--help` is quick
     from padless.classify.head import Prediction
@@ -25,6 +26,9 @@ if TYPE_CHECKING:  # NumPy and the rest load on first use, so that `--help` is q
     from padless.runs.record import TrainResult
 
 _Pairs = Sequence[str] | str | None
+Splitter = Callable[[ClassifierSettings], "Splits"]
+"""Data that has been read, split as the settings say."""
+
 _READING = {"valid_fraction", *ReadOptions.model_fields}
 _FILE_NAME = re.compile(r"\S+\.(csv|tsv|txt|jsonl?|parquet|xlsx?|gz|zip)", re.IGNORECASE)
 
@@ -51,7 +55,7 @@ class BaseClassifier(ABC):
         """The run or model folder, after `train` or `load`."""
         self._predictor: Predictor | None = None
         self._reading: dict[str, Any] = {}
-        self._loaded = False
+        self._loaded, self._began = False, time.time()
 
     @classmethod
     def load(cls, run: str | os.PathLike[str], **settings: Any) -> Self:
@@ -72,7 +76,7 @@ class BaseClassifier(ABC):
     ) -> Splits:
         """Read, check and split data once, for any number of calls of `train`."""
         given = self.settings.model_dump(exclude_unset=True) | options
-        return read_splits(load_settings(self.SETTINGS, given)[0], data, valid, test)
+        return read_splits(load_settings(self.SETTINGS, given)[0].resolved(), data, valid, test)
 
     def train(
         self,
@@ -89,6 +93,7 @@ class BaseClassifier(ABC):
         from padless.data.splits import Splits
         from padless.devices.diagnosis import diagnosed
 
+        self._began = time.time()
         if self._loaded:
             raise UserError(
                 "A loaded classifier only evaluates and predicts. To train its run on, repeat the "
@@ -96,14 +101,15 @@ class BaseClassifier(ABC):
             )
         given = self.settings.model_dump(exclude_unset=True) | settings
         data = self._configured_data if data is None else data
+        defaults = self.DEMO if data is None else {}
         if data is None:
             from padless.demo import demo_path
 
             note("No data given: this is a demo on model-written, model-labelled reviews.")
-            data, given = demo_path(), self.DEMO | given
+            data = demo_path()
         chosen, _ = load_settings(self.SETTINGS, given)
         if not isinstance(data, Splits):
-            splits = read_splits(chosen, data, valid, test)
+            split = _read(chosen, data, valid, test)
         elif valid is not None or test is not None or settings.keys() & _READING:
             raise UserError(
                 "These splits are already read. Give `valid`, `test`, `valid_fraction` and the "
@@ -112,7 +118,9 @@ class BaseClassifier(ABC):
         else:
             # The rows' fingerprint does not show it, and the scores depend on it.
             positive = {"positive_label": data.schema.positive_label}
-            splits, chosen = data, chosen.model_copy(update=positive)
+            split, chosen = lambda _: data, chosen.model_copy(update=positive)
+        chosen = self._settle(chosen, defaults, split)
+        splits = split(chosen)
         with diagnosed(self.PACKAGE):
             result = self._fit(chosen, splits)
         if result is not None:
@@ -185,9 +193,13 @@ class BaseClassifier(ABC):
     def _open_predictor(self, run: Path) -> Predictor:
         from padless.classify.head import Head
         from padless.classify.scoring import Predictor
+        from padless.classify.tfidf import Tfidf, holds_tfidf
         from padless.devices.diagnosis import diagnosed
         from padless.runs.record import find_model
 
+        if holds_tfidf(run):  # any package gives this baseline when nothing else fits into --time
+            folder = find_model(run, None)
+            return Predictor(Head.load(folder), Tfidf.load(folder))
         folder = find_model(run, self.PACKAGE)
         head = Head.load(folder, self.PACKAGE)
         with diagnosed(self.PACKAGE):
@@ -195,6 +207,10 @@ class BaseClassifier(ABC):
 
     def _read_options(self, options: dict[str, Any]) -> ReadOptions:
         return load_settings(self.SETTINGS, self._reading | options)[0].read_options()
+
+    def _settle(self, settings: Any, defaults: dict[str, Any], split: Splitter) -> Any:
+        """The settings to train with, once the data is read. `defaults` are the demo's."""
+        return settings.with_defaults(defaults)
 
     @abstractmethod
     def _fit(self, settings: Any, splits: Splits) -> TrainResult | None: ...
@@ -209,16 +225,29 @@ def read_splits(
     valid: Source | None = None,
     test: Source | None = None,
 ) -> Splits:
-    from padless.data.splits import load_splits
+    return _read(settings, data, valid, test)(settings)
 
-    return load_splits(
-        data,
-        settings.read_options(),
-        valid=settings.valid if valid is None else valid,
-        valid_fraction=settings.valid_fraction,
-        test=settings.test if test is None else test,
-        seed=settings.seed,
-    )
+
+def _read(
+    settings: ClassifierSettings, data: Source, valid: Source | None, test: Source | None
+) -> Splitter:
+    from padless.data.splits import load_splits, with_held_out
+
+    valid = settings.valid if valid is None else valid
+    test = settings.test if test is None else test
+    whole = load_splits(data, settings.read_options(), valid=valid, valid_fraction=0, test=test)
+
+    def split(chosen: ClassifierSettings) -> Splits:
+        if valid is not None or whole.valid is not None:
+            return whole
+        rows = len(whole.train)
+        if share := chosen.held_out_share(rows, whole.schema.pairs):
+            return with_held_out(whole, share, chosen.seed)
+        how = f"as {rows:,} rows are too few to spare any"
+        chose("Validation", "cross-validation", "--valid or --valid-fraction", how)
+        return whole
+
+    return split
 
 
 def _names_a_file(text: str) -> bool:

@@ -1,22 +1,19 @@
 """Scores that take no network, so that a user sees what a network adds."""
 
-import warnings
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from padless.data.checks import class_counts
+from padless.classify.head import Scores
+from padless.classify.linear import FOLDS
+from padless.classify.metrics import answer_metrics
+from padless.classify.scoring import score
+from padless.classify.settings import FEW_ROWS
+from padless.classify.tfidf import SECONDS, Tfidf, cross_validate
 from padless.data.examples import Examples
-from padless.data.language import detect_language
 from padless.data.schema import Schema
 from padless.data.splits import Splits
-from padless.errors import UserError
-
-_MAX_FEATURES = 200_000
-# Weights are features times labels, of eight bytes each.
-_MAX_WEIGHTS = 50_000_000
+from padless.notices import format_score
 
 
 @dataclass(frozen=True)
@@ -37,69 +34,54 @@ def commonest_baseline(train: Examples, scored: Examples, schema: Schema) -> Bas
 
     A constant has no correlation with anything, so regression has only `mse`.
     """
-    if schema.task == "regression":
+    task = schema.task_type
+    if not task.has_labels:
         mean = float(train.targets.mean())
         return Baseline(mean, {"mse": float(np.mean((scored.targets - mean) ** 2))})
-    best = int(class_counts(train, schema).argmax())
-    label, counts = schema.labels[best], class_counts(scored, schema)
+    best = int(task.label_counts(train.targets).argmax())
+    label, counts = schema.labels[best], task.label_counts(scored.targets)
     hits, rows = int(counts[best]), len(scored)
     f1 = 2 * hits / (rows + hits)
     # As elsewhere, the mean is over the labels that occur as the truth or as an answer.
     macro_f1 = f1 / (int(np.count_nonzero(counts)) + (hits == 0))
-    if schema.task == "multi-label":
+    if task.many_labels:
         micro_f1 = 2 * hits / (rows + int(counts.sum()))
         return Baseline([label], {"micro_f1": micro_f1, "macro_f1": macro_f1})
     metrics = {"accuracy": hits / rows}
-    if len(schema.labels) == 2:
+    if task.binary:
         metrics["f1"] = f1 if label == (schema.positive_label or schema.labels[1]) else 0.0
     return Baseline(label, metrics | {"macro_f1": macro_f1, "mcc": 0.0})
 
 
-def tfidf_answers(train: Examples, scored: Examples, schema: Schema) -> NDArray[Any]:
-    """What a linear model on TF-IDF answers for `scored`, in the form of its targets."""
-    from sklearn.exceptions import ConvergenceWarning
-    from sklearn.linear_model import Ridge
-    from sklearn.multiclass import OneVsRestClassifier
-    from sklearn.svm import LinearSVC
+@dataclass(frozen=True)
+class TfidfScores:
+    model: Tfidf
+    logits: dict[str, Scores]
+    """By split. Cross-validated, `valid` stands for all the training rows."""
 
-    known, asked = _features(train, scored, min(_MAX_FEATURES, _MAX_WEIGHTS // schema.outputs))
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        # About a label that every row has, and about classes with few rows.
-        warnings.simplefilter("ignore", UserWarning)
-        if schema.task == "regression":
-            return np.asarray(Ridge().fit(known, train.targets).predict(asked))
-        model = LinearSVC(random_state=0)
-        if schema.task == "multi-label":
-            answers = OneVsRestClassifier(model).fit(known, train.targets).predict(asked)
-            return np.asarray(answers, dtype=bool)
-        return np.asarray(model.fit(known, train.targets).predict(asked))
+    def describe(self, splits: Splits) -> str:
+        rows, task = splits.valid or splits.train, splits.schema.task_type
+        if "valid" not in self.logits:
+            return "Trained the TF-IDF baseline."
+        metrics = answer_metrics(task.decide(self.logits["valid"]), rows.targets, splits.schema)
+        name, how = task.metric_names[0], "validation" if splits.valid else "cross-validated"
+        return f"The TF-IDF baseline's {how} {name} is {format_score(metrics[name])}."
 
 
-def _features(train: Examples, scored: Examples, features: int) -> tuple[Any, Any]:
-    from scipy import sparse
-    from sklearn.feature_extraction.text import TfidfVectorizer
+def score_tfidf(
+    splits: Splits, seed: int, seconds: float = SECONDS, folds: bool = True
+) -> TfidfScores:
+    """With `folds`, few rows that lack validation data are cross-validated."""
+    task = splits.schema.task_type
+    model = Tfidf.fit(splits.train, task, seed, seconds)
+    parts = {"valid": splits.valid, "test": splits.test}
+    logits = {name: score(model, rows) for name, rows in parts.items() if rows is not None}
+    if folds and cross_validates(splits):
+        logits["valid"] = cross_validate(splits.train, task, seed, seconds)
+    return TfidfScores(model, logits)
 
-    # Characters need no word splitter, and so suit any language.
-    language = detect_language(train.texts)
-    vectorizer = TfidfVectorizer(
-        analyzer="word" if language == "english" else "char",
-        ngram_range=(1, 3) if language == "other" else (1, 2),
-        max_features=features,
-        sublinear_tf=True,
-    )
-    try:
-        fitted = vectorizer.fit_transform(train.texts + (train.text_pairs or []))
-    except ValueError:
-        raise UserError(f"{train.source} has no words for TF-IDF. Leave out --tfidf.") from None
 
-    def combined(matrix: Any, rows: int) -> Any:
-        if matrix.shape[0] == rows:
-            return matrix
-        # A linear model cannot compare two texts by itself: give it what they share and do not.
-        first, second = matrix[:rows], matrix[rows:]
-        shared = first.multiply(second)
-        return sparse.hstack([abs(first - second), shared, shared.sum(axis=1)], format="csr")
-
-    asked = vectorizer.transform(scored.texts + (scored.text_pairs or []))
-    return combined(fitted, len(train)), combined(asked, len(scored))
+def cross_validates(splits: Splits) -> bool:
+    """Whether a linear model's score is estimated on the training rows."""
+    few = len(splits.train) < FEW_ROWS and len(np.unique(splits.train.keys())) >= FOLDS
+    return splits.valid is None and few

@@ -1,25 +1,24 @@
-"""Train a classifier: the validation, calibration and final scores around a framework's updates."""
+"""Train a classifier: the validation around a framework's updates."""
 
-import io
 import math
-import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Generic, Protocol, TypeVar, cast
 
 import numpy as np
 
-from padless.classify.analysis import analyse
-from padless.classify.calibration import calibrate, calibration_error
+from padless.classify.baselines import TfidfScores, score_tfidf
+from padless.classify.conclusion import conclude
 from padless.classify.head import Head, Scores
-from padless.classify.metrics import TRAIN_KEYS, compute_metrics, evaluate
+from padless.classify.metrics import compute_metrics
 from padless.classify.scoring import Scorer, score
 from padless.classify.settings import ClassifierSettings
+from padless.data.examples import Examples
 from padless.data.splits import Splits
 from padless.devices.placement import Placement
 from padless.errors import UserError
-from padless.runs.atomic import write_bytes
 from padless.runs.checkpoints import State
 from padless.runs.experiment import Experiment
 from padless.runs.record import DataRecord, TrainResult
@@ -28,11 +27,16 @@ from padless.tasks.base import Classification, Floats
 from padless.training.fit import Conclusion, fit
 from padless.training.launch import count_devices
 from padless.training.learner import Trainable, World
-from padless.training.progress import row_progress
 
 
 class TrainableScorer(Trainable, Scorer, Protocol):
-    """`logits` scores with the weights as they stand, without dropout and without other ranks."""
+    """`logits` scores with the weights as they stand, without dropout and without other ranks.
+
+    One that scored itself by cross-validation also has an `estimate`.
+    """
+
+
+T = TypeVar("T", bound=TrainableScorer)
 
 
 def classifier_experiment(
@@ -51,7 +55,7 @@ def classifier_experiment(
         package,
         settings.model_copy(update={"best_metric": settings.best_metric or names[0]}),
         placement,
-        Schedule.of(settings, len(splits.train), count_devices(placement)),
+        _schedule(settings, len(splits.train), count_devices(placement)),
         {
             name: DataRecord(source=rows.source, rows=len(rows), fingerprint=rows.fingerprint())
             for name, rows in parts.items()
@@ -63,28 +67,58 @@ def classifier_experiment(
     )
 
 
+def planned_experiment(asked: Experiment, plan: dict[str, Any]) -> Experiment:
+    """With a recipe's choices, for a model that is fitted before the first update."""
+    settings = cast(ClassifierSettings, asked.settings.model_copy(update=plan))
+    schedule = _schedule(settings, asked.schedule.examples, asked.schedule.devices)
+    schedule = replace(schedule, starts_fitted=True)
+    return replace(asked, settings=settings, schedule=schedule, request=asked.settings, plan=plan)
+
+
+def _schedule(settings: ClassifierSettings, rows: int, devices: int) -> Schedule:
+    return replace(Schedule.of(settings, rows, devices), eval_every=settings.eval_every)
+
+
 def fit_classifier(
     experiment: Experiment,
     splits: Splits,
     world: World,
-    build: Callable[[], TrainableScorer],
+    build: Callable[[], T],
     load: Callable[[Path], Scorer],
+    start: Callable[[T], None] | None = None,
+    baseline: Callable[[], TfidfScores] | None = None,
 ) -> TrainResult | None:
-    """`load` opens a folder that `save_model` wrote, so the final scores are the stored model's."""
+    """`load` opens a folder that `save_model` wrote, so the final scores are the stored model's.
+
+    `start` prepares a learner that has no checkpoint. `baseline` gives one that is already trained.
+    """
     head = Head(experiment.package, splits.schema)
+    settings = cast(ClassifierSettings, experiment.settings)
+    watched = splits.valid
+    if watched is not None and (settings.eval_rows or len(watched)) < len(watched):
+        order = np.random.default_rng(settings.seed).permutation(len(watched))
+        watched = watched.take(np.sort(order[: settings.eval_rows]))
+
+    def finish(learner: _Validating[T], folder: Path, state: State) -> Conclusion:
+        tfidf = baseline() if baseline else score_tfidf(splits, settings.seed, folds=False)
+        known = learner.saved if watched is splits.valid else None
+        estimate = getattr(learner.inner, "estimate", None)
+        return conclude(experiment, splits, folder, partial(load, folder), known, estimate, tfidf)
+
     return fit(
         experiment,
         world,
-        lambda: _Validating(build(), head, splits, world),
-        lambda learner, folder, state: _conclude(learner, folder, state, load),
+        lambda: _Validating(build(), head, watched, world),
+        finish,
+        lambda learner: start(learner.inner) if start else None,
     )
 
 
-class _Validating:
+class _Validating(Generic[T]):
     """A `Learner` made of a `TrainableScorer` and validation rows."""
 
-    def __init__(self, inner: TrainableScorer, head: Head, splits: Splits, world: World) -> None:
-        self.inner, self.head, self.splits, self.world = inner, head, splits, world
+    def __init__(self, inner: T, head: Head, valid: Examples | None, world: World) -> None:
+        self.inner, self.head, self.valid, self.world = inner, head, valid, world
         self.parameters, self.trainable = inner.parameters, inner.trainable
         self.update, self.save_checkpoint = inner.update, inner.save_checkpoint
         self.load_checkpoint = inner.load_checkpoint
@@ -92,7 +126,7 @@ class _Validating:
         self.saved: Scores | None = None
 
     def validate(self) -> Mapping[str, float]:
-        valid = self.splits.valid
+        valid = self.valid
         assert valid is not None
         # Each rank fills in its own rows, so the sum has every row exactly once.
         logits = np.zeros((len(valid), self.head.schema.outputs))
@@ -106,46 +140,6 @@ class _Validating:
         self.inner.save_model(folder)
         self.head.save(folder)
         self.saved = self.latest
-
-
-def _conclude(
-    learner: _Validating, folder: Path, state: State, load: Callable[[Path], Scorer]
-) -> Conclusion:
-    splits, head = learner.splits, learner.head
-    scorer: Scorer | None = None
-    metrics: dict[str, Mapping[str, float]] = {}
-    details: dict[str, Any] = {"schema": splits.schema.to_dict()}
-    seconds = 0.0
-    for name, rows in (("valid", splits.valid), ("test", splits.test)):
-        if rows is None:
-            continue
-        began = time.perf_counter()
-        logits = learner.saved if name == "valid" else None
-        if logits is None:
-            scorer = scorer or load(folder)
-            with row_progress(name, len(rows)) as advance:
-                logits = score(scorer, rows, advance)
-        seconds = time.perf_counter() - began
-        if name == "valid":
-            head = calibrate(head, logits, rows.targets)
-        result = evaluate(head, logits, rows, splits.train.keys())
-        metrics[name] = result.metrics
-        whole, unseen = analyse(head, logits, rows, splits.train)
-        details[name] = {"rows": result.rows, "per_class": result.per_class, **whole}
-        if result.unseen is not None:
-            metrics[f"{name}_unseen"] = result.unseen.metrics
-            details[f"{name}_unseen"] = {"rows": result.unseen.rows, **unseen}
-        if head.schema.task_type.has_labels:
-            details[name]["calibration_error"] = {
-                "before": calibration_error(replace(head, temperature=1), logits, rows.targets),
-                "after": calibration_error(head, logits, rows.targets),
-            }
-    head.save(folder)
-    keys = io.BytesIO()
-    np.save(keys, np.unique(splits.train.keys()))
-    write_bytes(folder.parent / TRAIN_KEYS, keys.getvalue())
-    details |= {"temperature": head.temperature, "thresholds": head.thresholds}
-    return Conclusion(metrics, details, seconds)
 
 
 def class_weights(wanted: str, splits: Splits) -> Floats | None:

@@ -16,7 +16,7 @@ from padless.cli.result import print_result
 from padless.data.options import ReadOptions
 from padless.errors import UserError
 from padless.notices import format_metrics, note, printable
-from padless.runs.record import BEST_MODEL, find_model
+from padless.runs.record import BEST_MODEL, TrainResult, find_model
 
 if TYPE_CHECKING:
     from padless.classify.head import Prediction
@@ -41,16 +41,20 @@ def train_verb(
     as_json: bool,
 ) -> None:
     given = flags.model_dump(exclude_unset=True) if flags else {}
-    result = kind(config=config, **given).train(data)
-    if result is None:
-        return
+    text = "Quick to set up, and it works beautifully" if data is None else "TEXT"
+    print_trained(kind, kind(config=config, **given).train(data), text, as_json)
 
+
+def print_trained(
+    kind: type[BaseClassifier], result: TrainResult | None, text: str, as_json: bool
+) -> None:
     from padless.classify.head import Head
 
-    texts = ["--text", "Quick to set up, and it works beautifully" if data is None else "TEXT"]
-    if Head.load(find_model(result.run, kind.PACKAGE)).schema.pairs:
-        texts += ["--text-pair", "OTHER"]
-    print_result(result, as_json, kind.PACKAGE, "predict", str(result.run), *texts)
+    if result is not None:
+        pair = ["--text-pair", "OTHER"] * Head.load(find_model(result.run, None)).schema.pairs
+        print_result(
+            result, as_json, kind.PACKAGE, "predict", str(result.run), "--text", text, *pair
+        )
 
 
 def add_verbs(app: App, kind: type[BaseClassifier]) -> None:

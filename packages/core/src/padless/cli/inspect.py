@@ -48,7 +48,7 @@ def inspect(
 
 
 def _baselines(splits: "Splits", tfidf: bool) -> dict[str, Any]:
-    from padless.classify.baselines import commonest_baseline, tfidf_answers
+    from padless.classify.baselines import commonest_baseline
     from padless.data.holdout import hold_out
 
     train, schema = splits.train, splits.schema
@@ -64,8 +64,11 @@ def _baselines(splits: "Splits", tfidf: bool) -> dict[str, Any]:
     found = {"scored_on": name, "commonest": asdict(commonest_baseline(train, scored, schema))}
     if tfidf:
         from padless.classify.metrics import answer_metrics
+        from padless.classify.scoring import score
+        from padless.classify.tfidf import Tfidf
 
-        answers, unseen = tfidf_answers(train, scored, schema), ~scored.seen_in(train)
+        task, unseen = schema.task_type, ~scored.seen_in(train)
+        answers = task.decide(score(Tfidf.fit(train, task, seed=42), scored))
         found["tfidf"] = {"metrics": answer_metrics(answers, scored.targets, schema)}
         if unseen.any() and not unseen.all():
             metrics = answer_metrics(answers[unseen], scored.targets[unseen], schema)

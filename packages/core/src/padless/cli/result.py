@@ -19,12 +19,18 @@ def print_result(result: TrainResult, as_json: bool, package: str, *next_command
         print_json(vars(result))
         note(f"Try: {quote(words)}")
         return
-    lines = [
-        f"Trained {result.steps:,} steps at {result.tokens_per_second:,.0f} tokens/s, "
-        f"and kept the model of step {result.best_step:,}."
-    ]
-    lines += [f"{name}: {format_metrics(values)}" for name, values in result.metrics.items()]
+    trained = (
+        f"Trained {result.steps:,} steps at {result.tokens_per_second:,.0f} tokens/s, and kept"
+    )
+    kept = f"of step {result.best_step:,}" if result.best_step else "from before the first"
+    lines = [f"{trained} the model {kept}."] if result.steps else []
+    for name, values in result.metrics.items():
+        lines.append(f"{name}: {format_metrics(values)}")
+        if result.comparison and name in result.baseline:
+            lines.append(f"  TF-IDF baseline: {format_metrics(result.baseline[name])}")
+    lines += [f"({name} scores {what}.)" for name, what in result.scored.items()]
     if any(name.endswith("_unseen") for name in result.metrics):
         lines.append("(`_unseen` leaves out the rows whose text is also in the training data.)")
+    lines += [result.comparison] if result.comparison else []
     lines += [f"model:  {result.run / BEST_MODEL}", f"report: {result.run / REPORT}"]
     print(printable("\n".join([*lines, f"Try: {quote(words)}"])))

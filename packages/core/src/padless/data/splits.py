@@ -73,15 +73,7 @@ def load_splits(
                 readings[split] = reading
 
     held = {split: reading.examples for split, reading in readings.items()}
-    if "valid" not in held and valid_fraction and not _is_none(valid):
-        mask = hold_out(train, schema.task_type, valid_fraction, seed)
-        if mask.any():
-            train, held["valid"] = train.take(~mask), train.take(mask)
-            how = f"{len(held['valid']):,} of the {len(mask):,} rows"
-            chose("Validation", how, "--valid or --valid-fraction", "with repeats on one side")
-        else:
-            _warn(warnings, f"{train.source} has too few rows to set any aside for validation.")
-    return Splits(
+    splits = Splits(
         train,
         held.get("valid"),
         held.get("test"),
@@ -90,6 +82,21 @@ def load_splits(
         {split: reading.format for split, reading in readings.items()},
         {split: reading.skipped for split, reading in readings.items()},
     )
+    if splits.valid is None and valid_fraction and not _is_none(valid):
+        return with_held_out(splits, valid_fraction, seed)
+    return splits
+
+
+def with_held_out(splits: Splits, fraction: float, seed: int) -> Splits:
+    """Move about `fraction` of the training rows to validation."""
+    train, warnings = splits.train, list(splits.warnings)
+    mask = hold_out(train, splits.schema.task_type, fraction, seed)
+    if not mask.any():
+        _warn(warnings, f"{train.source} has too few rows to set any aside for validation.")
+        return replace(splits, warnings=tuple(warnings))
+    how = f"{mask.sum():,} of the {len(mask):,} rows"
+    chose("Validation", how, "--valid or --valid-fraction", "with repeats on one side")
+    return replace(splits, train=train.take(~mask), valid=train.take(mask))
 
 
 def load_for_evaluation(data: Source, options: ReadOptions, schema: Schema) -> Examples:

@@ -111,6 +111,15 @@ class ReportedRun:
             details.get("baseline", {}).get("metrics", {}).get(name),
         )
 
+    def tfidf(self, split: str, name: str) -> float | None:
+        """The TF-IDF baseline's score, in a run of another model."""
+        found = self.details.get("tfidf", {})
+        return found["metrics"].get(split, {}).get(name) if "verdict" in found else None
+
+    @property
+    def cross_validated(self) -> bool:
+        return "valid" in self.metrics and "valid" not in self.record.data
+
     def rows(self, split: str) -> int:
         if split in self.record.data:
             return self.record.data[split].rows
@@ -148,6 +157,8 @@ def verdict(run: ReportedRun) -> Verdict | None:
         bars.append(Bar(f"On {rows}", unseen))
     if score.value is None or score.baseline is None:
         return Verdict(split, name, score, _progress(run, name), "plain", [], 1)
+    if (linear := run.tfidf(split, name)) is not None:
+        bars.append(Bar("TF-IDF", Score(linear), is_baseline=True))
     bars.append(Bar("Baseline", Score(score.baseline), is_baseline=True))
     ends = [end or 0 for bar in bars for end in (bar.score.value, *(bar.score.interval or ()))]
     scale = (max(ends) or 1) if name in LOWER_IS_BETTER else 1
@@ -155,10 +166,10 @@ def verdict(run: ReportedRun) -> Verdict | None:
     answer = wording.answer(run.details[split]["baseline"]["answer"])
     constant = f"“{answer}”" if run.record.labels else f"the mean, {answer}"
     baseline = f"always answering {constant}"
-    tone = _against_baseline(score, name)
+    tone = against_baseline(score, name)
     opening = {"good": "Clearly better than", "unsure": "Not clearly better than"}
     sentence = f"{opening.get(tone, 'No better than')} {baseline}."
-    if tone == "good" and unseen.baseline is not None and _against_baseline(unseen, name) != "good":
+    if tone == "good" and unseen.baseline is not None and against_baseline(unseen, name) != "good":
         tone, sentence = "unsure", f"Better than {baseline}, but not clearly so on unseen rows."
     return Verdict(split, name, score, sentence, tone, bars, scale)
 
@@ -170,19 +181,24 @@ def remarks(run: ReportedRun) -> list[str]:
     if results is None or split is None:
         return []
     details, rows = run.details.get(split, {}), f"{wording.split(split)} rows"
+    if run.cross_validated:
+        found.append(f"The validation score is that of {run.details['scored']['valid']}.")
+    if "verdict" in (tfidf := run.details.get("tfidf", {})) and tfidf["rows"] < run.rows("train"):
+        found.append(f"To bound its time, TF-IDF trained on {tfidf['rows']:,} of the rows.")
     if split == "valid" and len(run.validations) > 1:
         found.append("The same data picked the model, so the score is a little optimistic.")
     if seen := details.get("seen"):
         share = "All" if seen == run.rows(split) else f"{seen:,} of the"
         found.append(f"{share} {rows} are also in the training data, which flatters the score.")
-    elif seen == 0:
+    elif seen == 0 and split in run.record.data:
         found.append(f"None of the {rows} is in the training data.")
     classes = details.get("per_class", {}).items()
     if lost := [f"“{label}”" for label, one in classes if one["rows"] and not one["recall"]]:
         more = f" and {len(lost) - _NAMED:,} more" if len(lost) > _NAMED else ""
         found.append(f"It gets no row right of {', '.join(lost[:_NAMED])}{more}.")
     if results.steps < run.record.planned_steps:
-        found.append(f"Training stopped early, at step {results.steps:,} (--patience).")
+        cause = "--patience" if run.record.settings.get("patience") else "--time"
+        found.append(f"Training stopped early, at step {results.steps:,} ({cause}).")
     return found + _from_the_curves(run, results.best_step)
 
 
@@ -204,12 +220,12 @@ def _from_the_curves(run: ReportedRun, kept: int) -> list[str]:
             f"The validation loss rose by the end, from {wording.score(min(losses))} to "
             f"{wording.score(losses[-1])}: a sign of overfitting."
         )
-    elif len(losses) > 1 and losses[-1] < 0.98 * min(losses[:-1]):
+    elif len(losses) > 1 and losses[-1] < 0.98 * min(losses[:-1]) and not run.record.plan:
         found.append("The validation loss was still falling at the end: more --epochs may help.")
     return found
 
 
-def _against_baseline(score: Score, name: str) -> Tone:
+def against_baseline(score: Score, name: str) -> Tone:
     if score.value is None or score.baseline is None:
         return "plain"
     sign = -1 if name in LOWER_IS_BETTER else 1

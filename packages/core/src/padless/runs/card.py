@@ -44,6 +44,8 @@ def write_card(folder: Path, record: Record) -> None:
         "## Scores",
         _table(["split", *names], scores) if names else "It was trained without validation data.",
         "The validation data picked this model, so its scores there run a little high."
+        if "valid" in record.data
+        else f"`valid` scores {results.details['scored']['valid']}."
         if "valid" in results.metrics
         else "",
         "## Data",

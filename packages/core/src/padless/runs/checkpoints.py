@@ -26,6 +26,7 @@ class State:
     """Higher is better; later entries break ties."""
     stale: int = 0
     """Validations since the best one."""
+    out_of_time: bool = False
 
 
 def checkpoint_path(run: Path, step: int) -> Path:

@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from importlib import metadata
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from padless.devices.hardware import describe_hardware
 from padless.devices.placement import Placement
@@ -24,6 +24,8 @@ from padless.settings import TrainSettings, flag
 
 S = TypeVar("S", bound=TrainSettings)
 
+# These concern one machine or one job.
+_LOCAL = ("time", "out", "overwrite", "device", "devices")
 _WEIGHTS = (".safetensors", ".bin", ".pt")
 
 
@@ -39,6 +41,12 @@ class Experiment:
     task: str
     labels: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    request: TrainSettings | None = None
+    """The settings before `plan`. They name the run, as a plan may depend on the machine."""
+    plan: dict[str, Any] | None = None
+    """The settings that a recipe chose."""
+    deadline: float | None = None
+    """The `time.time()` after which no update may begin."""
 
     @cached_property
     def model_fingerprint(self) -> str | None:
@@ -56,7 +64,7 @@ class Experiment:
     @property
     def digest(self) -> str:
         data = [{split: data.fingerprint for split, data in self.data.items()}, self.labels]
-        settings = self.settings.identity()
+        settings = (self.request or self.settings).identity()
         if self.model_fingerprint:
             settings["model"] = self.model_fingerprint
         identity = [self.package, settings, data, self.schedule.devices]
@@ -80,7 +88,9 @@ class Experiment:
         return Record(
             package=self.package,
             created=datetime.now(UTC).isoformat(timespec="seconds"),
-            settings=self.settings.model_dump(mode="json") | self.settings.defining(),
+            settings=self.settings.recorded(),
+            request=self.request.defining() if self.request else None,
+            plan=self.plan,
             later_defaults=sorted(self.settings.ADDED | self.settings.FORMER_DEFAULTS),
             model_fingerprint=self.model_fingerprint,
             devices=self.schedule.devices,
@@ -93,6 +103,14 @@ class Experiment:
             hardware=describe_hardware() | {"used": chosen | {"name": self.placement.name}},
         )
 
+    def config(self) -> dict[str, Any] | None:
+        """With the same data, these settings repeat a planned run on any machine."""
+        if self.plan is None or not self.settings.model:
+            return None
+        given = self.settings.model_dump(mode="json", exclude_unset=True, exclude_none=True)
+        devices = {"devices": self.schedule.devices} if self.schedule.devices > 1 else {}
+        return {name: value for name, value in given.items() if name not in _LOCAL} | devices
+
     def differences(self, record: Record, reached: int = 0) -> list[str]:
         """Why this cannot continue the recorded run, which has made `reached` steps."""
         found, settled = [], set()
@@ -102,8 +120,8 @@ class Experiment:
             settled.add("model")
             if self.model_fingerprint != record.model_fingerprint:
                 found.append(f"--model {self.settings.model} has other weights than it began with")
-        for name, value in self.settings.defining().items():
-            before = record.settings.get(name, self.settings.ADDED.get(name))
+        for name, value in (self.request or self.settings).defining().items():
+            before = (record.request or record.settings).get(name, self.settings.ADDED.get(name))
             if name in settled:
                 continue
             if json.dumps(before, sort_keys=True) != json.dumps(value, sort_keys=True):

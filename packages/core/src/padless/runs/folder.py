@@ -6,24 +6,27 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
 from padless.errors import UserError
 from padless.notices import note, warn
-from padless.runs.atomic import current, explained, remove_folder
+from padless.runs.atomic import current, explained, remove_folder, write_text
 from padless.runs.checkpoints import KEEP, State, discard_after, latest_state
 from padless.runs.experiment import Experiment
 from padless.runs.metrics_log import rewind_metrics
 from padless.runs.record import (
     BEST_MODEL,
     CHECKPOINTS,
+    CONFIG,
     HEAD,
     RECORD,
     REPORT,
     Record,
     Results,
     read_record,
+    to_json,
     write_record,
 )
 
@@ -53,7 +56,7 @@ class Run:
         if free < wanted:
             warn(message)
 
-    def begin(self) -> None:
+    def begin(self, config: dict[str, Any] | None = None) -> None:
         """Call once the data, the settings and the model have all been accepted."""
         if self.replaces is not None:
             # In this order, a kill leaves either experiment as a run that has yet to start.
@@ -62,6 +65,10 @@ class Run:
             remove_folder(self.path / CHECKPOINTS)
             remove_folder(self.path / BEST_MODEL)
         write_record(self.path, self.record)
+        if config is not None:
+            write_text(self.path / CONFIG, to_json(config, indent=2) + "\n")
+        elif self.replaces is not None and self.replaces.plan is not None:
+            (self.path / CONFIG).unlink(missing_ok=True)
         if (best := current(self.path / BEST_MODEL)).name != BEST_MODEL:
             best.rename(self.path / BEST_MODEL)
         (self.path / REPORT).unlink(missing_ok=True)
@@ -129,7 +136,7 @@ def _open(path: Path, experiment: Experiment) -> Run:
         note(f"{path} is already finished (--overwrite trains it again).")
         return Run(path, before, State())
     state = saved()
-    if before.status == "finished" and not state.step:
+    if before.status == "finished" and before.planned_steps and not state.step:
         raise UserError(
             f"{path} has no checkpoint to go on from. Choose another --out, or add --overwrite."
         )

@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,6 +15,8 @@ from padless.runs.atomic import current, write_text
 FORMAT_VERSION = 1
 RECORD, METRICS, BEST_MODEL = "run.json", "metrics.jsonl", "best_model"
 CHECKPOINTS, REPORT = "checkpoints", "report.html"
+CONFIG = "config.json"
+"""In a run whose recipe made a plan: the settings that repeat it."""
 HEAD = "padless.json"
 """In a classifier's model folder, and in each export of it."""
 
@@ -47,6 +49,10 @@ class Record(BaseModel):
     settings: dict[str, Any]
     later_defaults: list[str] = []
     """The settings added, or given another default, after release 0.1 and before this run began."""
+    request: dict[str, Any] | None = None
+    """Where a recipe chose some of the settings: the defining ones as the user gave them."""
+    plan: dict[str, Any] | None = None
+    """What that recipe chose."""
     model_fingerprint: str | None = None
     """Of the weights that it began with, where `--model` was a path."""
     devices: int
@@ -97,7 +103,7 @@ def read_versioned(path: Path, newest: int, package: str | None) -> dict[str, An
     return values
 
 
-def find_model(path: Path, package: str) -> Path:
+def find_model(path: Path, package: str | None) -> Path:
     """The model folder for what a user calls RUN: a run folder, or a model folder itself."""
     if not path.is_dir():
         raise UserError(f"{path} is not a folder. Give the run folder that `train` printed.")
@@ -141,11 +147,19 @@ class TrainResult:
     best_step: int
     tokens_per_second: float
     metrics: Mapping[str, Mapping[str, float | None]]
-    """The best model's, by split."""
+    """By split. They are the saved model's, unless `scored` says otherwise."""
+    baseline: Mapping[str, Mapping[str, float | None]] = field(default_factory=dict)
+    """The same for a linear model on TF-IDF."""
+    scored: Mapping[str, str] = field(default_factory=dict)
+    """By split: which model was scored, and on what."""
+    comparison: str = ""
+    """The model against that baseline, in a sentence."""
 
     @classmethod
     def of(cls, run: Path, record: Record) -> "TrainResult":
         results = record.results
         assert results is not None
         speed = results.tokens / max(results.seconds, 1e-9)
-        return cls(run, results.steps, results.best_step, speed, results.metrics)
+        tfidf = results.details.get("tfidf", {})
+        more = tfidf.get("metrics", {}), results.details.get("scored", {}), tfidf.get("verdict", "")
+        return cls(run, results.steps, results.best_step, speed, results.metrics, *more)

@@ -59,6 +59,10 @@ class Task(ABC):
     def value(self, target: Any) -> Value:
         """One row of targets or answers, in the user's terms."""
 
+    def as_outputs(self, targets: Targets) -> Floats:
+        """[rows, outputs]: what a perfect model would give, as probabilities or numbers."""
+        return targets.reshape(len(targets), -1).astype(np.float64)
+
     def differs(self, first: Targets, second: Targets) -> NDArray[np.bool_]:
         """For each row."""
         return np.asarray(first != second)

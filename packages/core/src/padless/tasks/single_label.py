@@ -34,6 +34,9 @@ class SingleLabel(Classification):
     def value(self, target: Any) -> str:
         return self.labels[int(target)]
 
+    def as_outputs(self, targets: Targets) -> Floats:
+        return np.asarray(targets[:, None] == np.arange(self.outputs), dtype=np.float64)
+
     def label_counts(self, targets: Targets) -> NDArray[np.int64]:
         return np.bincount(targets, minlength=len(self.labels))
 

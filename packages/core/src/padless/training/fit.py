@@ -1,6 +1,7 @@
 """One experiment from start to end: claim the folder, run the loop, act on its events."""
 
 import re
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -16,7 +17,7 @@ from padless.runs.checkpoints import State, checkpoint_path, read_state, save_ch
 from padless.runs.experiment import Experiment
 from padless.runs.folder import Run, claim
 from padless.runs.metrics_log import append_metrics, read_metrics
-from padless.runs.record import BEST_MODEL, REPORT, Record, Results, TrainResult
+from padless.runs.record import BEST_MODEL, CONFIG, REPORT, Record, Results, TrainResult
 from padless.training.interrupts import deferred_interrupts
 from padless.training.learner import Learner, World
 from padless.training.loop import (
@@ -49,16 +50,18 @@ def fit(
     world: World,
     build: Callable[[], L],
     conclude: Callable[[L, Path, State], Conclusion],
+    start: Callable[[L], None] = lambda learner: None,
 ) -> TrainResult | None:
     """Train, resume, or return the finished run. Ranks other than the first return None.
 
     `build` makes the learner, and is not called for a finished run. `conclude` gets it, the best
-    model's folder and the last state, on the first rank alone.
+    model's folder and the last state, on the first rank alone. `start` gets it on every rank,
+    where there is no checkpoint to load.
     """
     with memory_advice(experiment.settings.MEMORY_ADVICE):
         _require_one_experiment(experiment, world)
         if world.rank:
-            _follow(experiment, world, build)
+            _follow(experiment, world, build, start)
             return None
         with claim(experiment) as run:
             finished = run.record.status == "finished"
@@ -66,9 +69,9 @@ def fit(
             if not finished:
                 if experiment.settings.out is None:
                     chose("run folder", run.path, "--out")
-                learner = _restore(build(), run.path, run.state)
+                learner = _restore(build(), run.path, run.state, start)
                 run.check_space(learner.parameters, learner.trainable)
-                run.begin()
+                run.begin(experiment.config())
                 with _status_kept(run):
                     _lead(experiment, world, run, learner, conclude)
             return TrainResult.of(run.path, run.record)
@@ -105,7 +108,12 @@ def _lead(
         state = run.state
         if not is_over(experiment, state):
             raise KeyboardInterrupt
-        if state.step < schedule.steps:
+        if state.out_of_time:
+            warn(
+                f"The machine slowed down, so training stopped at step {state.step:,} of "
+                f"{schedule.steps:,} to keep to --time. --config {run.path / CONFIG} makes all."
+            )
+        elif state.step < schedule.steps:
             note(f"Stopped early: no better model in {state.stale} validation(s) (--patience).")
         conclusion = conclude(learner, run.path / BEST_MODEL, state)
         if test := conclusion.metrics.get("test"):
@@ -153,7 +161,9 @@ def _require_one_experiment(experiment: Experiment, world: World) -> None:
         )
 
 
-def _follow(experiment: Experiment, world: World, build: Callable[[], Learner]) -> None:
+def _follow(
+    experiment: Experiment, world: World, build: Callable[[], L], start: Callable[[L], None]
+) -> None:
     finished, step = (int(value) for value in world.total(np.zeros(2)))
     if finished:
         return
@@ -164,25 +174,31 @@ def _follow(experiment: Experiment, world: World, build: Callable[[], Learner]) 
             "machines, put the run folder on shared storage or copy it to each."
         )
     state = read_state(path, step) if step else State()
-    for _ in _events(experiment, world, _restore(build(), path, state), state):
+    for _ in _events(experiment, world, _restore(build(), path, state, start), state):
         pass
 
 
-def _restore(learner: L, run: Path, state: State) -> L:
+def _restore(learner: L, run: Path, state: State, start: Callable[[L], None]) -> L:
     if state.step:
         learner.load_checkpoint(checkpoint_path(run, state.step))
+    else:
+        start(learner)
     return learner
 
 
 def _events(
     experiment: Experiment, world: World, learner: Learner, state: State
 ) -> Iterator[Event]:
+    def on_any_rank(happened: bool) -> bool:
+        return bool(world.total(np.array([float(happened)]))[0])
+
+    def overdue() -> bool:
+        return experiment.deadline is not None and on_any_rank(time.time() > experiment.deadline)
+
     with deferred_interrupts() as received:
-
-        def any_rank_received() -> bool:
-            return bool(world.total(np.array([float(received())]))[0])
-
-        yield from training_loop(learner, experiment, state, any_rank_received)
+        yield from training_loop(
+            learner, experiment, state, lambda: on_any_rank(received()), overdue
+        )
 
 
 @contextmanager
@@ -191,9 +207,10 @@ def _status_kept(run: Run) -> Iterator[None]:
         yield
     except KeyboardInterrupt:
         run.end("interrupted")
+        usable = " Its best model so far is ready to use." * (run.path / BEST_MODEL).is_dir()
         raise KeyboardInterrupt(
             f"Interrupted. {run.path} is saved up to step {run.state.step:,}: "
-            "run the same command again, without --overwrite, to resume."
+            f"run the same command again, without --overwrite, to resume.{usable}"
         ) from None
     except Exception:
         with suppress(UserError):  # on a full disk, the first error is the one to show

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -63,10 +63,16 @@ Event = Stepped | Evaluated | ModelDue | CheckpointDue
 
 
 def training_loop(
-    learner: Learner, experiment: Experiment, state: State, interrupted: Callable[[], bool]
+    learner: Learner,
+    experiment: Experiment,
+    state: State,
+    interrupted: Callable[[], bool],
+    overdue: Callable[[], bool] = lambda: False,
 ) -> Iterator[Event]:
-    """Train from `state` on. However it returns, its last event is a checkpoint."""
+    """Train from `state` on. However it returns, its last update is followed by a checkpoint."""
     settings, schedule = experiment.settings, experiment.schedule
+    if not state.step and schedule.pauses(0):
+        state = yield from _review(learner, experiment, state)
     saved_at, stop = time.monotonic(), False
     while not stop and not is_over(experiment, state):
         step, began = state.step + 1, time.perf_counter()
@@ -78,29 +84,40 @@ def training_loop(
         state = replace(state, step=step, tokens=tokens, seconds=state.seconds + seconds)
         yield Stepped(step, schedule.epoch(step), lr, update, seconds)
 
-        boundary = schedule.ends_epoch(step)
-        if boundary and "valid" in experiment.data:
-            began = time.perf_counter()
-            metrics = learner.validate()
-            _require_finite(metrics["loss"], step)
-            state = _judge(state, metrics, settings.best_metric or "loss")
-            seconds = time.perf_counter() - began
-            yield Evaluated("valid", step, schedule.epoch(step), metrics, seconds, not state.stale)
-        elif boundary:
-            state = replace(state, best_step=step)
-        if state.best_step == step:
-            yield ModelDue()
+        if step < schedule.steps and overdue():
+            state = replace(state, out_of_time=True)
+        if pause := schedule.pauses(step) or state.out_of_time:
+            state = yield from _review(learner, experiment, state)
 
         stop = interrupted()
-        overdue = time.monotonic() - saved_at > 60 * settings.save_minutes
-        if boundary or stop or overdue or (settings.save_every and step % settings.save_every == 0):
+        due = time.monotonic() - saved_at > 60 * settings.save_minutes
+        if pause or stop or due or (settings.save_every and step % settings.save_every == 0):
             yield CheckpointDue(state)
             saved_at = time.monotonic()
 
 
 def is_over(experiment: Experiment, state: State) -> bool:
     patience = experiment.settings.patience
-    return state.step >= experiment.schedule.steps or bool(patience and state.stale >= patience)
+    stale = bool(patience and state.stale >= patience)
+    return state.step >= experiment.schedule.steps or stale or state.out_of_time
+
+
+def _review(
+    learner: Learner, experiment: Experiment, state: State
+) -> Generator[Event, None, State]:
+    """Keep the model if it is the best so far. Without validation data, the latest is."""
+    step, began = state.step, time.perf_counter()
+    if "valid" in experiment.data:
+        metrics = learner.validate()
+        _require_finite(metrics["loss"], step)
+        state = _judge(state, metrics, experiment.settings.best_metric or "loss")
+        epoch, seconds = experiment.schedule.epoch(step), time.perf_counter() - began
+        yield Evaluated("valid", step, epoch, metrics, seconds, not state.stale)
+    else:
+        state = replace(state, best_step=step)
+    if state.best_step == step:
+        yield ModelDue()
+    return state
 
 
 def _judge(state: State, metrics: Mapping[str, float], name: str) -> State:

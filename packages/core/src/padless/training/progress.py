@@ -38,13 +38,14 @@ def show_progress(
         nonlocal printed_at
         if isinstance(event, Evaluated):
             best = "  (best so far)" if event.best else ""
-            note(f"epoch {event.epoch}  {event.split}: {format_metrics(event.metrics)}{best}")
+            when = f"step {event.step}" if schedule.eval_every else f"epoch {event.epoch}"
+            note(f"{when}  {event.split}: {format_metrics(event.metrics)}{best}")
         if not isinstance(event, Stepped):
             return
         recent.append(event)
         epoch = f"epoch {event.epoch}/{schedule.epoch(schedule.steps)}"
         status = _status(recent, schedule.steps - event.step)
-        if pause := schedule.ends_epoch(event.step):
+        if pause := schedule.pauses(event.step):
             status += "  validating" if validates else ""
         if terminal:
             bar.update(task, completed=event.step, description=epoch, status=status)

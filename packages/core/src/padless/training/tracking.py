@@ -72,6 +72,6 @@ def _start(experiment: Experiment, run: Path) -> Any:
         project=settings.project,
         name=settings.name or run.resolve().name,
         log_dir=str(run / "swanlog"),
-        config=settings.model_dump(mode="json") | settings.defining(),
+        config=settings.recorded(),
         settings=swanlab.Settings(**quiet),
     )

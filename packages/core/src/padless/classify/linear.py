@@ -1,0 +1,96 @@
+"""A linear head on fixed vectors, and cross-validation, which is cheap for linear models."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from padless.classify.head import Scores
+from padless.data.examples import Examples
+from padless.tasks.base import Classification, Floats, Targets, Task
+
+FOLDS = 5
+Mask = NDArray[np.bool_]
+
+# For vectors of about unit length. As in scikit-learn, these are 1 / C and ridge's alpha.
+_LABEL_PENALTY, _NUMBER_PENALTY = 0.1, 1.0
+_ITERATIONS = 100
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Logits for training rows, each from a model that did not train on that row."""
+
+    rows: NDArray[np.int64]
+    logits: Scores
+    model: str
+    """Whose they are, in words."""
+
+
+def fit_linear(
+    vectors: Scores,
+    targets: Targets,
+    task: Task,
+    label_weights: Floats | None = None,
+    has_bias: bool = True,
+) -> tuple[Floats, Floats]:
+    """The weights, [outputs, size], and bias of a logistic or ridge regression.
+
+    Unlike scikit-learn's, it has an output for every label, also for one without rows.
+    """
+    from scipy.optimize import minimize
+
+    x = np.column_stack([vectors, np.full(len(vectors), float(has_bias))]).astype(np.float32)
+    wanted = task.as_outputs(targets)
+    penalty = np.full(x.shape[1], _LABEL_PENALTY if task.has_labels else _NUMBER_PENALTY)
+    penalty[-1] *= 0.01  # just enough to keep the bias of a label without rows finite
+    # As in fine-tuning, a weight counts for a class's whole row, or for a label's positive cells.
+    positive = wanted if label_weights is None else wanted * label_weights
+    row_weights = positive.sum(axis=1, keepdims=True) if task.one_label else positive + 1 - wanted
+
+    def loss_and_gradient(flat: Floats) -> tuple[float, Floats]:
+        weights = flat.reshape(task.outputs, -1)
+        logits = (x @ weights.astype(np.float32).T).astype(np.float64)
+        if isinstance(task, Classification):
+            logs = task.log_probabilities(logits)
+            errors = row_weights * np.exp(logs) - positive
+            loss = -(positive * logs).sum()
+            if task.many_labels:
+                loss -= ((1 - wanted) * (logs - logits)).sum()
+        else:
+            errors = logits - wanted
+            loss = (errors**2).sum() / 2
+        gradient = errors.astype(np.float32).T @ x + penalty * weights
+        return float(loss + (penalty * weights**2).sum() / 2), gradient.ravel()
+
+    start = np.zeros(task.outputs * x.shape[1])
+    limits = {"maxiter": _ITERATIONS, "ftol": 1e-6, "maxcor": 5}
+    found = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=limits)
+    weights = found.x.reshape(task.outputs, -1)
+    return weights[:, :-1], weights[:, -1]
+
+
+def assign_folds(rows: Examples, task: Task, seed: int, folds: int = FOLDS) -> NDArray[np.int64]:
+    """Each row's fold. Classes are spread evenly, and rows with the same text stay together."""
+    _, first, text = np.unique(rows.keys(), return_index=True, return_inverse=True)
+    shuffled = np.random.default_rng(seed).random(len(first))
+    fold = np.empty(len(first), dtype=np.int64)
+    fold[np.lexsort((shuffled, task.strata(rows.targets)[first]))] = np.arange(len(first)) % folds
+    return fold[text]
+
+
+def out_of_fold(folds: NDArray[np.int64], score: Callable[[Mask], Scores]) -> Scores:
+    """`score` trains on the rows outside a mask, and gives the logits of those inside it."""
+    parts = [score(folds == fold) for fold in np.unique(folds)]
+    return np.asarray(np.concatenate(parts)[np.argsort(folds, kind="stable").argsort()])
+
+
+def sample_rows(rows: Examples, task: Task, count: int, seed: int) -> NDArray[np.int64]:
+    """At most `count` indexes, in order: a few of each class first, and then any at random."""
+    order = np.random.default_rng(seed).permutation(len(rows))
+    strata = task.strata(rows.targets)[order]
+    by_stratum = np.argsort(strata, kind="stable")
+    place = np.empty(len(rows), dtype=np.int64)
+    place[by_stratum] = np.arange(len(rows)) - strata[by_stratum].searchsorted(strata[by_stratum])
+    return np.sort(order[np.argsort(np.minimum(place, 2), kind="stable")[:count]])

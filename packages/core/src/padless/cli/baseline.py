@@ -1,0 +1,54 @@
+"""`padless baseline`, and the verbs that use its model."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import App, Parameter
+
+from padless.cli.classifier import Reading, add_verbs, print_trained
+from padless.cli.command import JsonFlag
+from padless.studies.baseline import Baseline
+
+_verbs = App()
+add_verbs(_verbs, Baseline)
+evaluate, predict, serve = (
+    _verbs[name].default_command for name in ("evaluate", "predict", "serve")
+)
+
+
+def baseline(
+    data: Annotated[str, Parameter(help="A file, a folder or a hub data set.")],
+    /,
+    *,
+    valid: str | None = None,
+    valid_fraction: float | None = None,
+    test: str | None = None,
+    reading: Reading = None,
+    seed: int | None = None,
+    out: Path | None = None,
+    overwrite: bool = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Train a linear model on TF-IDF: seconds of work, and what a network has to beat.
+
+    Parameters
+    ----------
+    valid
+        Validation data. `none` trains on everything.
+    valid_fraction
+        The share held out when there is no --valid. By default a tenth, and few rows are
+        cross-validated.
+    test
+        Test data. `none` skips a data set's own.
+    seed
+        Fixes the split.
+    out
+        The run folder. By default `runs/` and a name made from the data and the settings.
+    overwrite
+        Start afresh in a folder that holds a run.
+    """
+    flags = {"valid": valid, "valid_fraction": valid_fraction, "test": test, "seed": seed}
+    given = reading.model_dump(exclude_unset=True) if reading else {}
+    given |= {name: value for name, value in flags.items() if value is not None}
+    result = Baseline(out=out, overwrite=overwrite, **given).train(data)
+    print_trained(Baseline, result, "TEXT", as_json)

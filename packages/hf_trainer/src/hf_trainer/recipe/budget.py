@@ -1,0 +1,144 @@
+"""How much the automatic recipe does, with or without --time, and how long a plan will take."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from hf_trainer.recipe.speed import Speed
+from hf_trainer.settings import LORA_LR, Settings
+from padless.data.splits import Splits
+from padless.schedule import Schedule
+
+Plan = dict[str, Any]
+"""The settings that the recipe chose. Given as flags, they repeat the run."""
+
+_BASE_SIZE = 12 * 768
+_SMALL_LR, _BASE_LR, _PAIR_LR = 1e-4, 3e-5, 5e-5
+# A base-size encoder makes 2 epochs, so that with the frozen pass it takes no longer than the plain
+# recipe. A small one can afford more. Pairs gain little from the frozen head, and keep all 3.
+_BASE_EPOCHS, _EPOCHS, _FEWEST_UPDATES = 2, 3, 60
+_MOST_EPOCHS, _MOST_UPDATES = 20, 300
+"""With time to spare, it stops at the later of these two."""
+_FEWEST_TIMED_UPDATES = 10
+_FROZEN_ROWS, _TIMED_FROZEN_ROWS, _FEWEST_ROWS = 4000, 10_000, 100
+_MOST_CELLS = 20_000_000
+"""Rows times outputs, in fitting the head."""
+_VALIDATION_SHARE, _MOST_VALIDATIONS = 0.05, 20
+_REPORT_SECONDS = 1.5
+
+
+def untimed_plan(settings: Settings, splits: Splits, config: Any, devices: int) -> Plan:
+    """It follows from the data and the model alone. What the user set stays."""
+    rows, pairs = len(splits.train), splits.schema.pairs
+    size = getattr(config, "num_hidden_layers", 12) * getattr(config, "hidden_size", 768)
+    small = size < _BASE_SIZE * 0.75
+    lr = _PAIR_LR if pairs else _SMALL_LR if small else _BASE_LR
+    plan: Plan = {"lr": LORA_LR if settings.lora_rank else lr}
+    plan["batch_size"] = 32 if small and rows >= 5000 and not pairs else 16
+    plan["frozen_rows"] = min(rows, max(_FEWEST_ROWS, rows // 20) if pairs else _FROZEN_ROWS)
+    plan["frozen_rows"] = _bounded(plan["frozen_rows"], splits)
+    plan = _unless_given(settings, plan)
+    schedule = Schedule.of(settings.model_copy(update=plan), rows, devices)
+    steps = (_EPOCHS if small or pairs else _BASE_EPOCHS) * schedule.steps_per_epoch
+    if small:
+        steps = max(steps, min(_FEWEST_UPDATES, _MOST_EPOCHS * schedule.steps_per_epoch))
+    steps = schedule.steps if settings.sets_length else steps
+    eval_rows = settings.eval_rows or (len(splits.valid) if splits.valid else None)
+    eval_every = _eval_every(steps, schedule.rows_per_step, eval_rows)
+    return plan | {"max_steps": steps} | _unless_given(settings, {"eval_every": eval_every})
+
+
+@dataclass(frozen=True)
+class Budget:
+    """The arithmetic of one run's time on this machine."""
+
+    splits: Splits
+    speed: Speed
+    schedule: Schedule
+
+    def seconds(self, settings: Settings, schedule: Schedule) -> float:
+        """From before the frozen pass to the report."""
+        pauses = sum(map(schedule.pauses, range(schedule.steps + 1)))
+        work = schedule.steps * self.speed.update + pauses * self.pause(settings.eval_rows)
+        work += self._timed_saves(settings, work, pauses - schedule.pauses(0))
+        work -= self.speed.checkpoint * schedule.pauses(0)  # there is none before the first update
+        return self.frozen(settings.frozen_rows or 0) + work + self.ending(settings.eval_rows)
+
+    def frozen(self, rows: int) -> float:
+        return rows * self.speed.row["train"] / self.schedule.devices
+
+    def pause(self, eval_rows: int | None) -> float:
+        """To validate and save."""
+        return self._scoring("valid", eval_rows) + self.speed.model + self.speed.checkpoint
+
+    def ending(self, eval_rows: int | None) -> float:
+        """The final scores, which the first rank makes alone, and the report."""
+        whole = [self._scoring("test"), self._scoring("valid") if eval_rows else 0]
+        loading = self.speed.model if any(whole) else 0
+        return sum(whole) * self.schedule.devices + loading + _REPORT_SECONDS
+
+    def plan_frozen_pass(self, settings: Settings, seconds: float) -> Plan | None:
+        """The rows to fit the head and to validate on, or None if even the fewest take too long."""
+        rows, valid = len(self.splits.train), self.splits.valid
+        eval_rows = None
+        if valid is not None:
+            affordable = max(int(0.04 * seconds / self._scoring("valid", 1)), _FEWEST_ROWS)
+            # A part has to be small to pay, as the whole is then scored once more at the end.
+            eval_rows = settings.eval_rows or (affordable if affordable < len(valid) / 2 else None)
+        spare = seconds - self.ending(eval_rows) - self._scoring("valid", eval_rows)
+        affordable = int((spare - self.speed.model) / self.frozen(1))
+        if affordable < min(rows, max(_FEWEST_ROWS, 2 * self.splits.schema.outputs)):
+            return None
+        # A frozen row costs a third of a trained one and teaches more, until there are many.
+        wanted = min(rows, _TIMED_FROZEN_ROWS)
+        if self.splits.schema.pairs:
+            wanted = min(rows, max(_FEWEST_ROWS, affordable // 20))
+        elif wanted > 0.9 * affordable:
+            wanted = int(affordable * (0.9 if affordable < 2000 else 0.6))
+        plan = {"frozen_rows": _bounded(wanted, self.splits), "eval_rows": eval_rows}
+        return _unless_given(settings, plan)
+
+    def plan_updates(self, settings: Settings, plan: Plan, seconds: float) -> Plan:
+        """As many as fit into the `seconds` that are left after the frozen pass."""
+        eval_rows, valid = plan.get("eval_rows", settings.eval_rows), self.splits.valid
+        pause = self.pause(eval_rows)
+        seconds -= self.ending(eval_rows) + pause - self.speed.checkpoint
+        pauses = min(max(int(_VALIDATION_SHARE * seconds / pause), 1), _MOST_VALIDATIONS)
+        pauses = 1 if valid is None else pauses
+        seconds -= self._timed_saves(settings, seconds, pauses)
+        steps = int((seconds - pauses * pause) / self.speed.update)
+        if settings.eval_every:
+            steps = int((seconds - pause) / (self.speed.update + pause / settings.eval_every))
+        steps = min(steps, self.most_updates) if steps >= _FEWEST_TIMED_UPDATES else 0
+        every = {"eval_every": max(1, math.ceil(steps / pauses))}
+        return {"max_steps": steps} | _unless_given(settings, every)
+
+    @property
+    def most_updates(self) -> int:
+        return max(_MOST_EPOCHS * self.schedule.steps_per_epoch, _MOST_UPDATES)
+
+    def _timed_saves(self, settings: Settings, seconds: float, pauses: int) -> float:
+        """The checkpoints that --save-minutes adds between the pauses."""
+        return (
+            pauses
+            * (seconds / max(pauses, 1) // (60 * settings.save_minutes))
+            * self.speed.checkpoint
+        )
+
+    def _scoring(self, split: str, rows: int | None = None) -> float:
+        whole = len(getattr(self.splits, split) or ())
+        return min(rows or whole, whole) * self.speed.row.get(split, 0) / self.schedule.devices
+
+
+def _eval_every(steps: int, rows_per_step: int, eval_rows: int | None) -> int:
+    """As often as costs a twentieth of training. A scored row costs a third of a trained one."""
+    count = 3 * _VALIDATION_SHARE * steps * rows_per_step / eval_rows if eval_rows else 1
+    return max(1, math.ceil(steps / min(max(round(count), 1), _MOST_VALIDATIONS)))
+
+
+def _bounded(rows: int, splits: Splits) -> int:
+    return min(rows, max(_FEWEST_ROWS, _MOST_CELLS // splits.schema.outputs))
+
+
+def _unless_given(settings: Settings, plan: Plan) -> Plan:
+    return {name: value for name, value in plan.items() if not settings.gives(name)}

@@ -1,0 +1,59 @@
+"""For `plan`: what either recipe would do with the data, and how long that takes here."""
+
+import time
+from typing import cast
+
+from hf_trainer.learner import EncoderLearner
+from hf_trainer.pretrained import load_config
+from hf_trainer.recipe.budget import Budget, untimed_plan
+from hf_trainer.recipe.encoders import candidates
+from hf_trainer.recipe.run import Recipe, TooShort
+from hf_trainer.recipe.speed import measure_speed
+from hf_trainer.settings import Settings
+from hf_trainer.training import with_choices
+from hf_trainer.world import join_world
+from padless.classify.tfidf import fitting_seconds
+from padless.classify.training import classifier_experiment
+from padless.data.splits import Splits
+from padless.devices.placement import choose_placement
+from padless.devices.request import read_request
+from padless.errors import UserError
+from padless.notices import note
+
+
+def forecast(
+    settings: Settings, splits: Splits, devices: int, began: float
+) -> tuple[Settings, float | None]:
+    """The settings with the recipe's choices, and seconds. Only one device of here can be timed."""
+    settings = with_choices(settings, splits)
+    try:
+        if devices > 1:
+            raise UserError("it is measured on one device")
+        placement = choose_placement(settings.device, None, settings.precision, "hf_trainer")
+    except UserError as error:
+        if settings.time:
+            raise UserError(f"A run with --time cannot be planned ahead: {error}") from None
+        note(f"There is no forecast of the time: {error}")
+        return _untimed(settings, splits, devices), None
+    baseline = fitting_seconds(splits.train, splits.schema.task_type)
+    began -= baseline if splits.valid else 3 * baseline  # as if it had been trained by now
+    with join_world(placement) as world:
+        if settings.recipe == "auto":
+            try:
+                experiment, seconds = Recipe(settings, splits, placement, world, began).forecast()
+            except TooShort:
+                return settings.model_copy(update={"model": None, "max_steps": 0}), 2 + baseline
+            return cast(Settings, experiment.settings), seconds
+        experiment = classifier_experiment("hf_trainer", settings, splits, placement)
+        speed = measure_speed(EncoderLearner(experiment, splits, world), splits)
+        budget = Budget(splits, speed, experiment.schedule)
+        return settings, time.time() - began + budget.seconds(settings, experiment.schedule)
+
+
+def _untimed(settings: Settings, splits: Splits, devices: int) -> Settings:
+    if settings.recipe == "plain":
+        return settings
+    kind = read_request(settings.device, settings.devices, "hf_trainer").kind or "cuda"
+    model = settings.model or candidates(splits, kind, timed=False)[0].name
+    plan = untimed_plan(settings, splits, load_config(model), devices)
+    return settings.model_copy(update=plan | {"model": model})

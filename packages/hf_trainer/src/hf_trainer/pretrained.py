@@ -7,10 +7,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import TYPE_CHECKING, Any
 
 from padless.errors import UserError
-from padless.notices import warn
+from padless.notices import note, warn
+from padless.runs.model_files import check_readable
 
 if TYPE_CHECKING:
     from transformers import PreTrainedConfig, PreTrainedTokenizerBase
@@ -19,32 +21,67 @@ _DEFAULT_LENGTH = 512
 _HUB_SECONDS = 15
 # Their positions start after the padding index.
 _OFFSET_POSITIONS = {"roberta", "xlm-roberta", "camembert", "mpnet", "longformer", "data2vec-text"}
+# The weights and the vocabulary. Of each, transformers reads the first kind that is there.
+_FILES = (
+    ("model*.safetensors", "pytorch_model*.bin"),
+    ("tokenizer.json", "*.model", "vocab.*"),
+)
+_MODELSCOPE_UNFINISHED = "._____temp"
 
 
 @contextmanager
 def loading(name: str) -> Iterator[dict[str, Any]]:
-    """Yield options for `from_pretrained`. Inside, a failure becomes advice."""
+    """Yield the arguments of `from_pretrained`. Inside, a failure becomes advice."""
     from safetensors import SafetensorError
 
+    # Or transformers asks the hub, in a thread, to convert a model that has only .bin weights.
+    os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
+    name = os.path.expanduser(name)  # noqa: PTH111 (a Path would drop the "./" of a folder)
+    check_readable(*_files_to_read(Path(name)))
     try:
         with quietly():
-            offline = _is_path(name) or not _hub_answers()
-            yield {"trust_remote_code": False, "local_files_only": offline}
-    except (OSError, ValueError, SafetensorError) as error:
+            yield {
+                "pretrained_model_name_or_path": name,
+                "trust_remote_code": False,
+                "local_files_only": _is_path(name) or not _hub_answers(),
+            }
+    except (OSError, ValueError, EOFError, UnpicklingError, SafetensorError) as error:
         _hub_answers.cache_clear()  # a notebook's user may repair the connection and try again
         cause = str(error).strip().split("\n")[0]
+        if isinstance(error, UnpicklingError | EOFError):  # torch advises loading it unsafely
+            cause = "its weights are damaged, or hold more than tensors."
         if Path(name).is_dir():
-            advice = "The folder needs config.json, the weights and the tokenizer's files."
+            advice = _folder_advice(Path(name))
         elif _is_path(name):
             cause, advice = "there is no such folder.", "Check the path."
         else:
             endpoint = os.environ.get("HF_ENDPOINT", "https://huggingface.co")
             advice = (
                 f"Check the name. If {endpoint} cannot be reached from here, set HF_ENDPOINT to a "
-                "mirror or HTTPS_PROXY to a proxy, or give --model a local folder. With "
-                "HF_HUB_OFFLINE=1 only models that are already downloaded load."
+                "mirror or HTTPS_PROXY to a proxy, or give --model a local folder, such as a "
+                "download from ModelScope. With HF_HUB_OFFLINE=1 only models that are already "
+                "downloaded load."
             )
         raise UserError(f"The model {name} could not be loaded: {cause}\n{advice}") from error
+
+
+def _files_to_read(folder: Path) -> Iterator[Path]:
+    yield folder / "config.json"
+    for patterns in _FILES:
+        yield from next(filter(None, (sorted(folder.glob(one)) for one in patterns)), ())
+
+
+def _folder_advice(folder: Path) -> str:
+    if any(path.is_file() for path in (folder / _MODELSCOPE_UNFINISHED).rglob("*")):
+        return "Its download from ModelScope has not finished. Run `modelscope download` again."
+    needs = "The folder needs config.json, the weights and the tokenizer's files."
+    if (folder / "configuration.json").is_file():
+        return f"{needs} Of ModelScope's models, only those in transformers' format load."
+    # ModelScope's cache holds a model in OWNER/NAME.
+    inside = [path for depth in ("*", "*/*") for path in folder.glob(f"{depth}/config.json")]
+    if inside and not (folder / "config.json").exists():
+        return f"{needs} Did you mean {min(inside).parent}?"
+    return needs
 
 
 def load_classifier(name: str, **more: Any) -> Any:
@@ -54,7 +91,7 @@ def load_classifier(name: str, **more: Any) -> Any:
     with loading(name) as options:
         # Left alone, a model on a GPU fetches compiled kernels from the hub, and runs them.
         return AutoModelForSequenceClassification.from_pretrained(
-            name, dtype=torch.float32, use_kernels=False, **more, **options
+            dtype=torch.float32, use_kernels=False, **more, **options
         )
 
 
@@ -96,10 +133,14 @@ def quietly() -> Iterator[None]:
 
 
 def load_config(name: str) -> PreTrainedConfig:
-    from transformers import AutoConfig
+    from transformers import AutoConfig, BertConfig
 
     with loading(name) as options:
-        config: PreTrainedConfig = AutoConfig.from_pretrained(name, **options)
+        config: PreTrainedConfig = AutoConfig.from_pretrained(**options)
+        # Some Chinese "RoBERTa" checkpoints are BERTs, whose positions start at 0.
+        if config.model_type == "roberta" and (config.architectures or [""])[0].startswith("Bert"):
+            stated = BertConfig.get_config_dict(**options)[0]
+            config = BertConfig.from_dict(stated | {"model_type": "bert"})
     return config
 
 
@@ -107,11 +148,35 @@ def load_tokenizer(name: str) -> PreTrainedTokenizerBase:
     from transformers import AutoTokenizer
 
     with loading(name) as options:
-        tokenizer: PreTrainedTokenizerBase = AutoTokenizer.from_pretrained(name, **options)
-        # Without its files a tokenizer still loads, and turns every word into [UNK].
-        if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
-            raise ValueError("it has no vocabulary.")
+        tokenizer: PreTrainedTokenizerBase = AutoTokenizer.from_pretrained(**options)
+        if _is_empty(tokenizer):
+            tokenizer = _bert_tokenizer(options)
+            if _is_empty(tokenizer):
+                raise ValueError("it has no vocabulary.")
+            _note_once(f"{name} has only BERT's vocab.txt, so it is read with BERT's tokenizer.")
     return tokenizer
+
+
+def _is_empty(tokenizer: PreTrainedTokenizerBase) -> bool:
+    """Without its files a tokenizer still loads, and turns every word into [UNK]."""
+    return bool(tokenizer.vocab_size <= len(tokenizer.all_special_ids) + 1)
+
+
+def _bert_tokenizer(options: dict[str, Any]) -> PreTrainedTokenizerBase:
+    """Chinese ALBERT and RoBERTa checkpoints have BERT's vocabulary, whatever their configs say."""
+    from transformers import BertTokenizer
+
+    kinds = ("unk", "sep", "pad", "cls", "mask")
+    special: dict[str, Any] = {f"{kind}_token": f"[{kind.upper()}]" for kind in kinds}
+    tokenizer: PreTrainedTokenizerBase = BertTokenizer.from_pretrained(
+        **options, **special, bos_token=None, eos_token=None
+    )
+    return tokenizer
+
+
+@cache
+def _note_once(message: str) -> None:
+    note(message)
 
 
 def training_tokenizer(
@@ -120,7 +185,11 @@ def training_tokenizer(
     """The model's tokenizer, set to cut at the run's length. Saved, it keeps doing so."""
     tokenizer = load_tokenizer(name)
     limit = getattr(config, "max_position_embeddings", None) or 0
-    limit -= config.pad_token_id + 1 if config.model_type in _OFFSET_POSITIONS else 0
+    if config.model_type in _OFFSET_POSITIONS:
+        # The config's id stays even if the tokenizer pads with another: the positions were trained
+        # with it, and padding comes last and is masked.
+        padding = tokenizer.pad_token_id if config.pad_token_id is None else config.pad_token_id
+        limit -= padding + 1
     if max_length and 0 < limit < max_length:
         raise UserError(f"--max-length {max_length}: {name} reads at most {limit} tokens.")
     shortest = tokenizer.num_special_tokens_to_add(pair=True) + 2
@@ -131,6 +200,9 @@ def training_tokenizer(
     tokenizer.model_max_length = max_length or min(_DEFAULT_LENGTH, limit if limit > 0 else 10**9)
     if tokenizer.pad_token is None:  # as in GPT-2
         tokenizer.pad_token = tokenizer.eos_token
+    if getattr(config, "type_vocab_size", None) == 1:  # BERT's tokenizer gives a pair two types
+        inputs = [one for one in tokenizer.model_input_names if one != "token_type_ids"]
+        tokenizer.model_input_names = tokenizer.init_kwargs["model_input_names"] = inputs
     if config.is_encoder_decoder:  # BART pools at </s>, and fails if a text holds another
         tokenizer.split_special_tokens = tokenizer.init_kwargs["split_special_tokens"] = True
     if config.model_type != "xlnet":  # which alone reads its answer from the last column

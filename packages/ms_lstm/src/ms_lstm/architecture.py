@@ -13,6 +13,7 @@ from ms_lstm.embeddings import Floats, WordVectors
 from ms_lstm.encoding import PAD, Ids, Vocabulary
 from ms_lstm.settings import Pooling
 from padless import UserError
+from padless.runs.model_files import check_readable
 
 FORMAT = 1
 MODEL, VOCABULARY, WEIGHTS = "model.json", "vocabulary.txt", "model.ckpt"
@@ -105,6 +106,7 @@ def write_description(folder: Path, description: Description) -> None:
 
 
 def read_description(folder: Path) -> Description:
+    check_readable(folder / MODEL, folder / VOCABULARY)
     try:
         stored = json.loads((folder / MODEL).read_bytes())
         for part, newest in (("format", FORMAT), ("tokenizer", tokenizer.VERSION)):

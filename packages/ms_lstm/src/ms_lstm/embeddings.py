@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 from ms_lstm.tokenizer import fold
 from padless import UserError
 from padless.notices import chose, warn
+from padless.runs.model_files import check_readable
 
 Floats = NDArray[np.float32]
 
@@ -64,6 +65,7 @@ def read_vectors(path: Path, wanted: Container[str], size: int | None = None) ->
 
 @contextmanager
 def _opened(path: Path, size: int | None) -> Iterator[tuple[IO[bytes], str]]:
+    check_readable(path)
     with path.open("rb") as file:
         magic = file.peek(4)[:4]
         if magic == b"PK\x03\x04":

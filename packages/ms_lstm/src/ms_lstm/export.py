@@ -34,7 +34,6 @@ def export_mindir(source: Predictor, out: Path) -> Export:
         source.head.save(draft)
         ids, lengths = (Tensor(shape=[None] * rank, dtype=ms.int32) for rank in (2, 1))
         ms.export(scorer.network, ids, lengths, file_name=str(draft / GRAPH), file_format="MINDIR")
-        (draft / GRAPH).chmod((draft / MODEL).stat().st_mode)
 
         written = LstmScorer(read_description(draft), nn.GraphCell(ms.load(str(draft / GRAPH))))
         batches = _trial_batches(scorer.description)

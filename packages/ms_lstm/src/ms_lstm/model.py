@@ -15,6 +15,7 @@ import numpy as np
 from ms_lstm.architecture import GRAPH, WEIGHTS, Architecture, Weights, read_description
 from ms_lstm.runtime import Tensor, ms, nn, ops
 from padless import UserError
+from padless.runs.model_files import check_readable
 
 
 class Network(nn.Cell):  # type: ignore[misc]
@@ -109,6 +110,7 @@ def write_arrays(path: Path, arrays: Weights) -> None:
 
 
 def read_arrays(path: Path) -> Weights:
+    check_readable(path)
     try:
         stored = ms.load_checkpoint(str(path), crc_check=True)
         return {name: parameter.asnumpy().copy() for name, parameter in stored.items()}

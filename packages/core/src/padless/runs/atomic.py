@@ -3,8 +3,9 @@
 import errno
 import os
 import shutil
+import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from padless.errors import UserError
@@ -33,8 +34,12 @@ def write_folder(path: Path) -> Iterator[Path]:
     try:
         with explained(path):
             draft.mkdir(parents=True)
+            mode = stat.S_IMODE(draft.stat().st_mode)
             yield draft
             for file in draft.rglob("*"):
+                # safetensors and MindSpore make private files, whatever the umask.
+                with suppress(OSError):  # some file systems have no modes
+                    file.chmod(mode if file.is_dir() else mode & 0o666)
                 if file.is_file():
                     _sync(file)
             # No portable call swaps two folders. `current` finds the old one after a kill here.
@@ -97,6 +102,6 @@ def _beside(path: Path, kind: str) -> Path:
 
 
 def _sync(file: Path) -> None:
-    # Windows flushes only what is open for writing. MindSpore leaves its files read-only.
+    # Windows flushes only what is open for writing.
     with file.open("rb+" if os.name == "nt" else "rb") as handle:
         os.fsync(handle.fileno())

@@ -13,6 +13,7 @@ from fairseq_bart.corpus.options import VocabularyOptions
 from fairseq_bart.corpus.vocabulary import ALPHABET, MASK, SPECIALS, Vocabulary, rank_tokens
 from padless import UserError
 from padless.notices import chose
+from padless.runs.model_files import check_readable
 
 DEFAULT_BPE = "facebook/bart-base"
 TOKENIZER_FILES = ("tokenizer.json", "vocab.json", "merges.txt")
@@ -39,6 +40,7 @@ def load_vocabulary(source: str | None) -> Vocabulary:
 
 def read_fairseq_vocabulary(dictionary: Path, bpe: str | None = None) -> Vocabulary:
     """dict.txt with the BPE beside it; or else with `bpe`, if its symbols are BPE ids."""
+    check_readable(dictionary, *map(dictionary.with_name, ("encoder.json", "vocab.bpe")))
     entries = _read_dictionary(dictionary)
     numbers = [symbol for symbol, _ in entries if symbol.isdecimal()]
     fillers = sum(symbol.startswith(("madeupword", "<")) for symbol, _ in entries)
@@ -72,6 +74,7 @@ def read_fairseq_vocabulary(dictionary: Path, bpe: str | None = None) -> Vocabul
 
 
 def read_transformers_vocabulary(folder: Path) -> Vocabulary:
+    check_readable(*(folder / name for name in TOKENIZER_FILES))
     with _reading(folder, "a tokenizer (tokenizer.json; or dict.txt, encoder.json and vocab.bpe)"):
         if (folder / "tokenizer.json").is_file():
             saved = json.loads((folder / "tokenizer.json").read_bytes())

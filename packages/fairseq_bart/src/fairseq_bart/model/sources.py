@@ -6,6 +6,7 @@ from pathlib import Path
 from fairseq_bart.corpus.bpe import fetch, load_vocabulary, read_fairseq_vocabulary
 from fairseq_bart.corpus.vocabulary import Vocabulary
 from padless import UserError
+from padless.runs.model_files import check_readable
 from padless.runs.record import RECORD, find_model
 
 CHECKPOINT = "checkpoint.pt"
@@ -38,6 +39,7 @@ def find_source(name: str, dictionary: Path | None = None, bpe: str | None = Non
                 f"{folder} holds no model. Name a run, a transformers folder or a fairseq .pt file."
             )
         path = present[0]
+    check_readable(path)
     if path.name in _TRANSFORMERS:
         home = str(path.parent) if Path(name).expanduser().exists() else name
         return Source(name, path, load_vocabulary(bpe or home))

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from concurrent.futures import Future
 from typing import Any
 
 from fastapi import FastAPI, HTTPException, Request, Response
@@ -9,10 +10,11 @@ from fastapi.responses import HTMLResponse
 from pydantic import BaseModel, ConfigDict
 
 from padless import __version__
+from padless.classify.head import Prediction
 from padless.errors import UserError
 from padless.report.pages import render
 from padless.runs.record import to_json
-from padless.serve.batcher import WAITING_TEXTS, Batcher, Overloaded
+from padless.serve.batcher import WAITING_TEXTS, Batcher, Overloaded, Stopping
 from padless.serve.bodies import (
     MAX_BYTES,
     MAX_CHARACTERS,
@@ -30,7 +32,8 @@ _ERRORS = {
     415: "The body is compressed.",
     422: "The JSON has the wrong shape for this model.",
     500: "The model failed on these texts.",
-    503: f"Over {WAITING_TEXTS:,} texts would be waiting. Try again after Retry-After.",
+    503: f"Over {WAITING_TEXTS:,} texts would be waiting, or the server is stopping. Try again "
+    "after Retry-After.",
 }
 
 
@@ -76,7 +79,10 @@ def create_app(batcher: Batcher, name: str) -> FastAPI:
         """Label texts. Requests that arrive together share a batch."""
         given = await read_request(request, schema)
         try:
-            found = await asyncio.wrap_future(batcher.submit(given.texts, given.text_pairs))
+            found = await _while_connected(request, batcher.submit(given.texts, given.text_pairs))
+        except Stopping:
+            message = "The server is stopping, and had no time left for this request."
+            raise HTTPException(503, message, {"Retry-After": "1"}) from None
         except Overloaded:
             message = "The server has more texts waiting than it holds. Try again shortly."
             raise HTTPException(503, message, {"Retry-After": "1"}) from None
@@ -86,6 +92,8 @@ def create_app(batcher: Batcher, name: str) -> FastAPI:
             logging.getLogger("uvicorn.error").exception("The model failed on a request.")
             message = f"The model failed ({type(error).__name__}). The server's log has the cause."
             raise HTTPException(500, message) from None
+        if found is None:
+            raise HTTPException(400, "The connection closed before the answer.")
         reply = to_json({"predictions": [vars(one) for one in found]})
         # In a JSON string, this escape of a label's stray surrogate reads back as the same.
         return Response(reply.encode(errors="backslashreplace"), media_type="application/json")
@@ -114,3 +122,18 @@ def create_app(batcher: Batcher, name: str) -> FastAPI:
         return HTMLResponse(render("docs.html", "padless.serve", **values))
 
     return app
+
+
+async def _while_connected(
+    request: Request, work: Future[list[Prediction]]
+) -> list[Prediction] | None:
+    """The result, or None if the client hangs up first, which cancels the work."""
+    answer = asyncio.wrap_future(work)
+    # After the body, the only message left to receive is the disconnection.
+    gone = asyncio.ensure_future(request.receive())
+    try:
+        await asyncio.wait((answer, gone), return_when=asyncio.FIRST_COMPLETED)
+        return answer.result() if answer.done() else None
+    finally:
+        gone.cancel()
+        answer.cancel()

@@ -1,19 +1,26 @@
 """Many requests, one model: whatever arrives while the model is busy forms its next batch.
 
-Nothing waits for a batch to fill, so a lone request pays no delay.
+Nothing waits for a batch to fill, so a lone request pays no delay. A batch holds as many tokens as
+the model reads in a fraction of a second, so a large request goes in slices and holds up no other.
 """
 
 import threading
-from collections import deque
-from collections.abc import Sequence
-from concurrent.futures import Future
+import time
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import accumulate
 
 from padless.classify.head import Prediction
 from padless.classify.scoring import Predictor
 
 BATCH_TEXTS = 256
 WAITING_TEXTS = 10_000
+_BATCH_SECONDS = 0.4
+_FIRST_TOKENS, _FEWEST_TOKENS = 1024, 256
+# Most models cut a text here.
+_LONGEST_TOKENS = 512
 # Windows delivers Ctrl-C only between waits.
 _WAIT_SECONDS = 0.2
 
@@ -22,11 +29,27 @@ class Overloaded(Exception):
     """More texts are waiting than the server holds."""
 
 
-@dataclass(frozen=True)
+class Stopping(Exception):
+    """The server stops before it could answer."""
+
+
+@dataclass(eq=False)
 class _Job:
     texts: Sequence[str]
     pairs: Sequence[str] | None
+    offsets: list[int]
+    """The tokens before each text, and last those of all."""
+    taken: int = 0
+    """How many texts have gone into batches."""
+    found: list[Prediction] = field(default_factory=list)
     future: Future[list[Prediction]] = field(default_factory=Future)
+    """Pending until it is answered, so that it can be cancelled between slices."""
+
+    def tokens(self, start: int, stop: int) -> int:
+        return self.offsets[stop] - self.offsets[start]
+
+
+_Batch = dict[_Job, slice]
 
 
 class Batcher:
@@ -34,18 +57,26 @@ class Batcher:
 
     def __init__(self, predictor: Predictor, batch_texts: int = BATCH_TEXTS) -> None:
         self.predictor, self.batch_texts = predictor, batch_texts
+        self.batch_tokens = _FIRST_TOKENS
         self.requests = self.texts = self.batches = self.waiting = 0
-        self._jobs: deque[_Job] = deque()
+        self._jobs: dict[_Job, None] = {}  # unanswered, in order of arrival
         self._changed = threading.Condition()
         self._closed = False
 
     def submit(self, texts: Sequence[str], pairs: Sequence[str] | None) -> Future[list[Prediction]]:
-        job = _Job(texts, pairs)
+        """Cancelling the future drops whatever of the request has not reached the model."""
+        sizes = map(_estimate_tokens, texts, pairs or [""] * len(texts))
+        job = _Job(texts, pairs, [0, *accumulate(sizes)])
         with self._changed:
             if self.waiting + len(texts) > WAITING_TEXTS:
                 raise Overloaded
+            if not texts:
+                self.requests += 1
+                job.future.set_result([])
+                return job.future
             self.waiting += len(texts)
-            self._jobs.append(job)
+            self._jobs[job] = None
+            job.future.add_done_callback(lambda _: self._forget(job))
             self._changed.notify()
         return job.future
 
@@ -55,41 +86,88 @@ class Batcher:
             self._closed = True
             self._changed.notify()
 
-    def work(self) -> None:
-        while jobs := self._next_batch():
-            if jobs := [job for job in jobs if job.future.set_running_or_notify_cancel()]:
-                self._answer(jobs)
-
-    def _next_batch(self) -> list[_Job]:
-        """Whole requests, in order of arrival. One that is larger than a batch goes alone."""
+    def abandon(self) -> None:
+        """Fail every unanswered request with `Stopping`."""
         with self._changed:
-            while not self._jobs and not self._closed:
-                self._changed.wait(_WAIT_SECONDS)
-            jobs: list[_Job] = []
-            size = 0
-            while self._jobs and (not jobs or size + len(self._jobs[0].texts) <= self.batch_texts):
-                jobs.append(self._jobs.popleft())
-                size += len(jobs[-1].texts)
-            self.waiting -= size
-            return jobs
+            for job in list(self._jobs):
+                with suppress(InvalidStateError):
+                    job.future.set_exception(Stopping())
 
-    def _answer(self, jobs: list[_Job]) -> None:
-        texts = [text for job in jobs for text in job.texts]
-        pairs = [pair for job in jobs for pair in job.pairs or ()]
+    def work(self) -> None:
+        while batch := self._next_batch():
+            self._answer(batch)
+
+    def _forget(self, job: _Job) -> None:
+        with self._changed:
+            self.waiting -= len(job.texts) - job.taken
+            del self._jobs[job]
+
+    def _next_batch(self) -> _Batch:
+        """Half goes to the oldest requests, so that none starves, and the rest to the smallest."""
+        with self._changed:
+            while not self.waiting and not self._closed:
+                self._changed.wait(_WAIT_SECONDS)
+            batch: _Batch = {}
+            self._fill(batch, self._jobs, self.batch_texts // 2, self.batch_tokens // 2)
+            smallest = sorted(self._jobs, key=lambda job: job.tokens(job.taken, len(job.texts)))
+            self._fill(batch, smallest, self.batch_texts, self.batch_tokens)
+            return batch
+
+    def _fill(self, batch: _Batch, jobs: Iterable[_Job], texts: int, tokens: int) -> None:
+        """Add texts until the batch reaches either limit. The first is added however long."""
+        texts -= sum(rows.stop - rows.start for rows in batch.values())
+        tokens, first = tokens - _tokens(batch), True
+        for job in jobs:
+            for row in range(job.taken, len(job.texts)):
+                tokens, texts = tokens - job.tokens(row, row + 1), texts - 1
+                if texts < 0 or (tokens < 0 and not first):
+                    return
+                batch[job] = slice(batch[job].start if job in batch else row, row + 1)
+                job.taken, first = row + 1, False
+                self.waiting -= 1
+
+    def _answer(self, batch: _Batch) -> None:
+        texts = [text for job, rows in batch.items() for text in job.texts[rows]]
+        pairs = [pair for job, rows in batch.items() for pair in (job.pairs or ())[rows]]
+        began = time.perf_counter()
         try:
             found = self.predictor.predict(texts, pairs or None)
         except Exception as error:
-            if len(jobs) == 1:
-                jobs[0].future.set_exception(error)
+            if len(batch) == 1:
+                with suppress(InvalidStateError):  # it was cancelled meanwhile
+                    next(iter(batch)).future.set_exception(error)
                 return
         else:
-            self.batches += 1
-            self.requests += len(jobs)
-            self.texts += len(texts)
-            answers = iter(found)
-            for job in jobs:
-                job.future.set_result([next(answers) for _ in job.texts])
+            self._resize(_tokens(batch), time.perf_counter() - began)
+            self._deliver(batch, found)
             return
         # Alone, only the request at fault fails. Out here the failed batch's memory is free again.
-        for job in jobs:
-            self._answer([job])
+        for job, rows in batch.items():
+            self._answer({job: rows})
+
+    def _deliver(self, batch: _Batch, found: list[Prediction]) -> None:
+        self.batches += 1
+        answers = iter(found)
+        for job, rows in batch.items():
+            job.found += [next(answers) for _ in job.texts[rows]]
+            if len(job.found) == len(job.texts) and not job.future.done():
+                self.requests += 1
+                self.texts += len(job.texts)
+                with suppress(InvalidStateError):
+                    job.future.set_result(job.found)
+
+    def _resize(self, tokens: int, seconds: float) -> None:
+        """A GPU reads a hundred times as much as a CPU. A small batch tells little of either."""
+        if tokens >= self.batch_tokens // 2:
+            fitting = int(tokens * _BATCH_SECONDS / max(seconds, 1e-6))
+            self.batch_tokens = max(_FEWEST_TOKENS, min(fitting, 2 * self.batch_tokens))
+
+
+def _tokens(batch: _Batch) -> int:
+    return sum(job.tokens(rows.start, rows.stop) for job, rows in batch.items())
+
+
+def _estimate_tokens(text: str, pair: str) -> int:
+    """Three bytes are a Chinese character, or most of an English token."""
+    size = sum(len(part[: 3 * _LONGEST_TOKENS].encode(errors="replace")) for part in (text, pair))
+    return min(2 + size // 3, _LONGEST_TOKENS)

@@ -4,6 +4,7 @@ The model stays on the thread that loaded it, because CUDA and Ascend keep their
 by thread. It is HTTP that moves to another.
 """
 
+import asyncio
 import errno
 import ipaddress
 import os
@@ -22,10 +23,13 @@ from padless.errors import UserError
 from padless.notices import warn
 from padless.serve.app import create_app
 from padless.serve.batcher import Batcher
+from padless.serve.connections import Connection
 
 _GRACE_SECONDS = 10
+_LAST_ANSWERS_SECONDS = 0.3
 _BACKLOG = 2048
 # Longer than the pools of clients and proxies keep a connection, so that they close it first.
+# A client that stalls gets as long.
 _KEEP_ALIVE_SECONDS = 75
 
 
@@ -64,6 +68,24 @@ def listen(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if address.version == 6 else f"http://{host}:{port}"
 
 
+class _Server(uvicorn.Server):
+    """uvicorn's own time limit ends each request with a traceback, and leaves its work queued."""
+
+    def __init__(self, config: uvicorn.Config, batcher: Batcher) -> None:
+        super().__init__(config)
+        self._batcher = batcher
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        loop = asyncio.get_running_loop()
+        loop.call_later(_GRACE_SECONDS, self._batcher.abandon)
+        loop.call_later(_GRACE_SECONDS + _LAST_ANSWERS_SECONDS, self._hang_up)
+        await super().shutdown(sockets)
+
+    def _hang_up(self) -> None:
+        for connection in list(self.server_state.connections):
+            connection.transport.abort()
+
+
 class Service:
     def __init__(self, predictor: Predictor, name: str) -> None:
         # Compile and allocate now, so that the first request is as quick as the rest.
@@ -71,16 +93,16 @@ class Service:
         self.batcher = Batcher(predictor)
         config = uvicorn.Config(
             create_app(self.batcher, name),
+            http=Connection,
             log_level="warning",
             access_log=False,
             backlog=_BACKLOG,
             timeout_keep_alive=_KEEP_ALIVE_SECONDS,
-            timeout_graceful_shutdown=_GRACE_SECONDS,
         )
-        self._server = uvicorn.Server(config)
+        self._server = _Server(config, self.batcher)
 
     def run(self, listener: socket.socket) -> None:
-        """Answer until `stop`, and then answer the requests already under way."""
+        """Answer until `stop`, and then for ten seconds more the requests already under way."""
         with ThreadPoolExecutor(1, "http") as pool:
             serving = pool.submit(self._server.run, [listener])
             serving.add_done_callback(lambda _: self.batcher.close())

@@ -1,5 +1,9 @@
-"""Fit a temperature, and thresholds for multi-label, on validation data."""
+"""Fit a temperature, and thresholds for multi-label, on validation data.
 
+The logits are read a part at a time: with thousands of classes, each copy would take gigabytes.
+"""
+
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -7,8 +11,10 @@ from numpy.typing import NDArray
 
 from padless.classify.head import Head, Scores
 from padless.tasks.base import Classification, Targets
+from padless.training.progress import row_progress
 
 _BINS = 10
+_LOGITS_AT_ONCE = 2**20
 _TEMPERATURES = (0.05, 20.0)
 # A threshold fitted to fewer positive rows than this would follow their noise.
 _FEWEST_POSITIVES = 5
@@ -20,8 +26,13 @@ def calibrate(head: Head, logits: Scores, targets: Targets) -> Head:
         return head
     head = replace(head, temperature=_fit_temperature(task, logits, targets))
     if task.many_labels:
-        columns = zip(head.probabilities(logits).T, targets.T.astype(bool), strict=True)
-        head = replace(head, thresholds=tuple(_fit_threshold(*column) for column in columns))
+        thresholds = []
+        with row_progress("Fitting thresholds", logits.size) as advance:
+            for label in range(logits.shape[1]):
+                probabilities = head.probabilities(logits[:, [label]])[:, 0]
+                thresholds.append(_fit_threshold(probabilities, targets[:, label].astype(bool)))
+                advance(len(logits))
+        head = replace(head, thresholds=tuple(thresholds))
     return head
 
 
@@ -29,15 +40,17 @@ def reliability(head: Head, logits: Scores, targets: Targets) -> list[dict[str, 
     """For each tenth of the confidence scale that has rows: mean confidence and share correct."""
     task = head.schema.task_type
     assert isinstance(task, Classification)
-    confidence, correct = task.decisions(head.probabilities(logits), targets)
-    bins = np.minimum((confidence * _BINS).astype(int), _BINS - 1)
+    counts, confidences, hits = np.zeros((3, _BINS))
+    for rows in _parts(logits):
+        confidence, correct = task.decisions(head.probabilities(logits[rows]), targets[rows])
+        bins = np.clip((confidence * _BINS).astype(int), 0, _BINS - 1)
+        counts += np.bincount(bins, minlength=_BINS)
+        confidences += np.bincount(bins, confidence, _BINS)
+        hits += np.bincount(bins, correct, _BINS)
     return [
-        {
-            "confidence": float(confidence[bins == index].mean()),
-            "accuracy": float(correct[bins == index].mean()),
-            "rows": int((bins == index).sum()),
-        }
-        for index in np.unique(bins)
+        {"confidence": float(total / count), "accuracy": float(right / count), "rows": int(count)}
+        for count, total, right in zip(counts, confidences, hits, strict=True)
+        if count
     ]
 
 
@@ -53,10 +66,26 @@ def _fit_temperature(task: Classification, logits: Scores, targets: Targets) -> 
 
     # Targets are softened by one imagined mistake, after Platt. Else a small validation set
     # without errors would drive the temperature to zero and every confidence to 100%.
-    def loss(log_temperature: float) -> float:
-        return task.smoothed_loss(logits / np.exp(log_temperature), targets, 1 / (len(targets) + 2))
+    smoothing = 1 / (len(logits) + 2)
 
-    return float(np.exp(minimize_scalar(loss, bounds=np.log(_TEMPERATURES), method="bounded").x))
+    def loss(log_temperature: float) -> float:
+        mean = 0.0
+        for rows in _parts(logits):
+            scaled = logits[rows] / np.exp(log_temperature)
+            mean += task.smoothed_loss(scaled, targets[rows], smoothing) * (
+                len(scaled) / len(logits)
+            )
+            advance(len(scaled))
+        return mean
+
+    with row_progress("Calibrating", None) as advance:
+        best = minimize_scalar(loss, bounds=np.log(_TEMPERATURES), method="bounded")
+    return float(np.exp(best.x))
+
+
+def _parts(logits: Scores) -> Iterator[slice]:
+    rows = max(1, _LOGITS_AT_ONCE // logits.shape[1])
+    return (slice(start, start + rows) for start in range(0, len(logits), rows))
 
 
 def _fit_threshold(probabilities: Scores, truth: NDArray[np.bool_]) -> float:

@@ -159,7 +159,7 @@ def test_failing_and_hanging_tools_are_different_problems(box, monkeypatch):
     [
         ("13.0", "580.65", "8.0", []),
         ("13.0", "575.57", "8.0", ["cuda-driver"]),
-        ("12.8", "525.60", "7.0", []),
+        ("12.6", "525.60", "7.0", []),
         ("12.6", "470.82", "8.0", ["cuda-driver"]),
         ("13.0", "580.65", "7.0", ["cuda-architecture"]),
         (None, "580.65", "8.0", ["cuda-build"]),
@@ -182,3 +182,32 @@ def test_a_visible_gpu_that_is_not_here_is_named(box, monkeypatch):
     box.gpus(0, 0)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2")
     assert "0 to 1" in only("cuda-visible-devices").message
+
+
+@pytest.mark.parametrize(
+    ("capability", "backend"), [("6.0", "cu126"), ("7.0", "cu126"), ("7.5", "auto")]
+)
+@pytest.mark.parametrize(("cuda", "driver"), [(None, "580.65.06"), ("13.0", "570.86.10")])
+def test_every_cure_gives_an_old_gpu_a_build_with_its_kernels(
+    box, capability, backend, cuda, driver
+):
+    box.gpus(0, driver=driver, capability=capability)
+    box.torch(cuda)
+    (problem,) = found().values()
+    assert f"--torch-backend {backend} " in problem.fix
+
+
+@pytest.mark.parametrize(
+    ("capability", "cuda", "torch", "usable"),
+    [
+        ("7.0", "13.0", "2.14.1", False),
+        ("7.0", "12.8", "2.11.0", False),
+        ("7.0", "12.8", "2.10.0", True),
+        ("6.0", "12.8", "2.10.0", False),
+        ("6.0", "12.6", "2.14.1", True),
+    ],
+)
+def test_builds_that_dropped_a_gpu_are_known(box, capability, cuda, torch, usable):
+    box.gpus(0, capability=capability)
+    box.torch(cuda, torch)
+    assert found() == {} if usable else "cu126" in only("cuda-architecture").fix

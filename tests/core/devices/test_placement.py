@@ -231,3 +231,35 @@ def test_the_count_must_agree_with_the_launcher(box, monkeypatch):
     assert place("cpu").indexes == (0, 0)
     with pytest.raises(UserError, match="launcher started 2"):
         place("cpu", devices=3)
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "driver", "value"),
+    [
+        ("NVIDIA GeForce RTX 4090", 2, "550.40.06", "1"),
+        ("NVIDIA GeForce RTX 4090", 2, "550.40.07", None),
+        ("NVIDIA GeForce RTX 4090", 1, "535.54.03", None),
+        ("NVIDIA A100", 2, "535.54.03", None),
+    ],
+)
+def test_rtx_40_cards_on_an_old_driver_get_what_accelerate_asks_for(
+    box, monkeypatch, name, count, driver, value
+):
+    variables = ("NCCL_P2P_DISABLE", "NCCL_IB_DISABLE")
+    for variable in variables:
+        monkeypatch.setenv(variable, "")
+        monkeypatch.delenv(variable)
+    rows = [f"{n}, {name}, GPU-{n}abc, 0, 24564, {driver}, 8.9\n" for n in range(count)]
+    box.tool("nvidia-smi", "".join(rows))
+    box.torch("12.6")
+    assert place().flag == "cuda:0"
+    assert [os.environ.get(variable) for variable in variables] == [value, value]
+
+
+def test_windows_refuses_several_gpus_by_name(box, monkeypatch):
+    box.gpus(0, 0)
+    box.torch()
+    monkeypatch.setattr(platform, "system", lambda: "Windows")
+    assert place().flag == "cuda:0"
+    with pytest.raises(UserError, match="NCCL, which Windows lacks"):
+        place(devices=2)

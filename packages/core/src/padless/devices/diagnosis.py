@@ -62,11 +62,13 @@ def recognise(output: str, sibling: Sibling) -> list[Problem]:
 
 def _cuda_failure(output: str, sibling: Sibling) -> list[Problem]:
     if "driver on your system is too old" in output or "driver version is insufficient" in output:
-        return [nvidia.driver_too_old(known_machine().gpus.driver)]
+        return [nvidia.driver_too_old(known_machine().gpus)]
     if "no kernel image is available" in output:
-        return _detected(sibling, "cuda-architecture") or [nvidia.gpu_not_built_for("this GPU")]
+        return _detected(sibling, "cuda-architecture") or [
+            nvidia.gpu_not_built_for("this GPU", known_machine().gpus)
+        ]
     if "Torch not compiled with CUDA enabled" in output:
-        return [nvidia.cpu_only_torch()]
+        return [nvidia.cpu_only_torch(known_machine().gpus)]
     if _NO_GPU.search(output):
         return _detected(sibling, "cuda-visible-devices", "nvidia-smi-failed") or [_NO_DRIVER]
     return []

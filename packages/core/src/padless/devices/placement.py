@@ -1,12 +1,14 @@
 """Choose the devices and the precision of a run, before any framework is imported."""
 
 import os
+import platform
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from padless.devices.checks import check_machine
 from padless.devices.device import ACCELERATORS, Device, Kind, Package, Precision, Problem, errors
-from padless.devices.hardware import Machine, probe_cpu, probe_machine
+from padless.devices.hardware import Machine, known_machine, probe_cpu, probe_machine
+from padless.devices.nvidia.checks import avoid_broken_peer_access
 from padless.devices.request import Request, read_request
 from padless.devices.siblings import Sibling, find_sibling
 from padless.devices.visibility import ASCEND_VARIABLE, CUDA_VARIABLE
@@ -56,7 +58,14 @@ def choose_placement(
         name=", ".join(dict.fromkeys(device.name for device in chosen)),
     )
     if placement.kind == "cuda":
+        if len(chosen) > 1 and platform.system() == "Windows":
+            raise UserError(
+                f"Training on {len(chosen)} GPUs needs NCCL, which Windows lacks. Use one GPU, "
+                "or run the same command under WSL 2."
+            )
         number_gpus_as_listed()
+        if chosen[0].uuid:  # or the checks were skipped, and nothing was probed
+            avoid_broken_peer_access(known_machine().gpus)
     processes = f", {len(chosen)} processes" if len(chosen) > 1 else ""
     chose("device", f"{placement.flag} ({placement.name}){processes}", "--device", reason)
     chose("precision", number_format, "--precision", why)

@@ -32,6 +32,9 @@ Command = tuple[list[str], dict[str, str]]
 """Arguments, and variables to add to the environment."""
 Launcher = Callable[[list[str], int, int, Path], list[Command]]
 """From a worker's arguments, the number of ranks, a free port and a scratch folder."""
+# There SIGTERM kills at once, and Ctrl-C reaches every process of the console's group.
+_WINDOWS = os.name == "nt"
+_OWN_GROUP = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
 
 
 def count_devices(placement: Placement) -> int:
@@ -67,12 +70,16 @@ def on_devices(job: Callable[[], T | None], placement: Placement, launcher: Laun
         threads = {"OMP_NUM_THREADS": str(max(1, (psutil.cpu_count(logical=False) or 1) // size))}
         processes = [
             subprocess.Popen(
-                arguments, env=threads | dict(os.environ) | extra, stdout=2, start_new_session=True
+                arguments,
+                env=threads | dict(os.environ) | extra,
+                stdout=2,
+                start_new_session=True,
+                creationflags=_OWN_GROUP,
             )
             for arguments, extra in launcher(worker, size, _free_port(), scratch)
         ]
         try:
-            with handling(lambda *_: _signal_workers(scratch, signal.SIGTERM, starting=True)):
+            with handling(lambda *_: _interrupt_workers(scratch)):
                 status = _wait(processes, scratch)
         finally:
             _signal_workers(scratch, getattr(signal, "SIGKILL", signal.SIGTERM))
@@ -118,11 +125,18 @@ def _outcome(scratch: Path, status: int) -> T | None:
     return value
 
 
-def _signal_workers(scratch: Path, number: int, starting: bool = False) -> None:
-    pids = [int(file.stem) for file in scratch.glob("*.pid")]
-    if starting and not pids:
+def _interrupt_workers(scratch: Path) -> None:
+    if not any(scratch.glob("*.pid")):
         raise KeyboardInterrupt
-    for pid in pids:
+    if _WINDOWS:  # each worker sees the file grow, and raises the signal in itself
+        with (scratch / "interrupts").open("ab") as file:
+            file.write(b".")
+    else:
+        _signal_workers(scratch, signal.SIGTERM)
+
+
+def _signal_workers(scratch: Path, number: int) -> None:
+    for pid in (int(file.stem) for file in scratch.glob("*.pid")):
         if not _has_finished(scratch, pid):
             with suppress(psutil.Error):
                 psutil.Process(pid).send_signal(number)
@@ -158,10 +172,15 @@ def _free_port() -> int:
 def _work(scratch: Path, parent: int) -> None:
     """One rank. It leaves `PID.value`, `PID.done` or `PID.error` for the parent."""
 
-    def die_with_parent() -> None:
-        # An orphan would hold the run folder's lock against the job that resumes it.
+    def follow_parent() -> None:
+        seen = 0
         while _alive(parent):
             time.sleep(0.2)
+            with suppress(OSError):
+                if (sent := (scratch / "interrupts").stat().st_size) > seen:
+                    seen = sent
+                    signal.raise_signal(signal.SIGTERM)
+        # An orphan would hold the run folder's lock against the job that resumes it.
         os._exit(1)
 
     def leave(kind: str, value: object) -> None:
@@ -169,7 +188,7 @@ def _work(scratch: Path, parent: int) -> None:
         draft.write_bytes(pickle.dumps(value))
         draft.rename(scratch / f"{os.getpid()}.{kind}")
 
-    threading.Thread(target=die_with_parent, daemon=True).start()
+    threading.Thread(target=follow_parent, daemon=True).start()
     try:
         with handling(signal.default_int_handler):
             leave("pid", None)

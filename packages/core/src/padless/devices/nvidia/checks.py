@@ -11,6 +11,9 @@ from padless.devices.visibility import CUDA_VARIABLE
 
 # The oldest driver for each major release of CUDA. Minor releases run on the same one.
 _DRIVERS = {11: 450, 12: 525, 13: 580}
+# CUDA 12.6 has the last builds for GPUs below the first, and none for those from the second on.
+_TURING, _BLACKWELL = 7.5, 10.0
+_RTX_40_PEER_DRIVER = (550, 40, 7)
 
 
 def check_cuda(gpus: Inventory) -> Iterator[Problem]:
@@ -33,18 +36,29 @@ def check_cuda(gpus: Inventory) -> Iterator[Problem]:
         return
     built_for = installed.torch_cuda()
     if built_for is None:
-        yield cpu_only_torch()
+        yield cpu_only_torch(gpus)
         return
     major = installed.release(built_for)[0]
     driver = installed.release(gpus.driver or "")
     if driver and driver[0] < _DRIVERS.get(major, 0) and _library_cuda() < major:
-        yield driver_too_old(gpus.driver)
-    elif major >= 13 and all((gpu.capability or 7.5) < 7.5 for gpu in gpus.visible):
-        yield gpu_not_built_for(gpus.visible[0].name)
+        yield driver_too_old(gpus)
+    elif all((gpu.capability or _TURING) < _oldest_capability(built_for) for gpu in gpus.visible):
+        yield gpu_not_built_for(gpus.visible[0].name, gpus)
 
 
-def driver_too_old(driver: str | None) -> Problem:
-    built_for = installed.torch_cuda() or ""
+def avoid_broken_peer_access(gpus: Inventory) -> None:
+    """An old driver offers RTX 40 cards a peer-to-peer link that they lack, and NCCL hangs on it.
+
+    Accelerate refuses to start without these two variables, even on one of the cards.
+    """
+    affected = len(gpus.devices) > 1 and any("RTX 40" in gpu.name for gpu in gpus.devices)
+    if affected and installed.release(gpus.driver or "") < _RTX_40_PEER_DRIVER:
+        for variable in ("NCCL_P2P_DISABLE", "NCCL_IB_DISABLE"):
+            os.environ.setdefault(variable, "1")
+
+
+def driver_too_old(gpus: Inventory) -> Problem:
+    built_for, driver = installed.torch_cuda() or "", gpus.driver
     needed = _DRIVERS.get(next(iter(installed.release(built_for)), 0))
     newer = f"{needed} or later" if needed else "a later release"
     update = f"update the NVIDIA driver to {newer}"
@@ -53,26 +67,26 @@ def driver_too_old(driver: str | None) -> Problem:
         "cuda-driver",
         f"The NVIDIA driver{f' {driver}' if driver else ''} is too old for {_torch()}, "
         f"which needs {newer}.",
-        f"{_reinstall('auto')}  # or {update}" if runs_cuda_12 else update,
+        f"{_reinstall(gpus)}  # or {update}" if runs_cuda_12 else update,
         device="cuda",
     )
 
 
-def gpu_not_built_for(name: str) -> Problem:
+def gpu_not_built_for(name: str, gpus: Inventory) -> Problem:
     newest = installed.release(installed.torch_cuda() or "") >= (13,)
     return Problem(
         "cuda-architecture",
         f"{_torch()} has no kernels for {name}.",
-        _reinstall("cu126" if newest else "auto"),
+        _reinstall(gpus, if_unknown="cu126" if newest else "auto"),
         device="cuda",
     )
 
 
-def cpu_only_torch() -> Problem:
+def cpu_only_torch(gpus: Inventory) -> Problem:
     return Problem(
         "cuda-build",
         f"{_torch()} is built without CUDA, so it cannot use an NVIDIA GPU.",
-        _reinstall("auto"),
+        _reinstall(gpus),
         device="cuda",
     )
 
@@ -83,7 +97,20 @@ def _torch() -> str:
     return f"{name} (CUDA {built_for})" if built_for else name
 
 
-def _reinstall(backend: str) -> str:
+def _oldest_capability(built_for: str) -> float:
+    """Of the official builds. Those for CUDA 12.8 dropped the P100 in 2.8, and the V100 in 2.11."""
+    cuda, torch = installed.release(built_for), installed.release(installed.version("torch") or "")
+    if cuda >= (13,) or (cuda >= (12, 8) and torch >= (2, 11)):
+        return _TURING
+    return 7.0 if cuda >= (12, 8) and torch >= (2, 8) else 0.0
+
+
+def _reinstall(gpus: Inventory, if_unknown: str = "auto") -> str:
+    """uv's `auto` goes by the driver alone, and so gives an old GPU a build without its kernels."""
+    known = [gpu.capability for gpu in gpus.visible if gpu.capability]
+    backend = if_unknown
+    if known:
+        backend = "cu126" if min(known) < _TURING and max(known) < _BLACKWELL else "auto"
     keep = "$env:UV_NO_SYNC=1" if platform.system() == "Windows" else "export UV_NO_SYNC=1"
     install = "uv pip install --no-config --reinstall-package torch"
     return f"{install} --torch-backend {backend} torch; {keep}"

@@ -41,12 +41,10 @@ class Classifier(BaseClassifier):
         return train(settings, splits)
 
     def _open(self, folder: Path) -> Scorer:
-        from padless.devices.placement import choose_placement
+        from ms_lstm.placement import place, start_alone
 
-        placement = choose_placement(self.settings.device, None, self.settings.precision, "ms_lstm")
+        start_alone(place(self.settings.device, None, self.settings.precision))
 
-        from ms_lstm.runtime import start
         from ms_lstm.scorer import load_scorer
 
-        start(placement.kind, placement.indexes[0])
         return load_scorer(folder)

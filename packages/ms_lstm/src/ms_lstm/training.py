@@ -4,12 +4,13 @@ from dataclasses import replace
 from functools import partial
 
 from ms_lstm.msrun import expose_npus, is_scheduler, msrun_ranks
+from ms_lstm.placement import place
 from ms_lstm.preparation import Prepared, prepare
 from ms_lstm.settings import Settings
 from padless.classify.training import classifier_experiment, fit_classifier
 from padless.data.splits import Splits
 from padless.devices.diagnosis import diagnosed
-from padless.devices.placement import Placement, choose_placement
+from padless.devices.placement import Placement
 from padless.runs.experiment import Experiment, keep_released
 from padless.runs.record import TrainResult
 from padless.training.fit import memory_advice
@@ -18,7 +19,7 @@ from padless.training.learner import launched_size
 
 
 def train(settings: Settings, splits: Splits) -> TrainResult | None:
-    placement = choose_placement(settings.device, settings.devices, settings.precision, "ms_lstm")
+    placement = place(settings.device, settings.devices, settings.precision)
     if is_scheduler():
         from ms_lstm.world import connect
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ms_lstm.placement import start_alone
 from ms_lstm.runtime import Tensor, ms, ops, start
 from padless.devices.placement import Placement
 from padless.training.learner import Floats, launched_size
@@ -30,7 +31,7 @@ class Ranks:
 def join(placement: Placement) -> Ranks:
     """Start MindSpore on this process's device, and meet the other ranks if there are any."""
     if not launched_size():
-        start(placement.kind, placement.indexes[0])
+        start_alone(placement)
         return Ranks()
     return connect(placement.kind)
 

@@ -2,6 +2,7 @@
 
 import fairseq_bart.engine  # noqa: F401  # isort: skip
 
+import runpy
 import subprocess
 import sys
 
@@ -64,6 +65,7 @@ def test_batches_are_those_of_fairseqs_collater(samples):
 @pytest.mark.parametrize("onednn", {False, hasattr(torch.ops.mkldnn, "_linear_pointwise")})
 def test_loss_and_gradients_are_those_of_fairseqs_criterion(bart, samples, onednn, monkeypatch):
     monkeypatch.setattr(kernels, "_ONEDNN", onednn)
+    monkeypatch.setattr(kernels, "SMALLEST_ONEDNN_PRODUCT", 0)
     monkeypatch.setattr(kernels, "_LOGITS_AT_ONCE", 50 * len(bart.vocabulary))
     batch, model = collate(samples), bart.model.train()
     ours, size, _ = UnpaddedCrossEntropy(bart, None, bf16=False)(model, batch)
@@ -71,6 +73,47 @@ def test_loss_and_gradients_are_those_of_fairseqs_criterion(bart, samples, onedn
     assert size == their_size
     torch.testing.assert_close(ours, theirs)
     assert_same_gradients(gradients(model, ours / 3), gradients(model, theirs / 3))
+
+
+@pytest.mark.parametrize(
+    ("emulated", "onednn"),
+    [(False, False), (True, False), (True, hasattr(torch.ops.mkldnn, "_linear_pointwise"))],
+)
+def test_bf16_is_as_exact_as_stock_fairseq_in_bf16(bart, samples, emulated, onednn, monkeypatch):
+    monkeypatch.setattr(kernels, "_EMULATES_BF16", emulated)
+    monkeypatch.setattr(kernels, "_ONEDNN", onednn)
+    monkeypatch.setattr(kernels, "SMALLEST_ONEDNN_PRODUCT", 0)
+    monkeypatch.setattr(kernels, "_LOGITS_AT_ONCE", 50 * len(bart.vocabulary))
+    batch, model = collate(samples), bart.model.train()
+    stock = CrossEntropyCriterion(bart.task, False)
+    exact, theirs, ours = (
+        UnpaddedCrossEntropy(bart, criterion, bf16)(model, batch)[0]
+        for criterion, bf16 in ((stock, False), (stock, True), (None, True))
+    )
+    assert "ProjectedLoss" in ours.grad_fn.name()
+    torch.testing.assert_close(ours, exact, rtol=2**-8, atol=0)
+    exact, theirs, ours = (
+        torch.cat([part.flatten() for part in gradients(model, loss)])
+        for loss in (exact, theirs, ours)
+    )
+    assert 1e-4 * exact.norm() < (ours - exact).norm() < 2 * (theirs - exact).norm()
+
+
+def test_emulated_products_round_as_bf16_ones_do(monkeypatch):
+    monkeypatch.setattr(kernels, "_EMULATES_BF16", True)
+    torch.manual_seed(0)
+    layer, x = torch.nn.Linear(48, 24), torch.randn(50, 48)
+    with torch.autocast("cpu", torch.bfloat16):
+        found, expected = kernels.linear(x, layer.weight, layer.bias), layer(x)
+    assert found.dtype == expected.dtype and (found == expected).float().mean() > 0.99
+
+
+@pytest.mark.parametrize(("vendor", "chosen"), [("GenuineIntel", False), ("AuthenticAMD", True)])
+def test_with_avx512_only_amds_products_go_to_onednn(vendor, chosen, monkeypatch):
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX512")
+    monkeypatch.setattr("padless.devices.processor.describe_processor", lambda: vendor)
+    fresh = runpy.run_path(kernels.__file__)
+    assert fresh["_ONEDNN"] == (chosen and torch.backends.mkldnn.is_available())
 
 
 def test_the_accelerators_attention_layout_agrees_too(bart, samples):

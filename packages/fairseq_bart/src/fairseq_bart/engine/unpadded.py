@@ -6,6 +6,7 @@ them one by one, and an accelerator pads them for that one call.
 
 import argparse
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
@@ -18,7 +19,7 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
 from fairseq_bart.corpus.vocabulary import PAD, Flags, Ids
-from fairseq_bart.model.kernels import dropout, linear
+from fairseq_bart.model.kernels import dropout, in_cpu_bf16, linear
 from fairseq_bart.noise.samples import Noised
 
 
@@ -164,10 +165,13 @@ def _attend(
     rate = attention.dropout_module.p if attention.training else 0.0
     attend = functional.scaled_dot_product_attention
     if queries.one_by_one:
+        if widened := in_cpu_bf16(query):
+            # With dropout torch computes it in fp32 anyway, and would convert each sample twice.
+            query, key, value = query.float(), key.float(), value.float()
         parts = zip(queries.apart(query), keys.apart(key), keys.apart(value), strict=True)
-        mixed = torch.cat(
-            [attend(q, k, v, None, rate, causal).transpose(1, 2).squeeze(0) for q, k, v in parts]
-        )
+        with torch.autocast("cpu", enabled=False) if widened else nullcontext():
+            rows = [attend(q, k, v, None, rate, causal) for q, k, v in parts]
+        mixed = torch.cat([row.transpose(1, 2).squeeze(0) for row in rows])
     else:
         # Padding comes last, so a causal mask already hides it from every real token.
         mask = None if causal else keys.real[:, None, None]

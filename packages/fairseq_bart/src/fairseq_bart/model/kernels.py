@@ -1,6 +1,6 @@
 """Faster CPU forms of the three operations that take most of a step.
 
-Each is the plain torch call on other devices and under mixed precision.
+Each is the plain torch call on other devices. In bf16, products round as autocast's do.
 """
 
 from typing import Any
@@ -10,20 +10,28 @@ from torch import Tensor
 from torch.nn import functional
 
 from padless.allocator import limit_kernel_cache
+from padless.devices.hardware import probe_cpu
+from padless.devices.processor import SMALLEST_ONEDNN_PRODUCT, describe_processor, prefers_onednn
 
 limit_kernel_cache()
 
-# torch's default, MKL, leaves AVX-512 unused on AMD. With AVX2 alone it is faster than oneDNN.
-_ONEDNN = torch.backends.cpu.get_cpu_capability() == "AVX512" and hasattr(
-    torch.ops.mkldnn, "_linear_pointwise"
+_ONEDNN = (
+    torch.backends.mkldnn.is_available()
+    and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+    and prefers_onednn(describe_processor(), torch.backends.cpu.get_cpu_capability())
 )
+# Without the instructions, torch's bf16 products are slower than its fp32 ones.
+_EMULATES_BF16 = probe_cpu().bf16 is False
 # Logits are made for this many (token, word) pairs at a time: 128 MB.
 _LOGITS_AT_ONCE = 2**25
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     """x is [tokens, width]."""
-    if not (_ONEDNN and _is_plain_cpu(x)):
+    if _EMULATES_BF16 and in_cpu_bf16(x):
+        with torch.autocast("cpu", enabled=False):
+            return linear(_rounded(x), _rounded(weight), _rounded(bias)).bfloat16()
+    if not _suits_onednn(x, weight):
         return functional.linear(x, weight, bias)
     output: Tensor = _Linear.apply(x, weight, bias)
     return output
@@ -44,10 +52,12 @@ def projected_loss(features: Tensor, weight: Tensor, target: Tensor) -> Tensor:
 
     The plain form holds four [tokens, vocabulary] tensors. This holds a part of one.
     """
-    if not _is_plain_cpu(features):
+    bf16 = in_cpu_bf16(features)
+    if not (bf16 or _is_plain_cpu(features)):
         logits = functional.linear(features, weight).float()
         return functional.cross_entropy(logits, target, reduction="sum")
-    loss: Tensor = _ProjectedLoss.apply(features, weight, target)
+    with torch.autocast("cpu", enabled=False):
+        loss: Tensor = _ProjectedLoss.apply(features.float(), weight, target, bf16)
     return loss
 
 
@@ -59,6 +69,11 @@ def token_losses(features: Tensor, weight: Tensor, target: Tensor) -> Tensor:
     return torch.cat(
         [functional.cross_entropy(_product(x, weight), ids, reduction="none") for x, ids in parts]
     )
+
+
+def in_cpu_bf16(x: Tensor) -> bool:
+    mixed = x.device.type == "cpu" and torch.is_autocast_enabled("cpu")
+    return mixed and torch.get_autocast_dtype("cpu") == torch.bfloat16
 
 
 class _Linear(torch.autograd.Function):
@@ -78,35 +93,52 @@ class _ProjectedLoss(torch.autograd.Function):
     """The gradients are made in the forward pass, while each part's logits are at hand."""
 
     @staticmethod
-    def forward(context: Any, features: Tensor, weight: Tensor, target: Tensor) -> Tensor:
+    def forward(
+        context: Any, features: Tensor, weight: Tensor, target: Tensor, bf16: bool
+    ) -> Tensor:
         loss, to_weight = features.new_zeros(()), torch.empty_like(weight)
+        if bf16:
+            features, weight = _rounded(features), _rounded(weight)
         to_features: list[Tensor] = []
         rows = _rows_at_once(features, weight)
         for x, ids in zip(features.split(rows), target.split(rows), strict=True):
-            logits = _product(x, weight)
+            logits = _product(x, weight).float()
             gradient = torch.softmax(logits, 1, out=logits)
             right = torch.arange(len(ids)), ids
             # This caps a token's reported loss at 87 nats, and leaves its gradient exact.
-            loss -= gradient[right].clamp(min=torch.finfo(x.dtype).tiny).log().sum()
+            loss -= gradient[right].clamp(min=torch.finfo(logits.dtype).tiny).log().sum()
             gradient[right] -= 1
-            to_weight.addmm_(gradient.T, x, beta=1 if to_features else 0)
-            to_features.append(_product(gradient, weight.T))
+            gradient = gradient.to(x.dtype)
+            if x.dtype == to_weight.dtype:
+                to_weight.addmm_(gradient.T, x, beta=1 if to_features else 0)
+            else:  # the parts are summed in fp32
+                (to_weight.add_ if to_features else to_weight.copy_)(gradient.T @ x)
+            to_features.append(_product(gradient, weight.T).float())
         context.save_for_backward(torch.cat(to_features), to_weight)
         return loss
 
     @staticmethod
-    def backward(context: Any, scale: Tensor) -> tuple[Tensor, Tensor, None]:
+    def backward(context: Any, scale: Tensor) -> tuple[Tensor, Tensor, None, None]:
         to_features, to_weight = context.saved_tensors
         if scale == 1:
-            return to_features, to_weight, None
-        return to_features * scale, to_weight * scale, None
+            return to_features, to_weight, None, None
+        return to_features * scale, to_weight * scale, None, None
 
 
 def _product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    if not (_ONEDNN and _is_plain_cpu(x)):
+    if not _suits_onednn(x, weight):
         return functional.linear(x, weight, bias)
     output: Tensor = torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
     return output
+
+
+def _rounded(x: Tensor) -> Tensor:
+    """An operand of a bf16 product. The instructions, too, sum such operands in fp32."""
+    return x.bfloat16().float() if _EMULATES_BF16 else x.bfloat16()
+
+
+def _suits_onednn(x: Tensor, weight: Tensor) -> bool:
+    return _ONEDNN and _is_plain_cpu(x) and len(x) * weight.numel() >= SMALLEST_ONEDNN_PRODUCT
 
 
 def _is_plain_cpu(x: Tensor) -> bool:

@@ -12,6 +12,7 @@ from fairseq.tasks.denoising import DenoisingTask
 
 from fairseq_bart.model.architecture import Architecture, from_fairseq, to_fairseq
 from padless import UserError
+from padless.notices import warn
 
 # With stock names for the task, criterion and optimizer, stock fairseq loads the checkpoints.
 _ALWAYS = (
@@ -23,11 +24,18 @@ _ALWAYS = (
     "--ddp-backend=legacy_ddp",
     "--load-checkpoint-on-all-dp-ranks",
 )
+# Each with its least value.
+_LOSS_SCALING = {
+    "amp_init_scale": 1,
+    "amp_scale_window": 1,
+    "amp_batch_retries": 0,
+    "min_loss_scale": 0,
+}
 # Of fairseq's general options, these act inside a training step. The rest steer its data loading
 # and its loop, which do not run here.
 _INSIDE_A_STEP = {
-    *("clip_norm", "empty_cache_freq", "amp_init_scale", "amp_scale_window", "amp_batch_retries"),
-    *("min_loss_scale", "max_source_positions", "max_target_positions"),
+    *("clip_norm", "empty_cache_freq", "max_source_positions", "max_target_positions"),
+    *_LOSS_SCALING,
 }
 
 
@@ -46,6 +54,7 @@ def parse_options(
                 "runs the data, the noise, the schedule and the loop. See `train --help` for its "
                 "own flags. Options of the model, the optimizer and the criterion do pass."
             )
+        _check_loss_scaling(parsed, changed)
         from_fairseq(vars(parsed), "--fairseq")
         if getattr(parsed, "quant_noise_pq", 0):
             raise UserError(
@@ -59,6 +68,15 @@ def parse_options(
                     f"{heads} heads. Set --encoder-attention-heads and --decoder-attention-heads."
                 )
     return parsed
+
+
+def _check_loss_scaling(parsed: argparse.Namespace, changed: set[str]) -> None:
+    for name in sorted(changed & _LOSS_SCALING.keys()):
+        option = f"--fairseq: --{name.replace('_', '-')}"
+        if getattr(parsed, name) < _LOSS_SCALING[name]:
+            raise UserError(f"{option} must be {_LOSS_SCALING[name]} or more.")
+        if not parsed.amp:  # not an error, as a run may resume on another device
+            warn(f"{option} acts only with --precision fp16.")
 
 
 def _parse(arguments: list[str]) -> argparse.Namespace:

@@ -24,6 +24,7 @@ from padless.training.learner import Update
 
 # fairseq runs its dummy batch in place of an empty one, and ignores the gradient.
 _NO_BATCH: tuple[object] = ({},)
+_SCALE_WINDOW = 2000
 
 
 class UnpaddedCrossEntropy(FairseqCriterion):  # type: ignore[misc]
@@ -68,6 +69,8 @@ class SteppedTrainer(Trainer):  # type: ignore[misc]
     def step(self, batches: list[Batch], lr: float) -> Update:
         """A rank that has no rows left gives no batches, and still joins the others."""
         self.optimizer.set_lr(lr)
+        # 0.12.2 counts retries over the whole run, and gives up on a batch when they are spent.
+        self._amp_retries = 0
         try:
             with _without_amp_warnings():
                 update: Update | None = self.train_step(batches or _NO_BATCH, raise_oom=True)
@@ -81,6 +84,8 @@ class SteppedTrainer(Trainer):  # type: ignore[misc]
         self.get_model().load_state_dict(state["model"])
         self.optimizer.load_state_dict(state["last_optimizer_state"])
         self.set_num_updates(state["optimizer_history"][-1]["num_updates"])
+        if self.cfg.common.amp and (scaler := state["extra_state"].get("loss_scaler")):
+            self.optimizer.scaler.load_state_dict(scaler)
 
     def save_checkpoint(self, filename: str, extra_state: dict[str, object]) -> None:
         # After any error, fairseq would leave a crash.pt in the working directory.
@@ -89,6 +94,8 @@ class SteppedTrainer(Trainer):  # type: ignore[misc]
         self.consolidate_optimizer()
         state = utils.move_to_cpu(self.state_dict())
         state["extra_state"].update(extra_state)
+        if self.cfg.common.amp:
+            state["extra_state"]["loss_scaler"] = self.optimizer.scaler.state_dict()
         # fairseq's own writer answers a failed write by adding a second copy to the broken file.
         if self.should_save_checkpoint_on_current_rank:
             torch.save(state, filename)
@@ -116,6 +123,12 @@ class SteppedTrainer(Trainer):  # type: ignore[misc]
             )
         if self.cfg.common.amp:
             self._optimizer.step = self._step_at_loss_scale
+            # 0.12.2 starts from --fp16-init-scale, and takes --amp-init-scale for the window.
+            self._optimizer._grad_scaler = torch.amp.GradScaler(
+                self.device.type,
+                init_scale=self.cfg.common.amp_init_scale,
+                growth_interval=self.cfg.common.amp_scale_window or _SCALE_WINDOW,
+            )
 
     def _clip(self, limit: float, aggregate_norm_fn: None = None) -> torch.Tensor:
         """Beside any GPU, fairseq's own clipping asks for apex at each step, and fails on a CPU."""

@@ -3,9 +3,13 @@
 from padless.cli.command import new_app, run_app
 
 app = new_app("fairseq-bart", "Pre-train BART from raw text, and save it for transformers.")
-for verb in ("train", "prepare", "noise", "evaluate", "fill", "export"):
-    module = {"train": "train", "prepare": "corpus", "noise": "corpus"}.get(verb, "inference")
-    app.command(f"fairseq_bart.cli.{module}:{verb}", name=verb)
+for module, verbs in {
+    "train": ["train"],
+    "corpus": ["prepare", "noise", "cache"],
+    "inference": ["evaluate", "fill", "export"],
+}.items():
+    for verb in verbs:
+        app.command(f"fairseq_bart.cli.{module}:{verb}", name=verb)
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""The verbs that need no model: `prepare` and `noise`."""
+"""The verbs that need no model: `prepare`, `noise` and `cache`."""
 
 import gc
 from dataclasses import asdict
@@ -124,3 +124,32 @@ def noise(
     for sample in shown:
         print(printable(f"before: {sample['before']}\nafter:  {sample['after']}\n"))
     print(f"{share:.1%} of {tokens:,} tokens are masked, in {len(measured):,} samples.")
+
+
+def cache(
+    *,
+    prune: Annotated[float | None, Parameter(validator=validators.Number(gte=0))] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """List the prepared text that `train` keeps for reuse, and its size.
+
+    Parameters
+    ----------
+    prune
+        First remove what no command has opened for this many days. 0 removes all.
+    """
+    from fairseq_bart.corpus import cache as cached
+
+    removed = [] if prune is None else cached.prune(prune)
+    entries, folder = cached.list_entries(), cached.cache_folder()
+    if as_json:
+        total = sum(entry.bytes for entry in entries)
+        listed = {"corpora": list(map(asdict, entries)), "removed": list(map(asdict, removed))}
+        print_json({"folder": folder, "bytes": total, **listed})
+        return
+    for entry in entries:
+        size = f"{entry.bytes / 1e6:>10,.1f} MB"
+        print(f"{entry.folder.name} {size}  used {entry.unused_days:.1f} days ago")
+    if prune is not None:
+        print(f"Removed {cached.describe_size(removed)}.")
+    print(printable(f"{folder} holds {cached.describe_size(entries)}."))

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import shutil
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
@@ -12,6 +11,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from fairseq_bart.corpus.bpe import train_vocabulary
+from fairseq_bart.corpus.cache import LOCK, describe_size, folder_for, list_entries, mark_used
 from fairseq_bart.corpus.dataset import map_split, token_type
 from fairseq_bart.corpus.encoding import Encoder, encode_lines
 from fairseq_bart.corpus.options import CorpusOptions
@@ -35,7 +35,6 @@ from fairseq_bart.corpus.vocabulary import Vocabulary
 from padless import UserError
 from padless.notices import note, warn
 
-_LOCK = ".lock"
 # BPE training keeps every distinct word in memory, and in Chinese that is every clause.
 _BPE_SAMPLE_BYTES = 30_000_000
 
@@ -62,7 +61,7 @@ def prepare(recipe: Recipe, out: Path | None = None, overwrite: bool = False) ->
         raise UserError("--valid-fraction and --test-fraction leave nothing to train on.")
     files = _files(recipe)
     key = _key(recipe, files)
-    folder = out or cache_folder() / key[:20]
+    folder = out or folder_for(key)
     try:
         if out and out.exists() and any(out.iterdir()) and not _is_ours(out):
             raise UserError(f"{out} is not empty, and `prepare` did not make it. Choose another.")
@@ -76,6 +75,7 @@ def prepare(recipe: Recipe, out: Path | None = None, overwrite: bool = False) ->
                 and _is_whole(folder, manifest)
             ):
                 note(f"Already prepared in {folder}")
+                mark_used(folder)
                 vocabulary = recipe.vocabulary
             elif manifest and manifest.get("key", key) != key and not overwrite:
                 raise UserError(
@@ -84,15 +84,14 @@ def prepare(recipe: Recipe, out: Path | None = None, overwrite: bool = False) ->
                 )
             else:
                 vocabulary, manifest = _build(recipe, files, folder, key)
+                if not out:
+                    size = describe_size(list_entries())
+                    note(f"The cache holds {size}. `fairseq-bart cache` lists and prunes it.")
     except OSError as error:
         raise UserError(f"Cannot write the prepared text to {folder}: {error}") from error
     for warning in manifest["warnings"]:
         warn(warning)
     return from_manifest(folder, manifest, None if isinstance(vocabulary, int) else vocabulary)
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "padless", "bart")
 
 
 def _files(recipe: Recipe) -> dict[str, list[Path]]:
@@ -208,7 +207,7 @@ def _key(recipe: Recipe, files: dict[str, list[Path]]) -> str:
 
 
 def _locked(folder: Path) -> AbstractContextManager[object]:
-    lock = FileLock(folder / _LOCK)
+    lock = FileLock(folder / LOCK)
     try:
         return lock.acquire(timeout=0)
     except Timeout:
@@ -218,7 +217,7 @@ def _locked(folder: Path) -> AbstractContextManager[object]:
 
 def _is_ours(folder: Path) -> bool:
     names = {path.name for path in folder.iterdir()}
-    return names == {_LOCK} or bool(names & {MANIFEST, UNFINISHED})
+    return names == {LOCK} or bool(names & {MANIFEST, UNFINISHED})
 
 
 def _is_whole(folder: Path, manifest: Manifest) -> bool:

@@ -49,14 +49,14 @@ def plan(
     examples
         The number of training rows, in place of DATA.
     """
-    from hf_trainer.plan import describe_plan, make_plan
+    from hf_trainer.plan import make_plan, print_plan
 
     settings, configured = load_settings(Settings, flags, config)
     result = make_plan(settings, data or (configured if examples is None else None), examples)
     if as_json:
         print_json(result)
     else:
-        print(describe_plan(result))
+        print_plan(result)
 
 
 @app.command

@@ -7,7 +7,7 @@ from hf_trainer.settings import LONG_SECONDS, Settings
 from padless.classify.api import read_splits
 from padless.devices.request import read_request
 from padless.errors import UserError
-from padless.notices import note
+from padless.notices import note, printable
 from padless.schedule import Schedule
 from padless.settings import PADDINGS
 
@@ -32,7 +32,7 @@ def make_plan(settings: Settings, data: str | None, examples: int | None) -> dic
             "seconds": None,
         }
 
-    from hf_trainer.recipe.forecast import forecast
+    from hf_trainer.forecast import forecast
 
     splits = read_splits(settings, data)
     settings, seconds = forecast(settings, splits, devices, began)
@@ -51,7 +51,10 @@ def _arithmetic(schedule: Schedule) -> dict[str, Any]:
     }
 
 
-def describe_plan(plan: dict[str, Any]) -> str:
+def print_plan(plan: dict[str, Any]) -> None:
+    from rich.console import Console
+    from rich.table import Column, Table
+
     from padless.report.wording import duration
 
     lines = [*plan["arithmetic"], "", f"This run makes {plan['steps']:,} updates."]
@@ -66,13 +69,15 @@ def describe_plan(plan: dict[str, Any]) -> str:
             f"{plan['tokens']:,} tokens an epoch, {plan['tokens'] / plan['examples']:.1f} a row. "
             f"{plan['truncated']:.1%} of rows are cut at {plan['max_length']} (--max-length).",
             "",
-            "--padding  wasted  work",
         ]
-        lines += [
-            f"{name:<9}  {share:6.1%}  {1 / (1 - share):.2f} x"
-            for name, share in plan["padding"].items()
-        ]
-    return "\n".join(lines)
+        table = Table(
+            "--padding", Column("wasted", justify="right"), "work", box=None, pad_edge=False
+        )
+        for name, share in plan["padding"].items():
+            table.add_row(name, f"{share:.1%}", f"{1 / (1 - share):.2f} x")
+    print(printable("\n".join(lines)))
+    if "padding" in plan:
+        Console().print(table)
 
 
 def _tokens(settings: Settings, train: "Examples", schedule: Schedule) -> dict[str, Any]:

@@ -148,3 +148,10 @@ def test_the_hub_is_not_asked_to_convert_weights(download, monkeypatch):
     monkeypatch.delenv(variable, raising=False)
     load_classifier(str(download))
     assert os.environ[variable] == "1"
+
+
+def test_saved_weights_are_as_readable_as_the_rest_of_the_run(tmp_path, data):
+    model, run = with_bert_vocabulary(tmp_path / "model", "bert"), tmp_path / "run"
+    Classifier(model, max_steps=1, out=run).train(data)
+    modes = {path.stat().st_mode for path in (run / "best_model").iterdir()}
+    assert modes == {(run / "run.json").stat().st_mode}

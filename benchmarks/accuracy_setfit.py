@@ -1,4 +1,4 @@
-"""SetFit's side of `accuracy.py`: TRAIN.csv TEST.csv MODEL OUT. It runs in an environment of its own.
+"""SetFit's side of `accuracy.py`: TRAIN.csv TEST.csv MODEL OUT. It has its own environment.
 
 It draws 20 pairs of each kind for a row, as SetFit's paper does, up to 500 updates of 16 pairs.
 SetFit's own default takes every pair: 36,000 updates for 770 rows.

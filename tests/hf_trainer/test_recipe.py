@@ -102,7 +102,7 @@ def test_the_added_layer_gives_the_mean_of_the_real_tokens(family):
 def test_few_rows_all_train_and_each_score_names_its_model(auto):
     record = read_record(auto.run)
     assert (record.data["train"].rows, "valid" in record.data) == (150, False)
-    assert auto.best_step == auto.steps >= 60
+    assert auto.best_step == auto.steps >= 40
     assert min(auto.metrics[split]["accuracy"] for split in ("valid", "test")) > 0.9
     assert "frozen encoder" in auto.scored["valid"] and "cross-validation" in auto.scored["valid"]
     assert "saved model" in auto.scored["test"]

@@ -6,6 +6,7 @@ from typing import Any
 
 from hf_trainer.recipe.speed import Speed
 from hf_trainer.settings import LORA_LR, Settings
+from padless.classify.settings import FEW_ROWS
 from padless.data.splits import Splits
 from padless.schedule import Schedule
 
@@ -13,10 +14,10 @@ Plan = dict[str, Any]
 """The settings that the recipe chose. Given as flags, they repeat the run."""
 
 _BASE_SIZE = 12 * 768
-_SMALL_LR, _BASE_LR, _PAIR_LR = 1e-4, 3e-5, 5e-5
+_BASE_LR, _PAIR_LR, _SMALL_LR = 2e-5, 5e-5, 5e-5
 # A base-size encoder makes 2 epochs, so that with the frozen pass it takes no longer than the plain
 # recipe. A small one can afford more. Pairs gain little from the frozen head, and keep all 3.
-_BASE_EPOCHS, _EPOCHS, _FEWEST_UPDATES = 2, 3, 60
+_BASE_EPOCHS, _EPOCHS, _FEWEST_UPDATES = 2, 3, 40
 _MOST_EPOCHS, _MOST_UPDATES = 20, 300
 """With time to spare, it stops at the later of these two."""
 _FEWEST_TIMED_UPDATES = 10
@@ -33,6 +34,8 @@ def untimed_plan(settings: Settings, splits: Splits, config: Any, devices: int) 
     size = getattr(config, "num_hidden_layers", 12) * getattr(config, "hidden_size", 768)
     small = size < _BASE_SIZE * 0.75
     lr = _PAIR_LR if pairs else _SMALL_LR if small else _BASE_LR
+    if rows >= FEW_ROWS and not pairs:  # with few rows, a higher rate only memorises them
+        lr *= 2
     plan: Plan = {"lr": LORA_LR if settings.lora_rank else lr}
     plan["batch_size"] = 32 if small and rows >= 5000 and not pairs else 16
     plan["frozen_rows"] = min(rows, max(_FEWEST_ROWS, rows // 20) if pairs else _FROZEN_ROWS)
@@ -90,11 +93,10 @@ class Budget:
         if affordable < min(rows, max(_FEWEST_ROWS, 2 * self.splits.schema.outputs)):
             return None
         # A frozen row costs a third of a trained one and teaches more, until there are many.
-        wanted = min(rows, _TIMED_FROZEN_ROWS)
+        wanted = min(1000 * max(self.splits.schema.outputs, 2), _TIMED_FROZEN_ROWS)
         if self.splits.schema.pairs:
-            wanted = min(rows, max(_FEWEST_ROWS, affordable // 20))
-        elif wanted > 0.9 * affordable:
-            wanted = int(affordable * (0.9 if affordable < 2000 else 0.6))
+            wanted = max(_FEWEST_ROWS, affordable // 20)
+        wanted = min(wanted, rows, affordable)
         plan = {"frozen_rows": _bounded(wanted, self.splits), "eval_rows": eval_rows}
         return _unless_given(settings, plan)
 

@@ -66,7 +66,8 @@ class FrozenHeadLearner(EncoderLearner):
 
         def held_out_logits(held: Mask) -> Scores:
             weight, bias = fit(~held)
-            return np.asarray(vectors[held] @ weight.T + bias) * self.model.scale + self.model.shift
+            logits = vectors[held] @ weight.T + bias
+            return np.asarray(logits * self.model.scale + self.model.shift)
 
         # The first rank's head goes to all: another machine's could differ by rounding.
         weight, bias = (self.world.total(part * (not self.world.rank)) for part in fit(slice(None)))

@@ -27,8 +27,8 @@ from padless.runs.experiment import Experiment
 from padless.runs.folder import claim
 from padless.runs.record import TrainResult
 
-# The plan aims a little short of --time, and fine-tuning stops if it would run well over.
-_AIM, _LIMIT = 0.98, 1.07
+# Fine-tuning stops early if the run would take this many times --time.
+_LIMIT = 1.07
 # Python starts before the clock does, and ends after it.
 _UNSEEN_SECONDS = 1.5
 
@@ -79,7 +79,7 @@ class Recipe:
 
     @cached_property
     def baseline(self) -> TfidfScores:
-        seconds = min(tfidf.SECONDS, (self.request.seconds or np.inf) / 10)
+        seconds = min(tfidf.SECONDS, (self.request.seconds or np.inf) / 15)
         return score_tfidf(self.splits, self.request.seed, seconds)
 
     def _begin(self) -> tuple[Experiment, FrozenHeadLearner]:
@@ -162,7 +162,7 @@ class Recipe:
 
     def _left(self) -> float:
         assert self.request.seconds
-        return _AIM * self.request.seconds - self._spent()
+        return self.request.seconds - self._spent()
 
 
 def _seconds(budget: Budget, experiment: Experiment) -> float:

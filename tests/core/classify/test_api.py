@@ -78,6 +78,17 @@ def test_predict_writes_every_row_with_its_own_cells(toy, command, tmp_path):
     assert [(row[0], row[2]) for row in rows[1:]] == [("007", "good"), ("008", ""), ("009", "bad")]
 
 
+def test_predict_joins_columns_and_keeps_phone_numbers_exact_on_request(toy, command, tmp_path):
+    file, out = tmp_path / "in.csv", tmp_path / "out.csv"
+    file.write_text("phone,title,body\n+44 20 7946 0000,so lovely,\n+44 20 7946 0001,,so awful\n")
+    for flags, mark in (([], "'"), (["--exact"], "")):
+        arguments = toy.run, file, "--text-column", "title,body", "--out", out, *flags
+        assert ("in front of 2 cells" in command("predict", *arguments)[2]) == bool(mark)
+        rows = list(csv.reader(out.read_text("utf-8-sig").splitlines()))[1:]
+        assert [row[0] for row in rows] == [f"{mark}+44 20 7946 000{n}" for n in (0, 1)]
+        assert [row[3] for row in rows] == ["good", "bad"]
+
+
 def test_predict_streams_standard_input_as_one_json_object(toy, command, monkeypatch):
     lines = "so lovely\nso awful\n" * 1500
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(lines.encode())))

@@ -86,6 +86,7 @@ def add_verbs(app: App, kind: type[BaseClassifier]) -> None:
         text: Texts = None,
         text_pair: Texts = None,
         out: Path | None = None,
+        exact: bool = False,
         reading: Reading = None,
         device: DeviceFlag = "auto",
         precision: PrecisionFlag = "auto",
@@ -101,13 +102,16 @@ def add_verbs(app: App, kind: type[BaseClassifier]) -> None:
             For a model of pairs: the second text of each.
         out
             Write every row with its prediction to a .csv, .tsv, .jsonl or .xlsx file.
+        exact
+            In CSV and TSV, put no apostrophe before cells that a spreadsheet would run as formulas.
         """
         if text is not None and data is not None:
             raise UserError(f"Give either {data} or --text, not both. Quote a text with spaces.")
         if text is None and data is None and sys.stdin.isatty():
             raise UserError("Nothing to predict. Give a file or --text, or pipe lines in.")
         classifier = kind.load(run, device=device, precision=precision)
-        _predict(classifier, data or "-", text, text_pair, reading or ReadOptions(), out, as_json)
+        options = reading or ReadOptions()
+        _predict(classifier, data or "-", text, text_pair, options, out, exact, as_json)
 
     @app.command
     def serve(
@@ -149,6 +153,7 @@ def _predict(
     pairs: list[str] | None,
     reading: ReadOptions,
     out: Path | None,
+    exact: bool,
     as_json: bool,
 ) -> None:
     from padless.classify.predicting import added_columns, predict_chunks
@@ -169,7 +174,7 @@ def _predict(
             given = {"text": texts} | ({"text_pair": pairs} if pairs else {})
             cells = [list(row) for row in zip(*given.values(), strict=True)]
             columns, parts = list(given), [(Chunk(cells, texts, pairs), found)]
-        output = stack.enter_context(open_output(out, columns, added)) if out else None
+        output = stack.enter_context(open_output(out, columns, added, exact=exact)) if out else None
         for chunk, found in parts:
             if output:
                 output.write(chunk.rows, [[getattr(one, name) for name in added] for one in found])

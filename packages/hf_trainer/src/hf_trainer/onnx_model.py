@@ -11,6 +11,8 @@ from padless.errors import UserError
 
 GRAPH = "model.onnx"
 INT8_MARK = "padless.int8"
+FIXED = "fixed"
+"""The mark's value where activations have a fixed scale."""
 
 
 def load_onnx_scorer(folder: Path) -> EncoderScorer:
@@ -30,6 +32,10 @@ def load_onnx_scorer(folder: Path) -> EncoderScorer:
         logits: Scores = session.run(["logits"], {name: batch[name] for name in names})[0]
         return logits
 
-    # int8 scales activations by the largest in the call. One row a call keeps rows independent.
-    int8 = INT8_MARK in session.get_modelmeta().custom_metadata_map
-    return EncoderScorer(forward, load_tokenizer(str(folder)), 1 if int8 else CPU_TOKENS, pads=True)
+    # A row's answer must not depend on the others. Dynamic int8 scales activations by the largest
+    # in the call, so it takes one row a call. With fixed scales, padding would still change the
+    # order of sums, and rounding to eight bits magnifies that.
+    int8 = session.get_modelmeta().custom_metadata_map.get(INT8_MARK)
+    tokens = CPU_TOKENS if int8 in (None, FIXED) else 1
+    tokenizer = load_tokenizer(str(folder))
+    return EncoderScorer(forward, tokenizer, tokens, pads=True, equal_lengths=int8 is not None)

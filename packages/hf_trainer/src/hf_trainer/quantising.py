@@ -11,10 +11,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hf_trainer.onnx_model import INT8_MARK
+from hf_trainer.onnx_model import FIXED, INT8_MARK
 
 
 @torch.no_grad()
@@ -61,7 +62,6 @@ def save_quantised(program: Any, path: Path) -> None:
     import onnx
     from onnxruntime.quantization import QuantType, quantize_dynamic
 
-    program.model.metadata_props[INT8_MARK] = "dynamic"
     with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
         full = Path(scratch) / path.name
         program.save(full, external_data=True)
@@ -78,3 +78,39 @@ def save_quantised(program: Any, path: Path) -> None:
             reduce_range=True,
             weight_type=QuantType.QInt8,
         )
+    model = onnx.load(path)
+    model.metadata_props.add(key=INT8_MARK, value=FIXED if _fix_scales(model.graph) else "dynamic")
+    onnx.save(model, path)
+
+
+def _fix_scales(graph: Any) -> bool:
+    """Give the inputs of products a fixed scale, if all are levelled and so lie in [-1, 1].
+
+    The quantiser would search each input for its range, which costs a pass over it and makes a
+    row's answer depend on the other rows in the call.
+    """
+    from onnx import TensorProto, helper, numpy_helper
+
+    products = [node for node in graph.node if node.op_type == "MatMulInteger"]
+    if not all("levelled_weight" in node.input[1] for node in products):
+        return False
+    graph.initializer.append(numpy_helper.from_array(np.array(1 / 127, np.float32), "int8_step"))
+    graph.initializer.append(numpy_helper.from_array(np.array(128, np.uint8), "int8_zero"))
+    renamed: dict[str, str] = {}
+    for node in graph.node:
+        node.input[:] = [renamed.get(name, name) for name in node.input]
+        if node.op_type == "DynamicQuantizeLinear":
+            integers, scale, zero = node.output
+            renamed |= {scale: "int8_scale", zero: "int8_zero"}
+            inputs = [node.input[0], "int8_step", "int8_zero"]
+            node.CopyFrom(helper.make_node("QuantizeLinear", inputs, [integers], node.name))
+    # The step again, in a form that is not constant. ONNX Runtime 1.32 would fold a constant into
+    # the weights' scales, and then no longer fuse a product with its scaling.
+    hidden = [
+        helper.make_node("Size", ["input_ids"], ["int8_size"]),
+        helper.make_node("Cast", ["int8_size"], ["int8_float"], to=TensorProto.FLOAT),
+        helper.make_node("Clip", ["int8_float", "int8_step", "int8_step"], ["int8_scale"]),
+    ]
+    for node in reversed(hidden):
+        graph.node.insert(0, node)
+    return True

@@ -24,25 +24,30 @@ class EncoderScorer:
     tokens_per_pass: int
     pads: bool
     """Whether `forward` computes on padding."""
+    equal_lengths: bool = False
+    """Whether only rows of one length may share a padded pass."""
 
     def logits(self, texts: Sequence[str], text_pairs: Sequence[str] | None = None) -> Scores:
         encoded = encode(self.tokenizer, texts, text_pairs)
         order = np.argsort(-encoded.lengths, kind="stable")
         if self.pads:
-            passes = _of_like_length(order, encoded.lengths, self.tokens_per_pass)
+            shortest = 1 if self.equal_lengths else 0.9
+            passes = _of_like_length(order, encoded.lengths, self.tokens_per_pass, shortest)
         else:
             passes = list(split_by_tokens(order, encoded.lengths[order], self.tokens_per_pass))
         scores = np.concatenate([self.forward(encoded.batch(rows)) for rows in passes])
         return np.asarray(scores[order.argsort()])
 
 
-def _of_like_length(order: Indexes, lengths: Indexes, budget: int) -> list[Indexes]:
-    """Passes over rows sorted longest first, in which no row is over a tenth padding."""
+def _of_like_length(
+    order: Indexes, lengths: Indexes, budget: int, shortest: float
+) -> list[Indexes]:
+    """Passes over rows sorted longest first, in which each row fills the share `shortest`."""
     passes = []
     while len(order):
         width = lengths[order[0]]
         rows = order[: max(1, budget // width)]
-        passes.append(rows[lengths[rows] >= 0.9 * width])
+        passes.append(rows[lengths[rows] >= shortest * width])
         order = order[len(passes[-1]) :]
     return passes
 

@@ -1,13 +1,16 @@
 """What a CUDA graph records, run directly on a CPU. test_cuda.py records and replays it."""
 
 import copy
+from functools import partial
+from types import SimpleNamespace
 
 import pytest
 import torch
 
 from hf_trainer import unpad
-from hf_trainer.graphs import FixedPass, Pass, flat_size
+from hf_trainer.graphs import FixedPass, Graphs, Pass, flat_size
 from hf_trainer.unpadding import device_inputs, kernels, packing
+from learners import open_learner, weights_of
 from tiny_encoders import (
     FLASH_FAMILIES,
     assert_same_training_step,
@@ -50,6 +53,40 @@ def test_filler_tokens_change_neither_loss_nor_gradients(family, monkeypatch):
     for found, weight in zip(fast.parameters(), stock.parameters(), strict=True):
         torch.testing.assert_close(found.grad / 8, weight.grad, atol=1e-5, rtol=0)
     assert calls[::3] == [256, 256, 128, 256]
+
+
+class Unrecorded(Graphs):
+    """Each replay computes afresh."""
+
+    def __init__(self, fixed, most_tokens):
+        self.fixed, self.graphs, self.largest = (
+            fixed,
+            {},
+            flat_size(most_tokens, len(fixed.targets)),
+        )
+
+    def _record(self, size, adds):
+        self.graphs[size, adds] = SimpleNamespace(replay=partial(self.fixed.compute, size, adds))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"batch_size": 8, "grad_accum": 2}, {"lora_rank": 2}, {"tokens_per_pass": 165}],
+    ids=str,
+)
+def test_a_learner_makes_the_same_updates_through_fixed_passes(encoder, settings, monkeypatch):
+    plain_flash(monkeypatch)
+    monkeypatch.setattr("hf_trainer.learner.Graphs", Unrecorded)
+    found = {}
+    for graphs in ("on", "off"):
+        with open_learner(encoder, cuda_graphs=graphs, dropout=0, **settings) as learner:
+            for group in learner.optimizer.param_groups:
+                group["eps"] = 1e-5  # or Adam magnifies the rounding of gradients near zero
+            # The fifth is an epoch's short last update.
+            losses = [learner.update(step, 1e-3).loss for step in range(1, 8)]
+            found[graphs] = (torch.tensor(losses), weights_of(learner))
+            assert bool(learner.graphs) == (graphs == "on")
+    torch.testing.assert_close(found["on"], found["off"], atol=1e-5, rtol=0)
 
 
 def test_a_few_sizes_serve_every_pass_with_little_filler():

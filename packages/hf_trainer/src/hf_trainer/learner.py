@@ -85,11 +85,9 @@ class EncoderLearner:
         self._dtype = DTYPES[experiment.placement.precision]
         self._longest = int(self.encoded.lengths.max())
         self._ahead: dict[int, list[Pass]] = {}
-        self._uses_graphs = (settings.cuda_graphs, padding, world.size) == (
-            "on",
-            "none",
-            1,
-        ) and flash_suits(network, device, self._dtype)
+        possible = padding == "none" and world.size == 1
+        wanted = settings.cuda_graphs == "on"
+        self._uses_graphs = wanted and possible and flash_suits(network, device, self._dtype)
         self.graphs: Graphs | None = None
 
     def update(self, step: int, lr: float) -> Update:

@@ -7,14 +7,20 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hf_trainer.unpadding.processor import emulates_bf16, uses_onednn
 from padless.allocator import limit_kernel_cache
+from padless.devices.hardware import probe_cpu
+from padless.devices.processor import SMALLEST_ONEDNN_PRODUCT, describe_processor, prefers_onednn
 
 limit_kernel_cache()
 
-_ONEDNN, _EMULATES_BF16 = uses_onednn(), emulates_bf16()
-# Below this many multiplications, setting oneDNN up for a new shape costs more than it saves.
-_SMALLEST_PRODUCT = 2**24
+_ONEDNN = (
+    torch.backends.mkldnn.is_available()
+    and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+    and prefers_onednn(describe_processor(), torch.backends.cpu.get_cpu_capability())
+)
+_SMALLEST_PRODUCT = SMALLEST_ONEDNN_PRODUCT
+# Without the instructions, torch's bf16 products are slower than its fp32 ones.
+_EMULATES_BF16 = probe_cpu().bf16 is False
 # Where launching a kernel costs more than copying weights side by side.
 _JOINS_PRODUCTS = ("cuda",)
 

@@ -1,6 +1,7 @@
 """What no package may lose, whatever happens to its real process.
 
-Each package's `test_faults.py` subclasses `Faults` and supplies a `subject`.
+Each package's `test_faults.py` subclasses `Faults` and supplies a `subject`. Another way of
+training in the same package subclasses `RandomKills` alone.
 """
 
 import json
@@ -95,7 +96,7 @@ def kill_after(seconds, arguments, run):
 
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="signals, and limits on another process")
-class Faults:
+class RandomKills:
     @pytest.fixture(scope="class")
     @classmethod
     def arguments(cls, subject):
@@ -112,6 +113,22 @@ class Faults:
             job.ends_with(0)
         return run, recorded_at(run) - began
 
+    def test_kill_9_at_random_loses_nothing(self, subject, arguments, timed, tmp_path, request):
+        undisturbed, seconds = timed
+        landed, runs, kills = Counter(), 0, request.config.getoption("--kills")
+        while landed.total() < kills:
+            run, runs = tmp_path / str(runs), runs + 1
+            while landed.total() < kills:
+                if not kill_after(random.uniform(0, seconds), arguments(run), run):
+                    break
+                landed[moment(run)] += 1
+            else:
+                run_job(*arguments(run))
+            assert outcome(subject, run) == outcome(subject, undisturbed), landed
+        print(f"{landed.total()} kills in {runs} runs: {dict(landed)}")
+
+
+class Faults(RandomKills):
     @pytest.fixture(scope="class")
     @classmethod
     def undisturbed(cls, timed):
@@ -154,20 +171,6 @@ class Faults:
                 assert "is damaged" not in job.ends_with(-signal.SIGKILL)
         step, errors = saved_step(run), assert_resumes_exactly(run)
         assert f"from step {step} of" in errors and "memory may have run out" in errors
-
-    def test_nor_does_kill_9_at_random(self, subject, arguments, timed, tmp_path, request):
-        undisturbed, seconds = timed
-        landed, runs, kills = Counter(), 0, request.config.getoption("--kills")
-        while landed.total() < kills:
-            run, runs = tmp_path / str(runs), runs + 1
-            while landed.total() < kills:
-                if not kill_after(random.uniform(0, seconds), arguments(run), run):
-                    break
-                landed[moment(run)] += 1
-            else:
-                run_job(*arguments(run))
-            assert outcome(subject, run) == outcome(subject, undisturbed), landed
-        print(f"{landed.total()} kills in {runs} runs: {dict(landed)}")
 
     def test_ctrl_c_and_sigterm_save_and_say_how_to_go_on(
         self, arguments, run, epoch, assert_resumes_exactly

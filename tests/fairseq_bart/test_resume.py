@@ -155,3 +155,28 @@ def test_a_run_of_release_0_1_opens_fills_and_resumes(cli, tmp_path, monkeypatch
     assert "from step 4 " in resumed.err and resumed.json["steps"] == 6
     assert history(Path("run"))[: len(before)] == before
     assert resumed.json["metrics"]["valid"]["loss"] < scored["metrics"]["loss"]
+
+
+def test_a_lost_best_model_is_restored(cli, flags, undisturbed, tmp_path):
+    run = shutil.copytree(undisturbed, tmp_path / "run")
+    shutil.rmtree(run / "best_model")
+    cli("train", *flags, "--out", run)
+    assert_identical(run, undisturbed)
+
+
+def test_a_run_goes_on_with_the_hub_commit_that_it_began_with(
+    cli, prepared, undisturbed, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    repository, run = tmp_path / "models--owner--tiny", tmp_path / "run"
+    (repository / "refs").mkdir(parents=True)
+    for steps, commit in enumerate(["a" * 40, "b" * 40], 1):
+        copy = shutil.copytree(undisturbed / "best_model", repository / "snapshots" / commit)
+        (repository / "refs/main").write_text(commit)
+        if steps == 2:
+            (copy / "model.safetensors").write_bytes(b"another model")
+        settings = ["--model", "owner/tiny", "--max-length", 32, "--max-steps", steps]
+        cli("train", prepared.folder, *settings, "--device", "cpu", "--out", run)
+    assert json.loads((run / "run.json").read_text())["model_revision"] == "a" * 40
+    assert saved_step(run) == 2

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from faults import Faults, Subject
+from faults import Faults, RandomKills, Subject
 
 
 def checkpoint_weights(folder):
@@ -20,3 +20,16 @@ class TestFaults(Faults):
             lambda run: ["predict", run, data, "--json"],
             checkpoint_weights,
         )
+
+
+class TestAutomaticRecipe(RandomKills):
+    @pytest.fixture(scope="class")
+    @classmethod
+    def subject(cls, encoder, data):
+        arguments = [data, "--model", encoder, "--device", "cpu"]
+        return Subject("hf_trainer", arguments, [], None, checkpoint_weights)
+
+    @pytest.fixture(scope="class")
+    @classmethod
+    def arguments(cls, subject):
+        return lambda run: [*subject.arguments, "--save-every", 4, "--out", run]

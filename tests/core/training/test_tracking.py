@@ -1,5 +1,9 @@
+import pytest
 import swanlab
+from pydantic import TypeAdapter, ValidationError
+from swanlab.sdk.internal.pkg.constraints import ProjectName
 
+from padless import UserError
 from toy import Toy, reviews
 
 
@@ -19,3 +23,12 @@ def test_a_trackers_failure_is_reported_once_and_training_goes_on(tmp_path, monk
     result = Toy(out=tmp_path, tracker="swanlab").train(reviews(40))
     assert result.steps == 9
     assert capsys.readouterr().err.count("SwanLab failed (gone)") == 1
+
+
+@pytest.mark.parametrize("project", ["情感分析", "my project", "a/b", "x" * 101])
+def test_a_project_that_swanlab_would_refuse_is_refused_before_training(project):
+    with pytest.raises(ValidationError):
+        TypeAdapter(ProjectName).validate_python(project)
+    with pytest.raises(UserError, match=r"(?s)project.*ASCII letters"):
+        Toy(tracker="swanlab", project=project)
+    Toy(project=project), Toy(tracker="swanlab", project="a-1_b+c.d", name="情感分析")

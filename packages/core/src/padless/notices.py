@@ -8,11 +8,15 @@ import logging
 import os
 import re
 import sys
-from collections.abc import Iterator, Mapping
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TextIO
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_FIRST_WAIT_SECONDS, _NEXT_WAIT_SECONDS = 4.0, 10.0
+_waits: list[threading.Event] = []
 
 
 class _StandardError(logging.Handler):
@@ -67,6 +71,37 @@ def silenced() -> Iterator[None]:
         yield
     finally:
         logger.setLevel(level)
+
+
+@contextmanager
+def waiting(what: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
+    """Say what goes on if it lasts, and how many rows were counted. Quick work says nothing.
+
+    A thread speaks, since much of the work is one call of a library. Of nested waits, the inner.
+    """
+    over, began, done = threading.Event(), time.monotonic(), 0
+
+    def advance(rows: int) -> None:
+        nonlocal done
+        done += rows
+
+    def speak() -> None:
+        pause = _FIRST_WAIT_SECONDS
+        while not over.wait(pause):
+            if _waits[-1:] == [over]:
+                rows = f"{done:,}{f' of {total:,}' if total else ''} rows, " if done else ""
+                note(f"{what}: {rows}{time.monotonic() - began:.0f} s so far")
+                pause = _NEXT_WAIT_SECONDS
+
+    speaker = threading.Thread(target=speak, daemon=True)
+    speaker.start()
+    _waits.append(over)
+    try:
+        yield advance
+    finally:
+        _waits.remove(over)
+        over.set()
+        speaker.join()
 
 
 def chose(what: str, choice: object, flag: str, reason: str = "") -> None:

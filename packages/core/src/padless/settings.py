@@ -1,11 +1,12 @@
 """The settings of every `train`. One typed class gives the flags, their help and config keys."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 from cyclopts import Group, Parameter
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
 DATA, MODEL, TRAINING, HARDWARE, OUTPUT = (
     Parameter(group=Group(name, sort_key=place))
@@ -105,9 +106,24 @@ class TrainSettings(BaseModel):
     tracker_mode: Annotated[Literal["offline", "local", "online"], OUTPUT] = "offline"
     """Only `online` uses the network. `local` is for `swanlab watch`."""
     project: Annotated[str, OUTPUT] = "padless"
-    """The tracker's project."""
+    """The tracker's project: ASCII letters, digits and `_-+.`."""
     name: Annotated[str | None, OUTPUT] = None
     """The run's name in the tracker. By default the folder's name."""
+
+    @field_validator("project", "name")
+    @classmethod
+    def _suits_swanlab(cls, value: str | None, info: ValidationInfo) -> str | None:
+        """SwanLab would refuse it only once training has begun, and track nothing."""
+        if info.data.get("tracker") != "swanlab" or not value:
+            return value
+        if info.field_name == "project" and not re.fullmatch(r"[\w+.-]{1,100}", value, re.ASCII):
+            raise ValueError(
+                "SwanLab takes only ASCII letters, digits and _-+. here, up to 100 of them. "
+                "--name may be in any language"
+            )
+        if len(value) > 512:
+            raise ValueError("SwanLab takes at most 512 characters here")
+        return value
 
     @classmethod
     def translate_config(cls, values: dict[str, Any]) -> dict[str, Any]:

@@ -59,6 +59,10 @@ def train(
     experiment = Experiment(
         "fairseq_bart", chosen, placement, schedule, data.records, "denoising", (), data.warnings
     )
+    if start and (newest := start.revision):
+        experiment = experiment.with_model_revision(lambda: newest)
+        if experiment.model_revision not in (None, newest):
+            start = find_source(start.name, bpe=chosen.bpe, revision=experiment.model_revision)
     return on_devices(partial(_run, experiment, chosen, data, start), placement, torch_ranks)
 
 

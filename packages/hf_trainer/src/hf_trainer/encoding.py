@@ -1,6 +1,7 @@
 """Texts as token ids, stored without padding, and padded a batch at a time."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import chain
 from typing import TYPE_CHECKING
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from padless.batching import Indexes
+from padless.notices import waiting
 
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
@@ -46,14 +48,23 @@ def encode(
     parts: dict[str, list[NDArray[np.int32]]] = {}
     lengths: list[int] = []
     truncated = 0
-    for start in range(0, len(texts), _CHUNK_ROWS):
-        rows = slice(start, start + _CHUNK_ROWS)
-        pairs = None if text_pairs is None else list(text_pairs[rows])
-        chunk = tokenizer(list(texts[rows]), pairs, truncation=True, return_attention_mask=False)
-        lengths += map(len, chunk["input_ids"])
-        truncated += sum(bool(row.overflowing) for row in chunk.encodings or ())
-        for name, values in chunk.items():
-            parts.setdefault(name, []).append(np.fromiter(chain.from_iterable(values), np.int32))
+    # A server's few rows are not worth the thread that reports a wait.
+    is_long = len(texts) > _CHUNK_ROWS
+    with waiting("Tokenising", len(texts)) if is_long else nullcontext(None) as advance:
+        for start in range(0, len(texts), _CHUNK_ROWS):
+            rows = slice(start, start + _CHUNK_ROWS)
+            pairs = None if text_pairs is None else list(text_pairs[rows])
+            chunk = tokenizer(
+                list(texts[rows]), pairs, truncation=True, return_attention_mask=False
+            )
+            lengths += map(len, chunk["input_ids"])
+            truncated += sum(bool(row.overflowing) for row in chunk.encodings or ())
+            for name, values in chunk.items():
+                parts.setdefault(name, []).append(
+                    np.fromiter(chain.from_iterable(values), np.int32)
+                )
+            if advance:
+                advance(len(chunk["input_ids"]))
     sizes = np.array(lengths, dtype=np.int64)
     return Encoded(
         {name: np.concatenate(values) for name, values in parts.items()},

@@ -22,6 +22,7 @@ from padless.devices.placement import Placement
 from padless.errors import UserError
 from padless.notices import note
 from padless.runs.atomic import write_folder
+from padless.runs.best_model import CHECKSUMS
 from padless.runs.record import find_model
 
 _EXACT_MAX, _INT8_MEAN = 1e-3, 0.05
@@ -36,7 +37,8 @@ def export_onnx(run: Path, out: Path | None, int8: bool, data: str | None = None
         raise UserError(f"{run} is an export already. Give the run that it came from.")
     name = "onnx-int8" if int8 else "onnx"
     out = out or (run / name if folder != run else run.resolve().with_name(name))
-    beside = [f for f in folder.iterdir() if f.is_file() and ".safetensors" not in f.name]
+    files = (f for f in folder.iterdir() if f.is_file() and f.name != CHECKSUMS)
+    beside = [f for f in files if ".safetensors" not in f.name]
     require_replaceable(out, GRAPH, [f"{GRAPH}.data", *(file.name for file in beside)])
     texts, pairs = trial_texts(run, head.schema, data)
     source = load_scorer(folder, Placement("cpu", (0,), "fp32", "CPU"))
@@ -88,13 +90,17 @@ def _trace(network: Any, tokenizer: Any, pairs: bool) -> Any:
     batch = encode(tokenizer, texts, texts if pairs else None).batch(np.arange(len(texts)))
     names = sorted(batch, key=lambda name: name != "input_ids")
     network.set_attn_implementation("eager")  # plain products, which ONNX Runtime runs best
+    # torch 2.6, which an older CANN needs, takes no names for axes.
+    named = {0: "batch", 1: "length"}
+    axes = named if torch.__version__ >= "2.8" else dict.fromkeys(named, torch.export.Dim.DYNAMIC)
     try:
         return torch.onnx.export(
             _Logits(network, names).eval(),
             ([torch.from_numpy(batch[name]) for name in names],),
             input_names=names,
             output_names=["logits"],
-            dynamic_shapes=[[{0: "batch", 1: "length"} for _ in names]],
+            dynamic_shapes=[[axes for _ in names]],
+            dynamo=True,  # the default only from torch 2.9
             verbose=False,
         )
     except torch.onnx.OnnxExporterError as error:

@@ -46,10 +46,10 @@ class Model:
             self.tokenizer.save_pretrained(folder)
 
 
-def build_model(settings: Settings, splits: Splits) -> Model:
+def build_model(settings: Settings, splits: Splits, revision: str | None = None) -> Model:
     name, schema, task = str(settings.model), splits.schema, splits.schema.task_type
-    config = load_config(name)
-    tokenizer = training_tokenizer(name, config, settings.max_length)
+    config = load_config(name, revision)
+    tokenizer = training_tokenizer(name, config, settings.max_length, revision)
     labels = schema.labels or (schema.label_column or "value",)
     config.id2label = dict(enumerate(labels))
     config.label2id = {label: index for index, label in enumerate(labels)}
@@ -69,7 +69,7 @@ def build_model(settings: Settings, splits: Splits) -> Model:
 
     torch.manual_seed(settings.seed)
     network, report = load_classifier(
-        name, config=config, ignore_mismatched_sizes=True, output_loading_info=True
+        name, revision, config=config, ignore_mismatched_sizes=True, output_loading_info=True
     )
     _check_loaded(name, network, tokenizer, report)
     if settings.recipe == "auto" and settings.frozen_rows and not schema.pairs:

@@ -30,7 +30,7 @@ _MODELSCOPE_UNFINISHED = "._____temp"
 
 
 @contextmanager
-def loading(name: str) -> Iterator[dict[str, Any]]:
+def loading(name: str, revision: str | None = None) -> Iterator[dict[str, Any]]:
     """Yield the arguments of `from_pretrained`. Inside, a failure becomes advice."""
     from safetensors import SafetensorError
 
@@ -42,6 +42,7 @@ def loading(name: str) -> Iterator[dict[str, Any]]:
         with quietly():
             yield {
                 "pretrained_model_name_or_path": name,
+                "revision": revision or "main",
                 "trust_remote_code": False,
                 "local_files_only": _is_path(name) or not _hub_answers(),
             }
@@ -84,11 +85,22 @@ def _folder_advice(folder: Path) -> str:
     return needs
 
 
-def load_classifier(name: str, **more: Any) -> Any:
+def newest_revision(name: str) -> str | None:
+    """The commit that a hub name stands for now, or without the hub, in the cache."""
+    from transformers.utils.hub import cached_file
+
+    if _is_path(name):
+        return None
+    with loading(name) as options:
+        config = cached_file(name, "config.json", local_files_only=options["local_files_only"])
+    return Path(config).parent.name if config else None
+
+
+def load_classifier(name: str, revision: str | None = None, **more: Any) -> Any:
     import torch
     from transformers import AutoModelForSequenceClassification
 
-    with loading(name) as options:
+    with loading(name, revision) as options:
         # Left alone, a model on a GPU fetches compiled kernels from the hub, and runs them.
         return AutoModelForSequenceClassification.from_pretrained(
             dtype=torch.float32, use_kernels=False, **more, **options
@@ -132,10 +144,10 @@ def quietly() -> Iterator[None]:
         logging.set_tqdm_hook(hook)
 
 
-def load_config(name: str) -> PreTrainedConfig:
+def load_config(name: str, revision: str | None = None) -> PreTrainedConfig:
     from transformers import AutoConfig, BertConfig
 
-    with loading(name) as options:
+    with loading(name, revision) as options:
         config: PreTrainedConfig = AutoConfig.from_pretrained(**options)
         # Some Chinese "RoBERTa" checkpoints are BERTs, whose positions start at 0.
         if config.model_type == "roberta" and (config.architectures or [""])[0].startswith("Bert"):
@@ -144,10 +156,10 @@ def load_config(name: str) -> PreTrainedConfig:
     return config
 
 
-def load_tokenizer(name: str) -> PreTrainedTokenizerBase:
+def load_tokenizer(name: str, revision: str | None = None) -> PreTrainedTokenizerBase:
     from transformers import AutoTokenizer
 
-    with loading(name) as options:
+    with loading(name, revision) as options:
         tokenizer: PreTrainedTokenizerBase = AutoTokenizer.from_pretrained(**options)
         if _is_empty(tokenizer):
             tokenizer = _bert_tokenizer(options)
@@ -180,10 +192,10 @@ def _note_once(message: str) -> None:
 
 
 def training_tokenizer(
-    name: str, config: PreTrainedConfig, max_length: int | None
+    name: str, config: PreTrainedConfig, max_length: int | None, revision: str | None = None
 ) -> PreTrainedTokenizerBase:
     """The model's tokenizer, set to cut at the run's length. Saved, it keeps doing so."""
-    tokenizer = load_tokenizer(name)
+    tokenizer = load_tokenizer(name, revision)
     limit = getattr(config, "max_position_embeddings", None) or 0
     if config.model_type in _OFFSET_POSITIONS:
         # The config's id stays even if the tokenizer pads with another: the positions were trained

@@ -88,9 +88,13 @@ def _lengthens_auto_run(settings: Settings) -> bool:
 
 def _train_plain(experiment: Experiment, splits: Splits) -> TrainResult | None:
     from hf_trainer.learner import EncoderLearner
+    from hf_trainer.pretrained import newest_revision
     from hf_trainer.scorer import load_scorer
     from hf_trainer.world import join_world
 
+    experiment = experiment.with_model_revision(
+        partial(newest_revision, str(experiment.settings.model))
+    )
     with join_world(experiment.placement) as world:
         return fit_classifier(
             experiment,

@@ -1,8 +1,9 @@
 """This process's device, and its peers, through Accelerate."""
 
 import os
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from typing import Any
 
@@ -66,8 +67,12 @@ def join_world(placement: Placement) -> Iterator[AccelerateWorld]:
     from accelerate.utils import patch_environment
 
     device = open_device(placement)
-    # Left alone, Accelerate takes the device whose index is the local rank.
-    with patch_environment(accelerate_torch_device=device, accelerate_bypass_device_map="true"):
+    with (
+        # Left alone, Accelerate takes the device whose index is the local rank.
+        patch_environment(accelerate_torch_device=device, accelerate_bypass_device_map="true"),
+        # torch_npu's GradScaler prints its options and each overflow, which would break --json.
+        redirect_stdout(sys.stderr),
+    ):
         # Its state is global, and would refuse a second run with another device or precision.
         AcceleratorState._reset_state(reset_partial_state=True)
         accelerator = Accelerator(

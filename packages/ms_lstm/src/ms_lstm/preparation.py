@@ -13,7 +13,7 @@ from padless import UserError
 from padless.classify.head import Head
 from padless.data.schema import Schema
 from padless.data.splits import Splits
-from padless.notices import chose, note, warn
+from padless.notices import chose, note, waiting, warn
 from padless.runs.record import DataRecord, find_model
 from padless.schedule import Schedule
 from padless.settings import flag
@@ -35,6 +35,7 @@ class Prepared:
     embeddings: DataRecord | None = None
 
 
+@waiting("Tokenising, and building the vocabulary")
 def prepare(settings: Settings, splits: Splits, devices: int) -> Prepared:
     _check_task(settings, splits.schema)
     settings = _with_epochs(settings, len(splits.train), devices)

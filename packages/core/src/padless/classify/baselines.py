@@ -13,7 +13,7 @@ from padless.classify.tfidf import SECONDS, Tfidf, cross_validate
 from padless.data.examples import Examples
 from padless.data.schema import Schema
 from padless.data.splits import Splits
-from padless.notices import format_score
+from padless.notices import format_score, waiting
 
 
 @dataclass(frozen=True)
@@ -68,6 +68,7 @@ class TfidfScores:
         return f"The TF-IDF baseline's {how} {name} is {format_score(metrics[name])}."
 
 
+@waiting("Scoring the TF-IDF baseline")
 def score_tfidf(
     splits: Splits, seed: int, seconds: float = SECONDS, folds: bool = True
 ) -> TfidfScores:

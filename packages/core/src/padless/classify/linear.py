@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from padless.classify.head import Scores
 from padless.data.examples import Examples
+from padless.notices import waiting
 from padless.tasks.base import Classification, Floats, Targets, Task
 
 FOLDS = 5
@@ -28,6 +29,7 @@ class Estimate:
     """Whose they are, in words."""
 
 
+@waiting("Fitting the head")
 def fit_linear(
     vectors: Scores,
     targets: Targets,

@@ -15,6 +15,7 @@ from padless.classify.linear import assign_folds, out_of_fold, sample_rows
 from padless.data.examples import Examples
 from padless.data.language import detect_language
 from padless.errors import UserError
+from padless.notices import waiting
 from padless.runs.atomic import current
 from padless.runs.record import BEST_MODEL, read_versioned
 from padless.tasks.base import Targets, Task
@@ -46,6 +47,7 @@ class Tfidf:
     """How many it was trained on."""
 
     @classmethod
+    @waiting("Training the TF-IDF baseline")
     def fit(cls, train: Examples, task: Task, seed: int, seconds: float = SECONDS) -> Self:
         """Where all rows would take longer than about `seconds`, it trains on a sample."""
         grams, share = _affordable(train, task, seconds)

@@ -1,6 +1,7 @@
 """What all four commands share: parsing, exit statuses and the shape of standard output."""
 
 import io
+import re
 import sys
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, NoReturn
@@ -8,9 +9,10 @@ from typing import Annotated, Any, NoReturn
 from cyclopts import App, CycloptsError, Parameter, UnknownOptionError
 
 from padless import __version__
-from padless.errors import UserError
+from padless.errors import DISK_FULL, UserError
 from padless.notices import discard, say
 from padless.runs.record import to_json
+from padless.training.interrupts import sigterm_interrupts
 
 JsonFlag = Annotated[bool, Parameter(name="--json", help="Print the result as one JSON object.")]
 
@@ -32,7 +34,8 @@ def run_app(app: App, arguments: Sequence[str] | None = None) -> NoReturn:
             stream.reconfigure(errors="backslashreplace")
     try:
         verb, bound, _ = _parse(app, list(sys.argv[1:] if arguments is None else arguments))
-        verb(*bound.args, **bound.kwargs)
+        with sigterm_interrupts():
+            verb(*bound.args, **bound.kwargs)
         sys.stdout.flush()
     except (UserError, CycloptsError) as error:
         say(f"error: {_describe(error)}")
@@ -42,6 +45,12 @@ def run_app(app: App, arguments: Sequence[str] | None = None) -> NoReturn:
         sys.exit(130)
     except BrokenPipeError:
         discard(sys.stdout)  # the reader left, as `head` does
+    except OSError as error:
+        if error.errno not in DISK_FULL:
+            raise
+        discard(sys.stdout)
+        say("error: The disk is full. Free some space, or send the output to another place.")
+        sys.exit(2)
     sys.exit(0)
 
 
@@ -68,8 +77,9 @@ def _describe(error: Exception) -> str:
 
 
 def printed_json(value: object) -> str:
-    """JSON that standard output can encode."""
-    text = to_json(value)
+    """JSON that standard output can encode, and that cannot steer a terminal."""
+    # JSON itself escapes only the control characters below the space.
+    text = re.sub(r"[\x7f-\x9f]", lambda found: f"\\u{ord(found[0]):04x}", to_json(value))
     try:
         text.encode(sys.stdout.encoding or "utf-8")
     except UnicodeEncodeError:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from padless.errors import UserError
+from padless.errors import DISK_FULL, UserError
 
 
 def write_text(path: Path, text: str) -> None:
@@ -83,7 +83,7 @@ def explained(path: Path) -> Iterator[None]:
             "write failed",
             "unexpected pos",
         )
-        if code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) or any(w in str(error) for w in words):
+        if code in DISK_FULL or any(w in str(error) for w in words):
             raise UserError(
                 f"The disk is full: {path} could not be written. What was saved before is whole. "
                 "Free some space and run the same command again."

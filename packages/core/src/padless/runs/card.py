@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePath
 
 from padless.devices.siblings import find_sibling
-from padless.notices import format_score
+from padless.notices import format_score, printable
 from padless.runs.atomic import write_text
 from padless.runs.record import Record
 from padless.settings import TrainSettings
@@ -72,4 +72,4 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def _escape(text: str) -> str:
-    return re.sub(r"[\\`*\[\]<>|&~]|\b_|_\b", r"\\\g<0>", " ".join(text.split()))
+    return re.sub(r"[\\`*\[\]<>|&~]|\b_|_\b", r"\\\g<0>", printable(" ".join(text.split())))

@@ -37,7 +37,7 @@ def save_checkpoint(run: Path, state: State, write: Callable[[Path], None]) -> P
     path = checkpoint_path(run, state.step)
     with write_folder(path) as draft:
         write(draft)
-        stored = {"state": asdict(state), "crc32": _checksums(draft)}
+        stored = {"state": asdict(state), "crc32": checksums(draft)}
         (draft / _STATE).write_text(json.dumps(stored, indent=2))
     for step in _steps(run)[:-KEEP]:
         remove_folder(checkpoint_path(run, step))
@@ -47,15 +47,20 @@ def save_checkpoint(run: Path, state: State, write: Callable[[Path], None]) -> P
 def latest_state(run: Path) -> State:
     """The state of the newest whole checkpoint, or that of a run yet to start."""
     for step in reversed(_steps(run)):
-        path = current(checkpoint_path(run, step))
-        try:
-            checksums = json.loads((path / _STATE).read_text())["crc32"]
-            if checksums.items() <= _checksums(path).items():
-                return read_state(run, step)
-        except (OSError, ValueError, KeyError, TypeError, AttributeError):
-            pass
-        warn(f"{path} is damaged, so training goes back to before it.")
+        if state := whole_state(run, step):
+            return state
+        warn(f"{checkpoint_path(run, step)} is damaged, so training goes back to before it.")
     return State()
+
+
+def whole_state(run: Path, step: int) -> State | None:
+    """None if that checkpoint is missing or damaged."""
+    path = current(checkpoint_path(run, step))
+    try:
+        stored = json.loads((path / _STATE).read_text())["crc32"]
+        return read_state(run, step) if stored.items() <= checksums(path).items() else None
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        return None
 
 
 def read_state(run: Path, step: int) -> State:
@@ -77,7 +82,7 @@ def _steps(run: Path) -> list[int]:
     return sorted(int(name) for name in names if name.isdigit())
 
 
-def _checksums(folder: Path) -> dict[str, int]:
+def checksums(folder: Path) -> dict[str, int]:
     sums = {}
     for file in sorted(folder.rglob("*")):
         if file.is_file() and file != folder / _STATE:

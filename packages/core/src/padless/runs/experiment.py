@@ -6,7 +6,7 @@ import platform
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from importlib import metadata
@@ -47,6 +47,9 @@ class Experiment:
     """The settings that a recipe chose."""
     deadline: float | None = None
     """The `time.time()` after which no update may begin."""
+    model_revision: str | None = None
+    data_revisions: dict[str, str] = field(default_factory=dict)
+    """Commits on the hub. They are recorded, and no part of the run's name."""
 
     @cached_property
     def model_fingerprint(self) -> str | None:
@@ -83,6 +86,11 @@ class Experiment:
         folder = self.folder
         return read_record(folder, self.package) if (folder / RECORD).is_file() else None
 
+    def with_model_revision(self, newest: Callable[[], str | None]) -> "Experiment":
+        """A run goes on with the commit of the hub's model that it began with."""
+        record = None if self.settings.overwrite else self.stored_record()
+        return replace(self, model_revision=record.model_revision if record else newest())
+
     def record(self) -> Record:
         chosen = {"device": self.placement.kind, "precision": self.placement.precision}
         return Record(
@@ -93,6 +101,8 @@ class Experiment:
             plan=self.plan,
             later_defaults=sorted(self.settings.ADDED | self.settings.FORMER_DEFAULTS),
             model_fingerprint=self.model_fingerprint,
+            model_revision=self.model_revision,
+            data_revisions=self.data_revisions,
             devices=self.schedule.devices,
             planned_steps=self.schedule.steps,
             task=self.task,

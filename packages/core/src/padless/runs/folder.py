@@ -13,7 +13,8 @@ from filelock import FileLock, Timeout
 from padless.errors import UserError
 from padless.notices import note, warn
 from padless.runs.atomic import current, explained, remove_folder, write_text
-from padless.runs.checkpoints import KEEP, State, discard_after, latest_state
+from padless.runs.best_model import has_best_model
+from padless.runs.checkpoints import KEEP, State, discard_after, latest_state, whole_state
 from padless.runs.experiment import Experiment
 from padless.runs.metrics_log import rewind_metrics
 from padless.runs.record import (
@@ -43,6 +44,8 @@ class Run:
     record: Record
     state: State
     replaces: Record | None = None
+    lost_step: int | None = None
+    """The step whose model has to be written to `best_model/` again."""
 
     def check_space(self, parameters: int, trainable: int) -> None:
         model, checkpoint = 4 * parameters, 12 * trainable  # weights and Adam's two moments
@@ -73,7 +76,7 @@ class Run:
             best.rename(self.path / BEST_MODEL)
         (self.path / REPORT).unlink(missing_ok=True)
         for export in sorted(file.parent for file in self.path.glob(f"*/{HEAD}")):
-            if BEST_MODEL not in export.name:
+            if BEST_MODEL not in export.name and self.lost_step is None:
                 warn(f"{export} holds the earlier model. Export again after this run.")
         discard_after(self.path, self.state.step)
         rewind_metrics(self.path, self.state.step)
@@ -131,17 +134,16 @@ def _open(path: Path, experiment: Experiment) -> Run:
             f"{path} holds another experiment: {'; '.join(differences)}. "
             "Choose another --out, or add --overwrite to replace it."
         )
-    whole = current(path / BEST_MODEL).is_dir()
+    whole = has_best_model(path)
     if before.status == "finished" and steps == before.planned_steps and whole:
         note(f"{path} is already finished (--overwrite trains it again).")
         return Run(path, before, State())
     state = saved()
+    lost_step = None if whole else _restorable_step(path, experiment, before, state)
     if before.status == "finished" and before.planned_steps and not state.step:
         raise UserError(
             f"{path} has no checkpoint to go on from. Choose another --out, or add --overwrite."
         )
-    if state.best_step and not whole:
-        raise UserError(f"{path} has lost its {BEST_MODEL}/. Restore it, or add --overwrite.")
     if steps != before.planned_steps:
         warn(
             f"The run goes from {before.planned_steps:,} to {steps:,} steps. It continues on the "
@@ -152,4 +154,27 @@ def _open(path: Path, experiment: Experiment) -> Run:
         note(f"The last job was killed. If you did not do that, memory may have run out. {advice}")
     note(f"Resuming {path} from step {state.step:,} of {steps:,}.")
     kept = {"created": before.created, "later_defaults": before.later_defaults}
-    return Run(path, experiment.record().model_copy(update=kept), state)
+    return Run(path, experiment.record().model_copy(update=kept), state, lost_step=lost_step)
+
+
+def _restorable_step(
+    path: Path, experiment: Experiment, before: Record, state: State
+) -> int | None:
+    """The best step of a run without a whole best model. None if training will write one anyway."""
+    lost, step = f"{path / BEST_MODEL} is missing or damaged", state.best_step
+    if not state.step and not (before.status == "finished" and before.planned_steps):
+        if before.status == "finished":
+            warn(f"{lost}, so it is fitted again.")
+        return None
+    if state.step and not step:
+        if not experiment.schedule.starts_fitted:
+            return None
+        warn(f"{lost}, so it is fitted again: it is the model from before the first update.")
+    elif step and whole_state(path, step):
+        warn(f"{lost}, so it is restored from the checkpoint of step {step:,}.")
+    else:
+        raise UserError(
+            f"{lost}, and no checkpoint holds that model. Put back a copy of the folder, or add "
+            "--overwrite to train again."
+        )
+    return step

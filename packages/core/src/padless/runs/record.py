@@ -55,6 +55,10 @@ class Record(BaseModel):
     """What that recipe chose."""
     model_fingerprint: str | None = None
     """Of the weights that it began with, where `--model` was a path."""
+    model_revision: str | None = None
+    """The commit that it began with, where `--model` was a hub name."""
+    data_revisions: dict[str, str] = {}
+    """The commit of each hub data set, by its name."""
     devices: int
     planned_steps: int
     task: str

@@ -11,8 +11,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from padless.errors import UserError
-from padless.notices import chose, note, warn
-from padless.runs.atomic import write_folder, write_text
+from padless.notices import chose, note, waiting, warn
+from padless.runs.atomic import write_text
+from padless.runs.best_model import save_best_model
 from padless.runs.checkpoints import State, checkpoint_path, read_state, save_checkpoint
 from padless.runs.experiment import Experiment
 from padless.runs.folder import Run, claim
@@ -65,14 +66,19 @@ def fit(
             return None
         with claim(experiment) as run:
             finished = run.record.status == "finished"
-            world.total(np.array([finished, run.state.step], dtype=np.float64))
+            first = run.state.step if run.lost_step is None else run.lost_step
+            world.total(np.array([finished, run.state.step, first], dtype=np.float64))
             if not finished:
                 if experiment.settings.out is None:
                     chose("run folder", run.path, "--out")
-                learner = _restore(build(), run.path, run.state, start)
+                learner = _restore(build, run.path, first, start)
                 run.check_space(learner.parameters, learner.trainable)
                 run.begin(experiment.config())
                 with _status_kept(run):
+                    if run.lost_step is not None:
+                        save_best_model(run.path, learner.save_model)
+                    if first != run.state.step:
+                        learner.load_checkpoint(checkpoint_path(run.path, run.state.step))
                     _lead(experiment, world, run, learner, conclude)
             return TrainResult.of(run.path, run.record)
 
@@ -95,8 +101,7 @@ def _lead(
                     append_metrics(run.path, event.line())
                     send(event.line())
                 case ModelDue():
-                    with write_folder(run.path / BEST_MODEL) as folder:
-                        learner.save_model(folder)
+                    save_best_model(run.path, learner.save_model)
                 case CheckpointDue(state=state):
                     save_checkpoint(run.path, state, learner.save_checkpoint)
                     run.state = state
@@ -164,7 +169,7 @@ def _require_one_experiment(experiment: Experiment, world: World) -> None:
 def _follow(
     experiment: Experiment, world: World, build: Callable[[], L], start: Callable[[L], None]
 ) -> None:
-    finished, step = (int(value) for value in world.total(np.zeros(2)))
+    finished, step, first = (int(value) for value in world.total(np.zeros(3)))
     if finished:
         return
     path = experiment.folder
@@ -174,13 +179,18 @@ def _follow(
             "machines, put the run folder on shared storage or copy it to each."
         )
     state = read_state(path, step) if step else State()
-    for _ in _events(experiment, world, _restore(build(), path, state, start), state):
+    learner = _restore(build, path, first, start)
+    if first != step:  # in step with the first rank, which restores a lost best model
+        learner.load_checkpoint(checkpoint_path(path, step))
+    for _ in _events(experiment, world, learner, state):
         pass
 
 
-def _restore(learner: L, run: Path, state: State, start: Callable[[L], None]) -> L:
-    if state.step:
-        learner.load_checkpoint(checkpoint_path(run, state.step))
+def _restore(build: Callable[[], L], run: Path, step: int, start: Callable[[L], None]) -> L:
+    with waiting("Preparing the model"):
+        learner = build()
+    if step:
+        learner.load_checkpoint(checkpoint_path(run, step))
     else:
         start(learner)
     return learner

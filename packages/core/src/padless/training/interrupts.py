@@ -1,9 +1,10 @@
 """Let Ctrl-C and SIGTERM wait for the end of the update, so that it can be saved."""
 
+import os
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from padless.notices import note
@@ -29,11 +30,31 @@ def deferred_interrupts() -> Iterator[Callable[[], bool]]:
 
 
 @contextmanager
-def handling(handler: Callable[..., None]) -> Iterator[None]:
-    """Send SIGINT and SIGTERM to `handler`. Only the main thread can; elsewhere it does nothing."""
+def sigterm_interrupts() -> Iterator[None]:
+    """Let SIGTERM unwind a command as Ctrl-C does, so that no half-written file stays.
+
+    Not in a launcher's rank: while it waits for a peer that has died, no Python handler runs.
+    """
+    raised_at = -float("inf")
+
+    def handle(*_: object) -> None:
+        nonlocal raised_at
+        if time.monotonic() - raised_at > _ECHO_SECONDS:
+            raised_at = time.monotonic()
+            raise KeyboardInterrupt
+
+    is_rank = "RANK" in os.environ or "MS_ROLE" in os.environ
+    with handling(handle, () if is_rank else (signal.SIGTERM,)):
+        yield
+
+
+@contextmanager
+def handling(
+    handler: Callable[..., None], numbers: Sequence[int] = (signal.SIGINT, signal.SIGTERM)
+) -> Iterator[None]:
+    """Send signals to `handler`. Only the main thread can; elsewhere it does nothing."""
     main = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if main else ()
-    previous = {number: signal.signal(number, handler) for number in numbers}
+    previous = {number: signal.signal(number, handler) for number in numbers if main}
     try:
         yield
     finally:

@@ -116,7 +116,9 @@ def train_vocabulary(texts: Iterable[str], size: int) -> Vocabulary:
     return _from_symbols(list(map(str, encoder.values())), encoder, merges)
 
 
-def fetch(name: str, choices: Sequence[Sequence[str]], flag: str) -> Path:
+def fetch(
+    name: str, choices: Sequence[Sequence[str]], flag: str, revision: str | None = None
+) -> Path:
     """The folder `name`, or the hub's copy of the first set of files in `choices` that it has."""
     path = Path(name).expanduser()
     if path.is_dir():
@@ -131,7 +133,10 @@ def fetch(name: str, choices: Sequence[Sequence[str]], flag: str) -> Path:
     for cached_only in (True, False):
         for files in choices:
             try:
-                paths = [hf_hub_download(name, f, local_files_only=cached_only) for f in files]
+                paths = [
+                    hf_hub_download(name, f, revision=revision, local_files_only=cached_only)
+                    for f in files
+                ]
                 return Path(paths[0]).parent
             except Exception as error:
                 failure = error

@@ -22,15 +22,20 @@ class Source:
     dictionary: Path | None = None
     """Only a fairseq checkpoint has one."""
     bpe: str | None = None
+    revision: str | None = None
+    """Its commit, for a model from the hub."""
 
 
-def find_source(name: str, dictionary: Path | None = None, bpe: str | None = None) -> Source:
+def find_source(
+    name: str, dictionary: Path | None = None, bpe: str | None = None, revision: str | None = None
+) -> Source:
     """`name` is a run, a transformers folder, a hub name, or a fairseq checkpoint or its folder."""
     path = Path(name).expanduser()
     if not path.is_file():
         if path.suffix == ".pt" and not path.exists():
             raise UserError(f"There is no checkpoint {path}.")
-        folder = fetch(name, [("config.json", weights) for weights in _TRANSFORMERS], "The model")
+        choices = [("config.json", weights) for weights in _TRANSFORMERS]
+        folder = fetch(name, choices, "The model", revision)
         if (folder / RECORD).is_file():
             folder = find_model(folder, "fairseq_bart")
         present = [folder / f for f in (*_TRANSFORMERS, *_FAIRSEQ) if (folder / f).is_file()]
@@ -41,8 +46,9 @@ def find_source(name: str, dictionary: Path | None = None, bpe: str | None = Non
         path = present[0]
     check_readable(path)
     if path.name in _TRANSFORMERS:
-        home = str(path.parent) if Path(name).expanduser().exists() else name
-        return Source(name, path, load_vocabulary(bpe or home))
+        if Path(name).expanduser().exists():
+            return Source(name, path, load_vocabulary(bpe or str(path.parent)))
+        return Source(name, path, load_vocabulary(bpe or name), revision=path.parent.name)
     dictionary = dictionary or path.parent / "dict.txt"
     if dictionary.is_dir():
         dictionary = dictionary / "dict.txt"

@@ -1,13 +1,14 @@
 """Plan a run of the automatic recipe, or take up its recorded plan, and carry it out."""
 
 import time
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property, partial
 from typing import cast
 
 import numpy as np
 
-from hf_trainer.pretrained import load_config
+from hf_trainer.pretrained import load_config, newest_revision
 from hf_trainer.recipe.budget import Budget, Plan, untimed_plan
 from hf_trainer.recipe.encoders import candidates, operations
 from hf_trainer.recipe.learner import FrozenHeadLearner
@@ -45,6 +46,7 @@ class Recipe:
     placement: Placement
     world: AccelerateWorld
     began: float
+    _newest: Callable[[str], str | None] = field(default_factory=lambda: cache(newest_revision))
 
     def train(self, recorded: Plan | None) -> TrainResult | None:
         agreeing = self.world.total(np.array([recorded is not None], dtype=np.float64))[0]
@@ -150,7 +152,10 @@ class Recipe:
 
     def _experiment(self, plan: Plan) -> Experiment:
         asked = classifier_experiment("hf_trainer", self.request, self.splits, self.placement)
-        return planned_experiment(asked, plan)
+        experiment = planned_experiment(asked, plan)
+        if model := plan.get("model"):
+            return experiment.with_model_revision(partial(self._newest, model))
+        return experiment
 
     def _announce(self, seconds: float, more: str = "") -> None:
         if seconds > LONG_SECONDS and not self.request.seconds:

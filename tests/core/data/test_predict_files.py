@@ -216,3 +216,31 @@ def test_changed_cells_are_counted_and_exact_output_changes_none(tmp_path, capsy
         output.write(rows, [[]] * 3)
     assert (tmp_path / "b.tsv").read_text().splitlines()[1:] == [row[0] for row in rows]
     assert capsys.readouterr().err == ""
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".jsonl", ".xlsx"])
+@pytest.mark.parametrize("room", [100, 20_000])
+def test_a_full_disk_is_named_and_leaves_nothing(tmp_path, suffix, room):
+    resource = pytest.importorskip("resource")
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, before[1]))
+    try:
+        with (
+            pytest.raises(UserError, match=f"disk is full: .*a{suffix}"),
+            open_output(tmp_path / f"a{suffix}", ["text"], ["prediction"]) as output,
+        ):
+            output.write([["a text " * 20]] * (room // 100), [["good"]] * (room // 100))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx"])
+def test_an_interruption_leaves_nothing(tmp_path, suffix):
+    with (
+        pytest.raises(KeyboardInterrupt),
+        open_output(tmp_path / f"a{suffix}", ["text"], []) as out,
+    ):
+        out.write([["a text"]], [[]])
+        raise KeyboardInterrupt
+    assert not list(tmp_path.iterdir())

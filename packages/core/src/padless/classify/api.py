@@ -231,11 +231,17 @@ def read_splits(
 def _read(
     settings: ClassifierSettings, data: Source, valid: Source | None, test: Source | None
 ) -> Splitter:
+    from padless.classify.earlier import earlier_revisions, with_earlier_validation
     from padless.data.splits import load_splits, with_held_out
 
     valid = settings.valid if valid is None else valid
     test = settings.test if test is None else test
-    whole = load_splits(data, settings.read_options(), valid=valid, valid_fraction=0, test=test)
+    options, revisions = settings.read_options(), earlier_revisions(settings, data, valid, test)
+    whole = load_splits(
+        data, options, valid=valid, valid_fraction=0, test=test, revisions=revisions
+    )
+    if valid is None:
+        whole = with_earlier_validation(settings, whole)
 
     def split(chosen: ClassifierSettings) -> Splits:
         if valid is not None or whole.valid is not None:

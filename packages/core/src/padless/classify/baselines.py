@@ -38,8 +38,8 @@ def commonest_baseline(train: Examples, scored: Examples, schema: Schema) -> Bas
     if not task.has_labels:
         mean = float(train.targets.mean())
         return Baseline(mean, {"mse": float(np.mean((scored.targets - mean) ** 2))})
-    best = int(task.label_counts(train.targets).argmax())
-    label, counts = schema.labels[best], task.label_counts(scored.targets)
+    best = int(task.label_counts(train.compact_targets).argmax())
+    label, counts = schema.labels[best], task.label_counts(scored.compact_targets)
     hits, rows = int(counts[best]), len(scored)
     f1 = 2 * hits / (rows + hits)
     # As elsewhere, the mean is over the labels that occur as the truth or as an answer.

@@ -78,7 +78,8 @@ def assign_folds(rows: Examples, task: Task, seed: int, folds: int = FOLDS) -> N
     _, first, text = np.unique(rows.keys(), return_index=True, return_inverse=True)
     shuffled = np.random.default_rng(seed).random(len(first))
     fold = np.empty(len(first), dtype=np.int64)
-    fold[np.lexsort((shuffled, task.strata(rows.targets)[first]))] = np.arange(len(first)) % folds
+    strata = task.strata(rows.compact_targets)[first]
+    fold[np.lexsort((shuffled, strata))] = np.arange(len(first)) % folds
     return fold[text]
 
 
@@ -91,7 +92,7 @@ def out_of_fold(folds: NDArray[np.int64], score: Callable[[Mask], Scores]) -> Sc
 def sample_rows(rows: Examples, task: Task, count: int, seed: int) -> NDArray[np.int64]:
     """At most `count` indexes, in order: a few of each class first, and then any at random."""
     order = np.random.default_rng(seed).permutation(len(rows))
-    strata = task.strata(rows.targets)[order]
+    strata = task.strata(rows.compact_targets)[order]
     by_stratum = np.argsort(strata, kind="stable")
     place = np.empty(len(rows), dtype=np.int64)
     place[by_stratum] = np.arange(len(rows)) - strata[by_stratum].searchsorted(strata[by_stratum])

@@ -18,6 +18,7 @@ from padless.tasks.base import Metrics, Targets
 
 TRAIN_KEYS = "train_keys.npy"
 """In the run folder: a hash of each training text."""
+_CELLS_AT_ONCE = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,9 @@ def compute_metrics(head: Head, logits: Scores, targets: Targets) -> Metrics:
     """`loss` is the plain mean over rows: no class weights, no temperature."""
     if not np.isfinite(logits).all():
         return {"loss": float("nan")}
-    losses = head.schema.task_type.losses(logits.astype(np.float64), targets)
+    task, parts = head.schema.task_type, max(1, logits.size // _CELLS_AT_ONCE)
+    pieces = zip(np.array_split(logits, parts), np.array_split(targets, parts), strict=True)
+    losses = np.concatenate([task.losses(some.astype(np.float64), true) for some, true in pieces])
     return {"loss": float(losses.mean())} | answer_metrics(
         head.decide(logits), targets, head.schema
     )
@@ -76,8 +79,8 @@ def per_class(head: Head, logits: Scores, targets: Targets) -> dict[str, Metrics
     if not labels:
         return {}
     precision, recall, f1, rows = precision_recall_fscore_support(
-        targets.astype(int),
-        head.decide(logits).astype(int),
+        targets.astype(np.int16),
+        head.decide(logits).astype(np.int16),
         labels=range(len(labels)),
         zero_division=0,
     )

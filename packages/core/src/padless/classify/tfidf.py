@@ -18,7 +18,7 @@ from padless.errors import UserError
 from padless.notices import waiting
 from padless.runs.atomic import current
 from padless.runs.record import BEST_MODEL, read_versioned
-from padless.tasks.base import Targets, Task
+from padless.tasks.base import CompactTargets, Task
 
 FORMAT_VERSION = 1
 DESCRIPTION, WEIGHTS = "tfidf.json", "tfidf.npz"
@@ -54,7 +54,7 @@ class Tfidf:
         count = max(int(share * len(train)), 2)
         train = train if share == 1 else train.take(sample_rows(train, task, count, seed))
         vectorizers, features = _fit_features(train, task, grams)
-        return cls(vectorizers, *_fit_weights(features, train.targets, task), len(train))
+        return cls(vectorizers, *_fit_weights(features, train.compact_targets, task), len(train))
 
     def logits(self, texts: Sequence[str], text_pairs: Sequence[str] | None = None) -> Scores:
         parts = [one.transform([*texts, *(text_pairs or ())]) for one in self.vectorizers]
@@ -96,7 +96,7 @@ def cross_validate(train: Examples, task: Task, seed: int, seconds: float = SECO
     features = _fit_features(train, task, _affordable(train, task, seconds)[0])[1]
 
     def score(held: Any) -> Scores:
-        weights, bias = _fit_weights(features[~held], train.targets[~held], task)
+        weights, bias = _fit_weights(features[~held], train.compact_targets[~held], task)
         return np.asarray(features[held] @ weights + bias)
 
     return out_of_fold(assign_folds(train, task, seed), score)
@@ -158,7 +158,7 @@ def _joined(parts: list[Any], rows: int) -> Any:
     return sparse.hstack([abs(first - second), shared, shared.sum(axis=1)], format="csr")
 
 
-def _fit_weights(features: Any, targets: Targets, task: Task) -> tuple[Scores, Scores]:
+def _fit_weights(features: Any, targets: CompactTargets, task: Task) -> tuple[Scores, Scores]:
     from sklearn.linear_model import Ridge
     from sklearn.svm import LinearSVC
 

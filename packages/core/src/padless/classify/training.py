@@ -64,6 +64,7 @@ def classifier_experiment(
         splits.schema.task,
         splits.schema.labels,
         splits.warnings,
+        data_revisions=splits.revisions,
     )
 
 
@@ -149,7 +150,7 @@ def class_weights(wanted: str, splits: Splits) -> Floats | None:
     if not isinstance(task := splits.schema.task_type, Classification):
         raise UserError(f"--class-weights needs classes, and this task is a {splits.schema.task}.")
     given = None if wanted == "balanced" else _parse(wanted, task.labels)
-    return task.loss_weights(splits.train.targets, given)
+    return task.loss_weights(splits.train.compact_targets, given)
 
 
 def _parse(wanted: str, labels: tuple[str, ...]) -> Floats:

@@ -63,7 +63,7 @@ def _about(examples: Examples, split: str, splits: Splits) -> dict[str, Any]:
 
 
 def _row(examples: Examples, row: int, schema: Schema) -> dict[str, Any]:
-    label = schema.task_type.value(examples.targets[row])
+    label = schema.task_type.value(examples.take([row]).targets[0])
     pair = None if examples.text_pairs is None else examples.text_pairs[row]
     return {"text": examples.texts[row], "text_pair": pair, "label": label}
 

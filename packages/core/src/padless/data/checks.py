@@ -27,14 +27,15 @@ class Repeats:
 
 def class_counts(examples: Examples, schema: Schema) -> NDArray[np.int64]:
     """Rows for each of the schema's labels; empty for regression."""
-    return schema.task_type.label_counts(examples.targets)
+    return schema.task_type.label_counts(examples.compact_targets)
 
 
 def find_repeats(examples: Examples, schema: Schema) -> Repeats:
     _, first, group = np.unique(examples.keys(), return_index=True, return_inverse=True)
     earlier = first[group]
     later = np.flatnonzero(earlier != np.arange(len(examples)))
-    differs = schema.task_type.differs(examples.targets[later], examples.targets[earlier[later]])
+    targets = examples.compact_targets
+    differs = schema.task_type.differs(targets[later], targets[earlier[later]])
     conflicting = np.unique(earlier[later[differs]])
     rows = np.flatnonzero(np.isin(earlier, conflicting))
     rows = rows[np.argsort(earlier[rows], kind="stable")]
@@ -49,7 +50,8 @@ def require_something_to_learn(examples: Examples, schema: Schema) -> None:
     if schema.task_type.has_labels and len(schema.labels) < 2:
         only = f"only one class, {listed(schema.labels)}" if schema.labels else "no labels"
         raise UserError(f"{place} has {only}, and training needs at least two. {cure}")
-    if not schema.task_type.differs(examples.targets, examples.targets[:1]).any():
+    targets = examples.compact_targets
+    if not schema.task_type.differs(targets[1:], targets[:-1]).any():
         raise UserError(f"{place} has the same labels in every row. {cure}")
 
 
@@ -72,7 +74,8 @@ def _class_warnings(examples: Examples, schema: Schema, unit: str) -> list[str]:
     found = []
     single = np.flatnonzero(counts == 1)
     if len(single):
-        where = Places(examples.lines[schema.task_type.has_any(examples.targets, single)].tolist())
+        rows = schema.task_type.has_any(examples.compact_targets, single)
+        where = Places(examples.lines[rows].tolist())
         found.append(
             f"only one row each has the label {listed((labels[at] for at in single), 'or')} "
             f"({where.shown(unit)}). Check for a slip, or add rows."

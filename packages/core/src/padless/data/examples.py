@@ -1,6 +1,7 @@
 """Labelled rows, ready for a tokenizer."""
 
 import hashlib
+import math
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +11,10 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from padless.tasks.base import Targets
+from padless.notices import waiting
+from padless.tasks.base import CompactTargets, Targets, dense
+
+_HASHED_CELLS = 1 << 20
 
 
 class Collection(Protocol):
@@ -25,15 +29,27 @@ class Collection(Protocol):
 Source: TypeAlias = str | os.PathLike[str] | Sequence[object] | Collection
 
 
-@dataclass(frozen=True, eq=False)
+class _DenseOnUse:
+    """A field that also takes a sparse array, and gives a dense one only once it is read."""
+
+    def __get__(self, rows: "Examples | None", owner: type) -> Targets:
+        if rows is None:
+            raise AttributeError("targets")  # which tells `dataclass` that there is no default
+        return rows._dense
+
+    def __set__(self, rows: "Examples", targets: CompactTargets) -> None:
+        vars(rows)["_compact"] = targets
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Examples:
-    texts: list[str] = field(repr=False)
-    text_pairs: list[str] | None = field(repr=False)
+    texts: list[str]
+    text_pairs: list[str] | None
     # int64 [rows] indexes into the labels, float32 [rows, labels] of 0 and 1, or float64 [rows].
-    targets: Targets = field(repr=False)
+    targets: _DenseOnUse = _DenseOnUse()
     source: str = "the data"
     # The line, or the row, of the source at which each example starts, from 1.
-    lines: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64), repr=False)
+    lines: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
 
     def __post_init__(self) -> None:
         lines = self.lines if len(self.lines) else np.arange(1, len(self.texts) + 1)
@@ -41,6 +57,14 @@ class Examples:
 
     def __len__(self) -> int:
         return len(self.texts)
+
+    def __repr__(self) -> str:
+        return f"Examples(source={self.source!r})"
+
+    @property
+    def compact_targets(self) -> CompactTargets:
+        """For work on all training rows, whose `targets` may take gigabytes if multi-label."""
+        return vars(self)["_compact"]
 
     def take(self, indexes: Sequence[int] | NDArray[np.integer | np.bool_]) -> "Examples":
         """The rows at these indexes, or where this boolean mask is true."""
@@ -50,7 +74,7 @@ class Examples:
         taken = Examples(
             [self.texts[row] for row in rows],
             None if self.text_pairs is None else [self.text_pairs[row] for row in rows],
-            self.targets[chosen],
+            self.compact_targets[chosen],
             self.source,
             self.lines[chosen],
         )
@@ -68,8 +92,21 @@ class Examples:
 
     def fingerprint(self) -> str:
         """A digest of the rows and their order, whatever file or format they came from."""
-        digest = hashlib.sha256(self.keys().astype("<u8").tobytes())
-        digest.update(self.targets.astype("<f8").tobytes())
+        return self._fingerprint
+
+    @cached_property
+    def _dense(self) -> Targets:
+        return dense(self.compact_targets)
+
+    @cached_property
+    def _fingerprint(self) -> str:
+        digest, targets = hashlib.sha256(self.keys().astype("<u8").tobytes()), self.compact_targets
+        step = max(1, _HASHED_CELLS // (math.prod(targets.shape[1:]) or 1))
+        with waiting("Fingerprinting the data", len(self)) as advance:
+            for start in range(0, len(self), step):
+                part = dense(targets[start : start + step])
+                digest.update(part.astype("<f8").tobytes())
+                advance(len(part))
         return digest.hexdigest()
 
     @cached_property

@@ -17,7 +17,7 @@ def hold_out(examples: Examples, task: Task, fraction: float, seed: int) -> NDAr
     keys, first, group, sizes = np.unique(
         examples.keys(), return_index=True, return_inverse=True, return_counts=True
     )
-    strata = task.strata(examples.targets)[first]
+    strata = task.strata(examples.compact_targets)[first]
     order = np.lexsort((_scrambled(keys, seed), strata))
     stratum_rows = np.bincount(strata, weights=sizes).astype(np.int64)
     quotas = _quotas(stratum_rows, fraction).tolist()
@@ -34,8 +34,9 @@ def hold_out(examples: Examples, task: Task, fraction: float, seed: int) -> NDAr
                 held[candidate] = True
                 quota -= int(sizes[candidate])
     # Give training back a label whose rows all left as part of another label's stratum.
-    for label in np.flatnonzero(task.label_counts(examples.targets[~held[group]]) == 0).tolist():
-        held[group[task.has_any(examples.targets, [label]).argmax()]] = False
+    kept = task.label_counts(examples.compact_targets[~held[group]])
+    for label in np.flatnonzero(kept == 0).tolist():
+        held[group[task.has_any(examples.compact_targets, [label]).argmax()]] = False
     return held[group]
 
 

@@ -3,9 +3,11 @@
 ROW_CHARACTERS = 10_000_000
 COLUMNS = 2_000
 CLASSES = 20_000
-# Rows times labels. The targets are a dense matrix of four bytes a cell.
+# Rows times labels. The targets are sparse, but their fingerprint and a model's scores are not.
 MULTI_LABEL_CELLS = 1_000_000_000
 JSON_DEPTH = 200
 # These two are parsed whole, in memory.
 JSON_DOCUMENT_CHARACTERS = 2_000_000_000
-SHEET_CELLS = 200_000_000
+SHEET_CELLS = 100_000_000  # calamine's own limit
+# A workbook unpacked, with a shared string counted for each cell that shows it.
+WORKBOOK_BYTES = 1_000_000_000

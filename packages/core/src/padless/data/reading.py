@@ -26,6 +26,7 @@ from padless.data.labels.targets import (
 from padless.data.schema import Schema
 from padless.data.table import Places, Request, Table, counted, joined, listed
 from padless.errors import UserError
+from padless.notices import waiting
 
 _TOTAL = re.compile(r"(grand |sub-?)?total:?|sum|average|[合总小]计：?|平均", re.IGNORECASE)
 
@@ -184,16 +185,18 @@ def _gather(table: Table) -> tuple[NDArray[np.int64], list[list[object]], dict[s
     cells: list[list[object]] = [[] for _ in table.columns]
     lines, broken = array("q"), Places()
     rows = table.rows()
-    while chunk := list(islice(rows, 256)):
-        whole = []
-        for line, row in chunk:
-            if row is None:
-                broken.add(line)
-            else:
-                lines.append(line)
-                whole.append(row)
-        for column, values in zip(cells, zip(*whole, strict=True), strict=False):
-            column.extend(values)
+    with waiting(f"Reading {table.source}", table.total) as advance:
+        while chunk := list(islice(rows, 256)):
+            whole = []
+            for line, row in chunk:
+                if row is None:
+                    broken.add(line)
+                else:
+                    lines.append(line)
+                    whole.append(row)
+            for column, values in zip(cells, zip(*whole, strict=True), strict=False):
+                column.extend(values)
+            advance(len(chunk))
     if broken.count > len(lines) / 100:
         raise broken_rows_error(table, broken)
     if not any(as_text(cell) for column in cells for cell in column):

@@ -1,5 +1,6 @@
 """The entry point for training and evaluation: sources in, checked splits out."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from padless.data.checks import (
@@ -20,7 +21,7 @@ from padless.data.sources.folders import SeveralFiles
 from padless.data.sources.opening import open_source
 from padless.data.table import WHOLE, Parts, Request, counted, joined, listed
 from padless.errors import UserError
-from padless.notices import chose, note, warn
+from padless.notices import chose, note, waiting, warn
 
 _NAMES = {"train": "training", "valid": "validation", "test": "test"}
 
@@ -35,8 +36,11 @@ class Splits:
     # By split: how its source was read, and how many of its rows were left out.
     formats: dict[str, str] = field(default_factory=dict)
     skipped: dict[str, int] = field(default_factory=dict)
+    # By a hub data set's name, the commit that was read.
+    revisions: dict[str, str] = field(default_factory=dict)
 
 
+@waiting("Reading and checking the data")
 def load_splits(
     data: Source,
     options: ReadOptions,
@@ -45,25 +49,27 @@ def load_splits(
     valid_fraction: float = 0.1,
     test: Source | None = None,
     seed: int = 42,
+    revisions: Mapping[str, str] | None = None,
 ) -> Splits:
     """Read the data, and print what was chosen and what is wrong with it.
 
     A folder, an archive or a hub data set brings its own validation and test splits. `valid` and
     `test` replace those, and "none" does without. Failing both, `valid_fraction` of the training
-    rows are set aside.
+    rows are set aside. `revisions` has the commits to read of hub data sets, by name.
     """
     if not 0 <= valid_fraction < 1:
         raise UserError(f"--valid-fraction must be from 0 to below 1, not {valid_fraction}.")
     warnings: list[str] = []
     readings: dict[str, Reading] = {}
-    with open_source(data, Request(options)) as parts:
+    commits = dict(revisions or {})
+    with open_source(data, Request(options, revisions=commits)) as parts:
         readings["train"], schema = _read_training(parts, options)
         train = readings["train"].examples
         _warn(warnings, *readings["train"].warnings)
         _warn(warnings, *training_warnings(train, schema, readings["train"].unit))
         # The schema has the columns by now, and a number in a flag was meant for the first file.
         inherited = dict.fromkeys(("text_column", "pair_column", "label_column"))
-        request = Request(options.model_copy(update=inherited), schema)
+        request = Request(options.model_copy(update=inherited), schema, revisions=commits)
         for split, given in (("valid", valid), ("test", test)):
             if reading := _read_held(split, given, parts, request, warnings):
                 _announce(_NAMES[split].capitalize(), reading)
@@ -81,12 +87,14 @@ def load_splits(
         tuple(warnings),
         {split: reading.format for split, reading in readings.items()},
         {split: reading.skipped for split, reading in readings.items()},
+        commits,
     )
     if splits.valid is None and valid_fraction and not _is_none(valid):
         return with_held_out(splits, valid_fraction, seed)
     return splits
 
 
+@waiting("Setting validation rows aside")
 def with_held_out(splits: Splits, fraction: float, seed: int) -> Splits:
     """Move about `fraction` of the training rows to validation."""
     train, warnings = splits.train, list(splits.warnings)
@@ -99,6 +107,7 @@ def with_held_out(splits: Splits, fraction: float, seed: int) -> Splits:
     return replace(splits, train=train.take(~mask), valid=train.take(mask))
 
 
+@waiting("Reading the data")
 def load_for_evaluation(data: Source, options: ReadOptions, schema: Schema) -> Examples:
     """Read labelled rows with a run's columns and label indexes.
 

@@ -78,6 +78,8 @@ class Request:
     # The run's schema, when the rows are for a model that has one already.
     schema: Schema | None = None
     labelled: bool = True
+    # By a hub data set's name, the commit to read. Reading one adds the commit that it got.
+    revisions: dict[str, str] = field(default_factory=dict)
 
     def expected_names(self) -> frozenset[str]:
         """Column names that the user or the run gave, as keys. They mark a row as the header."""

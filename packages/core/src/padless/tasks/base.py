@@ -13,6 +13,8 @@ Scores = NDArray[np.floating[Any]]
 """[rows, outputs]"""
 Targets = NDArray[Any]
 """A value for each row, in the task's own shape. A model's answers have that shape too."""
+CompactTargets = Any
+"""`Targets`, or for multi-label the same as a SciPy CSR array of booleans."""
 Value = str | list[str] | float
 """One row's target as a user writes it: a label, a list of labels or a number."""
 Metrics = dict[str, float]
@@ -52,7 +54,7 @@ class Task(ABC):
         """The first picks the best model, unless the package or the user says otherwise."""
 
     @abstractmethod
-    def targets(self, values: Sequence[Any], codes: NDArray[np.int64]) -> Targets:
+    def targets(self, values: Sequence[Any], codes: NDArray[np.int64]) -> CompactTargets:
         """Row `i` has `values[codes[i]]`: label indexes, or a number. Unused ones may be None."""
 
     @abstractmethod
@@ -63,20 +65,22 @@ class Task(ABC):
         """[rows, outputs]: what a perfect model would give, as probabilities or numbers."""
         return targets.reshape(len(targets), -1).astype(np.float64)
 
-    def differs(self, first: Targets, second: Targets) -> NDArray[np.bool_]:
+    def differs(self, first: CompactTargets, second: CompactTargets) -> NDArray[np.bool_]:
         """For each row."""
         return np.asarray(first != second)
 
-    def label_counts(self, targets: Targets) -> NDArray[np.int64]:
+    def label_counts(self, targets: CompactTargets) -> NDArray[np.int64]:
         """The rows of each label."""
         return np.empty(0, dtype=np.int64)
 
-    def has_any(self, targets: Targets, labels: Sequence[int] | Targets) -> NDArray[np.bool_]:
+    def has_any(
+        self, targets: CompactTargets, labels: Sequence[int] | Targets
+    ) -> NDArray[np.bool_]:
         """For each row, whether it has one of the labels with these indexes."""
         return np.zeros(len(targets), dtype=bool)
 
     @abstractmethod
-    def strata(self, targets: Targets) -> NDArray[np.int64]:
+    def strata(self, targets: CompactTargets) -> NDArray[np.int64]:
         """For each row, the group that a split should keep in proportion."""
 
     @abstractmethod
@@ -131,7 +135,7 @@ class Classification(Task):
         """For each label: its rows that were missed, and other rows that were given it."""
 
     @abstractmethod
-    def loss_weights(self, targets: Targets, given: Floats | None) -> Floats:
+    def loss_weights(self, targets: CompactTargets, given: Floats | None) -> Floats:
         """A weight for each label: from the user's, or balanced."""
 
     def _weighted_counts(
@@ -154,6 +158,10 @@ class Classification(Task):
             return hits, predicted, actual, 2 * hits / (predicted + actual)
 
         return count
+
+
+def dense(targets: CompactTargets) -> Targets:
+    return targets if isinstance(targets, np.ndarray) else targets.toarray().astype(np.float32)
 
 
 def macro_average(f1: Floats) -> float:

@@ -1,6 +1,10 @@
-"""Any number of labels for each row. Targets are float32 [rows, labels] of 0 and 1."""
+"""Any number of labels for each row. Targets are [rows, labels] of 0 and 1.
+
+They are read into a sparse array, and made float32 only for the rows that a model is given.
+"""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -8,11 +12,13 @@ from numpy.typing import NDArray
 
 from padless.tasks.base import (
     Classification,
+    CompactTargets,
     Floats,
     Measure,
     Metrics,
     Scores,
     Targets,
+    dense,
     macro_average,
 )
 
@@ -24,28 +30,35 @@ class MultiLabel(Classification):
     def metric_names(self) -> list[str]:
         return ["micro_f1", "macro_f1", "loss"]
 
-    def targets(self, values: Sequence[Any], codes: NDArray[np.int64]) -> Targets:
-        table = np.zeros((len(values), len(self.labels)), dtype=bool)
-        for code, indexes in enumerate(values):
-            table[code, indexes or []] = True
-        return table[codes].astype(np.float32)
+    def targets(self, values: Sequence[Any], codes: NDArray[np.int64]) -> CompactTargets:
+        from scipy import sparse
+
+        cells = [sorted(set(indexes or ())) for indexes in values]
+        labels = np.fromiter(chain.from_iterable(cells), np.int64)
+        parts = np.ones(len(labels), dtype=bool), labels, np.cumsum([0, *map(len, cells)])
+        return sparse.csr_array(parts, shape=(len(values), len(self.labels)))[codes]
 
     def value(self, target: Any) -> list[str]:
-        return [self.labels[at] for at in np.flatnonzero(target)]
+        return [self.labels[at] for at in np.flatnonzero(dense(target))]
 
-    def differs(self, first: Targets, second: Targets) -> NDArray[np.bool_]:
-        return np.asarray((first != second).any(axis=1))
+    def differs(self, first: CompactTargets, second: CompactTargets) -> NDArray[np.bool_]:
+        return np.asarray(np.diff((_sparse(first) != _sparse(second)).indptr) > 0)
 
-    def label_counts(self, targets: Targets) -> NDArray[np.int64]:
-        return np.asarray(np.count_nonzero(targets, axis=0), dtype=np.int64)
+    def label_counts(self, targets: CompactTargets) -> NDArray[np.int64]:
+        return np.bincount(_sparse(targets).indices, minlength=len(self.labels))
 
-    def has_any(self, targets: Targets, labels: Sequence[int] | Targets) -> NDArray[np.bool_]:
-        return np.asarray(targets[:, labels].any(axis=1))
+    def has_any(
+        self, targets: CompactTargets, labels: Sequence[int] | Targets
+    ) -> NDArray[np.bool_]:
+        return np.asarray(np.diff(_sparse(targets[:, labels]).indptr) > 0)
 
-    def strata(self, targets: Targets) -> NDArray[np.int64]:
+    def strata(self, targets: CompactTargets) -> NDArray[np.int64]:
         """A row goes by its rarest label, which is the one most easily lost."""
-        present = (targets > 0)[:, np.argsort(targets.sum(axis=0), kind="stable")]
-        return np.asarray(np.where(present.any(axis=1), present.argmax(axis=1), targets.shape[1]))
+        rarity = np.argsort(self.label_counts(targets), kind="stable").argsort()
+        rows, labels = targets.nonzero()
+        strata = np.full(targets.shape[0], len(self.labels))
+        np.minimum.at(strata, rows, rarity[labels])
+        return strata
 
     def log_probabilities(self, logits: Scores) -> Scores:
         return np.asarray(-np.logaddexp(0, -logits))
@@ -71,10 +84,10 @@ class MultiLabel(Classification):
     def smoothed_loss(self, logits: Scores, targets: Targets, smoothing: float) -> float:
         return float(self.losses(logits, targets * (1 - 2 * smoothing) + smoothing).mean())
 
-    def loss_weights(self, targets: Targets, given: Floats | None) -> Floats:
+    def loss_weights(self, targets: CompactTargets, given: Floats | None) -> Floats:
         """A weight multiplies the label's positive rows."""
-        counts = targets.sum(axis=0)
-        balanced = np.maximum(len(targets) - counts, 1) / np.maximum(counts, 1)
+        counts = self.label_counts(targets).astype(np.float32)
+        balanced = np.maximum(targets.shape[0] - counts, 1) / np.maximum(counts, 1)
         return np.asarray(balanced if given is None else given, dtype=np.float64)
 
     def metrics(self, answers: Targets, targets: Targets) -> Metrics:
@@ -83,7 +96,7 @@ class MultiLabel(Classification):
         truth = targets.astype(bool)
         present = np.flatnonzero((truth | answers).any(axis=0))
         return {
-            f"{kind}_f1": f1_score(truth, answers, average=kind, labels=present)
+            f"{kind}_f1": f1_score(_sparse(truth), _sparse(answers), average=kind, labels=present)
             if len(present)
             else 0.0
             for kind in ("micro", "macro")
@@ -105,3 +118,9 @@ class MultiLabel(Classification):
     def severity(self, logits: Scores, answers: Targets, targets: Targets) -> Scores:
         gaps = np.abs(self.probabilities(logits) - targets)
         return np.asarray((gaps * (answers != targets)).max(axis=1))
+
+
+def _sparse(targets: CompactTargets) -> Any:
+    from scipy import sparse
+
+    return sparse.csr_array(targets, dtype=bool)

@@ -1,8 +1,8 @@
 """Workbooks: xlsx, xls, xlsb and ods."""
 
 import io
-import re
 import zipfile
+import zlib
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
@@ -12,11 +12,10 @@ from padless.data import limits, names
 from padless.data.cells import as_text
 from padless.data.formats.file import File
 from padless.data.formats.records import with_header
+from padless.data.formats.sheet_sizes import check_size, too_many_cells
 from padless.data.table import WHOLE, Parts, Request, Row, Table, listed, numbered
 from padless.errors import UserError
 from padless.notices import chose
-
-_DIMENSION = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"')
 
 
 def read_workbook(file: File, request: Request) -> Parts:
@@ -25,14 +24,16 @@ def read_workbook(file: File, request: Request) -> Parts:
     with file.open() as stream:
         content = io.BytesIO(stream.read())
     try:
-        _check_size(content, file.name)
+        check_size(content, file.name)
         with CalamineWorkbook.from_filelike(content) as book:
             sheets = [s for s in book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
             wanted = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
             if request.options.sheet is not None:
                 wanted = [_named([sheet.name for sheet in sheets], request.options.sheet, file)]
-            grids = {name: _cells(book.get_sheet_by_name(name)) for name in wanted}
-    except (CalamineError, zipfile.BadZipFile) as error:
+            grids = {name: _cells(book.get_sheet_by_name(name), file) for name in wanted}
+    except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
+        if "Cell limit exceeded" in str(error):
+            raise too_many_cells(file.name) from None
         raise UserError(
             f"Cannot open {file.name} as a workbook ({error}). If it has a password, remove that; "
             "otherwise save it again as xlsx or CSV."
@@ -53,25 +54,6 @@ def read_workbook(file: File, request: Request) -> Parts:
     return {WHOLE: partial(tables.__getitem__, _data_sheet(tables, file, request))}
 
 
-def _check_size(content: io.BytesIO, source: str) -> None:
-    """A sheet is loaded as a dense grid, so one cell in a far corner could use up all memory."""
-    if content.read(2) == b"PK":
-        with zipfile.ZipFile(content) as archive:
-            for name in archive.namelist():
-                if name.startswith("xl/worksheets/") and name.endswith(".xml"):
-                    with archive.open(name) as sheet:
-                        corner = _DIMENSION.search(sheet.read(4096))
-                    letters, rows = corner.groups() if corner else (b"A", b"1")
-                    columns = sum((c - 64) * 26**at for at, c in enumerate(reversed(letters)))
-                    if columns * int(rows) > limits.SHEET_CELLS:
-                        raise UserError(
-                            f"{source}: a sheet reaches to cell {(letters + rows).decode()}, and "
-                            f"may span at most {limits.SHEET_CELLS:,} cells. Copy the table "
-                            "into a new workbook."
-                        )
-    content.seek(0)
-
-
 def _named(sheets: list[str], wanted: str, file: File) -> str:
     for name in sheets:
         if name.strip().casefold() == wanted.strip().casefold():
@@ -81,7 +63,10 @@ def _named(sheets: list[str], wanted: str, file: File) -> str:
     raise UserError(f"{file.name} has no sheet {wanted!r}. Give --sheet {listed(sheets, 'or')}.")
 
 
-def _cells(sheet: Any) -> list[list[Any]]:
+def _cells(sheet: Any, file: File) -> list[list[Any]]:
+    # calamine counts from the first filled cell, and the grid starts at A1.
+    if sheet.end and (sheet.end[0] + 1) * (sheet.end[1] + 1) > limits.SHEET_CELLS:
+        raise too_many_cells(file.name)
     grid: list[list[Any]] = sheet.to_python(skip_empty_area=False)
     # A label merged down over several rows belongs to each. A title merged across is said once.
     for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():

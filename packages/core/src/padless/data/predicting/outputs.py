@@ -7,14 +7,15 @@ import math
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from padless.data.table import counted
-from padless.errors import UserError
+from padless.errors import DISK_FULL, UserError
 from padless.notices import warn
 
 _WriteRow = Callable[[list[object]], object]
@@ -87,6 +88,13 @@ def open_output(
             # Windows refuses while Excel has the file open, and the work must not be lost.
             spare = partial_file.replace(target.with_stem(f"{target.stem}.{os.getpid()}"))
             raise UserError(f"{target} is locked. The predictions are in {spare}.") from None
+    except OSError as error:
+        if error.errno not in DISK_FULL:
+            raise
+        raise UserError(
+            f"The disk is full: {target} could not be written. Free some space, or choose another "
+            "--out."
+        ) from None
     finally:
         partial_file.unlink(missing_ok=True)
 
@@ -147,12 +155,9 @@ def _nothing(_: str) -> None:
 
 @contextmanager
 def _workbook(path: Path, header: list[str]) -> Iterator[_WriteRow]:
-    import xlsxwriter
-
     if len(header) > _EXCEL_COLUMNS:
         raise UserError(f"A sheet holds {_EXCEL_COLUMNS:,} columns. Give --out a .csv file.")
-    options = {"constant_memory": True, "remove_timezone": True, "use_zip64": True}
-    with xlsxwriter.Workbook(str(path), options) as book:
+    with _new_book(path) as book:
         formats = {
             datetime.datetime: book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
             datetime.date: book.add_format({"num_format": "yyyy-mm-dd"}),
@@ -191,6 +196,26 @@ def _workbook(path: Path, header: list[str]) -> Iterator[_WriteRow]:
             f"Excel holds {_EXCEL_CHARACTERS:,} characters in a cell, so {cut:,} cells were cut. "
             "Give --out a .csv or .jsonl file to keep them whole."
         )
+
+
+@contextmanager
+def _new_book(path: Path) -> Iterator[Any]:
+    """XlsxWriter keeps the rows in files of its own, which it leaves behind when a write fails."""
+    import xlsxwriter
+    from xlsxwriter.exceptions import FileCreateError
+
+    options = {"constant_memory": True, "remove_timezone": True, "use_zip64": True}
+    with TemporaryDirectory(".partial", ".", path.parent, ignore_cleanup_errors=True) as scratch:
+        book = xlsxwriter.Workbook(str(path), options | {"tmpdir": scratch})
+        try:
+            yield book
+            book.close()
+        except FileCreateError as error:
+            raise error.args[0] from None
+        finally:
+            for sheet in book.worksheets():
+                with suppress(OSError):
+                    sheet.row_data_fh.close()
 
 
 def _write_text(sheet: Any, row: int, column: int, text: str) -> None:

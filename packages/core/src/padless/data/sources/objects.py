@@ -32,7 +32,10 @@ def read_splits(splits: Mapping[Any, Any], source: str, request: Request) -> Par
         raise UserError(f"{source} has the splits {listed(map(str, splits))}, and none is train.")
 
     def table(candidates: list[Any]) -> Table:
-        chosen = [name for name in candidates if len(names.words(str(name))) == 1] or candidates
+        chosen = [name for name in candidates if len(names.words(str(name))) == 1]
+        # MNLI's matched rows are those of the training data's genres.
+        matched = [name for name in candidates if "matched" in names.words(str(name))]
+        chosen = chosen or matched or candidates
         if len(chosen) > 1:
             raise SeveralFiles(
                 f"{source} has {listed(map(str, chosen))}. Save the one that you mean as a file, "

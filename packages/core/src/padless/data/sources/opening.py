@@ -86,7 +86,9 @@ def _read_hub(name: str, request: Request) -> Parts:
 
     repository, config = _repository_and_config(name)
     try:
-        builder = datasets.load_dataset_builder(repository, config)
+        builder = datasets.load_dataset_builder(
+            repository, config, revision=request.revisions.get(name)
+        )
         if builder.name == "pandas":
             raise UserError(f"{name} is stored as Python pickles, which are never read.")
         builder.download_and_prepare()
@@ -96,12 +98,21 @@ def _read_hub(name: str, request: Request) -> Parts:
     # The library raises many unrelated types, its HTTP client's among them.
     except Exception as error:
         reason = (str(error).strip() or type(error).__name__).split("\nExample")[0][:600]
+        if "scripts are no longer supported" in reason:
+            raise UserError(
+                f"{name} is loaded by a script, which is never run. The hub has a Parquet copy of "
+                f"many such data sets: `hf download {repository} --repo-type dataset --revision "
+                "refs/convert/parquet --local-dir FOLDER`, and then name the folder of one config "
+                "in FOLDER. Otherwise get the files from where the data set's page says."
+            ) from None
         raise UserError(
             f"{name} is no file or folder here, and loading it as a hub data set failed: {reason}\n"
             "Check the name, and give a config as OWNER/NAME:CONFIG. If the hub is out of reach, "
             "set HF_ENDPOINT to a mirror or HTTPS_PROXY to a proxy, and unset HF_HUB_OFFLINE; a "
             "private set needs HF_TOKEN. Or download the files and name their folder."
         ) from None
+    if re.fullmatch(r"[0-9a-f]{40}", builder.hash or ""):  # a local folder's is no commit
+        request.revisions[name] = builder.hash
     return read_splits(splits, name, request)
 
 

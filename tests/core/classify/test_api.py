@@ -188,3 +188,16 @@ def test_the_logger_silences_messages_and_bars(tmp_path, capsys, caplog, monkeyp
     assert any("tokens/s" in line for line in everything)
     assert warnings == [line for line in everything if line.startswith("warning: ")] != []
     assert printed(logging.ERROR) == []
+
+
+def test_a_word_is_a_text_even_beside_a_folder_or_a_file_of_that_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    classifier = Toy(out="run")
+    classifier.train(reviews(40))
+    (tmp_path / "cache").mkdir()
+    for name in ("cache/new.txt", "lovely", "my texts.txt"):
+        (tmp_path / name).write_text("it was awful\nit was lovely\n")
+    for text in ("cache", "lovely", ".", "and/or"):
+        assert classifier.predict(text) == classifier.predict([text])
+    for path in (tmp_path / "lovely", "./lovely", "cache/new.txt", "my texts.txt"):
+        assert [found.prediction for found in classifier.predict(path)] == ["bad", "good"]

@@ -48,10 +48,6 @@ class Schedule:
         """The epoch, from 1, that a step belongs to."""
         return (step - 1) // self.steps_per_epoch + 1
 
-    def ends_epoch(self, step: int) -> bool:
-        """The run's last step counts too."""
-        return step % self.steps_per_epoch == 0 or step == self.steps
-
     def pauses(self, step: int) -> bool:
         """Whether the model is validated and saved after this step."""
         if not step:

@@ -156,7 +156,7 @@ class BaseClassifier(ABC):
         """A list of `Prediction`s, one for each text or row, in order.
 
         A DataFrame or Dataset comes back as a copy with `prediction` and `confidence` columns.
-        A string is one text, unless it names a file or looks like a file's name.
+        A string is one text, unless it names a data file. A `Path` is always a path.
         """
         from padless.classify.predicting import predict_chunks, with_predictions
         from padless.data.predicting.inputs import open_inputs
@@ -257,5 +257,9 @@ def _read(
 
 
 def _names_a_file(text: str) -> bool:
+    """A bare word is a text, even beside a file or a folder of that name."""
+    path = Path(text)
     # `Path.exists` would raise for a text that is too long to be a name.
-    return os.path.exists(text) or bool(_FILE_NAME.fullmatch(text))  # noqa: PTH110
+    spelled = len(path.parts) > 1 or text.startswith(("./", ".\\"))
+    exists = os.path.exists(text) if spelled else bool(path.suffix) and os.path.isfile(text)  # noqa: PTH110, PTH113
+    return exists or bool(_FILE_NAME.fullmatch(text))

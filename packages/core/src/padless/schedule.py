@@ -18,6 +18,8 @@ class Schedule:
     """Updates between validations. By default an epoch's."""
     starts_fitted: bool = False
     """Whether the model is already worth keeping before the first update."""
+    stop_share: float = 1.0
+    """The share of the steps after which training stops, where cross-validation found one."""
 
     @classmethod
     def of(cls, settings: TrainSettings, examples: int, devices: int) -> "Schedule":
@@ -44,6 +46,10 @@ class Schedule:
         by_epochs = self.epochs and self.epochs * self.steps_per_epoch
         return min(limit for limit in (by_epochs, self.max_steps) if limit is not None)
 
+    @property
+    def last_step(self) -> int:
+        return max(round(self.stop_share * self.steps), int(not self.starts_fitted))
+
     def epoch(self, step: int) -> int:
         """The epoch, from 1, that a step belongs to."""
         return (step - 1) // self.steps_per_epoch + 1
@@ -52,7 +58,7 @@ class Schedule:
         """Whether the model is validated and saved after this step."""
         if not step:
             return self.starts_fitted
-        return step % (self.eval_every or self.steps_per_epoch) == 0 or step == self.steps
+        return step % (self.eval_every or self.steps_per_epoch) == 0 or step == self.last_step
 
     def explain(self) -> list[str]:
         lines = [

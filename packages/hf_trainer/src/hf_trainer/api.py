@@ -8,13 +8,19 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from hf_trainer.settings import Settings
 from padless.classify.api import BaseClassifier, Splitter
+from padless.config import load_settings
 from padless.errors import UserError
 
 if TYPE_CHECKING:
     from padless.classify.exports import Export
+    from padless.classify.head import Scores
     from padless.classify.scoring import Scorer
+    from padless.data.examples import Examples, Source
+    from padless.data.schema import Schema
     from padless.data.splits import Splits
+    from padless.runs.experiment import Experiment
     from padless.runs.record import TrainResult
+    from padless.studies.audit import Audit
 
 
 class Classifier(BaseClassifier):
@@ -31,6 +37,22 @@ class Classifier(BaseClassifier):
         "valid_fraction": 0.2,
     }
     """For the plain recipe alone."""
+
+    def audit(self, data: Source, *, out: str | Path | None = None, **settings: Any) -> Audit:
+        """Rank the rows whose label is probably wrong. `out` is a sheet to correct them in."""
+        from padless.devices.diagnosis import diagnosed
+        from padless.studies.audit import audit
+
+        given = self.settings.model_dump(exclude_unset=True) | settings
+        chosen = load_settings(Settings, given)[0]
+
+        def embed(rows: Examples, schema: Schema) -> Scores:
+            with diagnosed(self.PACKAGE):
+                from hf_trainer.vectors import frozen_vectors
+
+                return frozen_vectors(chosen, rows, schema)
+
+        return audit(data, chosen.read_options(), embed, out, chosen.seed)
 
     def export(
         self,
@@ -58,6 +80,11 @@ class Classifier(BaseClassifier):
         from hf_trainer.training import train
 
         return train(settings, splits, self._began)
+
+    def _asked(self, settings: Settings, splits: Splits) -> Experiment:
+        from hf_trainer.training import asked_experiment
+
+        return asked_experiment(settings, splits)
 
     def _open(self, folder: Path) -> Scorer:
         from hf_trainer.onnx_model import GRAPH, load_onnx_scorer

@@ -60,6 +60,39 @@ def plan(
 
 
 @app.command
+def audit(
+    data: Annotated[str, Parameter(help="A labelled file, folder or hub data set.")],
+    /,
+    *,
+    out: Path | None = None,
+    model: str | None = None,
+    max_length: int | None = None,
+    seed: int = 42,
+    reading: Reading = None,
+    device: DeviceFlag = "auto",
+    precision: PrecisionFlag = "auto",
+    as_json: JsonFlag = False,
+) -> None:
+    """Rank the rows whose label is probably wrong. DATA is never changed.
+
+    Parameters
+    ----------
+    out
+        A .xlsx, .csv, .tsv or .jsonl sheet of all rows, the suspects first, to correct and train on.
+    model
+        The encoder. By default it is chosen by the language and the labels.
+    max_length
+        Tokens beyond this are cut.
+    seed
+        Fixes the folds.
+    """
+    given = reading.model_dump(exclude_unset=True) if reading else {}
+    given |= {"max_length": max_length} if max_length is not None else {}
+    classifier = Classifier(model, device=device, precision=precision, seed=seed, **given)
+    print_audit(classifier.audit(data, out=out), as_json)
+
+
+@app.command
 def tokenize(
     text: str,
     /,

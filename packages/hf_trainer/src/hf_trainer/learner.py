@@ -7,7 +7,7 @@ from typing import Any, cast
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from hf_trainer.encoding import encode
 from hf_trainer.graphs import FixedPass, Graphs, Pass
@@ -40,7 +40,7 @@ class EncoderLearner:
     def __init__(self, experiment: Experiment, splits: Splits, world: AccelerateWorld) -> None:
         settings = self.settings = cast(Settings, experiment.settings)
         self.world, self.accelerator, task = world, world.accelerator, splits.schema.task
-        model = self.model = build_model(settings, splits)
+        model = self.model = build_model(settings, splits, experiment.model_revision)
         network, device, padding = model.network, self.accelerator.device, settings.padding
         if padding == "none" and not is_unpadded(unpad(network)):
             padding = "longest"
@@ -102,7 +102,7 @@ class EncoderLearner:
             total = torch.where(norm.isfinite(), total, torch.nan)
         loss = read_later(total)  # so the optimizer's kernels run on into the next update
         for group in self.optimizer.param_groups:
-            group["lr"] = lr * group.get("lr_scale", 1)
+            group["lr"] = lr
         self.optimizer.step()
         self.optimizer.zero_grad(set_to_none=True)
         if accelerator.device.type == "cuda" and step < self.plan.schedule.steps:
@@ -221,20 +221,11 @@ class EncoderLearner:
 
 
 def _adamw(network: Any, settings: Settings, device: torch.device) -> torch.optim.AdamW:
-    def by_decay(weights: list[nn.Parameter], **more: float) -> list[dict[str, Any]]:
-        matrices = [weight for weight in weights if weight.ndim > 1]
-        biases_and_norms = [weight for weight in weights if weight.ndim <= 1]
-        return [
-            {"params": matrices, "weight_decay": settings.weight_decay, **more},
-            {"params": biases_and_norms, "weight_decay": 0.0, **more},
-        ]
-
     trained = [weight for weight in network.parameters() if weight.requires_grad]
-    groups = by_decay(trained)
-    if (scale := getattr(settings, "head_lr_scale", 1)) != 1:
-        encoder = set(network.base_model.parameters())
-        groups = by_decay([weight for weight in trained if weight in encoder])
-        groups += by_decay([weight for weight in trained if weight not in encoder], lr_scale=scale)
+    groups = [
+        {"params": [w for w in trained if w.ndim > 1], "weight_decay": settings.weight_decay},
+        {"params": [w for w in trained if w.ndim <= 1], "weight_decay": 0.0},  # biases and norms
+    ]
     return torch.optim.AdamW(groups, settings.lr, fused=device.type in ("cpu", "cuda") or None)
 
 

@@ -30,14 +30,25 @@ def make_plan(settings: Settings, data: str | None, examples: int | None) -> dic
         return _arithmetic(Schedule.of(settings, examples or 0, devices)) | {
             "model": settings.model,
             "seconds": None,
+            **({"folds": settings.folds} if settings.folds else {}),
         }
 
     from hf_trainer.forecast import forecast
+    from padless.classify.folds import checked_folds, fold_splits
 
     splits = read_splits(settings, data)
+    if folds := settings.folds:  # the first fold stands for all
+        first = checked_folds(splits, folds, settings.seed) == 0
+        part = fold_splits(splits, first, settings, holds_out=settings.valid is None)
+        paused = time.time()
+        each = forecast(settings, part, devices, paused)[1]
+        began += time.time() - paused
     settings, seconds = forecast(settings, splits, devices, began)
+    if folds and seconds and each:
+        seconds += folds * each
     schedule = Schedule.of(settings, len(splits.train), devices)
     plan = _arithmetic(schedule) | {"model": settings.model, "seconds": seconds}
+    plan |= {"folds": folds} if folds else {}
     return plan | _tokens(settings, splits.train, schedule) if settings.model else plan
 
 
@@ -58,6 +69,8 @@ def print_plan(plan: dict[str, Any]) -> None:
     from padless.report.wording import duration
 
     lines = [*plan["arithmetic"], "", f"This run makes {plan['steps']:,} updates."]
+    if folds := plan.get("folds"):
+        lines.append(f"Before them it trains {folds} folds, each on {1 - 1 / folds:.0%} of the rows.")
     if plan["seconds"] is not None:
         model = plan["model"] or "the TF-IDF baseline, as --time is too short for any encoder"
         lines.append(f"It trains {model}, in about {duration(plan['seconds'])} on this machine.")

@@ -69,7 +69,8 @@ class Settings(ClassifierSettings):
 
     @property
     def seconds(self) -> float | None:
-        return None if self.time is None else _seconds(self.time)
+        """Of --time, for one model: the folds and the final model share it evenly."""
+        return None if self.time is None else _seconds(self.time) / ((self.folds or 0) + 1)
 
     @property
     def sets_length(self) -> bool:

@@ -13,7 +13,7 @@ from padless.data.splits import Splits
 from padless.devices.placement import Placement, choose_placement
 from padless.devices.request import read_request
 from padless.errors import UserError
-from padless.notices import chose, warn
+from padless.notices import chose, silenced, warn
 from padless.runs.experiment import Experiment, keep_released
 from padless.runs.record import RECORD, TrainResult, read_record
 from padless.studies.baseline import train_baseline
@@ -61,6 +61,21 @@ def train(settings: Settings, splits: Splits, began: float | None = None) -> Tra
         return _give_baseline(experiment, splits)
     job = partial(_train_auto, settings, splits, placement, began, plan)
     return on_devices(job, placement, torch_ranks)
+
+
+def asked_experiment(settings: Settings, splits: Splits) -> Experiment:
+    """A mistake in the settings or the model's name shows here, before a run is replaced."""
+    from hf_trainer.pretrained import load_config
+
+    class_weights(settings.class_weights, splits)
+    placement = choose_placement(
+        settings.device, settings.devices, settings.precision, "hf_trainer"
+    )
+    with silenced():
+        experiment = _experiment(settings.resolved(), splits, placement)
+    if experiment.settings.model and (settings.overwrite or not experiment.stored_record()):
+        load_config(str(experiment.settings.model))
+    return experiment
 
 
 def with_choices(settings: Settings, splits: Splits) -> Settings:

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from padless.classify.exports import Export
     from padless.classify.scoring import Scorer
     from padless.data.splits import Splits
+    from padless.runs.experiment import Experiment
     from padless.runs.record import TrainResult
 
 
@@ -39,6 +40,11 @@ class Classifier(BaseClassifier):
         from ms_lstm.training import train
 
         return train(settings, splits)
+
+    def _asked(self, settings: Settings, splits: Splits) -> Experiment:
+        from ms_lstm.training import asked_experiment
+
+        return asked_experiment(settings, splits)
 
     def _open(self, folder: Path) -> Scorer:
         from ms_lstm.placement import place, start_alone

@@ -11,6 +11,7 @@ from padless.classify.training import classifier_experiment, fit_classifier
 from padless.data.splits import Splits
 from padless.devices.diagnosis import diagnosed
 from padless.devices.placement import Placement
+from padless.notices import silenced
 from padless.runs.experiment import Experiment, keep_released
 from padless.runs.record import TrainResult
 from padless.training.fit import memory_advice
@@ -29,6 +30,12 @@ def train(settings: Settings, splits: Splits) -> TrainResult | None:
     experiment, prepared = _plan(settings, splits, placement)
     job = partial(_train_rank, experiment, splits, prepared)
     return on_devices(job, placement, partial(msrun_ranks, placement.kind))
+
+
+def asked_experiment(settings: Settings, splits: Splits) -> Experiment:
+    placement = place(settings.device, settings.devices, settings.precision)
+    with silenced():
+        return _plan(settings, splits, placement)[0]
 
 
 def _plan(settings: Settings, splits: Splits, placement: Placement) -> tuple[Experiment, Prepared]:

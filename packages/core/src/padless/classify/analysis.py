@@ -1,7 +1,6 @@
 """What the report shows of a split beyond its metrics. It goes into `run.json`, so it is capped."""
 
 import warnings
-from collections.abc import Iterator
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -13,14 +12,12 @@ from padless.classify.calibration import reliability
 from padless.classify.head import Head, Scores
 from padless.data.examples import Examples
 from padless.data.schema import Schema
-from padless.tasks.base import Classification, Floats, Targets, Task, Value
+from padless.tasks.base import Classification, Floats, Targets, Value
+from padless.tasks.bootstrap import Interval, resamples
 
 _MATRIX_CLASSES, _CLASSES, _CONFUSIONS = 16, 300, 10
 _MISTAKES, _CHARACTERS, _NAMED_LABELS = 30, 400, 8
 _POINTS = 500
-_RESAMPLES, _DRAWS = (200, 1000), 20_000_000
-
-Interval = tuple[float, float]
 
 
 def analyse(
@@ -103,10 +100,10 @@ def _mistakes(head: Head, logits: Scores, rows: Examples) -> list[dict[str, Any]
     return [
         {
             "line": int(rows.lines[row]),
-            "text": _cut(rows.texts[row]),
-            "text_pair": _cut(rows.text_pairs[row]) if rows.text_pairs else None,
-            "true": _brief(task.value(targets[row])),
-            "predicted": _brief(task.value(answers[row])),
+            "text": shortened(rows.texts[row]),
+            "text_pair": shortened(rows.text_pairs[row]) if rows.text_pairs else None,
+            "true": in_brief(task.value(targets[row])),
+            "predicted": in_brief(task.value(answers[row])),
             "confidence" if task.has_labels else "error": _rounded(severity[row]),
         }
         for row in order[first[:_MISTAKES]]
@@ -117,13 +114,13 @@ def _commonest(counts: NDArray[np.int64], most: int) -> list[int]:
     return sorted(np.argsort(-counts, kind="stable")[:most].tolist())
 
 
-def _brief(value: Value) -> Value:
+def in_brief(value: Value) -> Value:
     if isinstance(value, list) and len(value) > _NAMED_LABELS:
         return [*value[:_NAMED_LABELS], "…"]
     return _rounded(value) if isinstance(value, float) else value
 
 
-def _cut(text: str) -> str:
+def shortened(text: str) -> str:
     return text if len(text) <= _CHARACTERS else text[:_CHARACTERS] + "…"
 
 
@@ -141,7 +138,7 @@ def intervals(
     from scipy import stats
 
     rows, measure = len(targets), schema.task_type.weighted_metrics(answers, targets)
-    samples = [measure(weights) for weights in _resamples(rows)]
+    samples = [measure(weights) for weights in resamples(rows)]
     spans = _middles(np.array([list(metrics.values()) for metrics, _ in samples]))
     found = {name: span for name, span in zip(samples[0][0], spans, strict=True) if span}
     if "accuracy" in samples[0][0]:
@@ -150,25 +147,6 @@ def intervals(
         low, high = hits.proportion_ci(method="wilson")
         found["accuracy"] = (float(low), float(high))
     return found, _middles(np.array([f1 for _, f1 in samples]))
-
-
-def paired_interval(
-    first: Targets, second: Targets, targets: Targets, task: Task, metric: str
-) -> Interval:
-    """The 95% interval of how much higher the first answers score than the second."""
-    measures = [task.weighted_metrics(answers, targets) for answers in (first, second)]
-    gaps = [
-        measures[0](weights)[0][metric] - measures[1](weights)[0][metric]
-        for weights in _resamples(len(targets))
-    ]
-    low, high = np.percentile(np.nan_to_num(gaps), [2.5, 97.5])
-    return float(low), float(high)
-
-
-def _resamples(rows: int) -> Iterator[Floats]:
-    random = np.random.default_rng(0)
-    for _ in range(int(np.clip(_DRAWS // rows, *_RESAMPLES))):
-        yield np.bincount(random.integers(rows, size=rows), minlength=rows).astype(np.float64)
 
 
 def _middles(samples: Floats) -> list[Interval | None]:

@@ -23,6 +23,7 @@ if TYPE_CHECKING:  # NumPy and the rest load on first use, so that `--help` is q
     from padless.data.examples import Source
     from padless.data.splits import Splits
     from padless.devices.device import Package
+    from padless.runs.experiment import Experiment
     from padless.runs.record import TrainResult
 
 _Pairs = Sequence[str] | str | None
@@ -90,6 +91,7 @@ class BaseClassifier(ABC):
 
         Under a launcher such as torchrun, ranks other than the first return None.
         """
+        from padless.classify.folds import train_with_folds
         from padless.data.splits import Splits
         from padless.devices.diagnosis import diagnosed
 
@@ -122,27 +124,29 @@ class BaseClassifier(ABC):
         chosen = self._settle(chosen, defaults, split)
         splits = split(chosen)
         with diagnosed(self.PACKAGE):
-            result = self._fit(chosen, splits)
+            if chosen.folds:
+                holds_out = valid is None and chosen.valid is None
+                asked = self._asked(chosen, splits)
+                result = train_with_folds(asked, chosen, splits, holds_out, self._fit_from_now)
+            else:
+                result = self._fit(chosen, splits)
         if result is not None:
             self.run, self._predictor = result.run, None
             place = {"device": chosen.device, "precision": chosen.precision}  # to predict there
             self.settings = self.settings.model_copy(update=place)
         return result
 
-    def evaluate(self, data: Source, **options: Any) -> Evaluation:
-        """Score labelled data. `options` are the reading flags, such as `label_column`."""
-        from padless.classify.metrics import evaluate, read_train_keys
-        from padless.classify.scoring import score
-        from padless.data.splits import load_for_evaluation
-        from padless.training.progress import row_progress
+    def evaluate(
+        self, data: Source, *, out: str | Path | None = None, **options: Any
+    ) -> Evaluation:
+        """Score labelled data. `options` are the reading flags, such as `label_column`.
 
-        head, scorer = self.predictor.head, self.predictor.scorer
+        `out` is a file to write every row to, with its prediction and confidence.
+        """
+        from padless.classify.evaluating import evaluate_source
+
         reading = self._read_options(options)
-        examples = load_for_evaluation(data, reading, head.schema)
-        head = head.with_positive_label(reading.positive_label)
-        with row_progress("evaluate", len(examples)) as advance:
-            logits = score(scorer, examples, advance)
-        return evaluate(head, logits, examples, read_train_keys(self._trained_run()))
+        return evaluate_source(self.predictor, self._trained_run(), data, reading, out)
 
     @overload
     def predict(
@@ -212,6 +216,17 @@ class BaseClassifier(ABC):
         """The settings to train with, once the data is read. `defaults` are the demo's."""
         return settings.with_defaults(defaults)
 
+    def _fit_from_now(self, settings: Any, splits: Splits) -> TrainResult | None:
+        """With folds, each model has its own share of --time. The first pays for the reading."""
+        try:
+            return self._fit(settings, splits)
+        finally:
+            self._began = time.time()
+
+    def _asked(self, settings: Any, splits: Splits) -> Experiment:
+        """The experiment that `_fit` would begin, which names the run and its folder."""
+        raise UserError(f"{self.PACKAGE} does not support --folds.")
+
     @abstractmethod
     def _fit(self, settings: Any, splits: Splits) -> TrainResult | None: ...
 
@@ -244,7 +259,7 @@ def _read(
         whole = with_earlier_validation(settings, whole)
 
     def split(chosen: ClassifierSettings) -> Splits:
-        if valid is not None or whole.valid is not None:
+        if valid is not None or whole.valid is not None or chosen.folds:
             return whole
         rows = len(whole.train)
         if share := chosen.held_out_share(rows, whole.schema.pairs):

@@ -7,6 +7,7 @@ import numpy as np
 from padless.classify.head import Scores
 from padless.classify.linear import FOLDS
 from padless.classify.metrics import answer_metrics
+from padless.classify.pooled import pooled_of
 from padless.classify.scoring import score
 from padless.classify.settings import FEW_ROWS
 from padless.classify.tfidf import SECONDS, Tfidf, cross_validate
@@ -84,5 +85,5 @@ def score_tfidf(
 
 def cross_validates(splits: Splits) -> bool:
     """Whether a linear model's score is estimated on the training rows."""
-    few = len(splits.train) < FEW_ROWS and len(np.unique(splits.train.keys())) >= FOLDS
-    return splits.valid is None and few
+    few = len(splits.train) < FEW_ROWS and len(np.unique(splits.train.units())) >= FOLDS
+    return splits.valid is None and few and not pooled_of(splits)

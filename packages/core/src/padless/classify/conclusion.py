@@ -10,13 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from padless.classify.analysis import analyse, paired_interval
+from padless.classify.analysis import analyse
 from padless.classify.baselines import TfidfScores
-from padless.classify.calibration import calibrate, calibration_error
+from padless.classify.calibration import calibrate, calibration_error, reliability
 from padless.classify.head import Head, Scores
 from padless.classify.linear import FOLDS, Estimate
-from padless.classify.metrics import TRAIN_KEYS, compute_metrics, evaluate
+from padless.classify.metrics import TRAIN_KEYS, answer_metrics, compute_metrics, evaluate
+from padless.classify.pooled import Pooled, pooled_of
 from padless.classify.scoring import Scorer, score
+from padless.classify.suspects import find_suspects, suspects_in_brief
 from padless.classify.tfidf import holds_tfidf
 from padless.data.examples import Examples
 from padless.data.splits import Splits
@@ -26,8 +28,10 @@ from padless.report.run import Score, against_baseline
 from padless.runs.atomic import write_bytes
 from padless.runs.experiment import Experiment
 from padless.runs.metrics_log import read_metrics
+from padless.runs.row_results import RowResults, write_row_results
 from padless.tasks import LOWER_IS_BETTER
 from padless.tasks.base import Targets, Task
+from padless.tasks.bootstrap import paired_interval
 from padless.training.fit import Conclusion
 from padless.training.progress import row_progress
 
@@ -45,7 +49,11 @@ def conclude(
     head = linear_head = Head(experiment.package, splits.schema)
     train, task, load = splits.train, splits.schema.task_type, cache(load)
     parts, known, linear = {"valid": splits.valid, "test": splits.test}, {}, dict(tfidf.logits)
-    if estimate is not None:
+    pooled = pooled_of(splits)
+    is_fold = bool(getattr(experiment.settings, "folds", None)) and not pooled
+    if pooled:
+        parts["valid"], known["valid"], linear["valid"] = train, pooled.logits, pooled.baseline
+    elif estimate is not None:
         parts["valid"], known["valid"] = train.take(estimate.rows), estimate.logits
         linear["valid"] = linear["valid"][estimate.rows]
     elif valid_logits is not None:
@@ -53,7 +61,7 @@ def conclude(
     metrics: dict[str, Any] = {}
     baseline: dict[str, Any] = {"rows": tfidf.model.rows, "metrics": {}}
     details: dict[str, Any] = {"schema": splits.schema.to_dict(), "tfidf": baseline, "scored": {}}
-    seconds, advice = 0.0, list(_still_improving(experiment, folder.parent))
+    seconds, advice, by_row = 0.0, list(_still_improving(experiment, folder.parent)), {}
     for name, rows in parts.items():
         if rows is None:
             continue
@@ -65,25 +73,62 @@ def conclude(
         if name == "valid":
             head = calibrate(head, logits, rows.targets)
             linear_head = calibrate(linear_head, linear[name], rows.targets)
-        folded = estimate if name == "valid" else None
-        _examine(name, head, logits, rows, train, folded is not None, metrics, details)
-        details["scored"][name] = _describe(name, rows, folded)
+        folded = name == "valid" and bool(pooled or estimate)
+        if folded and pooled:
+            answers = _examine_pooled(head, pooled, rows, metrics, details)
+            linear_answers = task.decide(linear[name])
+        else:
+            _examine(name, head, logits, rows, train, folded, metrics, details)
+            details["scored"][name] = _describe(name, rows, estimate if folded else None)
+            answers, linear_answers = head.decide(logits), linear_head.decide(linear[name])
         baseline["metrics"][name] = compute_metrics(linear_head, linear[name], rows.targets)
-        if np.isfinite(logits).all() and (name == "test" or splits.test is None):
+        baseline["metrics"][name] |= answer_metrics(linear_answers, rows.targets, splits.schema)
+        if not np.isfinite(logits).all():
+            continue
+        if folded:
+            details["suspects"] = suspects_in_brief(find_suspects(logits, rows, task), rows)
+        # The frozen encoder's estimate only stands in for a model that was then fine-tuned.
+        if not folded or pooled or not experiment.schedule.steps:
+            kept = (logits, linear[name]) if is_fold and name == "test" else ()
+            seen = rows.seen_in(train) & (not folded)
+            by_row[name] = RowResults(rows.keys(), rows.targets, answers, seen, *kept)
+        if name == "test" or splits.test is None:
             metric = _main_metric(experiment, task)
             advice += _near_chance(name, metric, metrics[name], details[name])
             if not holds_tfidf(folder):
-                answers = head.decide(logits), linear_head.decide(linear[name])
                 scores = metrics[name][metric], baseline["metrics"][name][metric]
-                baseline |= _compare(name, metric, scores, answers, rows.targets, task)
-    for line in advice:
+                both = answers, linear_answers
+                baseline |= _compare(name, metric, scores, both, rows.targets, task)
+    for line in () if is_fold else advice:
         warn(line)
     head.save(folder)
     keys = io.BytesIO()
     np.save(keys, np.unique(train.keys()))
     write_bytes(folder.parent / TRAIN_KEYS, keys.getvalue())
+    write_row_results(folder.parent, by_row)
     details |= {"temperature": head.temperature, "thresholds": head.thresholds, "advice": advice}
     return Conclusion(metrics, details, seconds)
+
+
+def _examine_pooled(
+    head: Head, pooled: Pooled, rows: Examples, metrics: dict[str, Any], details: dict[str, Any]
+) -> Targets:
+    """Each row is judged by its own fold's temperature and thresholds. Returns the answers."""
+    plain, targets = Head(head.package, head.schema), rows.targets
+    _examine("valid", plain, pooled.deciding, rows, rows, True, metrics, details)
+    metrics["valid"]["loss"] = compute_metrics(plain, pooled.logits, targets)["loss"]
+    if "reliability" in details["valid"]:
+        stages = {"before": pooled.logits, "after": pooled.tempered}
+        details["valid"] |= {
+            name: {stage: measure(plain, logits, targets) for stage, logits in stages.items()}
+            for name, measure in (("calibration_error", calibration_error), ("reliability", reliability))
+        }
+    details["folds"] = pooled.folds
+    details["scored"]["valid"] = (
+        f"{len(pooled.folds)} models trained like the saved one, by cross-validation on all "
+        f"{len(rows):,} training rows"
+    )
+    return plain.decide(pooled.deciding)
 
 
 def _examine(

@@ -1,5 +1,6 @@
 """A linear head on fixed vectors, and cross-validation, which is cheap for linear models."""
 
+import heapq
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -74,13 +75,22 @@ def fit_linear(
 
 
 def assign_folds(rows: Examples, task: Task, seed: int, folds: int = FOLDS) -> NDArray[np.int64]:
-    """Each row's fold. Classes are spread evenly, and rows with the same text stay together."""
-    _, first, text = np.unique(rows.keys(), return_index=True, return_inverse=True)
+    """Each row's fold. Classes are spread evenly, and a group's or a text's rows stay together."""
+    _, first, unit, sizes = np.unique(
+        rows.units(), return_index=True, return_inverse=True, return_counts=True
+    )
     shuffled = np.random.default_rng(seed).random(len(first))
     fold = np.empty(len(first), dtype=np.int64)
     strata = task.strata(rows.compact_targets)[first]
-    fold[np.lexsort((shuffled, strata))] = np.arange(len(first)) % folds
-    return fold[text]
+    if rows.groups is None:
+        fold[np.lexsort((shuffled, strata))] = np.arange(len(first)) % folds
+        return fold[unit]
+    filled = [(0, number) for number in range(folds)]
+    for group in np.lexsort((shuffled, strata, -sizes)):  # the largest first, to the emptiest fold
+        count, number = filled[0]
+        fold[group] = number
+        heapq.heapreplace(filled, (count + int(sizes[group]), number))
+    return fold[unit]
 
 
 def out_of_fold(folds: NDArray[np.int64], score: Callable[[Mask], Scores]) -> Scores:

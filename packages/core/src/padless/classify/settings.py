@@ -17,12 +17,14 @@ class ClassifierSettings(TrainSettings, ReadOptions):
         ReadOptions.model_fields.keys() - {"positive_label"}
     )
 
-    ADDED: ClassVar[dict[str, Any]] = {"eval_every": None, "eval_rows": None}
+    ADDED: ClassVar[dict[str, Any]] = {"eval_every": None, "eval_rows": None, "folds": None}
 
     eval_every: Annotated[int | None, TRAINING] = Field(default=None, ge=1)
     """Validate every so many updates, and at the end. By default after each epoch."""
     eval_rows: Annotated[int | None, TRAINING] = Field(default=None, ge=1)
     """Validate on this many rows during training. The final scores are on all of them."""
+    folds: Annotated[int | None, TRAINING] = Field(default=None, ge=2, le=100)
+    """Score every row by cross-validation with this many folds, and then train on all rows."""
 
     def resolved(self) -> Self:
         """With the defaults that follow from other settings."""

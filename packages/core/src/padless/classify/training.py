@@ -13,6 +13,7 @@ from padless.classify.baselines import TfidfScores, score_tfidf
 from padless.classify.conclusion import conclude
 from padless.classify.head import Head, Scores
 from padless.classify.metrics import compute_metrics
+from padless.classify.pooled import pooled_of
 from padless.classify.scoring import Scorer, score
 from padless.classify.settings import ClassifierSettings
 from padless.data.examples import Examples
@@ -48,14 +49,17 @@ def classifier_experiment(
             f"--best-metric {settings.best_metric}: this {splits.schema.task} task has "
             f"{', '.join(names)}."
         )
-    if settings.patience and splits.valid is None:
+    if settings.patience and splits.valid is None and not settings.folds:
         raise UserError("--patience needs validation data. Leave it out, or drop `--valid none`.")
     parts = {"train": splits.train, "valid": splits.valid, "test": splits.test}
+    schedule = _schedule(settings, len(splits.train), count_devices(placement))
+    if (pooled := pooled_of(splits)) and splits.valid is None:
+        schedule = replace(schedule, stop_share=pooled.stop_share)
     return Experiment(
         package,
         settings.model_copy(update={"best_metric": settings.best_metric or names[0]}),
         placement,
-        _schedule(settings, len(splits.train), count_devices(placement)),
+        schedule,
         {
             name: DataRecord(source=rows.source, rows=len(rows), fingerprint=rows.fingerprint())
             for name, rows in parts.items()
@@ -72,7 +76,7 @@ def planned_experiment(asked: Experiment, plan: dict[str, Any]) -> Experiment:
     """With a recipe's choices, for a model that is fitted before the first update."""
     settings = cast(ClassifierSettings, asked.settings.model_copy(update=plan))
     schedule = _schedule(settings, asked.schedule.examples, asked.schedule.devices)
-    schedule = replace(schedule, starts_fitted=True)
+    schedule = replace(schedule, starts_fitted=True, stop_share=asked.schedule.stop_share)
     return replace(asked, settings=settings, schedule=schedule, request=asked.settings, plan=plan)
 
 

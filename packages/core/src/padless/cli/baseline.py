@@ -23,6 +23,7 @@ def baseline(
     valid: str | None = None,
     valid_fraction: float | None = None,
     test: str | None = None,
+    folds: int | None = None,
     reading: Reading = None,
     seed: int | None = None,
     out: Path | None = None,
@@ -40,6 +41,8 @@ def baseline(
         cross-validated.
     test
         Test data. `none` skips a data set's own.
+    folds
+        Score every row by cross-validation with this many folds, and then train on all rows.
     seed
         Fixes the split.
     out
@@ -47,7 +50,8 @@ def baseline(
     overwrite
         Start afresh in a folder that holds a run.
     """
-    flags = {"valid": valid, "valid_fraction": valid_fraction, "test": test, "seed": seed}
+    flags: dict[str, object] = {"valid": valid, "valid_fraction": valid_fraction, "test": test}
+    flags |= {"folds": folds, "seed": seed}
     given = reading.model_dump(exclude_unset=True) if reading else {}
     given |= {name: value for name, value in flags.items() if value is not None}
     result = Baseline(out=out, overwrite=overwrite, **given).train(data)

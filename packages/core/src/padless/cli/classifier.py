@@ -64,14 +64,22 @@ def add_verbs(app: App, kind: type[BaseClassifier]) -> None:
         data: Annotated[str, Parameter(help="A labelled file, folder or hub data set.")],
         /,
         *,
+        out: Path | None = None,
         reading: Reading = None,
         device: DeviceFlag = "auto",
         precision: PrecisionFlag = "auto",
         as_json: JsonFlag = False,
     ) -> None:
-        """Score a trained model on labelled data."""
+        """Score a trained model on labelled data.
+
+        Parameters
+        ----------
+        out
+            Write every row with its prediction and confidence to a file, as `predict` does.
+        """
         options = reading.model_dump(exclude_unset=True) if reading else {}
-        result = kind.load(run, device=device, precision=precision).evaluate(data, **options)
+        classifier = kind.load(run, device=device, precision=precision)
+        result = classifier.evaluate(data, out=out, **options)
         if as_json:
             print_json(asdict(result))
         else:
@@ -158,10 +166,9 @@ def _predict(
 ) -> None:
     from padless.classify.predicting import added_columns, predict_chunks
     from padless.data.predicting.inputs import Chunk, open_inputs
-    from padless.data.predicting.outputs import open_output
+    from padless.data.predicting.outputs import open_output, refuse_to_replace
 
-    if out and not texts and out.expanduser().resolve() == Path(data).expanduser().resolve():
-        raise UserError(f"--out {out} would replace the input. Choose another name.")
+    refuse_to_replace(data, out)
     predictor = classifier.predictor
     added, rows = added_columns(predictor.head.schema), 0
     with ExitStack() as stack:

@@ -23,7 +23,7 @@ def report(*runs: Path, out: Path | None = None, json: JsonFlag = False) -> None
     out
         The HTML file to write. By default the run's own report.html, or comparison.html here.
     """
-    from padless.report import comparison, pages
+    from padless.report import comparison, pages, paired
     from padless.report.run import ReportedRun
     from padless.runs.atomic import explained, write_text
     from padless.runs.record import REPORT
@@ -46,7 +46,12 @@ def report(*runs: Path, out: Path | None = None, json: JsonFlag = False) -> None
     write_text(path, page)
     differences = comparison.differences(found)
     if json:
-        print_json({"report": path, "runs": [*map(_summary, found)], "differences": differences})
+        summary = {"report": path, "runs": [*map(_summary, found)], "differences": differences}
+        if not alone:
+            pair = paired.compare(found)
+            summary["paired"] = pair and vars(pair) | {"beyond_noise": pair.beyond_noise}
+            summary["conclusion"] = comparison.conclusion(found)
+        print_json(summary)
         return
     _print_scores(found)
     if not alone:

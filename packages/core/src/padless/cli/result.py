@@ -3,10 +3,11 @@
 import os
 import shlex
 import subprocess
+from pathlib import Path
 
 from padless.cli.command import print_json
-from padless.notices import format_metrics, note, printable
-from padless.runs.record import BEST_MODEL, REPORT, TrainResult
+from padless.notices import format_metrics, format_score, note, printable
+from padless.runs.record import BEST_MODEL, REPORT, TrainResult, read_record
 
 
 def print_result(result: TrainResult, as_json: bool, package: str, *next_command: str) -> None:
@@ -16,7 +17,7 @@ def print_result(result: TrainResult, as_json: bool, package: str, *next_command
         words = ["uv", "run", "--package", package, *words]
     quote = subprocess.list2cmdline if os.name == "nt" else shlex.join
     if as_json:
-        print_json(vars(result))
+        print_json({k: v for k, v in vars(result).items() if v or k != "folds"})
         note(f"Try: {quote(words)}")
         return
     trained = (
@@ -24,8 +25,12 @@ def print_result(result: TrainResult, as_json: bool, package: str, *next_command
     )
     kept = f"of step {result.best_step:,}" if result.best_step else "from before the first"
     lines = [f"{trained} the model {kept}."] if result.steps else []
+    for number, fold in enumerate(result.folds, 1):
+        lines.append(f"fold {number}: {format_metrics(fold['metrics'])}")
     for name, values in result.metrics.items():
         lines.append(f"{name}: {format_metrics(values)}")
+        if name == "valid" and result.folds:
+            lines.append(f"  95% interval: {_intervals(result.run)}")
         if result.comparison and name in result.baseline:
             lines.append(f"  TF-IDF baseline: {format_metrics(result.baseline[name])}")
     lines += [f"({name} scores {what}.)" for name, what in result.scored.items()]
@@ -34,3 +39,9 @@ def print_result(result: TrainResult, as_json: bool, package: str, *next_command
     lines += [result.comparison] if result.comparison else []
     lines += [f"model:  {result.run / BEST_MODEL}", f"report: {result.run / REPORT}"]
     print(printable("\n".join([*lines, f"Try: {quote(words)}"])))
+
+
+def _intervals(run: Path) -> str:
+    results = read_record(run).results
+    spans = results.details["valid"].get("intervals", {}) if results else {}
+    return "  ".join(f"{name} {' to '.join(map(format_score, span))}" for name, span in spans.items())

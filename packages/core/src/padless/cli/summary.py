@@ -11,6 +11,7 @@ from rich.table import Table
 from padless.data.checks import class_counts, find_repeats
 from padless.data.examples import Examples
 from padless.data.language import detect_language
+from padless.data.near_duplicates import near_keys, nearly_seen
 from padless.data.schema import Schema
 from padless.data.splits import Splits
 from padless.data.table import counted
@@ -44,10 +45,15 @@ def summarise(splits: Splits) -> dict[str, Any]:
     }
     if not schema.task_type.has_labels:
         summary["values"] = _spread(train.targets, np.histogram_bin_edges(train.targets, _BINS))
+    near = near_keys(train)
+    summary["near_duplicates"] = len(np.unique(train.keys())) - len(np.unique(near))
     for split, held in (("valid", splits.valid), ("test", splits.test)):
         if held is not None:
             summary[split] = _about(held, split, splits)
             summary[split]["seen_in_train"] = int(held.seen_in(train).sum())
+            lines = held.lines[nearly_seen(held, train, near)]
+            summary[split]["near_duplicates"] = len(lines)
+            summary[split]["near_duplicate_lines"] = lines[:_PREVIEW_ROWS].tolist()
     return summary
 
 
@@ -114,13 +120,20 @@ def _parts(summary: dict[str, Any]) -> Iterator[RenderableType]:
     yield "\nRepeats"
     rows = [
         ["rows that repeat an earlier text", f"{summary['duplicates']:,}"],
+        ["texts that are near-duplicates of another", f"{summary['near_duplicates']:,}"],
         ["texts with different labels", f"{summary['conflicts']:,}"],
     ]
     for split in held:
         seen = summary[split]["seen_in_train"]
         share = f"{seen / summary[split]['rows']:.0%}"
         rows.append([f"{split} rows that training has too", f"{seen:,}", share])
+        near = summary[split]["near_duplicates"]
+        share = f"{near / summary[split]['rows']:.0%}"
+        rows.append([f"{split} rows with a near-duplicate in training", f"{near:,}", share])
     yield _table(rows, numbers=2)
+    for split in held:
+        if lines := ", ".join(map(str, summary[split]["near_duplicate_lines"])):
+            yield f"Near-duplicates differ in case, punctuation or numbers. In {split}, see {lines}."
     yield from _baselines(summary["baselines"])
 
 

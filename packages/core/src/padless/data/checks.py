@@ -123,6 +123,12 @@ def evaluation_warnings(held: Examples, others: dict[str, Examples], schema: Sch
                 f"the {name} data also has the text of {_share(seen, len(held))}, which flatters "
                 "the scores."
             )
+        grouped = held.groups is not None and other.groups is not None
+        if grouped and (shared := int(np.isin(held.units(), other.units()).sum())):
+            found.append(
+                f"the {name} data also has the group of {_share(shared, len(held))}, which "
+                "flatters the scores. Move each group's rows to one file."
+            )
     counts = class_counts(held, schema)
     if schema.task_type.one_label and len(held) > 1 and np.count_nonzero(counts) == 1:
         label = schema.labels[int(counts.argmax())]

@@ -3,7 +3,7 @@
 import hashlib
 import math
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Protocol, TypeAlias
@@ -50,6 +50,8 @@ class Examples:
     source: str = "the data"
     # The line, or the row, of the source at which each example starts, from 1.
     lines: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
+    # A hash of each row's cell in the --group-column.
+    groups: NDArray[np.uint64] | None = None
 
     def __post_init__(self) -> None:
         lines = self.lines if len(self.lines) else np.arange(1, len(self.texts) + 1)
@@ -77,6 +79,7 @@ class Examples:
             self.compact_targets[chosen],
             self.source,
             self.lines[chosen],
+            None if self.groups is None else self.groups[chosen],
         )
         if "_keys" in vars(self):
             vars(taken)["_keys"] = self._keys[chosen]
@@ -85,6 +88,10 @@ class Examples:
     def keys(self) -> NDArray[np.uint64]:
         """A hash of each row's text or pair, the same in every process and release."""
         return self._keys
+
+    def units(self) -> NDArray[np.uint64]:
+        """Rows with the same number are never split up: one group's, or else one text's."""
+        return self.keys() if self.groups is None else self.groups
 
     def seen_in(self, other: "Examples") -> NDArray[np.bool_]:
         """For each row, whether its text or pair occurs in `other` too."""
@@ -107,18 +114,25 @@ class Examples:
                 part = dense(targets[start : start + step])
                 digest.update(part.astype("<f8").tobytes())
                 advance(len(part))
+        if self.groups is not None:
+            digest.update(self.groups.astype("<u8").tobytes())
         return digest.hexdigest()
 
     @cached_property
     def _keys(self) -> NDArray[np.uint64]:
-        digests = b"".join(
-            hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest()
-            for text in self._joined()
-        )
-        return np.frombuffer(digests, dtype="<u8")
+        return hashed(self.joined())
 
-    def _joined(self) -> Iterator[str]:
+    def joined(self) -> Iterator[str]:
+        """Each row's text, or both texts of its pair."""
         if self.text_pairs is None:
             return iter(self.texts)
         pairs = zip(self.texts, self.text_pairs, strict=True)
         return (f"{text}\0{pair}" for text, pair in pairs)
+
+
+def hashed(texts: Iterable[str]) -> NDArray[np.uint64]:
+    digests = b"".join(
+        hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest()
+        for text in texts
+    )
+    return np.frombuffer(digests, dtype="<u8")

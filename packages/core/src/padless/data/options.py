@@ -19,6 +19,8 @@ class ReadOptions(BaseModel):
     """The column with the second text of each pair, or "none" for single texts."""
     label_column: str | None = None
     """The column of labels. For one 0/1 column per label, their names joined by commas."""
+    group_column: str | None = None
+    """Rows with the same value here, such as one customer's, stay on one side of every split."""
     positive_label: str | None = None
     """Of two classes, the one that F1 is about."""
     task: TaskName | None = None

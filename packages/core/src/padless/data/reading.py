@@ -13,11 +13,13 @@ from padless.data import limits, names
 from padless.data.annotations.detect import read_export
 from padless.data.annotations.export import Export
 from padless.data.annotations.votes import count_votes
+from padless.data.audit_columns import without_audit
 from padless.data.cells import as_number, as_text
 from padless.data.columns.choosing import Roles, Unlabelled, choose_columns
+from padless.data.columns.lookup import Lookup
 from padless.data.columns.profiles import Column, columns_of
-from padless.data.examples import Examples
-from padless.data.labels.parsing import parse_cells
+from padless.data.examples import Examples, hashed
+from padless.data.labels.parsing import label_key, parse_cells
 from padless.data.labels.targets import (
     LabelCells,
     learn_targets,
@@ -46,15 +48,21 @@ class Reading:
     join_flag: str
     # The data's own order of its classes, where it has one.
     class_names: tuple[str, ...]
+    columns: tuple[str, ...] = ()
+    # Each example's cells, if they were asked for.
+    cells: tuple[tuple[object, ...], ...] = ()
 
 
 def read_examples(table: Table, request: Request) -> Reading:
     lines, cells, left_out = _gather(table)
+    table, cells = without_audit(table, cells)
     columns = columns_of(table.columns, cells)
     if export := read_export(table, columns, request):
         lines = lines[[annotation.row for annotation in export.annotations]]
         table, cells = _table_of(export, table)
         columns = columns_of(table.columns, cells)
+    if group := Lookup(table, columns, request).given_group():
+        table = replace(table, bookkeeping=table.bookkeeping | {group.name})
     roles = choose_columns(table, columns, request)
     texts = [_texts_of(column, lines, table) for column in (roles.text, roles.pair) if column]
     labels = parse_cells(roles.labels, table, request)
@@ -112,6 +120,8 @@ def read_examples(table: Table, request: Request) -> Reading:
     )
     values = schema.task_type.targets(targets.values, codes[keep])
     examples = Examples(kept[0], pairs, values, table.source, lines[keep])
+    if group:
+        examples = _grouped(examples, [*map(as_text, compress(group.cells, keep.tolist()))])
     warnings = [
         *table.all_warnings(),
         *(
@@ -134,7 +144,15 @@ def read_examples(table: Table, request: Request) -> Reading:
         tuple(column.name for column in roles.unused),
         _join_flag([roles.text, *roles.unused[:1]]),
         tuple(table.class_names.get(label_column, ())),
+        tuple(table.columns),
+        tuple(compress(zip(*cells, strict=True), keep.tolist())) if request.keeps_cells else (),
     )
+
+
+def _grouped(examples: Examples, groups: list[str]) -> Examples:
+    """A row without a group is one by itself, together with the repeats of its text."""
+    keys = np.where([*map(bool, groups)], hashed(map(label_key, groups)), examples.keys())
+    return replace(examples, targets=examples.compact_targets, groups=keys)
 
 
 def _table_of(export: Export, table: Table) -> tuple[Table, list[list[object]]]:

@@ -103,36 +103,55 @@ def with_held_out(splits: Splits, fraction: float, seed: int) -> Splits:
         _warn(warnings, f"{train.source} has too few rows to set any aside for validation.")
         return replace(splits, warnings=tuple(warnings))
     how = f"{mask.sum():,} of the {len(mask):,} rows"
-    chose("Validation", how, "--valid or --valid-fraction", "with repeats on one side")
+    together = "repeats" if train.groups is None else "each group"
+    chose("Validation", how, "--valid or --valid-fraction", f"with {together} on one side")
     return replace(splits, train=train.take(~mask), valid=train.take(mask))
 
 
-@waiting("Reading the data")
+@waiting("Reading and checking the data")
+def read_whole(data: Source, options: ReadOptions) -> Reading:
+    """The training rows alone, with their own cells."""
+    with open_source(data, Request(options)) as parts:
+        reading, schema = _read_training(parts, options, keeps_cells=True)
+    _warn([], *reading.warnings, *training_warnings(reading.examples, schema, reading.unit))
+    return replace(reading, schema=schema)
+
+
 def load_for_evaluation(data: Source, options: ReadOptions, schema: Schema) -> Examples:
+    return read_for_evaluation(data, Request(options, schema)).examples
+
+
+@waiting("Reading the data")
+def read_for_evaluation(data: Source, request: Request) -> Reading:
     """Read labelled rows with a run's columns and label indexes.
 
     Of several splits this takes the first with labels among test, validation and training.
     """
+    options, schema = request.options, request.schema
+    assert schema is not None
     if options.task not in (None, schema.task):
         raise UserError(f"The model's task is {schema.task}, so --task cannot be {options.task}.")
-    reading = _read_best(data, Request(options, schema), ("test", "valid", "train"))
+    reading = _read_best(data, request, ("test", "valid", "train"))
     _announce("Evaluation", reading)
     found = reading.schema
     if (found.text_column, found.label_column) != (schema.text_column, schema.label_column):
         _announce_columns(reading, options)
     for warning in reading.warnings:
         warn(warning)
-    return reading.examples
+    return reading
 
 
-def _read_training(parts: Parts, options: ReadOptions) -> tuple[Reading, Schema]:
+def _read_training(
+    parts: Parts, options: ReadOptions, keeps_cells: bool = False
+) -> tuple[Reading, Schema]:
     opener = parts.get("train") or parts.get(WHOLE)
     if opener is None and len(parts) > 1:
         raise UserError(
             f"The data has only {joined([_NAMES[split] for split in parts])} splits, and none for "
             "training. Name the file to train on."
         )
-    reading = read_examples((opener or next(iter(parts.values())))(), Request(options))
+    request = Request(options, keeps_cells=keeps_cells)
+    reading = read_examples((opener or next(iter(parts.values())))(), request)
     _announce("Training", reading)
     _announce_columns(reading, options)
     schema = reading.schema

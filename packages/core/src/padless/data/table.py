@@ -80,6 +80,8 @@ class Request:
     labelled: bool = True
     # By a hub data set's name, the commit to read. Reading one adds the commit that it got.
     revisions: dict[str, str] = field(default_factory=dict)
+    # Whether the rows' own cells are wanted too, to write them out again.
+    keeps_cells: bool = False
 
     def expected_names(self) -> frozenset[str]:
         """Column names that the user or the run gave, as keys. They mark a row as the header."""
@@ -90,6 +92,7 @@ class Request:
             for column in (holder.text_column, holder.pair_column, holder.label_column)
             if column and column != "none"
         ]
+        given += filter(None, [self.options.group_column])
         parts = (part for column in given for part in (column, *column.split(",")))
         return frozenset(key for key in map(names.key, parts) if key and not key.isdigit())
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from padless.report import wording
+from padless.report import paired, wording
 from padless.report.run import ReportedRun
 from padless.tasks import LOWER_IS_BETTER
 
@@ -83,6 +83,21 @@ def score_tables(runs: Sequence[ReportedRun]) -> list[ScoreTable]:
 
 
 def conclusion(runs: Sequence[ReportedRun]) -> str:
+    if found := paired.compare(runs):
+        return found.sentence()
+    if paired.have_row_results(runs) and len({run.record.task for run in runs}) == 1:
+        return paired.NO_SHARED_ROWS
+    lacking = [
+        run.name for run in runs if run.task and run.record.results and not paired.have_row_results([run])
+    ]
+    caveat = (
+        f" There are no results by row in {' or '.join(lacking)}, so the scores are only set side "
+        "by side. Train again with --overwrite for a paired comparison."
+    )
+    return _by_whole_scores(runs) + caveat * bool(lacking)
+
+
+def _by_whole_scores(runs: Sequence[ReportedRun]) -> str:
     shared = [t for t in score_tables(runs) if all(t.split in run.metrics for run in runs)]
     table = next((table for table in shared if table.comparable), None)
     if table is None:
@@ -113,6 +128,8 @@ def _scored_rows(run: ReportedRun, split: str) -> tuple[str, ...]:
     record, whole = run.record, split.removesuffix("_unseen")
     # Which rows are unseen depends on the training data too.
     sources = [whole] if split == whole else [whole, "train"]
+    if whole == "valid" and run.cross_validated:
+        sources = ["train"]
     rows = [record.data[name].fingerprint for name in sources if name in record.data]
     noise = [] if run.task else _NOISE
     return (record.task, *rows, *(str(record.settings.get(name)) for name in noise))

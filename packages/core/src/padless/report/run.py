@@ -118,10 +118,11 @@ class ReportedRun:
 
     @property
     def cross_validated(self) -> bool:
-        return "valid" in self.metrics and "valid" not in self.record.data
+        has_rows = "valid" in self.record.data and "folds" not in self.details
+        return "valid" in self.metrics and not has_rows
 
     def rows(self, split: str) -> int:
-        if split in self.record.data:
+        if split in self.record.data and not (split == "valid" and self.cross_validated):
             return self.record.data[split].rows
         return int(self.details.get(split, {}).get("rows", 0))
 
@@ -185,7 +186,7 @@ def remarks(run: ReportedRun) -> list[str]:
         found.append(f"The validation score is that of {run.details['scored']['valid']}.")
     if "verdict" in (tfidf := run.details.get("tfidf", {})) and tfidf["rows"] < run.rows("train"):
         found.append(f"To bound its time, TF-IDF trained on {tfidf['rows']:,} of the rows.")
-    if split == "valid" and len(run.validations) > 1:
+    if split == "valid" and len(run.validations) > 1 and not run.cross_validated:
         found.append("The same data picked the model, so the score is a little optimistic.")
     if seen := details.get("seen"):
         share = "All" if seen == run.rows(split) else f"{seen:,} of the"
@@ -198,6 +199,7 @@ def remarks(run: ReportedRun) -> list[str]:
         found.append(f"It gets no row right of {', '.join(lost[:_NAMED])}{more}.")
     if results.steps < run.record.planned_steps:
         cause = "--patience" if run.record.settings.get("patience") else "--time"
+        cause = "where the folds' models were best" if "folds" in run.details else cause
         found.append(f"Training stopped early, at step {results.steps:,} ({cause}).")
     return found + _from_the_curves(run, results.best_step)
 

@@ -124,7 +124,9 @@ class Experiment:
     def differences(self, record: Record, reached: int = 0) -> list[str]:
         """Why this cannot continue the recorded run, which has made `reached` steps."""
         found, settled = [], set()
-        if self.schedule.steps >= min(record.planned_steps, reached + 1):
+        # The folds' scores are those of one length.
+        may_grow = not record.settings.get("folds")
+        if may_grow and self.schedule.steps >= min(record.planned_steps, reached + 1):
             settled |= {"epochs", "max_steps"}
         if self.model_fingerprint and record.model_fingerprint:
             settled.add("model")

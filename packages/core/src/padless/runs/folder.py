@@ -21,6 +21,7 @@ from padless.runs.record import (
     BEST_MODEL,
     CHECKPOINTS,
     CONFIG,
+    FOLD_RUNS,
     HEAD,
     RECORD,
     REPORT,
@@ -67,6 +68,7 @@ class Run:
             write_record(self.path, self.replaces.model_copy(update=reset))
             remove_folder(self.path / CHECKPOINTS)
             remove_folder(self.path / BEST_MODEL)
+            remove_folder(self.path / FOLD_RUNS)
         write_record(self.path, self.record)
         if config is not None:
             write_text(self.path / CONFIG, to_json(config, indent=2) + "\n")
@@ -87,7 +89,8 @@ class Run:
 
 
 @contextmanager
-def claim(experiment: Experiment) -> Iterator[Run]:
+def claim(experiment: Experiment, quiet: bool = False) -> Iterator[Run]:
+    """With `quiet` it only refuses another experiment, and leaves the rest to a later claim."""
     path = experiment.folder
     if path.exists() and not path.is_dir():
         raise UserError(f"--out {path} is a file. Give a folder.")
@@ -110,7 +113,7 @@ def claim(experiment: Experiment) -> Iterator[Run]:
                 f"Another job is training in {path}. Wait for it, or choose another --out."
             ) from None
     try:
-        yield _open(path, experiment)
+        yield _open(path, experiment, quiet)
     finally:
         lock.release()
         if not existed and not (path / RECORD).exists():
@@ -119,7 +122,7 @@ def claim(experiment: Experiment) -> Iterator[Run]:
                 path.rmdir()
 
 
-def _open(path: Path, experiment: Experiment) -> Run:
+def _open(path: Path, experiment: Experiment, quiet: bool) -> Run:
     if not (path / RECORD).exists():
         return Run(path, experiment.record(), State())
     before = read_record(path, experiment.package)
@@ -134,13 +137,18 @@ def _open(path: Path, experiment: Experiment) -> Run:
             f"{path} holds another experiment: {'; '.join(differences)}. "
             "Choose another --out, or add --overwrite to replace it."
         )
+    if before.in_folds:
+        return Run(path, experiment.record().model_copy(update={"created": before.created}), State())
     whole = has_best_model(path)
+    if quiet:
+        return Run(path, before if whole else experiment.record(), State())
     if before.status == "finished" and steps == before.planned_steps and whole:
         note(f"{path} is already finished (--overwrite trains it again).")
         return Run(path, before, State())
     state = saved()
-    lost_step = None if whole else _restorable_step(path, experiment, before, state)
-    if before.status == "finished" and before.planned_steps and not state.step:
+    trained = before.status == "finished" and bool(before.results and before.results.steps)
+    lost_step = None if whole else _restorable_step(path, experiment, before, state, trained)
+    if trained and not state.step:
         raise UserError(
             f"{path} has no checkpoint to go on from. Choose another --out, or add --overwrite."
         )
@@ -158,11 +166,11 @@ def _open(path: Path, experiment: Experiment) -> Run:
 
 
 def _restorable_step(
-    path: Path, experiment: Experiment, before: Record, state: State
+    path: Path, experiment: Experiment, before: Record, state: State, trained: bool
 ) -> int | None:
     """The best step of a run without a whole best model. None if training will write one anyway."""
     lost, step = f"{path / BEST_MODEL} is missing or damaged", state.best_step
-    if not state.step and not (before.status == "finished" and before.planned_steps):
+    if not state.step and not trained:
         if before.status == "finished":
             warn(f"{lost}, so it is fitted again.")
         return None

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -15,6 +15,7 @@ from padless.runs.atomic import current, write_text
 FORMAT_VERSION = 1
 RECORD, METRICS, BEST_MODEL = "run.json", "metrics.jsonl", "best_model"
 CHECKPOINTS, REPORT = "checkpoints", "report.html"
+FOLD_RUNS = "folds"
 CONFIG = "config.json"
 """In a run whose recipe made a plan: the settings that repeat it."""
 HEAD = "padless.json"
@@ -67,6 +68,8 @@ class Record(BaseModel):
     warnings: list[str] = []
     versions: dict[str, str] = {}
     hardware: dict[str, Any] = {}
+    in_folds: bool = False
+    """Whether the run is still at its folds, and has not begun its own model."""
     results: Results | None = None
 
 
@@ -158,6 +161,8 @@ class TrainResult:
     """By split: which model was scored, and on what."""
     comparison: str = ""
     """The model against that baseline, in a sentence."""
+    folds: Sequence[Mapping[str, Any]] = ()
+    """With --folds: each one's `rows`, `metrics` and `baseline`. `metrics["valid"]` pools them."""
 
     @classmethod
     def of(cls, run: Path, record: Record) -> "TrainResult":
@@ -166,4 +171,5 @@ class TrainResult:
         speed = results.tokens / max(results.seconds, 1e-9)
         tfidf = results.details.get("tfidf", {})
         more = tfidf.get("metrics", {}), results.details.get("scored", {}), tfidf.get("verdict", "")
-        return cls(run, results.steps, results.best_step, speed, results.metrics, *more)
+        folds = results.details.get("folds", ())
+        return cls(run, results.steps, results.best_step, speed, results.metrics, *more, folds)

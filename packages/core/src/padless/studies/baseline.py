@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from padless.training.learner import Update
 
 _SECONDS = 300
-_USED = {"valid", "valid_fraction", "test", "seed", "best_metric", "out", "overwrite"}
+_USED = {"valid", "valid_fraction", "test", "folds", "seed", "best_metric", "out", "overwrite"}
 
 
 class BaselineSettings(ClassifierSettings):
@@ -42,12 +42,16 @@ class Baseline(BaseClassifier):
 
     def _fit(self, settings: BaselineSettings, splits: Splits) -> TrainResult | None:
         from padless.classify.baselines import score_tfidf
+
+        asked = self._asked(settings, splits)
+        return train_baseline(asked, splits, lambda: score_tfidf(splits, settings.seed, _SECONDS))
+
+    def _asked(self, settings: BaselineSettings, splits: Splits) -> Experiment:
         from padless.classify.training import classifier_experiment
         from padless.devices.placement import Placement
 
         placement = Placement("cpu", (0,), "fp32", "CPU")
-        asked = classifier_experiment(self.PACKAGE, settings, splits, placement)
-        return train_baseline(asked, splits, lambda: score_tfidf(splits, settings.seed, _SECONDS))
+        return classifier_experiment(self.PACKAGE, settings, splits, placement)
 
     def _open_predictor(self, run: Path) -> Predictor:
         from padless.classify.head import Head

@@ -118,6 +118,8 @@ def _lead(
                 f"The machine slowed down, so training stopped at step {state.step:,} of "
                 f"{schedule.steps:,} to keep to --time. --config {run.path / CONFIG} makes all."
             )
+        elif state.step == schedule.last_step < schedule.steps:
+            note(f"Stopped at step {state.step:,}: the folds' models were best at that point.")
         elif state.step < schedule.steps:
             note(f"Stopped early: no better model in {state.stale} validation(s) (--patience).")
         conclusion = conclude(learner, run.path / BEST_MODEL, state)

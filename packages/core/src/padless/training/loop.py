@@ -99,7 +99,7 @@ def training_loop(
 def is_over(experiment: Experiment, state: State) -> bool:
     patience = experiment.settings.patience
     stale = bool(patience and state.stale >= patience)
-    return state.step >= experiment.schedule.steps or stale or state.out_of_time
+    return state.step >= experiment.schedule.last_step or stale or state.out_of_time
 
 
 def _review(

@@ -18,6 +18,7 @@ from hf_trainer.settings import LONG_SECONDS, Settings
 from hf_trainer.world import AccelerateWorld
 from padless.classify import tfidf
 from padless.classify.baselines import TfidfScores, score_tfidf
+from padless.classify.pooled import pooled_of
 from padless.classify.training import classifier_experiment, fit_classifier, planned_experiment
 from padless.data.splits import Splits
 from padless.devices.placement import Placement
@@ -132,6 +133,8 @@ class Recipe:
     def _models(self) -> list[tuple[str, str]]:
         if self.request.model is not None:
             return [(self.request.model, "")]
+        if (pooled := pooled_of(self.splits)) and pooled.model:
+            return [(pooled.model, "as in the folds")]
         timed = bool(self.request.seconds)
         found = candidates(self.splits, self.placement.kind, timed)
         if timed:

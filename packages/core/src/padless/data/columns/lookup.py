@@ -31,6 +31,12 @@ class Lookup:
         ]
         return () if None in found else tuple(column for column in found if column)
 
+    def given_group(self) -> Column | None:
+        """Only the training data has to have it."""
+        if (name := self.request.options.group_column) is None:
+            return None
+        return self._find(name) if self.request.schema else self._flagged(name, "--group-column")
+
     def _find(self, name: str) -> Column | None:
         """By its exact name, by its name in any case and spacing, or by its number."""
         name = name.strip()

@@ -54,6 +54,23 @@ def free_names(columns: Sequence[str], added: Sequence[str]) -> list[str]:
     return names
 
 
+def refuse_to_replace(data: object, out: str | os.PathLike[str] | None) -> None:
+    if out is None or not isinstance(data, str | os.PathLike):
+        return
+    source, target = Path(data).expanduser(), Path(out).expanduser()
+    with suppress(OSError):  # one of the two does not exist
+        inside = source.is_dir() and target.resolve(strict=True).is_relative_to(source.resolve())
+        if inside or source.samefile(target):
+            raise UserError(f"--out {out} would replace the input. Choose another name.")
+
+
+def check_output(path: str | os.PathLike[str]) -> Path:
+    target = Path(path).expanduser()
+    if target.suffix.lower() not in _WRITERS or target.is_dir():
+        raise UserError(f"--out {target} must be a file that ends in {', '.join(_WRITERS)}.")
+    return target
+
+
 @contextmanager
 def open_output(
     path: str | os.PathLike[str],
@@ -66,10 +83,8 @@ def open_output(
 
     With `exact`, CSV and TSV keep the cells that a spreadsheet would run as they are.
     """
-    target = Path(path).expanduser()
-    writer = _WRITERS.get(target.suffix.lower())
-    if writer is None or target.is_dir():
-        raise UserError(f"--out {target} must be a file that ends in {', '.join(_WRITERS)}.")
+    target = check_output(path)
+    writer = _WRITERS[target.suffix.lower()]
     if isinstance(writer, partial):
         writer = partial(writer, exact=exact)
     header = [*columns, *free_names(columns, added)]

@@ -1,0 +1,99 @@
+"""--folds: a run for each fold inside the run's folder, and then a model of all the rows."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from padless.classify.linear import assign_folds
+from padless.classify.pooled import FoldedSplits, pool
+from padless.classify.settings import ClassifierSettings
+from padless.data.holdout import hold_out
+from padless.data.splits import Splits
+from padless.data.table import listed
+from padless.errors import UserError
+from padless.notices import chose, format_metrics, note, warn
+from padless.runs.atomic import remove_folder
+from padless.runs.experiment import Experiment
+from padless.runs.folder import claim
+from padless.runs.record import (
+    BEST_MODEL,
+    CHECKPOINTS,
+    FOLD_RUNS,
+    RECORD,
+    TrainResult,
+    read_record,
+)
+from padless.training.learner import launched_size
+
+Fit = Callable[[ClassifierSettings, Splits], TrainResult | None]
+
+
+def train_with_folds(
+    asked: Experiment, settings: ClassifierSettings, splits: Splits, holds_out: bool, fit: Fit
+) -> TrainResult | None:
+    """With `holds_out`, a fold sets validation rows aside from its own training rows."""
+    if launched_size():
+        raise UserError("--folds starts several runs, so use --devices in place of a launcher.")
+    count = cast(int, settings.folds)
+    folds = checked_folds(splits, count, settings.seed)
+    with claim(replace(asked, request=asked.settings), quiet=True) as run:
+        if run.record.status == "finished":
+            note(f"{run.path} is already finished (--overwrite trains it again).")
+            return TrainResult.of(run.path, run.record)
+        if settings.out is None:
+            chose("run folder", run.path, "--out")
+        if run.replaces is not None or not (run.path / RECORD).exists():
+            run.record = run.record.model_copy(update={"in_folds": True})
+            run.begin()
+        runs = [run.path / FOLD_RUNS / str(number + 1) for number in range(count)]
+        own = settings.model_copy(update={"overwrite": False, "tracker": "none"})
+        for number, folder in enumerate(runs):
+            if not _is_finished(folder):
+                part = fold_splits(splits, folds == number, settings, holds_out)
+                note(f"Fold {number + 1} of {count}: training on {len(part.train):,} rows.")
+                result = fit(own.model_copy(update={"out": folder}), part)
+                assert result is not None
+                note(f"Fold {number + 1} of {count}: {format_metrics(result.metrics['test'])}")
+            remove_folder(folder / BEST_MODEL)
+            remove_folder(folder / CHECKPOINTS)
+            # A recipe might choose another model for another fold.
+            own = own.model_copy(update={"model": read_record(runs[0]).settings.get("model")})
+        final = FoldedSplits(**vars(splits), pooled=pool(runs, folds))
+    note(f"Training the model to keep, on all {len(splits.train):,} rows.")
+    return fit(settings.model_copy(update={"overwrite": False, "out": run.path}), final)
+
+
+def checked_folds(splits: Splits, count: int, seed: int) -> NDArray[np.int64]:
+    train, task = splits.train, splits.schema.task_type
+    if (units := len(np.unique(train.units()))) < count:
+        what = "different texts" if train.groups is None else "groups"
+        raise UserError(
+            f"--folds {count}: {train.source} has only {units:,} {what}, and each fold needs one. "
+            "Give fewer folds, or more data."
+        )
+    if rare := np.flatnonzero(task.label_counts(train.compact_targets) < count).tolist():
+        warn(
+            f"{listed(task.labels[at] for at in rare)}: fewer rows than the {count} folds, so "
+            "some folds cannot score such a class, and one with a single row is always missed."
+        )
+    return assign_folds(train, task, seed, count)
+
+
+def fold_splits(
+    splits: Splits, held: NDArray[np.bool_], settings: ClassifierSettings, holds_out: bool
+) -> Splits:
+    """The fold is the test data, so that nothing is chosen on it."""
+    train, valid = splits.train.take(~held), splits.valid
+    share = settings.held_out_share(len(train), splits.schema.pairs)
+    if valid is None and holds_out and share:
+        mask = hold_out(train, splits.schema.task_type, share, settings.seed)
+        train, valid = train.take(~mask), train.take(mask) if mask.any() else None
+    return replace(splits, train=train, valid=valid, test=splits.train.take(held), warnings=())
+
+
+def _is_finished(run: Path) -> bool:
+    return (run / RECORD).is_file() and read_record(run).status == "finished"

@@ -1,0 +1,54 @@
+"""`row_results.npz`: a run's answer for each row that it scored, by a hash of the row's text."""
+
+import io
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from zipfile import BadZipFile
+
+import numpy as np
+from numpy.typing import NDArray
+
+from padless.errors import UserError
+from padless.runs.atomic import write_bytes
+from padless.tasks.base import Scores, Targets
+
+ROW_RESULTS = "row_results.npz"
+
+
+@dataclass(frozen=True)
+class RowResults:
+    keys: NDArray[np.uint64]
+    targets: Targets
+    answers: Targets
+    seen: NDArray[np.bool_]
+    """Whether the model that answered had trained on this text."""
+    logits: Scores | None = None
+    baseline_logits: Scores | None = None
+    """Only a fold keeps these two."""
+
+
+def write_row_results(run: Path, splits: Mapping[str, RowResults]) -> None:
+    arrays = {
+        f"{split}.{name}": values
+        for split, results in splits.items()
+        for name, values in vars(results).items()
+        if values is not None
+    }
+    np.savez_compressed(file := io.BytesIO(), **arrays)
+    write_bytes(run / ROW_RESULTS, file.getvalue())
+
+
+def read_row_results(run: Path) -> dict[str, RowResults] | None:
+    """By split. None for a run of release 0.1, or one that is no classifier's."""
+    if not (path := run / ROW_RESULTS).is_file():
+        return None
+    found: dict[str, dict[str, NDArray[np.generic]]] = {}
+    try:
+        with path.open("rb") as file:
+            for key, values in np.load(file).items():
+                split, name = key.split(".")
+                found.setdefault(split, {})[name] = values
+    except (BadZipFile, EOFError, ValueError) as error:
+        raise UserError(f"{path} is damaged. Restore it, or delete it.") from error
+    return {split: RowResults(**arrays) for split, arrays in found.items()}  # type: ignore[arg-type]

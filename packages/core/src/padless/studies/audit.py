@@ -1,0 +1,90 @@
+"""Rank the rows whose label is probably wrong, from fixed vectors of their texts."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from padless.classify.linear import FOLDS, Mask, assign_folds, fit_linear, out_of_fold
+from padless.classify.suspects import Suspects, confused_pairs, find_suspects
+from padless.data.examples import Examples, Source
+from padless.data.options import ReadOptions
+from padless.data.predicting.outputs import check_output, refuse_to_replace
+from padless.data.schema import Schema
+from padless.data.splits import read_whole
+from padless.errors import UserError
+from padless.studies.sheet import write_sheet
+from padless.tasks.base import Scores, Task, Value
+
+
+@dataclass(frozen=True)
+class Suspect:
+    line: int
+    text: str
+    text_pair: str | None
+    label: Value
+    suggested: Value
+    score: float
+    """The estimated probability that the label is wrong."""
+
+
+@dataclass(frozen=True)
+class Audit:
+    rows: int
+    estimated_wrong: int
+    suspects: list[Suspect]
+    """The rows for which another label is suggested, the likeliest mistake first."""
+    confused: list[dict[str, Any]]
+    """Pairs of classes that may be one: their `labels`, and the `rows` and `share` swapped."""
+
+
+def audit(
+    data: Source,
+    options: ReadOptions,
+    embed: Callable[[Examples, Schema], Scores],
+    out: str | Path | None = None,
+    seed: int = 42,
+) -> Audit:
+    refuse_to_replace(data, out)
+    reading = read_whole(data, options)
+    rows, task = reading.examples, reading.schema.task_type
+    if len(np.unique(rows.units())) < FOLDS:
+        what = "different texts" if rows.groups is None else "groups"
+        raise UserError(f"{rows.source} is too small to audit: it needs at least {FOLDS} {what}.")
+    if out is not None:
+        check_output(out)
+    logits, found = examine(embed(rows, reading.schema), rows, task, seed)
+    if out is not None:
+        write_sheet(Path(out).expanduser(), reading, found)
+    suspects = [
+        Suspect(
+            int(rows.lines[row]),
+            rows.texts[row],
+            rows.text_pairs[row] if rows.text_pairs else None,
+            task.value(rows.targets[row]),
+            found.suggestion(row),
+            float(found.scores[row]),
+        )
+        for row in found.order[: found.count]
+    ]
+    wrong = min(round(found.scores.sum()), found.count)
+    return Audit(len(rows), wrong, suspects, confused_pairs(logits, rows.targets, task))
+
+
+def examine(vectors: Scores, rows: Examples, task: Task, seed: int) -> tuple[Scores, Suspects]:
+    """Out-of-fold logits, and the suspects by them."""
+    vectors = vectors - vectors.mean(axis=0)
+    vectors /= np.linalg.norm(vectors, axis=1).mean() or 1.0
+    targets, folds = rows.targets, assign_folds(rows, task, seed)
+
+    def logits_from(trusted: Mask) -> Scores:
+        def held_out(held: Mask) -> Scores:
+            weight, bias = fit_linear(vectors[trusted & ~held], targets[trusted & ~held], task)
+            return np.asarray(vectors[held] @ weight.T + bias)
+
+        return out_of_fold(folds, held_out)
+
+    logits = logits_from(np.ones(len(rows), dtype=bool))
+    return logits, find_suspects(logits, rows, task)

@@ -1,0 +1,66 @@
+"""A frozen encoder's vector for each row, for work that needs no training."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from hf_trainer.choices import choose_model
+from hf_trainer.pretrained import load_classifier, load_config, training_tokenizer
+from hf_trainer.recipe.encoders import candidates
+from hf_trainer.scorer import torch_scorer
+from hf_trainer.settings import Settings
+from hf_trainer.unpadding import can_unpad, unpad
+from hf_trainer.world import open_device
+from padless.batching import Indexes
+from padless.classify.head import Scores
+from padless.classify.scoring import score
+from padless.data.examples import Examples
+from padless.data.schema import Schema
+from padless.data.splits import Splits
+from padless.devices.placement import choose_placement
+from padless.notices import chose, note
+from padless.training.progress import row_progress
+
+
+def frozen_vectors(settings: Settings, rows: Examples, schema: Schema) -> Scores:
+    """The mean of a text's token states. For a pair, how its two texts' vectors differ."""
+    placement = choose_placement(settings.device, None, settings.precision, "hf_trainer")
+    if settings.model is None:
+        splits = Splits(rows, None, None, replace(schema, pairs=False))
+        # Frozen, an encoder that was trained on sentences is both the better and the quicker.
+        encoder = next(one for one in candidates(splits, placement.kind, False) if not one.epochs)
+        chose("model", name := encoder.name, "--model")
+    else:
+        name = choose_model(settings.model, rows.texts)
+    config = load_config(name)
+    tokenizer = training_tokenizer(name, config, settings.max_length)
+    network = load_classifier(name, config=config).to(open_device(placement))
+    if can_unpad(network):
+        unpad(network.base_model)
+    scorer, states = torch_scorer(network, tokenizer, placement.precision), list[Tensor]()
+
+    def forward(batch: dict[str, Indexes]) -> Scores:
+        scorer.forward(batch)
+        mask = batch["attention_mask"][..., None].astype(np.float32)
+        return np.asarray((states.pop().float().cpu().numpy() * mask).sum(1) / mask.sum(1))
+
+    def keep(module: Any, inputs: Any, outputs: Any) -> None:
+        states.append(outputs[0])
+
+    embedder = replace(scorer, forward=forward, pads=not can_unpad(network))
+    sides = [rows.texts, *([rows.text_pairs] if rows.text_pairs else [])]
+    with (
+        network.base_model.register_forward_hook(keep),
+        row_progress("frozen encoder", len(rows) * len(sides)) as advance,
+    ):
+        first, *rest = (
+            score(embedder, Examples(texts, None, np.zeros(len(texts))), advance) for texts in sides
+        )
+    if not rest:
+        return first
+    note("A frozen encoder judges pairs poorly, so expect more false alarms than with single texts.")
+    first, second = (v / np.linalg.norm(v, axis=1, keepdims=True) for v in (first, *rest))
+    gap = np.abs(first - second)
+    return np.column_stack([gap, first * second, np.linalg.norm(gap, axis=1)])

@@ -1,6 +1,5 @@
 """Hub data sets, with local folders in place of the hub's commits."""
 
-
 import datasets
 import pytest
 

@@ -8,7 +8,16 @@ from cyclopts import Parameter
 
 from hf_trainer.api import Classifier
 from hf_trainer.settings import Settings
-from padless.cli.classifier import Data, RunPath, add_verbs, train_verb
+from padless.cli.audit import print_audit
+from padless.cli.classifier import (
+    Data,
+    DeviceFlag,
+    PrecisionFlag,
+    Reading,
+    RunPath,
+    add_verbs,
+    train_verb,
+)
 from padless.cli.command import JsonFlag, new_app, print_json, run_app
 from padless.config import ConfigFlag, load_settings
 from padless.settings import DATA

@@ -70,7 +70,9 @@ def print_plan(plan: dict[str, Any]) -> None:
 
     lines = [*plan["arithmetic"], "", f"This run makes {plan['steps']:,} updates."]
     if folds := plan.get("folds"):
-        lines.append(f"Before them it trains {folds} folds, each on {1 - 1 / folds:.0%} of the rows.")
+        lines.append(
+            f"Before them it trains {folds} folds, each on {1 - 1 / folds:.0%} of the rows."
+        )
     if plan["seconds"] is not None:
         model = plan["model"] or "the TF-IDF baseline, as --time is too short for any encoder"
         lines.append(f"It trains {model}, in about {duration(plan['seconds'])} on this machine.")

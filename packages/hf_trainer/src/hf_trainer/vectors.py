@@ -60,7 +60,9 @@ def frozen_vectors(settings: Settings, rows: Examples, schema: Schema) -> Scores
         )
     if not rest:
         return first
-    note("A frozen encoder judges pairs poorly, so expect more false alarms than with single texts.")
+    note(
+        "A frozen encoder judges pairs poorly, so expect more false alarms than with single texts."
+    )
     first, second = (v / np.linalg.norm(v, axis=1, keepdims=True) for v in (first, *rest))
     gap = np.abs(first - second)
     return np.column_stack([gap, first * second, np.linalg.norm(gap, axis=1)])

@@ -121,7 +121,10 @@ def _examine_pooled(
         stages = {"before": pooled.logits, "after": pooled.tempered}
         details["valid"] |= {
             name: {stage: measure(plain, logits, targets) for stage, logits in stages.items()}
-            for name, measure in (("calibration_error", calibration_error), ("reliability", reliability))
+            for name, measure in (
+                ("calibration_error", calibration_error),
+                ("reliability", reliability),
+            )
         }
     details["folds"] = pooled.folds
     details["scored"]["valid"] = (

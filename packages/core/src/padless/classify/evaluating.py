@@ -29,7 +29,9 @@ def evaluate_source(
             logits = score(predictor.scorer, rows, advance)
         for start in range(0, len(rows) if output else 0, CHUNK_ROWS):
             part = slice(start, start + CHUNK_ROWS)
-            found = [[getattr(one, name) for name in added] for one in head.predictions(logits[part])]
+            found = [
+                [getattr(one, name) for name in added] for one in head.predictions(logits[part])
+            ]
             assert output
             output.write(reading.cells[part], found)
     if out:

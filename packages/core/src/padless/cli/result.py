@@ -44,4 +44,6 @@ def print_result(result: TrainResult, as_json: bool, package: str, *next_command
 def _intervals(run: Path) -> str:
     results = read_record(run).results
     spans = results.details["valid"].get("intervals", {}) if results else {}
-    return "  ".join(f"{name} {' to '.join(map(format_score, span))}" for name, span in spans.items())
+    return "  ".join(
+        f"{name} {' to '.join(map(format_score, span))}" for name, span in spans.items()
+    )

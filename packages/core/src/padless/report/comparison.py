@@ -88,7 +88,9 @@ def conclusion(runs: Sequence[ReportedRun]) -> str:
     if paired.have_row_results(runs) and len({run.record.task for run in runs}) == 1:
         return paired.NO_SHARED_ROWS
     lacking = [
-        run.name for run in runs if run.task and run.record.results and not paired.have_row_results([run])
+        run.name
+        for run in runs
+        if run.task and run.record.results and not paired.have_row_results([run])
     ]
     caveat = (
         f" There are no results by row in {' or '.join(lacking)}, so the scores are only set side "

@@ -138,7 +138,9 @@ def _open(path: Path, experiment: Experiment, quiet: bool) -> Run:
             "Choose another --out, or add --overwrite to replace it."
         )
     if before.in_folds:
-        return Run(path, experiment.record().model_copy(update={"created": before.created}), State())
+        return Run(
+            path, experiment.record().model_copy(update={"created": before.created}), State()
+        )
     whole = has_best_model(path)
     if quiet:
         return Run(path, before if whole else experiment.record(), State())

@@ -38,7 +38,9 @@ def write_sheet(path: Path, reading: Reading, found: Suspects) -> None:
             ],
         )
         label_column = "label"
-    flags = "" if label_column != "label" or _reads_the_same(path, reading, found) else " with --task"
+    flags = (
+        "" if label_column != "label" or _reads_the_same(path, reading, found) else " with --task"
+    )
     note(f"Wrote {len(rows):,} rows to {path}. Correct {label_column!r}, and train on it{flags}.")
 
 

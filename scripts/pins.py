@@ -21,6 +21,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 SIBLINGS = sorted(path.parent.name for path in ROOT.glob("packages/*/src/*/sibling.py"))
+SIBLINGS.remove("padless")  # the core, which declares its baseline in the same way
 BLOCK = re.compile(r"^constraint-dependencies = \[$.*?^\]$", re.MULTILINE | re.DOTALL)
 
 

@@ -7,6 +7,8 @@ import numpy as np
 
 from padless.batching import BatchPlan, step_seed
 from padless.classify.api import BaseClassifier
+from padless.classify.distilling import training_targets
+from padless.classify.scoring import Outputs
 from padless.classify.settings import ClassifierSettings
 from padless.classify.training import classifier_experiment, fit_classifier
 from padless.devices.placement import Placement
@@ -39,6 +41,9 @@ class ToyScorer:
     def logits(self, texts, text_pairs=None):
         return count_words(texts, text_pairs) @ self.weights
 
+    def outputs(self, texts, text_pairs=None):
+        return Outputs(self.logits(texts, text_pairs), count_words(texts, text_pairs))
+
 
 class ToyLearner(ToyScorer):
     """SGD with momentum and dropout, so that a resumed run has state and randomness to restore."""
@@ -56,7 +61,7 @@ class ToyLearner(ToyScorer):
         rows, schema = self.plan.rows(step), self.splits.schema
         random = np.random.default_rng(step_seed(self.seed, step))
         x = self.counts[rows] * (random.random((len(rows), BUCKETS)) > 0.05)
-        targets = self.splits.train.targets[rows]
+        targets = training_targets(self.splits)[rows]
         if schema.task == "regression":
             error = x @ self.weights - targets[:, None]
         else:
@@ -88,6 +93,10 @@ class Toy(BaseClassifier):
         return fit_classifier(
             experiment, splits, Alone(), lambda: self.LEARNER(experiment, splits), self._open
         )
+
+    def _asked(self, settings, splits):
+        placement = Placement("cpu", (0,), "fp32", "test")
+        return classifier_experiment(self.PACKAGE, settings, splits, placement)
 
     def _open(self, folder):
         return ToyScorer(np.load(folder / "weights.npy"))

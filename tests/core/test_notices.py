@@ -36,7 +36,7 @@ def test_quick_work_says_nothing(capsys):
 def test_an_escape_character_in_a_label_stays_inert(tmp_path, capsys):
     label = "\x1b[2Jgood\x9b1m"
     toy = Toy(out=tmp_path, epochs=1, task="single-label")
-    toy.train(reviews(40, signals=(("bad", "awful"), (label, "lovely"))))
+    toy.train(reviews(41, signals=(("bad", "awful"), (label, "lovely"))))
     card = (tmp_path / "best_model/README.md").read_text()
     for shown in (card, capsys.readouterr().err, printed_json(toy.labels)):
         assert "good" in shown and not {"\x1b", "\x9b"} & set(shown)

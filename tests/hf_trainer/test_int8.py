@@ -7,7 +7,7 @@ import pytest
 
 from hf_trainer import quantising
 from hf_trainer.export import export_onnx
-from hf_trainer.onnx_model import GRAPH, load_onnx_scorer
+from padless.classify.onnx_model import GRAPH, load_onnx_scorer
 from toy import reviews
 
 pytestmark = pytest.mark.slow

@@ -41,7 +41,7 @@ def test_other_architectures_export_too(shape, trained, tmp_path):
     architecture = Architecture(len(vocabulary), 4, 4, *shape, 3)
     network = Network(architecture, first_weights(architecture, vocabulary, None, 0))
     scorer = LstmScorer(Description(architecture, vocabulary, 40), network)
-    result = export.export_mindir(Predictor(source.head, scorer), tmp_path / "out")
+    result = export.export_model(Predictor(source.head, scorer), tmp_path / "out")
     assert result.max_difference < 1e-5
 
 

@@ -7,15 +7,13 @@ from hypothesis import strategies as st
 
 from ms_lstm import tokenizer
 from ms_lstm.encoding import (
-    PAD,
-    UNKNOWN,
     Corpus,
-    Vocabulary,
     bucket_length,
     build_vocabulary,
     scoring_batches,
 )
 from ms_lstm.tokenizer import tokenize
+from padless.tokens.vocabulary import PAD, UNKNOWN, Vocabulary
 
 # Saved models depend on these. To change one, add a tokeniser version and keep this one.
 VERSION_1 = {

@@ -11,6 +11,7 @@ from padless import UserError
 from padless.devices.siblings import find_sibling
 
 SIBLINGS = sorted(path.parent.name for path in PACKAGES.glob("*/src/*/sibling.py"))
+SIBLINGS.remove("padless")  # the core, which declares its baseline in the same way
 NEWCOMER = """
 from padless.devices.device import Problem
 from padless.devices.siblings import Sibling

@@ -106,12 +106,15 @@ def test_comparing_names_what_differs_and_nothing_else(runs, report, tmp_path, m
     assert (tmp_path / found["report"]).is_file()
 
 
-def test_runs_are_ranked_on_validation_rows(runs):
-    first = with_score(runs["tested"], "valid", 0.7, (0.6, 0.8))
-    second = replace(with_score(runs["tested"], "valid", 0.9, (0.85, 0.95)), name="second")
+def test_runs_without_results_by_row_are_ranked_on_their_validation_scores(runs, tmp_path):
+    released = shutil.copytree(runs["tested"], tmp_path / "tested")
+    (released / "row_results.npz").unlink()
+    first = with_score(released, "valid", 0.7, (0.6, 0.8))
+    second = replace(with_score(released, "valid", 0.9, (0.85, 0.95)), name="second")
     assert conclusion([first, second]) == (
         "second has the best accuracy on the validation rows: 90.0%, against 70.0% for tested. "
-        "Their intervals do not overlap."
+        "Their intervals do not overlap. There are no results by row in tested or second, so the "
+        "scores are only set side by side. Train again with --overwrite for a paired comparison."
     )
 
 

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from hf_trainer.settings import Settings
 from padless.classify.api import BaseClassifier, Splitter
 from padless.config import load_settings
-from padless.errors import UserError
 
 if TYPE_CHECKING:
     from padless.classify.exports import Export
@@ -87,17 +86,12 @@ class Classifier(BaseClassifier):
         return asked_experiment(settings, splits)
 
     def _open(self, folder: Path) -> Scorer:
-        from hf_trainer.onnx_model import GRAPH, load_onnx_scorer
+        from hf_trainer.onnx_model import open_export
         from hf_trainer.scorer import load_scorer
+        from padless.classify.onnx_model import GRAPH
         from padless.devices.placement import choose_placement
 
-        settings = self.settings
         if (folder / GRAPH).exists():
-            if settings.device not in ("auto", "cpu"):
-                raise UserError(
-                    f"--device {settings.device}: an ONNX export runs on the CPU here. "
-                    "Give the run that it came from."
-                )
-            return load_onnx_scorer(folder)
-        placement = choose_placement(settings.device, None, settings.precision, "hf_trainer")
-        return load_scorer(folder, placement)
+            return open_export(folder)
+        device, precision = self.settings.device, self.settings.precision
+        return load_scorer(folder, choose_placement(device, None, precision, "hf_trainer"))

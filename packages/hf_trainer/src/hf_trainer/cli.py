@@ -16,6 +16,7 @@ from padless.cli.classifier import (
     Reading,
     RunPath,
     add_verbs,
+    as_source,
     train_verb,
 )
 from padless.cli.command import JsonFlag, new_app, print_json, run_app
@@ -30,9 +31,7 @@ add_verbs(app, Classifier)
 
 @app.command
 def train(
-    data: Data = None,
-    /,
-    *,
+    *data: Data,
     flags: Flags = None,
     config: ConfigFlag = None,
     as_json: JsonFlag = False,
@@ -43,9 +42,7 @@ def train(
 
 @app.command
 def plan(
-    data: Data = None,
-    /,
-    *,
+    *data: Data,
     examples: Annotated[int | None, DATA] = None,
     flags: Flags = None,
     config: ConfigFlag = None,
@@ -61,7 +58,9 @@ def plan(
     from hf_trainer.plan import make_plan, print_plan
 
     settings, configured = load_settings(Settings, flags, config)
-    result = make_plan(settings, data or (configured if examples is None else None), examples)
+    result = make_plan(
+        settings, as_source(data) or (configured if examples is None else None), examples
+    )
     if as_json:
         print_json(result)
     else:
@@ -87,7 +86,7 @@ def audit(
     Parameters
     ----------
     out
-        A .xlsx, .csv, .tsv or .jsonl sheet of all rows, the suspects first, to correct and train on.
+        A sheet of all rows, the suspects first, to correct and train on: .xlsx or .csv, say.
     model
         The encoder. By default it is chosen by the language and the labels.
     max_length

@@ -13,11 +13,15 @@ import numpy as np
 import torch
 
 from hf_trainer.encoding import encode
-from hf_trainer.onnx_model import GRAPH, load_onnx_scorer
+from hf_trainer.model import output_layer
+from hf_trainer.onnx_model import open_export
+from hf_trainer.pretrained import load_tokenizer
 from hf_trainer.quantising import level, save_quantised
-from hf_trainer.scorer import load_network, load_scorer
+from hf_trainer.scorer import load_network, load_scorer, logits_and_vectors
+from padless.classify import familiarity
 from padless.classify.exports import Export, compare, require_replaceable, trial_texts
 from padless.classify.head import Head
+from padless.classify.onnx_model import GRAPH
 from padless.devices.placement import Placement
 from padless.errors import UserError
 from padless.notices import note
@@ -39,7 +43,9 @@ def export_onnx(run: Path, out: Path | None, int8: bool, data: str | None = None
     out = out or (run / name if folder != run else run.resolve().with_name(name))
     files = (f for f in folder.iterdir() if f.is_file() and f.name != CHECKSUMS)
     beside = [f for f in files if ".safetensors" not in f.name]
-    require_replaceable(out, GRAPH, [f"{GRAPH}.data", *(file.name for file in beside)])
+    require_replaceable(
+        out, GRAPH, [f"{GRAPH}.data", familiarity.FILE, *(file.name for file in beside)]
+    )
     texts, pairs = trial_texts(run, head.schema, data)
     source = load_scorer(folder, Placement("cpu", (0,), "fp32", "CPU"))
     with write_folder(out.resolve()) as draft:
@@ -47,19 +53,19 @@ def export_onnx(run: Path, out: Path | None, int8: bool, data: str | None = None
             shutil.copyfile(file, draft / file.name)
         note("Writing the graph.")
         with _without_warnings():
-            network = load_network(folder)
+            network, tokenizer = load_network(folder), load_tokenizer(str(folder))
             if int8:
                 level(
                     network,
-                    islice(_one_row_batches(source.tokenizer, texts, pairs), _LEVELLING_TEXTS),
+                    islice(_one_row_batches(tokenizer, texts, pairs), _LEVELLING_TEXTS),
                 )
-            program = _trace(network, source.tokenizer, head.schema.pairs)
+            program = _trace(network, tokenizer, head.schema.pairs)
             if int8:
                 save_quantised(program, draft / GRAPH)
             else:
                 program.save(draft / GRAPH)
         note(f"Comparing it with the source on {len(texts)} texts.")
-        found = load_onnx_scorer(draft).logits(texts, pairs)
+        found = open_export(draft).logits(texts, pairs)
         result = compare(head, source.logits(texts, pairs), Head.load(draft), found, out)
         if result.mean_difference <= _INT8_MEAN if int8 else result.max_difference <= _EXACT_MAX:
             return result
@@ -75,13 +81,14 @@ def _one_row_batches(
         yield {name: torch.from_numpy(ids) for name, ids in encoded.batch(np.array([row])).items()}
 
 
-class _Logits(torch.nn.Module):
+class _Outputs(torch.nn.Module):
     def __init__(self, network: Any, names: list[str]) -> None:
         super().__init__()
         self.network, self.names = network, names
 
     def forward(self, inputs: list[torch.Tensor]) -> Any:
-        return self.network(**dict(zip(self.names, inputs, strict=True))).logits
+        named = dict(zip(self.names, inputs, strict=True))
+        return logits_and_vectors(self.network, named, output_layer(self.network))
 
 
 def _trace(network: Any, tokenizer: Any, pairs: bool) -> Any:
@@ -95,10 +102,10 @@ def _trace(network: Any, tokenizer: Any, pairs: bool) -> Any:
     axes = named if torch.__version__ >= "2.8" else dict.fromkeys(named, torch.export.Dim.DYNAMIC)
     try:
         return torch.onnx.export(
-            _Logits(network, names).eval(),
+            _Outputs(network, names).eval(),
             ([torch.from_numpy(batch[name]) for name in names],),
             input_names=names,
-            output_names=["logits"],
+            output_names=["logits", "vectors"],
             dynamic_shapes=[[axes for _ in names]],
             dynamo=True,  # the default only from torch 2.9
             verbose=False,

@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hf_trainer.encoding import encode
+from hf_trainer.encoding import encode_windows
 from hf_trainer.graphs import FixedPass, Graphs, Pass
 from hf_trainer.model import build_model
-from hf_trainer.objectives import Objective
+from hf_trainer.objectives import AVERAGING, Objective
 from hf_trainer.scorer import torch_scorer
 from hf_trainer.settings import Settings
 from hf_trainer.unpadding import can_unpad, device_inputs, flash_suits, is_unpadded, unpad
@@ -20,6 +20,7 @@ from hf_trainer.unpadding.transfer import read_later, send
 from hf_trainer.used_rows import keep_used_rows
 from hf_trainer.world import DTYPES, AccelerateWorld
 from padless.batching import BatchPlan, Indexes, padded_lengths, split_by_tokens, step_seed
+from padless.classify.distilling import training_targets
 from padless.classify.head import Scores
 from padless.classify.training import class_weights
 from padless.data.splits import Splits
@@ -45,13 +46,16 @@ class EncoderLearner:
         if padding == "none" and not is_unpadded(unpad(network)):
             padding = "longest"
 
-        self.encoded = encode(model.tokenizer, splits.train.texts, splits.train.text_pairs)
+        train, whole = splits.train, settings.long_texts == "windows"
+        self.windows = encode_windows(model.tokenizer, whole, train.texts, train.text_pairs, True)
+        self.encoded, self.lengths = self.windows.rows, self.windows.lengths
         self.max_length = model.tokenizer.model_max_length
-        if self.encoded.truncated:
-            warn(
-                f"{self.encoded.truncated:,} of {len(splits.train):,} training rows are longer "
-                f"than {self.max_length} tokens, and are cut (--max-length)."
-            )
+        if cut := self.encoded.truncated:
+            flags = "--max-length" + ", or --long-texts windows" * (not splits.schema.pairs)
+            fate = f"longer than {self.max_length} tokens, and are cut ({flags})"
+            if whole:
+                fate = f"so long that training reads {self.windows.counts.max()} of their windows"
+            warn(f"{cut:,} of {len(train):,} training rows are {fate}.")
         unknown = np.mean(self.encoded.flat["input_ids"] == model.tokenizer.unk_token_id)
         if unknown > _MOST_UNKNOWN:
             warn(
@@ -59,11 +63,11 @@ class EncoderLearner:
                 f"{settings.model} cannot read much of this text. Give a --model that knows its "
                 "language, such as FacebookAI/xlm-roberta-base. `hf-trainer tokenize` shows a text."
             )
-        targets = splits.train.targets
+        targets = training_targets(splits)
         if task == "regression":
             targets = ((targets - model.shift) / model.scale).astype(np.float32)
         self.targets = torch.tensor(targets)
-        self.plan = BatchPlan(self.encoded.lengths, experiment.schedule, settings.seed, padding)
+        self.plan = BatchPlan(self.lengths, experiment.schedule, settings.seed, padding)
         self.budget = settings.tokens_per_pass or _tokens_that_fit(network.config, device)
         if not settings.tokens_per_pass and self._may_split():
             chose("tokens per pass", self.budget, "--tokens-per-pass", "to bound memory")
@@ -78,14 +82,15 @@ class EncoderLearner:
         self.objective, self.optimizer = self.accelerator.prepare(
             objective, _adamw(network, settings, device)
         )
+        self.precision = experiment.placement.precision
         self.scorer = torch_scorer(
-            network, model.tokenizer, experiment.placement.precision, settings.tokens_per_pass
+            network, model.tokenizer, self.precision, settings.tokens_per_pass, whole
         )
         self._trained = [weight for weight in network.parameters() if weight.requires_grad]
         self._dtype = DTYPES[experiment.placement.precision]
         self._longest = int(self.encoded.lengths.max())
         self._ahead: dict[int, list[Pass]] = {}
-        possible = padding == "none" and world.size == 1
+        possible = padding == "none" and world.size == 1 and not whole
         wanted = settings.cuda_graphs == "on"
         self._uses_graphs = wanted and possible and flash_suits(network, device, self._dtype)
         self.graphs: Graphs | None = None
@@ -108,7 +113,7 @@ class EncoderLearner:
         if accelerator.device.type == "cuda" and step < self.plan.schedule.steps:
             self._ahead = {step + 1: self._load(step + 1)}
         mean = float(self.world.total(np.array([loss()]))[0]) * self.model.scale**2
-        return Update(mean, len(rows), int(self.encoded.lengths[rows].sum()))
+        return Update(mean, len(rows), int(self.lengths[rows].sum()))
 
     def logits(self, texts: Sequence[str], text_pairs: Sequence[str] | None = None) -> Scores:
         return self.scorer.logits(texts, text_pairs) * self.model.scale + self.model.shift
@@ -156,9 +161,11 @@ class EncoderLearner:
                 batch = self.encoded.batch(rows, self._longest)
                 inputs = {name: send(torch.from_numpy(ids), device) for name, ids in batch.items()}
             else:
-                batch = self.encoded.batch(rows, width)
+                batch = self.encoded.batch(self.windows.rows_of(rows), width)
                 inputs = device_inputs(self.model.network, batch, device, self._dtype)
-            tokens = int(self.encoded.lengths[rows].sum())
+                if len(batch["input_ids"]) > len(rows):
+                    inputs[AVERAGING] = send(torch.tensor(self.windows.averaging(rows)), device)
+            tokens = int(self.lengths[rows].sum())
             loaded.append(Pass(inputs, send(self.targets[rows], device), tokens))
         return loaded
 
@@ -183,9 +190,7 @@ class EncoderLearner:
             weight = 1 / schedule.rows_per_step
             fixed = FixedPass(self.objective, passes[0], self._dtype, weight, scale)
             coming = range(step, max(step, min(step + _LOOK_AHEAD, schedule.steps)) + 1)
-            sizes = (
-                self.encoded.lengths[rows].sum() for n in coming for rows, _ in self._passes(n)
-            )
+            sizes = (self.lengths[rows].sum() for n in coming for rows, _ in self._passes(n))
             self.graphs = Graphs(fixed, int(max(sizes)))
         return self.graphs.backward(passes, lambda: self._seed(step))
 
@@ -210,13 +215,16 @@ class EncoderLearner:
         """This rank's rows for each forward pass, and the width that they are padded to."""
         passes: list[tuple[Indexes, int | None]] = []
         for rows in self.plan.batches(step, self.world.rank):
-            costs = padded_lengths(self.encoded.lengths[rows], self.plan.padding, self.max_length)
-            width = None if self.plan.padding == "none" else int(costs[0])
+            costs, width = self.lengths[rows], None
+            if self.plan.padding != "none":
+                lengths = self.encoded.lengths[self.windows.rows_of(rows)]
+                width = int(padded_lengths(lengths, self.plan.padding, self.max_length)[0])
+                costs = width * self.windows.counts[rows]
             passes += [(part, width) for part in split_by_tokens(rows, costs, self.budget)]
         return passes
 
     def _may_split(self) -> bool:
-        longest = np.sort(self.encoded.lengths)[-self.settings.batch_size :]
+        longest = np.sort(self.lengths)[-self.settings.batch_size :]
         return bool(padded_lengths(longest, self.plan.padding, self.max_length).sum() > self.budget)
 
 

@@ -51,8 +51,8 @@ def build_model(settings: Settings, splits: Splits, revision: str | None = None)
     config = load_config(name, revision)
     tokenizer = training_tokenizer(name, config, settings.max_length, revision)
     labels = schema.labels or (schema.label_column or "value",)
-    config.id2label = dict(enumerate(labels))
-    config.label2id = {label: index for index, label in enumerate(labels)}
+    kept = splits.kept_labels
+    _name_outputs(config, labels[:kept] if kept else labels)
     config.problem_type = "regression"  # left alone, the checkpoint's own is inherited
     if task.one_label:
         config.problem_type = "single_label_classification"
@@ -72,7 +72,9 @@ def build_model(settings: Settings, splits: Splits, revision: str | None = None)
         name, revision, config=config, ignore_mismatched_sizes=True, output_loading_info=True
     )
     _check_loaded(name, network, tokenizer, report)
-    if settings.recipe == "auto" and settings.frozen_rows and not schema.pairs:
+    if kept:
+        _add_outputs(network, labels)
+    elif settings.recipe == "auto" and settings.frozen_rows and not schema.pairs:
         # A masked-word model's last layer serves that task. With few rows, it never unlearns it.
         masked = any(kind.endswith("ForMaskedLM") for kind in config.architectures or ())
         add_mean_pooling(network, in_place_of_last=masked and len(splits.train) < FEW_ROWS)
@@ -86,6 +88,24 @@ def build_model(settings: Settings, splits: Splits, revision: str | None = None)
     adapters = _add_adapters(network, settings) if settings.lora_rank else None
     freeze_pooling(network)
     return Model(network, tokenizer, adapters, scale, shift)
+
+
+def _name_outputs(config: Any, labels: tuple[str, ...]) -> None:
+    config.id2label = dict(enumerate(labels))
+    config.label2id = {label: index for index, label in enumerate(labels)}
+
+
+@torch.no_grad()
+def _add_outputs(network: Any, labels: tuple[str, ...]) -> None:
+    """A new label begins as the mean of the old ones, so the model's answers stay as they were."""
+    last = output_layer(network)
+    for name, old in list(last.named_parameters()):
+        new = old.mean(dim=0, keepdim=True).expand(len(labels) - len(old), *old.shape[1:])
+        if name == "bias" and network.config.problem_type == "multi_label_classification":
+            new = new.clamp(max=0) - 4
+        setattr(last, name, nn.Parameter(torch.cat([old, new])))
+    last.out_features = network.num_labels = len(labels)
+    _name_outputs(network.config, labels)
 
 
 def _check_loaded(name: str, network: Any, tokenizer: Any, report: dict[str, Any]) -> None:

@@ -10,6 +10,9 @@ from hf_trainer.model import Model
 from padless.tasks import TaskName
 from padless.tasks.base import Floats
 
+AVERAGING = "averaging"
+"""Among the inputs where texts are read in windows: each window's share in each text."""
+
 
 def _single_label(logits: Tensor, targets: Tensor, weights: Tensor | None) -> Tensor:
     return functional.cross_entropy(logits, targets, weights, reduction="sum")
@@ -42,7 +45,9 @@ class Objective(nn.Module):
         self.weights = None if weights is None else torch.tensor(weights, dtype=torch.float32)
 
     def forward(self, inputs: dict[str, Tensor], targets: Tensor) -> Tensor:
-        logits = self.network(**inputs).logits.float()
+        logits = self.network(**{k: v for k, v in inputs.items() if k != AVERAGING}).logits.float()
+        if AVERAGING in inputs:  # a sum, since autocast would make a product in half precision
+            logits = (inputs[AVERAGING][..., None] * logits).sum(dim=1)
         if self.weights is not None:
             self.weights = self.weights.to(logits.device)
         return LOSSES[self.task](logits, targets, self.weights)

@@ -1,10 +1,10 @@
 """What a run will do, worked out before it starts."""
 
 import time
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from hf_trainer.settings import LONG_SECONDS, Settings
-from padless.classify.api import read_splits
 from padless.devices.request import read_request
 from padless.errors import UserError
 from padless.notices import note, printable
@@ -12,10 +12,10 @@ from padless.schedule import Schedule
 from padless.settings import PADDINGS
 
 if TYPE_CHECKING:
-    from padless.data.examples import Examples
+    from padless.data.examples import Examples, Source
 
 
-def make_plan(settings: Settings, data: str | None, examples: int | None) -> dict[str, Any]:
+def make_plan(settings: Settings, data: "Source | None", examples: int | None) -> dict[str, Any]:
     began = time.time()
     if (data is None) == (examples is None):
         raise UserError("Give either DATA or --examples N, the number of training rows.")
@@ -33,10 +33,15 @@ def make_plan(settings: Settings, data: str | None, examples: int | None) -> dic
             **({"folds": settings.folds} if settings.folds else {}),
         }
 
+    from hf_trainer.api import Classifier
     from hf_trainer.forecast import forecast
+    from padless.classify.distilling import check_teaching
     from padless.classify.folds import checked_folds, fold_splits
+    from padless.classify.reading import check_long_texts, read_splits, with_inherited
 
-    splits = read_splits(settings, data)
+    check_teaching(settings := with_inherited(settings))
+    check_long_texts(settings, splits := read_splits(settings, data))
+    splits = Classifier.with_teacher(settings, splits)
     if folds := settings.folds:  # the first fold stands for all
         first = checked_folds(splits, folds, settings.seed) == 0
         part = fold_splits(splits, first, settings, holds_out=settings.valid is None)
@@ -96,13 +101,15 @@ def print_plan(plan: dict[str, Any]) -> None:
 
 
 def _tokens(settings: Settings, train: "Examples", schedule: Schedule) -> dict[str, Any]:
-    from hf_trainer.encoding import encode
+    from hf_trainer.encoding import encode_windows
     from hf_trainer.pretrained import load_config, training_tokenizer
     from padless.batching import BatchPlan
 
     model = str(settings.model)
     tokenizer = training_tokenizer(model, load_config(model), settings.max_length)
-    encoded, longest = encode(tokenizer, train.texts, train.text_pairs), tokenizer.model_max_length
+    whole, longest = settings.long_texts == "windows", tokenizer.model_max_length
+    encoded = encode_windows(tokenizer, whole, train.texts, train.text_pairs, True).rows
+    schedule = replace(schedule, examples=len(encoded.lengths))
     return {
         "tokens": int(encoded.lengths.sum()),
         "max_length": longest,

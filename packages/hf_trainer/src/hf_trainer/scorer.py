@@ -1,68 +1,35 @@
 """Score texts with a transformers classifier."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+import torch
+from torch import Tensor
 
-from hf_trainer.encoding import encode
-from padless.batching import Indexes, split_by_tokens
-from padless.classify.head import Scores
+from hf_trainer.encoding import encode_windows
+from hf_trainer.model import output_layer
+from hf_trainer.pretrained import load_classifier, load_tokenizer
+from hf_trainer.unpadding import can_unpad, device_inputs, is_unpadded, unpad
+from hf_trainer.world import DTYPES, open_device
+from padless.batching import Indexes
+from padless.classify.head import Scores, reads_whole
+from padless.classify.passes import ACCELERATOR_TOKENS, CPU_TOKENS, PassScorer
 from padless.devices.placement import Placement
-
-# On a CPU, larger passes only fall out of the cache.
-CPU_TOKENS, ACCELERATOR_TOKENS = 2048, 16384
-
-
-@dataclass(frozen=True)
-class EncoderScorer:
-    forward: Callable[[dict[str, Indexes]], Scores]
-    """From a padded batch to logits: torch or ONNX Runtime."""
-    tokenizer: Any
-    tokens_per_pass: int
-    pads: bool
-    """Whether `forward` computes on padding."""
-    equal_lengths: bool = False
-    """Whether only rows of one length may share a padded pass."""
-
-    def logits(self, texts: Sequence[str], text_pairs: Sequence[str] | None = None) -> Scores:
-        encoded = encode(self.tokenizer, texts, text_pairs)
-        order = np.argsort(-encoded.lengths, kind="stable")
-        if self.pads:
-            shortest = 1 if self.equal_lengths else 0.9
-            passes = _of_like_length(order, encoded.lengths, self.tokens_per_pass, shortest)
-        else:
-            passes = list(split_by_tokens(order, encoded.lengths[order], self.tokens_per_pass))
-        scores = np.concatenate([self.forward(encoded.batch(rows)) for rows in passes])
-        return np.asarray(scores[order.argsort()])
-
-
-def _of_like_length(
-    order: Indexes, lengths: Indexes, budget: int, shortest: float
-) -> list[Indexes]:
-    """Passes over rows sorted longest first, in which each row fills the share `shortest`."""
-    passes = []
-    while len(order):
-        width = lengths[order[0]]
-        rows = order[: max(1, budget // width)]
-        passes.append(rows[lengths[rows] >= shortest * width])
-        order = order[len(passes[-1]) :]
-    return passes
 
 
 def torch_scorer(
-    network: Any, tokenizer: Any, precision: str, tokens_per_pass: int | None = None
-) -> EncoderScorer:
-    import torch
+    network: Any,
+    tokenizer: Any,
+    precision: str,
+    tokens_per_pass: int | None = None,
+    whole: bool = False,
+    reader: torch.nn.Module | None = None,
+) -> PassScorer:
+    """Its vectors are what `reader` reads, by default the last layer."""
+    device, reader = network.device, reader or output_layer(network)
 
-    from hf_trainer.unpadding import device_inputs, is_unpadded
-    from hf_trainer.world import DTYPES
-
-    device = network.device
-
-    def forward(batch: dict[str, Indexes]) -> Scores:
+    def forward(batch: dict[str, Indexes]) -> list[Scores]:
         inputs = device_inputs(network, batch, device, DTYPES[precision])
         network.eval()
         mixed = precision != "fp32"
@@ -70,28 +37,38 @@ def torch_scorer(
             torch.no_grad(),
             torch.autocast(device.type, DTYPES[precision] if mixed else None, mixed),
         ):
-            logits: Scores = network(**inputs).logits.float().cpu().numpy()
-        return logits
+            found = logits_and_vectors(network, inputs, reader)
+        return [values.float().cpu().numpy() for values in found]
 
     usual = CPU_TOKENS if device.type == "cpu" else ACCELERATOR_TOKENS
     budget = min(usual, tokens_per_pass or usual)
-    return EncoderScorer(forward, tokenizer, budget, pads=not is_unpadded(network))
+    encode = partial(encode_windows, tokenizer, whole)
+    return PassScorer(forward, encode, budget, pads=not is_unpadded(network))
+
+
+def logits_and_vectors(
+    network: Any, inputs: dict[str, Any], reader: torch.nn.Module
+) -> tuple[Tensor, Tensor]:
+    seen: list[Tensor] = []
+    hook = reader.register_forward_pre_hook(lambda _, given: seen.append(given[0]))
+    try:
+        logits, vectors = network(**inputs).logits, seen[-1]
+    finally:
+        hook.remove()
+    if vectors.ndim == 3:  # a decoder scores every token, and answers with the last
+        last = inputs["attention_mask"].sum(dim=1) - 1
+        vectors = vectors.gather(1, last[:, None, None].expand(-1, 1, vectors.shape[2]))[:, 0]
+    return logits, vectors
 
 
 def load_network(folder: Path) -> Any:
-    from hf_trainer.pretrained import load_classifier
-
     return load_classifier(str(folder), use_safetensors=True)
 
 
-def load_scorer(folder: Path, placement: Placement) -> EncoderScorer:
-    from hf_trainer.pretrained import load_tokenizer
-    from hf_trainer.unpadding import can_unpad, unpad
-    from hf_trainer.world import open_device
-
+def load_scorer(folder: Path, placement: Placement) -> PassScorer:
     network = load_network(folder).to(open_device(placement))
     if can_unpad(network):
         unpad(network)
     # A regressor's last layer works in the user's units, which half precision may not hold.
     precision = "fp32" if network.config.problem_type == "regression" else placement.precision
-    return torch_scorer(network, load_tokenizer(str(folder)), precision)
+    return torch_scorer(network, load_tokenizer(str(folder)), precision, whole=reads_whole(folder))

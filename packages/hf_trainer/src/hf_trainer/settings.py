@@ -91,7 +91,7 @@ class Settings(ClassifierSettings):
         return settings
 
     def held_out_share(self, rows: int, pairs: bool) -> float:
-        if self.recipe == "plain" or self.gives("valid_fraction"):
+        if self.recipe == "plain" or self.gives("valid_fraction") or self.teacher:
             return self.valid_fraction
         # On pairs, the frozen encoder's score says little about the fine-tuned one's.
         if rows < FEW_ROWS and not pairs and not self.patience:

@@ -41,10 +41,10 @@ def frozen_vectors(settings: Settings, rows: Examples, schema: Schema) -> Scores
         unpad(network.base_model)
     scorer, states = torch_scorer(network, tokenizer, placement.precision), list[Tensor]()
 
-    def forward(batch: dict[str, Indexes]) -> Scores:
+    def forward(batch: dict[str, Indexes]) -> list[Scores]:
         scorer.forward(batch)
         mask = batch["attention_mask"][..., None].astype(np.float32)
-        return np.asarray((states.pop().float().cpu().numpy() * mask).sum(1) / mask.sum(1))
+        return [(states.pop().float().cpu().numpy() * mask).sum(1) / mask.sum(1)]
 
     def keep(module: Any, inputs: Any, outputs: Any) -> None:
         states.append(outputs[0])

@@ -28,13 +28,13 @@ class Classifier(BaseClassifier):
     SETTINGS = Settings
     DEMO: ClassVar[dict[str, Any]] = {"epochs": 8}
 
-    def export(self, out: str | os.PathLike[str] | None = None) -> Export:
-        """Write MindIR to a folder, by default `mindir/` in the run, and check it."""
-        source, default = self.predictor, self._trained_run() / "mindir"
+    def export(self, out: str | os.PathLike[str] | None = None, *, onnx: bool = False) -> Export:
+        """Write MindIR or ONNX to a folder, by default `mindir/` or `onnx/` in the run."""
+        source, default = self.predictor, self._trained_run() / ("onnx" if onnx else "mindir")
 
-        from ms_lstm.export import export_mindir
+        from ms_lstm.export import export_model
 
-        return export_mindir(source, default if out is None else Path(out).expanduser())
+        return export_model(source, default if out is None else Path(out).expanduser(), onnx)
 
     def _fit(self, settings: Settings, splits: Splits) -> TrainResult | None:
         from ms_lstm.training import train

@@ -10,10 +10,10 @@ from pydantic import TypeAdapter
 
 from ms_lstm import tokenizer
 from ms_lstm.embeddings import Floats, WordVectors
-from ms_lstm.encoding import PAD, Ids, Vocabulary
 from ms_lstm.settings import Pooling
 from padless import UserError
 from padless.runs.model_files import check_readable
+from padless.tokens.vocabulary import PAD, Ids, Vocabulary
 
 FORMAT = 1
 MODEL, VOCABULARY, WEIGHTS = "model.json", "vocabulary.txt", "model.ckpt"

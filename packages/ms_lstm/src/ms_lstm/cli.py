@@ -19,9 +19,7 @@ add_verbs(app, Classifier)
 
 @app.command
 def train(
-    data: Data = None,
-    /,
-    *,
+    *data: Data,
     flags: Annotated[Settings | None, Parameter(name="*", group="Data")] = None,
     config: ConfigFlag = None,
     as_json: JsonFlag = False,
@@ -36,19 +34,22 @@ def export(
     /,
     *,
     out: Path | None = None,
+    onnx: bool = False,
     device: DeviceFlag = "auto",
     as_json: JsonFlag = False,
 ) -> None:
-    """Write a model as MindIR, then run it and compare it with the original.
+    """Write a model as MindIR or ONNX, then run it and compare it with the original.
 
     Parameters
     ----------
     out
-        The folder to write. By default `mindir/` in the run.
+        The folder to write. By default `mindir/` or `onnx/` in the run.
+    onnx
+        Write ONNX, which `padless predict` and `serve` run without MindSpore.
     device
         The kind of device that the export will run on: auto, cpu or npu.
     """
-    result = Classifier.load(run, device=device).export(out)
+    result = Classifier.load(run, device=device).export(out, onnx=onnx)
     if as_json:
         print_json(vars(result))
     else:

@@ -3,38 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import count, repeat
+from itertools import count
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ms_lstm.tokenizer import tokenize
-
-Ids = NDArray[np.int32]
-
-PAD, UNKNOWN = 0, 1
-# The tokeniser splits off brackets, so no text can produce these.
-RESERVED = ("[pad]", "[unk]")
-
-
-@dataclass(frozen=True)
-class Vocabulary:
-    tokens: tuple[str, ...]
-    """In row order, the reserved ones first."""
-
-    def __len__(self) -> int:
-        return len(self.tokens)
-
-    @cached_property
-    def rows(self) -> dict[str, int]:
-        return {token: row for row, token in enumerate(self.tokens)}
-
-    def encode(self, text: str, max_length: int) -> Ids:
-        return shorten(self.look_up(_read(text)), max_length)
-
-    def look_up(self, tokens: Iterable[str]) -> Ids:
-        return np.fromiter(map(self.rows.get, tokens, repeat(UNKNOWN)), np.int32)
+from padless.tokens.vocabulary import PAD, RESERVED, Ids, Vocabulary, words_of
 
 
 @dataclass(frozen=True)
@@ -48,7 +22,7 @@ class Corpus:
     @classmethod
     def of(cls, texts: Iterable[str]) -> "Corpus":
         places: defaultdict[str, int] = defaultdict(count().__next__)
-        rows = [np.fromiter(map(places.__getitem__, _read(text)), np.int32) for text in texts]
+        rows = [np.fromiter(map(places.__getitem__, words_of(text)), np.int32) for text in texts]
         totals = np.bincount(np.concatenate(rows)).tolist()
         return cls(Counter(dict(zip(places, totals, strict=True))), rows)
 
@@ -59,19 +33,6 @@ class Corpus:
     def encode(self, vocabulary: Vocabulary) -> list[Ids]:
         ids = vocabulary.look_up(self.counts)
         return [ids[row] for row in self.rows]
-
-
-def _read(text: str) -> list[str]:
-    """Never empty: a text with no tokens reads as one unknown word."""
-    return tokenize(text) or [RESERVED[UNKNOWN]]
-
-
-def shorten(ids: Ids, max_length: int) -> Ids:
-    """Drop the middle of a long text, since verdicts tend to come first or last."""
-    if len(ids) <= max_length:
-        return ids
-    tail = max_length // 2
-    return np.concatenate([ids[: max_length - tail], ids[len(ids) - tail :]])
 
 
 def build_vocabulary(

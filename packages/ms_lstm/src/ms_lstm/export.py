@@ -1,4 +1,4 @@
-"""A model as MindIR, for any number of rows and any length, with all that it needs beside it."""
+"""A model as MindIR or ONNX, for any number of rows and any length, with all that it needs."""
 
 from pathlib import Path
 
@@ -12,30 +12,34 @@ from ms_lstm.architecture import (
     read_description,
     write_description,
 )
+from ms_lstm.model import Network
 from ms_lstm.runtime import Tensor, ms, nn
 from ms_lstm.scorer import LstmScorer
 from padless import UserError
+from padless.classify import familiarity, onnx_model
 from padless.classify.exports import Export, compare, require_replaceable
 from padless.classify.head import Head
-from padless.classify.scoring import Predictor
+from padless.classify.scoring import Predictor, Scorer
 from padless.runs.atomic import write_folder
+from padless.tokens.encoded import MOST_TRAINED_TOKENS
 
 # The largest difference in a probability. Ascend's LSTM computes in float16.
 _TOLERANCE = {"CPU": 1e-4, "Ascend": 1e-2}
 
 
-def export_mindir(source: Predictor, out: Path) -> Export:
+def export_model(source: Predictor, out: Path, as_onnx: bool = False) -> Export:
     """Nothing is left at `out` unless the written files agree with the source."""
     scorer = source.scorer
-    assert isinstance(scorer, LstmScorer)
-    require_replaceable(out, GRAPH, [MODEL, VOCABULARY])
+    if not isinstance(scorer, LstmScorer):
+        raise UserError("This model is not an LSTM's run. Give the run that it came from.")
+    graph = onnx_model.GRAPH if as_onnx else GRAPH
+    require_replaceable(out, graph, [MODEL, VOCABULARY, familiarity.FILE])
     with write_folder(out.resolve()) as draft:
         write_description(draft, scorer.description)
         source.head.save(draft)
-        ids, lengths = (Tensor(shape=[None] * rank, dtype=ms.int32) for rank in (2, 1))
-        ms.export(scorer.network, ids, lengths, file_name=str(draft / GRAPH), file_format="MINDIR")
-
-        written = LstmScorer(read_description(draft), nn.GraphCell(ms.load(str(draft / GRAPH))))
+        if as_onnx and source.familiarity:
+            source.familiarity.save(draft)
+        written = _write_onnx(scorer, draft) if as_onnx else _write_mindir(scorer, draft)
         batches = _trial_batches(scorer.description)
         expected, found = (
             np.concatenate([model.logits(texts) for texts in batches])
@@ -50,6 +54,21 @@ def export_mindir(source: Predictor, out: Path) -> Export:
     return result
 
 
+def _write_mindir(scorer: LstmScorer, folder: Path) -> Scorer:
+    ids, lengths = (Tensor(shape=[None] * rank, dtype=ms.int32) for rank in (2, 1))
+    ms.export(scorer.network, ids, lengths, file_name=str(folder / GRAPH), file_format="MINDIR")
+    return LstmScorer(read_description(folder), nn.GraphCell(ms.load(str(folder / GRAPH))))
+
+
+def _write_onnx(scorer: LstmScorer, folder: Path) -> Scorer:
+    from ms_lstm.onnx_graph import onnx_graph
+
+    assert isinstance(scorer.network, Network)
+    graph = onnx_graph(scorer.description.architecture, scorer.network.get_weights())
+    (folder / onnx_model.GRAPH).write_bytes(graph.SerializeToString())
+    return onnx_model.load_onnx_scorer(folder)
+
+
 def _trial_batches(description: Description) -> list[list[str]]:
     """Texts of the model's own words, in batches of several shapes. A run keeps no real text."""
     random, tokens = np.random.default_rng(0), description.vocabulary.tokens
@@ -59,5 +78,5 @@ def _trial_batches(description: Description) -> list[list[str]]:
         rows = (len(tokens) ** random.random(length)).astype(int)
         return " ".join(tokens[row] for row in rows)
 
-    shapes = [(1, 1), (55, 30), (8, description.max_length)]
+    shapes = [(1, 1), (55, 30), (8, min(description.max_length, MOST_TRAINED_TOKENS))]
     return [[text(n) for n in random.integers(1, most + 1, rows)] for rows, most in shapes]

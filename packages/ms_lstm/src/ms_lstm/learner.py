@@ -5,10 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ms_lstm.architecture import WEIGHTS, Weights, write_description
-from ms_lstm.encoding import UNKNOWN, pad
+from ms_lstm.encoding import pad
 from ms_lstm.model import Network, read_arrays, read_weights, write_arrays
 from ms_lstm.preparation import Prepared
 from ms_lstm.runtime import Tensor, ms, ops
@@ -16,6 +15,8 @@ from ms_lstm.scorer import LstmScorer
 from ms_lstm.world import Ranks
 from padless.batching import BatchPlan, Indexes, step_seed
 from padless.schedule import Schedule
+from padless.tasks.base import Targets
+from padless.tokens.vocabulary import UNKNOWN
 from padless.training.learner import Update
 
 _OPTIMIZER = "optimizer.ckpt"
@@ -27,7 +28,7 @@ _EMBEDDING_EPSILON = 1e-4
 
 class LstmLearner:
     def __init__(
-        self, prepared: Prepared, targets: NDArray[np.int64], schedule: Schedule, world: Ranks
+        self, prepared: Prepared, targets: Targets, schedule: Schedule, world: Ranks
     ) -> None:
         self.settings, self.description = prepared.settings, prepared.description
         self.rows, self.targets, self.world = prepared.rows, targets, world
@@ -63,14 +64,16 @@ class LstmLearner:
         return Update(loss / len(rows) if finite else math.nan, len(rows), tokens)
 
     def _inputs(self, batch: Indexes, random: np.random.Generator) -> list[Tensor]:
-        """Ids, lengths, one-hot targets, then dropout's masks.
+        """Ids, lengths, each class's target, then dropout's masks.
 
         NumPy draws the masks, because MindSpore's own dropout does not repeat from a seed. One
         mask serves all of a row's time steps.
         """
         shape, rate = self.description.architecture, self.settings.dropout
         ids, lengths = pad([self.rows[row] for row in batch])
-        targets = (self.targets[batch, None] == np.arange(shape.outputs)).astype(np.float32)
+        targets = self.targets[batch]
+        if targets.ndim == 1:  # and not a teacher's probabilities
+            targets = (targets[:, None] == np.arange(shape.outputs)).astype(np.float32)
         masks = []
         if rate:
             # Dropped words also teach the model what to make of words that it has never seen.
@@ -97,12 +100,16 @@ class LstmLearner:
 
 
 def _starting_weights(prepared: Prepared) -> Weights:
+    """A new label begins as the mean of the old ones, so the model's answers stay as they were."""
     saved = read_weights(prepared.base) if prepared.base else {}
-    return prepared.weights | {
-        name: array
-        for name, array in saved.items()
-        if prepared.keeps_head or not name.startswith("head.")
-    }
+    for name in ("head.weight", "head.bias") if saved else ():
+        if prepared.keeps_head:
+            added = prepared.description.architecture.outputs - saved[name].shape[-1]
+            new = saved[name].mean(axis=-1, keepdims=True).repeat(added, axis=-1)
+            saved[name] = np.concatenate([saved[name], new], axis=-1)
+        else:
+            del saved[name]
+    return prepared.weights | saved
 
 
 class AdamW:

@@ -60,6 +60,16 @@ class Network(nn.Cell):  # type: ignore[misc]
 
         Dropout's `masks`, each [rows, features], scale the input of each layer and of the head.
         """
+        pooled = self.read(ids, lengths, masks)
+        if masks:
+            pooled = pooled * masks[-1]
+        return self.answer(pooled)
+
+    def answer(self, pooled: Tensor) -> Tensor:
+        return ops.matmul(pooled, self.head_weight) + self.head_bias
+
+    def read(self, ids: Tensor, lengths: Tensor, masks: Sequence[Tensor] = ()) -> Tensor:
+        """Each row's vector."""
         states = [ops.gather(self.embedding, ids, 0)]  # [time, rows, features] for each direction
         for layer in range(self.layer_count):
             inputs = states[0]
@@ -73,10 +83,7 @@ class Network(nn.Cell):  # type: ignore[misc]
             else:
                 states = [self.lstms[layer](inputs)[0]]
         # The backward states stay reversed, which makes "last" the end of each one's reading.
-        pooled = ops.concat(self.pool(states, lengths), 1)
-        if masks:
-            pooled = pooled * masks[-1]
-        return ops.matmul(pooled, self.head_weight) + self.head_bias
+        return ops.concat(self.pool(states, lengths), 1)
 
     def pool(self, states: list[Tensor], lengths: Tensor) -> list[Tensor]:
         """Each [time, rows, hidden] to [rows, hidden] over the real tokens, once or twice."""

@@ -7,16 +7,19 @@ from typing import Any
 
 from ms_lstm.architecture import Architecture, Description, Weights, first_weights, read_description
 from ms_lstm.embeddings import WordVectors, read_vectors
-from ms_lstm.encoding import Corpus, Ids, build_vocabulary, shorten
+from ms_lstm.encoding import Corpus, build_vocabulary
 from ms_lstm.settings import PRESETS, Settings
 from padless import UserError
 from padless.classify.head import Head
+from padless.data import limits
 from padless.data.schema import Schema
 from padless.data.splits import Splits
 from padless.notices import chose, note, waiting, warn
 from padless.runs.record import DataRecord, find_model
 from padless.schedule import Schedule
 from padless.settings import flag
+from padless.tokens.encoded import MOST_TRAINED_TOKENS
+from padless.tokens.vocabulary import Ids, shorten
 
 _EMBEDDING_SIZE, _MAX_LENGTH = 64, 768
 _ENOUGH_STEPS, _MOST_EPOCHS = 600, 20
@@ -54,9 +57,14 @@ def prepare(settings: Settings, splits: Splits, devices: int) -> Prepared:
         f"{shape.num_layers} x {shape.hidden_size}, {'two' if shape.bidirectional else 'one'}-way"
     )
     chose("model", f"{name} ({layers}, {shape.pooling} pooling)", "--model")
+    flags = "--max-length or --long-texts windows"
+    if settings.long_texts == "windows":  # an LSTM needs none to read any length
+        limit, flags = max(settings.max_length or 0, MOST_TRAINED_TOKENS), "--max-length"
+        whole = replace(prepared.description, max_length=limits.ROW_CHARACTERS)
+        prepared = replace(prepared, description=whole)
     if long := sum(len(row) > limit for row in prepared.rows):
         share = f"{long:,} training texts ({long / len(prepared.rows):.1%}) lose their middle"
-        chose("longest text", f"{limit:,} tokens", "--max-length", f"so {share}")
+        chose("longest text", f"{limit:,} tokens", flags, f"so {share}")
     return replace(prepared, rows=[shorten(row, limit) for row in prepared.rows])
 
 
@@ -124,8 +132,9 @@ def _fresh(settings: Settings, preset: dict[str, Any], splits: Splits) -> Prepar
 
 
 def _continued(settings: Settings, folder: Path, splits: Splits) -> Prepared:
-    """Keep a saved model's vocabulary and layers, and its head too if the labels are the same."""
-    keeps_head = Head.load(folder, "ms_lstm").schema.labels == splits.schema.labels
+    """Keep a saved model's vocabulary and layers, and its head too if its labels are kept."""
+    old = Head.load(folder, "ms_lstm")
+    keeps_head = bool(splits.kept_labels) or old.schema.labels == splits.schema.labels
     saved = read_description(folder)
     shape = asdict(saved.architecture)
     del shape["outputs"], shape["vocabulary_size"]
@@ -141,7 +150,9 @@ def _continued(settings: Settings, folder: Path, splits: Splits) -> Prepared:
     corpus = Corpus.of(splits.train.texts)
     note(f"vocabulary: the model's, {corpus.share(saved.vocabulary.rows):.1%} of the training text")
     architecture = replace(saved.architecture, outputs=splits.schema.outputs)
-    max_length = settings.max_length or saved.max_length
+    max_length = settings.max_length or (
+        saved.max_length if old.long_texts == "cut" else _MAX_LENGTH
+    )
     return Prepared(
         settings.model_copy(update=shape | {"max_length": max_length}),
         Description(architecture, saved.vocabulary, max_length),

@@ -7,6 +7,7 @@ from ms_lstm.msrun import expose_npus, is_scheduler, msrun_ranks
 from ms_lstm.placement import place
 from ms_lstm.preparation import Prepared, prepare
 from ms_lstm.settings import Settings
+from padless.classify.distilling import training_targets
 from padless.classify.training import classifier_experiment, fit_classifier
 from padless.data.splits import Splits
 from padless.devices.diagnosis import diagnosed
@@ -56,5 +57,5 @@ def _train_rank(experiment: Experiment, splits: Splits, prepared: Prepared) -> T
         from ms_lstm.world import join
 
         world = join(experiment.placement)
-        build = partial(LstmLearner, prepared, splits.train.targets, experiment.schedule, world)
+        build = partial(LstmLearner, prepared, training_targets(splits), experiment.schedule, world)
         return fit_classifier(experiment, splits, world, build, load_scorer)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from padless.classify.baselines import commonest_baseline
-from padless.classify.calibration import reliability
+from padless.classify.calibration import coverage, reliability
 from padless.classify.head import Head, Scores
 from padless.data.examples import Examples
 from padless.data.schema import Schema
@@ -53,6 +53,7 @@ def analyse(
             }
             for at in _commonest(task.label_counts(targets), _CLASSES)
         }
+        details["coverage"] = coverage(head, logits, targets)
         details["reliability"] = {
             "before": reliability(replace(head, temperature=1), logits, targets),
             "after": reliability(head, logits, targets),

@@ -10,11 +10,12 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self, overload
 
+from padless.classify.policy import Policy
 from padless.classify.settings import ClassifierSettings
 from padless.config import load_settings
 from padless.data.options import ReadOptions
 from padless.errors import UserError
-from padless.notices import chose, note
+from padless.notices import note
 
 if TYPE_CHECKING:  # NumPy and the rest load on first use, so that `--help` is quick
     from padless.classify.head import Prediction
@@ -76,6 +77,8 @@ class BaseClassifier(ABC):
         **options: Any,
     ) -> Splits:
         """Read, check and split data once, for any number of calls of `train`."""
+        from padless.classify.reading import read_splits
+
         given = self.settings.model_dump(exclude_unset=True) | options
         return read_splits(load_settings(self.SETTINGS, given)[0].resolved(), data, valid, test)
 
@@ -89,9 +92,12 @@ class BaseClassifier(ABC):
     ) -> TrainResult | None:
         """Train, resume, or find the run finished. With no data, run the demo.
 
+        A list of paths trains on all those files.
         Under a launcher such as torchrun, ranks other than the first return None.
         """
+        from padless.classify.distilling import check_teaching
         from padless.classify.folds import train_with_folds
+        from padless.classify.reading import check_long_texts, read_data, with_inherited
         from padless.data.splits import Splits
         from padless.devices.diagnosis import diagnosed
 
@@ -109,9 +115,10 @@ class BaseClassifier(ABC):
 
             note("No data given: this is a demo on model-written, model-labelled reviews.")
             data = demo_path()
-        chosen, _ = load_settings(self.SETTINGS, given)
+        chosen = with_inherited(load_settings(self.SETTINGS, given)[0])
+        check_teaching(chosen)
         if not isinstance(data, Splits):
-            split = _read(chosen, data, valid, test)
+            split = read_data(chosen, data, valid, test)
         elif valid is not None or test is not None or settings.keys() & _READING:
             raise UserError(
                 "These splits are already read. Give `valid`, `test`, `valid_fraction` and the "
@@ -123,13 +130,14 @@ class BaseClassifier(ABC):
             split, chosen = lambda _: data, chosen.model_copy(update=positive)
         chosen = self._settle(chosen, defaults, split)
         splits = split(chosen)
+        check_long_texts(chosen, splits)
         with diagnosed(self.PACKAGE):
             if chosen.folds:
                 holds_out = valid is None and chosen.valid is None
                 asked = self._asked(chosen, splits)
                 result = train_with_folds(asked, chosen, splits, holds_out, self._fit_from_now)
             else:
-                result = self._fit(chosen, splits)
+                result = self._fit(chosen, self.with_teacher(chosen, splits))
         if result is not None:
             self.run, self._predictor = result.run, None
             place = {"device": chosen.device, "precision": chosen.precision}  # to predict there
@@ -160,22 +168,49 @@ class BaseClassifier(ABC):
         """A list of `Prediction`s, one for each text or row, in order.
 
         A DataFrame or Dataset comes back as a copy with `prediction` and `confidence` columns.
-        A string is one text, unless it names a data file. A `Path` is always a path.
+        A string is one text, unless it names a data file. A `Path` is always a path. `options` are
+        `top_k`, `min_confidence`, `min_familiarity` and the reading flags.
         """
         from padless.classify.predicting import predict_chunks, with_predictions
         from padless.data.predicting.inputs import open_inputs
 
+        predictor, policy = self.predictor, Policy.taken_from(options)
+        policy.check(predictor)
+        reading = self._read_options(options)
         if isinstance(data, str) and not _names_a_file(data):
             data = [data]
         if isinstance(data, list | tuple) and all(isinstance(text, str) for text in data):
             pairs = [text_pairs] if isinstance(text_pairs, str) else text_pairs
-            return self.predictor.predict(data, None if pairs is None else list(pairs))
+            with predictor.warning_of_cuts():
+                found = predictor.predict(data, None if pairs is None else list(pairs))
+            return [*map(policy.apply, found)]
         if text_pairs is not None:
             raise UserError("`text_pairs` goes with a list of texts. For a table, use pair_column.")
-        schema = self.predictor.head.schema
-        with open_inputs(data, self._read_options(options), schema) as inputs:
-            found = [one for _, part in predict_chunks(self.predictor, inputs) for one in part]
-        return with_predictions(data, found, schema)
+        schema = predictor.head.schema
+        with open_inputs(data, reading, schema) as inputs, predictor.warning_of_cuts():
+            found = [one for _, part in predict_chunks(predictor, inputs) for one in part]
+        return with_predictions(data, [*map(policy.apply, found)], schema, policy)
+
+    @classmethod
+    def with_teacher(cls, settings: ClassifierSettings, splits: Splits) -> Splits:
+        """With the rows that --teacher labels, if there is one."""
+        from padless.classify.distilling import taught
+        from padless.classify.head import Head
+        from padless.classify.onnx_model import holds_onnx
+        from padless.runs.record import find_model
+
+        if settings.teacher is None:
+            return splits
+        folder = find_model(settings.teacher.expanduser(), None)
+        place = {"device": settings.device.split(",")[0], "precision": settings.precision}
+        if holds_onnx(folder):
+            place = {}
+        elif (owner := Head.load(folder).package) not in (cls.PACKAGE, "padless"):
+            raise UserError(
+                f"--teacher {settings.teacher} was made by {owner}. Write it as ONNX with "
+                f"`{owner.replace('_', '-')} export`, and give that folder."
+            )
+        return taught(splits, settings, cls.load(settings.teacher, **place).predictor)
 
     @property
     def predictor(self) -> Predictor:
@@ -195,7 +230,9 @@ class BaseClassifier(ABC):
         return self.run
 
     def _open_predictor(self, run: Path) -> Predictor:
+        from padless.classify.familiarity import Familiarity
         from padless.classify.head import Head
+        from padless.classify.onnx_model import holds_onnx, load_onnx_scorer
         from padless.classify.scoring import Predictor
         from padless.classify.tfidf import Tfidf, holds_tfidf
         from padless.devices.diagnosis import diagnosed
@@ -204,10 +241,17 @@ class BaseClassifier(ABC):
         if holds_tfidf(run):  # any package gives this baseline when nothing else fits into --time
             folder = find_model(run, None)
             return Predictor(Head.load(folder), Tfidf.load(folder))
+        if holds_onnx(run):  # any package's
+            if self.settings.device not in ("auto", "cpu"):
+                raise UserError(
+                    f"--device {self.settings.device}: an ONNX export runs on the CPU here. "
+                    "Give the run that it came from."
+                )
+            return Predictor(Head.load(run), load_onnx_scorer(run), Familiarity.load(run))
         folder = find_model(run, self.PACKAGE)
         head = Head.load(folder, self.PACKAGE)
         with diagnosed(self.PACKAGE):
-            return Predictor(head, self._open(folder))
+            return Predictor(head, self._open(folder), Familiarity.load(folder))
 
     def _read_options(self, options: dict[str, Any]) -> ReadOptions:
         return load_settings(self.SETTINGS, self._reading | options)[0].read_options()
@@ -232,43 +276,6 @@ class BaseClassifier(ABC):
 
     @abstractmethod
     def _open(self, folder: Path) -> Scorer: ...
-
-
-def read_splits(
-    settings: ClassifierSettings,
-    data: Source,
-    valid: Source | None = None,
-    test: Source | None = None,
-) -> Splits:
-    return _read(settings, data, valid, test)(settings)
-
-
-def _read(
-    settings: ClassifierSettings, data: Source, valid: Source | None, test: Source | None
-) -> Splitter:
-    from padless.classify.earlier import earlier_revisions, with_earlier_validation
-    from padless.data.splits import load_splits, with_held_out
-
-    valid = settings.valid if valid is None else valid
-    test = settings.test if test is None else test
-    options, revisions = settings.read_options(), earlier_revisions(settings, data, valid, test)
-    whole = load_splits(
-        data, options, valid=valid, valid_fraction=0, test=test, revisions=revisions
-    )
-    if valid is None:
-        whole = with_earlier_validation(settings, whole)
-
-    def split(chosen: ClassifierSettings) -> Splits:
-        if valid is not None or whole.valid is not None or chosen.folds:
-            return whole
-        rows = len(whole.train)
-        if share := chosen.held_out_share(rows, whole.schema.pairs):
-            return with_held_out(whole, share, chosen.seed)
-        how = f"as {rows:,} rows are too few to spare any"
-        chose("Validation", "cross-validation", "--valid or --valid-fraction", how)
-        return whole
-
-    return split
 
 
 def _names_a_file(text: str) -> bool:

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from padless.classify.distilling import TaughtSplits, labelled_only
 from padless.classify.head import Scores
 from padless.classify.linear import FOLDS
 from padless.classify.metrics import answer_metrics
-from padless.classify.pooled import pooled_of
+from padless.classify.pooled import FoldedSplits
 from padless.classify.scoring import score
 from padless.classify.settings import FEW_ROWS
 from padless.classify.tfidf import SECONDS, Tfidf, cross_validate
@@ -74,11 +75,12 @@ def score_tfidf(
     splits: Splits, seed: int, seconds: float = SECONDS, folds: bool = True
 ) -> TfidfScores:
     """With `folds`, few rows that lack validation data are cross-validated."""
-    task = splits.schema.task_type
+    task, folds = splits.schema.task_type, folds and cross_validates(splits)
+    splits = labelled_only(splits)
     model = Tfidf.fit(splits.train, task, seed, seconds)
     parts = {"valid": splits.valid, "test": splits.test}
     logits = {name: score(model, rows) for name, rows in parts.items() if rows is not None}
-    if folds and cross_validates(splits):
+    if folds:
         logits["valid"] = cross_validate(splits.train, task, seed, seconds)
     return TfidfScores(model, logits)
 
@@ -86,4 +88,4 @@ def score_tfidf(
 def cross_validates(splits: Splits) -> bool:
     """Whether a linear model's score is estimated on the training rows."""
     few = len(splits.train) < FEW_ROWS and len(np.unique(splits.train.units())) >= FOLDS
-    return splits.valid is None and few and not pooled_of(splits)
+    return splits.valid is None and few and not isinstance(splits, FoldedSplits | TaughtSplits)

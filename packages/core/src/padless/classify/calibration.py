@@ -5,6 +5,7 @@ The logits are read a part at a time: with thousands of classes, each copy would
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,18 +14,24 @@ from padless.classify.head import Head, Scores
 from padless.tasks.base import Classification, Targets
 from padless.training.progress import row_progress
 
-_BINS = 10
+_BINS, _CURVE_POINTS, _STEPS = 10, 40, 10_000
 _LOGITS_AT_ONCE = 2**20
 _TEMPERATURES = (0.05, 20.0)
 # A threshold fitted to fewer positive rows than this would follow their noise.
 _FEWEST_POSITIVES = 5
+# In nats. Fitting one useless number gains more than this once in twenty times.
+_CHANCE_GAIN = 1.92
 
 
 def calibrate(head: Head, logits: Scores, targets: Targets) -> Head:
+    """A temperature is kept only if it lowers both the loss, beyond noise, and the error."""
     task = head.schema.task_type
     if not isinstance(task, Classification):
         return head
-    head = replace(head, temperature=_fit_temperature(task, logits, targets))
+    head = replace(head, temperature=1.0)
+    tempered = replace(head, temperature=_fit_temperature(task, logits, targets))
+    if calibration_error(tempered, logits, targets) < calibration_error(head, logits, targets):
+        head = tempered
     if task.many_labels:
         thresholds = []
         with row_progress("Fitting thresholds", logits.size) as advance:
@@ -61,6 +68,37 @@ def calibration_error(head: Head, logits: Scores, targets: Targets) -> float:
     return float(np.average(gaps, weights=[row["rows"] for row in bins]))
 
 
+def coverage(head: Head, logits: Scores, targets: Targets) -> dict[str, Any]:
+    """Accuracy against the share answered, and the lowest threshold for 95% and for 99%.
+
+    With several labels a row, it is right only if all of them are.
+    """
+    task, answers = head.schema.task_type, head.decide(logits)
+    assert isinstance(task, Classification)
+    confidence = np.concatenate(
+        [
+            task.confidence(head.probabilities(logits[rows]), answers[rows])
+            for rows in _parts(logits)
+        ]
+    )
+    confidence = np.floor(confidence * _STEPS) / _STEPS  # so that a printed threshold is exact
+    cuts, place, counts = np.unique(-confidence, return_inverse=True, return_counts=True)
+    answered = counts.cumsum()
+    accuracy = np.bincount(place, ~task.differs(answers, targets)).cumsum() / answered
+    shares = answered / len(logits)
+    shown = np.unique(shares.searchsorted(np.linspace(0.05, 1, _CURVE_POINTS)))
+    thresholds = []
+    for wanted in (0.95, 0.99):
+        # Fewer rows could not hold the one mistake that such an accuracy allows.
+        reaching = np.flatnonzero((accuracy >= wanted) & (answered >= round(1 / (1 - wanted))))
+        found = {"accuracy": wanted, "min_confidence": None, "answered": None}
+        for at in reaching[-1:]:
+            found |= {"min_confidence": float(-cuts[at]), "answered": float(shares[at])}
+        thresholds.append(found)
+    curve = np.column_stack([shares, accuracy])[shown].round(4).tolist()
+    return {"curve": curve, "thresholds": thresholds}
+
+
 def _fit_temperature(task: Classification, logits: Scores, targets: Targets) -> float:
     from scipy.optimize import minimize_scalar
 
@@ -80,7 +118,9 @@ def _fit_temperature(task: Classification, logits: Scores, targets: Targets) -> 
 
     with row_progress("Calibrating", None) as advance:
         best = minimize_scalar(loss, bounds=np.log(_TEMPERATURES), method="bounded")
-    return float(np.exp(best.x))
+        # `smoothed_loss` is a mean over rows and outputs.
+        gain = (loss(0) - best.fun) * logits.size
+    return float(np.exp(best.x)) if gain > _CHANCE_GAIN else 1.0
 
 
 def _parts(logits: Scores) -> Iterator[slice]:

@@ -6,51 +6,56 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
+from padless.classify.advice import against_tfidf, main_metric, near_chance, still_improving
 from padless.classify.analysis import analyse
 from padless.classify.baselines import TfidfScores
 from padless.classify.calibration import calibrate, calibration_error, reliability
+from padless.classify.distilling import labelled_only
+from padless.classify.familiarity import Familiarity
 from padless.classify.head import Head, Scores
-from padless.classify.linear import FOLDS, Estimate
+from padless.classify.linear import FOLDS, Estimate, sample_rows
 from padless.classify.metrics import TRAIN_KEYS, answer_metrics, compute_metrics, evaluate
 from padless.classify.pooled import Pooled, pooled_of
-from padless.classify.scoring import Scorer, score
+from padless.classify.scoring import Scorer, outputs_of, score
+from padless.classify.settings import ClassifierSettings
 from padless.classify.suspects import find_suspects, suspects_in_brief
 from padless.classify.tfidf import holds_tfidf
+from padless.classify.updating import new_to, old_against_new, old_folder
 from padless.data.examples import Examples
 from padless.data.splits import Splits
-from padless.notices import warn
+from padless.notices import note, warn
 from padless.report import wording
-from padless.report.run import Score, against_baseline
 from padless.runs.atomic import write_bytes
 from padless.runs.experiment import Experiment
-from padless.runs.metrics_log import read_metrics
 from padless.runs.row_results import RowResults, write_row_results
-from padless.tasks import LOWER_IS_BETTER
-from padless.tasks.base import Targets, Task
-from padless.tasks.bootstrap import paired_interval
+from padless.tasks.base import Targets
 from padless.training.fit import Conclusion
 from padless.training.progress import row_progress
+
+# Fewer would not tell where the furthest twentieth begins.
+_FEWEST_HELD_OUT = 40
 
 
 def conclude(
     experiment: Experiment,
     splits: Splits,
     folder: Path,
-    load: Callable[[], Scorer],
+    load: Callable[[Path], Scorer],
     valid_logits: Scores | None,
     estimate: Estimate | None,
     tfidf: TfidfScores,
 ) -> Conclusion:
     """Score and calibrate the model in `folder`. An `estimate` stands in for validation data."""
-    head = linear_head = Head(experiment.package, splits.schema)
-    train, task, load = splits.train, splits.schema.task_type, cache(load)
+    settings, task = cast(ClassifierSettings, experiment.settings), splits.schema.task_type
+    head = linear_head = Head(experiment.package, splits.schema, long_texts=settings.long_texts)
+    train, saved = labelled_only(splits).train, cache(lambda: load(folder))
     parts, known, linear = {"valid": splits.valid, "test": splits.test}, {}, dict(tfidf.logits)
     pooled = pooled_of(splits)
-    is_fold = bool(getattr(experiment.settings, "folds", None)) and not pooled
+    is_fold = bool(settings.folds) and not pooled
     if pooled:
         parts["valid"], known["valid"], linear["valid"] = train, pooled.logits, pooled.baseline
     elif estimate is not None:
@@ -61,14 +66,14 @@ def conclude(
     metrics: dict[str, Any] = {}
     baseline: dict[str, Any] = {"rows": tfidf.model.rows, "metrics": {}}
     details: dict[str, Any] = {"schema": splits.schema.to_dict(), "tfidf": baseline, "scored": {}}
-    seconds, advice, by_row = 0.0, list(_still_improving(experiment, folder.parent)), {}
+    seconds, advice, by_row = 0.0, list(still_improving(experiment, folder.parent)), {}
     for name, rows in parts.items():
         if rows is None:
             continue
         began = time.perf_counter()
         if (logits := known.get(name)) is None:
             with row_progress(name, len(rows)) as advance:
-                logits = score(load(), rows, advance)
+                logits = score(saved(), rows, advance)
         seconds = time.perf_counter() - began
         if name == "valid":
             head = calibrate(head, logits, rows.targets)
@@ -93,12 +98,17 @@ def conclude(
             seen = rows.seen_in(train) & (not folded)
             by_row[name] = RowResults(rows.keys(), rows.targets, answers, seen, *kept)
         if name == "test" or splits.test is None:
-            metric = _main_metric(experiment, task)
-            advice += _near_chance(name, metric, metrics[name], details[name])
+            metric = main_metric(experiment, task)
+            advice += near_chance(name, metric, metrics[name], details[name])
             if not holds_tfidf(folder):
                 scores = metrics[name][metric], baseline["metrics"][name][metric]
                 both = answers, linear_answers
-                baseline |= _compare(name, metric, scores, both, rows.targets, task)
+                baseline |= against_tfidf(name, metric, scores, both, rows.targets, task)
+    if not is_fold and not holds_tfidf(folder):
+        advice += _about_update(settings, splits, load, by_row, details)
+        trained = experiment.schedule.steps * experiment.schedule.rows_per_step
+        trained += 3 * (experiment.plan or {}).get("frozen_rows", 0) * (not trained)
+        _save_familiarity(settings, splits, saved(), trained, folder)
     for line in () if is_fold else advice:
         warn(line)
     head.save(folder)
@@ -108,6 +118,48 @@ def conclude(
     write_row_results(folder.parent, by_row)
     details |= {"temperature": head.temperature, "thresholds": head.thresholds, "advice": advice}
     return Conclusion(metrics, details, seconds)
+
+
+def _save_familiarity(
+    settings: ClassifierSettings, splits: Splits, scorer: Scorer, trained: int, folder: Path
+) -> None:
+    train = splits.train.take(np.sort(np.unique(splits.train.keys(), return_index=True)[1]))
+    counts = settings.vector_rows(len(train), trained)
+    if counts[0] < 2 or not hasattr(scorer, "outputs"):
+        return
+    parts = [train.take(sample_rows(train, splits.schema.task_type, counts[0], settings.seed))]
+    if splits.valid and (unseen := ~splits.valid.seen_in(train)).sum() >= _FEWEST_HELD_OUT:
+        order = np.random.default_rng(settings.seed).permutation(np.flatnonzero(unseen))
+        parts.append(splits.valid.take(order[: counts[1]]))
+    with row_progress("familiarity", sum(map(len, parts))) as advance:
+        vectors = [outputs_of(scorer, rows, advance, with_vectors=True).vectors for rows in parts]
+    if vectors[0] is not None:
+        Familiarity.fit(vectors[0], vectors[-1] if vectors[1:] else None).save(folder)
+
+
+def _about_update(
+    settings: ClassifierSettings,
+    splits: Splits,
+    load: Callable[[Path], Scorer],
+    by_row: dict[str, RowResults],
+    details: dict[str, Any],
+) -> Iterator[str]:
+    """Put the old model against the new one into `details`, and yield what to warn of."""
+    if not splits.kept_labels or (old := old_folder(settings)) is None:
+        return
+    scored = splits.train if pooled_of(splits) else splits.valid
+    if scored and (seen := int((~new_to(old, scored)).sum())):
+        yield (
+            f"The old model trained on {seen:,} of the {len(scored):,} validation rows, which "
+            "flatters their score. Judge by --test."
+        )
+    split = "test" if splits.test else "valid" if splits.valid and not pooled_of(splits) else ""
+    if split in by_row and (
+        found := old_against_new(old, load(old), splits, split, by_row[split].answers)
+    ):
+        details["update"] = found
+    else:
+        note("To compare the old model with the new, give --test rows that neither trained on.")
 
 
 def _examine_pooled(
@@ -162,67 +214,3 @@ def _describe(split: str, rows: Examples, estimate: Estimate | None) -> str:
     if estimate is None:
         return f"the saved model, on {wording.count(len(rows), wording.split(split) + ' row')}"
     return f"{estimate.model}, by {FOLDS}-fold cross-validation on {len(rows):,} training rows"
-
-
-def _main_metric(experiment: Experiment, task: Task) -> str:
-    """As the report chooses it."""
-    chosen = experiment.settings.best_metric
-    return chosen if chosen in ("f1", "micro_f1", "macro_f1") else task.metric_names[0]
-
-
-def _compare(
-    split: str,
-    metric: str,
-    scores: tuple[float, float],
-    answers: tuple[Targets, Targets],
-    targets: Targets,
-    task: Task,
-) -> dict[str, Any]:
-    """Both arguments have the model first, and then the baseline."""
-    sign = -1 if metric in LOWER_IS_BETTER else 1
-    wins = min(sign * end for end in paired_interval(*answers, targets, task, metric)) > 0
-    ours, theirs = (wording.score(value, metric) for value in scores)
-    what = f"{wording.split(split)} {wording.metric(metric)}"
-    if wins:
-        verdict = f"The model beats the TF-IDF baseline: {what} {ours} against {theirs}."
-    else:
-        how = "better than" if sign * (scores[1] - scores[0]) > 0 else "as good as"
-        noise = ", which is within the noise" if sign * (scores[0] - scores[1]) > 0 else ""
-        verdict = (
-            f"The TF-IDF baseline is {how} this model: {what} {theirs} against {ours}{noise}. "
-            "`padless baseline DATA` trains it in seconds."
-        )
-    return {"verdict": verdict, "beaten": bool(wins)}
-
-
-def _near_chance(
-    split: str, metric: str, metrics: dict[str, float], details: dict[str, Any]
-) -> Iterator[str]:
-    constant = details["baseline"]["metrics"].get(metric)
-    found = Score(metrics[metric], details["intervals"].get(metric), constant)
-    if against_baseline(found, metric) in ("bad", "unsure"):
-        yield (
-            f"The model is near chance: its {wording.split(split)} {wording.metric(metric)} of "
-            f"{wording.score(found.value, metric)} is not clearly better than a constant answer's "
-            f"{wording.score(constant, metric)}. Check the columns and labels with `padless "
-            "inspect`, and that the model knows the language. Then give it more rows or more time."
-        )
-
-
-def _still_improving(experiment: Experiment, run: Path) -> Iterator[str]:
-    """By the last two validations or, from a random head, by a training loss that is still high."""
-    lines = read_metrics(run)
-    train, valid = ([x["loss"] for x in lines if x["split"] == s] for s in ("train", "valid"))
-    if experiment.schedule.starts_fitted:
-        valid = valid[1:]  # the frozen head's loss is high because it is cautious
-    falling = len(valid) > 1 and 0.2 * max(valid) < valid[-1] < 0.9 * min(valid[:-1])
-    if len(train) >= 20 and not experiment.schedule.starts_fitted:
-        first, _, middle, _, last = (part.mean() for part in np.array_split(train, 5))
-        falling |= 0.6 * first < last < 0.96 * middle
-    if falling:
-        cure = "Give it more --epochs"
-        if experiment.plan is not None:
-            cure = "Give it a longer --time"
-        elif hasattr(experiment.settings, "recipe"):
-            cure += ", or use --recipe auto, which does far better on few rows"
-        yield f"The run ended while the model was still improving fast. {cure}."

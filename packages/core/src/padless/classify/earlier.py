@@ -1,6 +1,6 @@
-"""Read hub data as the run that the same command made earlier read it.
+"""Read data as the run that the same command made earlier read it.
 
-A run is named by its rows, so the hub's newest rows would otherwise begin another run.
+A run is named by its rows and labels, so the hub's newest rows would otherwise begin another run.
 """
 
 from collections.abc import Iterator
@@ -38,6 +38,17 @@ def with_earlier_validation(settings: ClassifierSettings, splits: Splits) -> Spl
                 replace(splits, valid=None) if sources.get("valid") == sources["train"] else splits
             )
     return splits
+
+
+def dropped_labels_earlier(settings: ClassifierSettings, data: Source) -> bool:
+    """Release 0.1 kept none of the labels of a --model, and knew no flag for it."""
+    for record in _runs_like(settings.model_copy(update={"model": None})):
+        model, source = str(record.settings.get("model")), record.data["train"].source
+        named = isinstance(data, str | Path) and source.startswith(str(Path(data)))
+        same = settings.out or (named and Path(model).is_relative_to(str(settings.local_model)))
+        if same and "long_texts" not in record.later_defaults:  # which came at the same time
+            return True
+    return False
 
 
 def _runs_like(settings: ClassifierSettings) -> Iterator[Record]:

@@ -20,6 +20,10 @@ class Prediction:
     confidence: float | None = None
     """The probability of the answer. With several labels, that of the least sure decision."""
     probabilities: dict[str, float] | None = None
+    familiarity: float | None = None
+    """The share of held-out rows that lie further from the training data than this text."""
+    abstained: bool = False
+    """Whether it fell below a threshold, so that `prediction` is None."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,7 @@ class Head:
     temperature: float = 1.0
     thresholds: tuple[float, ...] | None = None
     """For multi-label: the probability from which each label applies; 0.5 if None."""
+    long_texts: str = "cut"
 
     def probabilities(self, logits: Scores) -> Scores:
         task = self.schema.task_type
@@ -75,4 +80,10 @@ class Head:
         stored = read_versioned(folder / HEAD, FORMAT_VERSION, package)
         thresholds = stored["thresholds"] and tuple(stored["thresholds"])
         schema = Schema.from_dict(stored["schema"])
-        return cls(stored["package"], schema, stored["temperature"], thresholds)
+        long_texts = stored.get("long_texts", "cut")
+        return cls(stored["package"], schema, stored["temperature"], thresholds, long_texts)
+
+
+def reads_whole(folder: Path) -> bool:
+    """Whether the model in this folder was trained with `--long-texts windows`."""
+    return (folder / HEAD).is_file() and Head.load(folder).long_texts == "windows"

@@ -37,15 +37,18 @@ def fit_linear(
     task: Task,
     label_weights: Floats | None = None,
     has_bias: bool = True,
+    prior: tuple[Floats, Floats] | None = None,
 ) -> tuple[Floats, Floats]:
     """The weights, [outputs, size], and bias of a logistic or ridge regression.
 
-    Unlike scikit-learn's, it has an output for every label, also for one without rows.
+    Unlike scikit-learn's, it has an output for every label, also for one without rows. `targets`
+    may be probabilities, [rows, outputs]. The penalty draws the result to `prior`, or else to zero.
     """
     from scipy.optimize import minimize
 
     x = np.column_stack([vectors, np.full(len(vectors), float(has_bias))]).astype(np.float32)
-    wanted = task.as_outputs(targets)
+    wanted = targets.astype(np.float64) if targets.ndim == 2 else task.as_outputs(targets)
+    start = np.column_stack(prior) if prior else np.zeros((task.outputs, x.shape[1]))
     penalty = np.full(x.shape[1], _LABEL_PENALTY if task.has_labels else _NUMBER_PENALTY)
     penalty[-1] *= 0.01  # just enough to keep the bias of a label without rows finite
     # As in fine-tuning, a weight counts for a class's whole row, or for a label's positive cells.
@@ -64,12 +67,11 @@ def fit_linear(
         else:
             errors = logits - wanted
             loss = (errors**2).sum() / 2
-        gradient = errors.astype(np.float32).T @ x + penalty * weights
-        return float(loss + (penalty * weights**2).sum() / 2), gradient.ravel()
+        gradient = errors.astype(np.float32).T @ x + penalty * (weights - start)
+        return float(loss + (penalty * (weights - start) ** 2).sum() / 2), gradient.ravel()
 
-    start = np.zeros(task.outputs * x.shape[1])
     limits = {"maxiter": _ITERATIONS, "ftol": 1e-6, "maxcor": 5}
-    found = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=limits)
+    found = minimize(loss_and_gradient, start.ravel(), jac=True, method="L-BFGS-B", options=limits)
     weights = found.x.reshape(task.outputs, -1)
     return weights[:, :-1], weights[:, -1]
 

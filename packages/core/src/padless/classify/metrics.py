@@ -4,7 +4,7 @@ A name means the same in every package and command.
 """
 
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +28,12 @@ class Evaluation:
     per_class: dict[str, Metrics]
     unseen: "Evaluation | None" = None
     """The same without the rows that are also in the training data, if there are both kinds."""
+    cut: int = 0
+    """How many texts were longer than the model reads."""
+    unknown_rows: int = 0
+    """Rows with a label that the model lacks. They are in no score, nor in `rows`."""
+    unknown_labels: dict[str, int] = field(default_factory=dict)
+    """Those labels, each with its rows."""
 
 
 def evaluate(

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from padless.classify.head import Prediction
+from padless.classify.policy import Policy
 from padless.classify.scoring import CHUNK_ROWS, Predictor
 from padless.data.cells import as_flag, as_number
 from padless.data.predicting.inputs import Chunk, Inputs
@@ -23,25 +24,20 @@ def predict_chunks(
             advance(len(chunk.texts))
 
 
-def added_columns(schema: Schema) -> list[str]:
-    """These are attributes of `Prediction` too."""
-    return ["prediction", "confidence"] if schema.task_type.has_labels else ["prediction"]
-
-
-def with_predictions(data: Any, predictions: Sequence[Prediction], schema: Schema) -> Any:
+def with_predictions(
+    data: Any, predictions: Sequence[Prediction], schema: Schema, policy: Policy
+) -> Any:
     """A DataFrame or Dataset with the new columns; for anything else, the predictions."""
     # Data of a library that was never imported cannot be one of its tables.
     pandas, datasets = sys.modules.get("pandas"), sys.modules.get("datasets")
     frame = pandas is not None and isinstance(data, pandas.DataFrame)
     if not frame and not (datasets is not None and isinstance(data, datasets.Dataset)):
         return predictions
-    added = added_columns(schema)
-    names = free_names(
-        [str(name) for name in (data.columns if frame else data.column_names)], added
-    )
-    for name, attribute in zip(names, added, strict=True):
-        values = [getattr(prediction, attribute) for prediction in predictions]
-        if attribute == "prediction" and (typed := _typed_labels(data, frame, schema)):
+    own = [str(name) for name in (data.columns if frame else data.column_names)]
+    rows = [policy.cells(prediction, schema) for prediction in predictions]
+    for at, name in enumerate(free_names(own, policy.columns(schema))):
+        values = [row[at] for row in rows]
+        if not at and (typed := _typed_labels(data, frame, schema)):
             values = [typed.get(value) for value in values]
         data = data.assign(**{name: values}) if frame else data.add_column(name, values)
     return data

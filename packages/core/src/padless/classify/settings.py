@@ -1,23 +1,39 @@
 """The settings that both classifiers have."""
 
-from typing import Annotated, Any, ClassVar, Self
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field
 
 from padless.data.options import ReadOptions
-from padless.settings import TRAINING, TrainSettings
+from padless.settings import DATA, MODEL, TRAINING, TrainSettings
 
 FEW_ROWS = 2000
 """Below this, a tenth of the rows is too few to score on, and too many to lose for training."""
 
 
 class ClassifierSettings(TrainSettings, ReadOptions):
-    # How a file is read shows in the data's fingerprint, so these need not be compared.
-    FREE: ClassVar[frozenset[str]] = TrainSettings.FREE | (
-        ReadOptions.model_fields.keys() - {"positive_label"}
+    # How a file is read shows in the data's fingerprint, so that need not be compared. A teacher
+    # and its texts are compared by content too, and dropped labels show in the run's own.
+    FREE: ClassVar[frozenset[str]] = (
+        TrainSettings.FREE
+        | (ReadOptions.model_fields.keys() - {"positive_label"})
+        | {"teacher", "unlabelled", "drop_labels", "familiarity_rows"}
     )
 
     ADDED: ClassVar[dict[str, Any]] = {"eval_every": None, "eval_rows": None, "folds": None}
+    ADDED |= {"long_texts": "cut"}
+
+    unlabelled: Annotated[str | None, DATA] = None
+    """Texts without labels, for the --teacher to label."""
+    teacher: Annotated[Path | None, MODEL] = None
+    """An ONNX export, or a run of this package, whose probabilities are learned too."""
+    drop_labels: Annotated[bool, MODEL] = False
+    """When --model is a run, keep none of its labels that the data lacks, and start a new head."""
+    long_texts: Annotated[Literal["cut", "windows"], MODEL] = "cut"
+    """`windows` reads all of a text that is longer than --max-length, also when predicting."""
+    familiarity_rows: Annotated[int | None, MODEL] = Field(default=None, ge=0, le=20_000)
+    """Training rows whose vectors are kept, for --min-familiarity. By default up to 2,000."""
 
     eval_every: Annotated[int | None, TRAINING] = Field(default=None, ge=1)
     """Validate every so many updates, and at the end. By default after each epoch."""
@@ -33,6 +49,13 @@ class ClassifierSettings(TrainSettings, ReadOptions):
     def held_out_share(self, rows: int, pairs: bool) -> float:
         """Of data that comes without validation rows."""
         return self.valid_fraction
+
+    def vector_rows(self, rows: int, trained: int) -> tuple[int, int]:
+        """Familiarity's training rows, and its most validation rows, after `trained` in updates."""
+        count = self.familiarity_rows
+        if count is None:  # a scored row costs a third of a trained one, so this adds a ninth
+            count = min(max(trained // 3, 200), 2000)
+        return min(count, rows), min(count, 500)
 
     def read_options(self) -> ReadOptions:
         return ReadOptions(**self.model_dump(include=set(ReadOptions.model_fields)))

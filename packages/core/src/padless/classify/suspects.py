@@ -74,7 +74,7 @@ def _likelihoods(logits: Scores, targets: Targets, task: Task) -> _Likelihoods:
         logs = task.log_probabilities(logits[rows] / np.exp(heat))
         own = np.arange(len(logs)), targets[rows]
         right, logs[own] = logs[own], -np.inf
-        return right, logsumexp(logs, axis=1) - np.log(task.outputs - 1)
+        return np.asarray(right), logsumexp(logs, axis=1) - np.log(task.outputs - 1)
 
     def of_labels(heat: float, rows: slice) -> tuple[Floats, Floats]:
         signed = (2 * targets[rows] - 1) * logits[rows] / np.exp(heat)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar, cast
 
@@ -11,6 +10,7 @@ import numpy as np
 
 from padless.classify.baselines import TfidfScores, score_tfidf
 from padless.classify.conclusion import conclude
+from padless.classify.distilling import TaughtSplits, labelled_only
 from padless.classify.head import Head, Scores
 from padless.classify.metrics import compute_metrics
 from padless.classify.pooled import pooled_of
@@ -51,7 +51,7 @@ def classifier_experiment(
         )
     if settings.patience and splits.valid is None and not settings.folds:
         raise UserError("--patience needs validation data. Leave it out, or drop `--valid none`.")
-    parts = {"train": splits.train, "valid": splits.valid, "test": splits.test}
+    parts = {"train": labelled_only(splits).train, "valid": splits.valid, "test": splits.test}
     schedule = _schedule(settings, len(splits.train), count_devices(placement))
     if (pooled := pooled_of(splits)) and splits.valid is None:
         schedule = replace(schedule, stop_share=pooled.stop_share)
@@ -64,7 +64,8 @@ def classifier_experiment(
             name: DataRecord(source=rows.source, rows=len(rows), fingerprint=rows.fingerprint())
             for name, rows in parts.items()
             if rows is not None
-        },
+        }
+        | (splits.records if isinstance(splits, TaughtSplits) else {}),
         splits.schema.task,
         splits.schema.labels,
         splits.warnings,
@@ -97,8 +98,8 @@ def fit_classifier(
 
     `start` prepares a learner that has no checkpoint. `baseline` gives one that is already trained.
     """
-    head = Head(experiment.package, splits.schema)
     settings = cast(ClassifierSettings, experiment.settings)
+    head = Head(experiment.package, splits.schema, long_texts=settings.long_texts)
     watched = splits.valid
     if watched is not None and (settings.eval_rows or len(watched)) < len(watched):
         order = np.random.default_rng(settings.seed).permutation(len(watched))
@@ -108,7 +109,7 @@ def fit_classifier(
         tfidf = baseline() if baseline else score_tfidf(splits, settings.seed, folds=False)
         known = learner.saved if watched is splits.valid else None
         estimate = getattr(learner.inner, "estimate", None)
-        return conclude(experiment, splits, folder, partial(load, folder), known, estimate, tfidf)
+        return conclude(experiment, splits, folder, load, known, estimate, tfidf)
 
     return fit(
         experiment,

@@ -2,7 +2,9 @@
 
 from padless.cli.command import new_app, run_app
 
-app = new_app("padless", "Check data and machines, train a baseline, and compare runs.")
+app = new_app(
+    "padless", "Check data and machines, train a baseline, run an export, and compare runs."
+)
 app.command("padless.cli.inspect:inspect", name="inspect")
 for verb in ("baseline", "evaluate", "predict", "serve"):
     app.command(f"padless.cli.baseline:{verb}", name=verb)

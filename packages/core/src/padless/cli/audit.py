@@ -20,7 +20,8 @@ def print_audit(found: "Audit", as_json: bool) -> None:
     lines = [
         f"About {found.estimated_wrong:,} of the {found.rows:,} labels "
         f"({found.estimated_wrong / found.rows:.1%}) look wrong. Another label is suggested for "
-        f"{count(len(found.suspects), 'row')}; further down, more of those are the model's mistakes."
+        f"{count(len(found.suspects), 'row')}; further down, more of those are the model's "
+        "mistakes."
     ]
     for one in found.suspects[:_SHOWN]:
         text = " ".join(" | ".join(filter(None, (one.text, one.text_pair))).split())

@@ -1,11 +1,11 @@
-"""`padless baseline`, and the verbs that use its model."""
+"""`padless baseline`, and the verbs that use its model or an ONNX export."""
 
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import App, Parameter
 
-from padless.cli.classifier import Reading, add_verbs, print_trained
+from padless.cli.classifier import Data, Reading, add_verbs, as_source, print_trained
 from padless.cli.command import JsonFlag
 from padless.studies.baseline import Baseline
 
@@ -17,9 +17,9 @@ evaluate, predict, serve = (
 
 
 def baseline(
-    data: Annotated[str, Parameter(help="A file, a folder or a hub data set.")],
+    data: Data,
     /,
-    *,
+    *more: Annotated[str, Parameter(show=False)],
     valid: str | None = None,
     valid_fraction: float | None = None,
     test: str | None = None,
@@ -54,5 +54,5 @@ def baseline(
     flags |= {"folds": folds, "seed": seed}
     given = reading.model_dump(exclude_unset=True) if reading else {}
     given |= {name: value for name, value in flags.items() if value is not None}
-    result = Baseline(out=out, overwrite=overwrite, **given).train(data)
+    result = Baseline(out=out, overwrite=overwrite, **given).train(as_source([data, *more]))
     print_trained(Baseline, result, "TEXT", as_json)

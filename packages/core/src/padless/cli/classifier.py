@@ -1,7 +1,7 @@
 """The verbs that both classifiers' commands share."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from cyclopts import App, Parameter
 
 from padless.classify.api import BaseClassifier
+from padless.classify.policy import Policy
 from padless.classify.settings import ClassifierSettings
 from padless.cli.command import JsonFlag, print_json, printed_json
 from padless.cli.result import print_result
@@ -21,8 +22,10 @@ from padless.runs.record import BEST_MODEL, TrainResult, find_model
 if TYPE_CHECKING:
     from padless.classify.head import Prediction
     from padless.classify.metrics import Evaluation
+    from padless.data.examples import Source
 
-Data = Annotated[str | None, Parameter(help="A file, a folder or a hub data set.")]
+Data = Annotated[str, Parameter(help="A file, a folder or a hub data set. Several are joined.")]
+Answering = Annotated[Policy | None, Parameter(name="*", group="Answers")]
 RunPath = Annotated[Path, Parameter(help="A run folder, or a model folder from one.")]
 Reading = Annotated[ReadOptions | None, Parameter(name="*", group="Data")]
 DeviceFlag = Annotated[str, Parameter(help="auto, cpu, cuda, npu or mps, with an index if wanted.")]
@@ -35,14 +38,18 @@ Texts = Annotated[list[str] | None, Parameter(allow_leading_hyphen=True, json_li
 
 def train_verb(
     kind: type[BaseClassifier],
-    data: str | None,
+    data: Sequence[str],
     flags: ClassifierSettings | None,
     config: Path | None,
     as_json: bool,
 ) -> None:
     given = flags.model_dump(exclude_unset=True) if flags else {}
-    text = "Quick to set up, and it works beautifully" if data is None else "TEXT"
-    print_trained(kind, kind(config=config, **given).train(data), text, as_json)
+    text = "TEXT" if data else "Quick to set up, and it works beautifully"
+    print_trained(kind, kind(config=config, **given).train(as_source(data)), text, as_json)
+
+
+def as_source(data: Sequence[str]) -> "Source | None":
+    return [*map(Path, data)] if data[1:] else next(iter(data), None)
 
 
 def print_trained(
@@ -95,6 +102,7 @@ def add_verbs(app: App, kind: type[BaseClassifier]) -> None:
         text_pair: Texts = None,
         out: Path | None = None,
         exact: bool = False,
+        policy: Answering = None,
         reading: Reading = None,
         device: DeviceFlag = "auto",
         precision: PrecisionFlag = "auto",
@@ -109,7 +117,7 @@ def add_verbs(app: App, kind: type[BaseClassifier]) -> None:
         text_pair
             For a model of pairs: the second text of each.
         out
-            Write every row with its prediction to a .csv, .tsv, .jsonl or .xlsx file.
+            Write every row with its prediction to a .csv, .tsv, .jsonl, .xlsx or .parquet file.
         exact
             In CSV and TSV, put no apostrophe before cells that a spreadsheet would run as formulas.
         """
@@ -118,8 +126,8 @@ def add_verbs(app: App, kind: type[BaseClassifier]) -> None:
         if text is None and data is None and sys.stdin.isatty():
             raise UserError("Nothing to predict. Give a file or --text, or pipe lines in.")
         classifier = kind.load(run, device=device, precision=precision)
-        options = reading or ReadOptions()
-        _predict(classifier, data or "-", text, text_pair, options, out, exact, as_json)
+        options, policy = reading or ReadOptions(), policy or Policy()
+        _predict(classifier, data or "-", text, text_pair, options, policy, out, exact, as_json)
 
     @app.command
     def serve(
@@ -128,6 +136,7 @@ def add_verbs(app: App, kind: type[BaseClassifier]) -> None:
         *,
         host: str = "127.0.0.1",
         port: int = 8000,
+        policy: Answering = None,
         device: DeviceFlag = "auto",
         precision: PrecisionFlag = "auto",
         as_json: JsonFlag = False,
@@ -146,7 +155,8 @@ def add_verbs(app: App, kind: type[BaseClassifier]) -> None:
         folder = run.expanduser().resolve()
         name = folder.parent.name if folder.name == BEST_MODEL else folder.name
         with claim_port(host, port) as listener:
-            service = Service(kind.load(run, device=device, precision=precision).predictor, name)
+            predictor = kind.load(run, device=device, precision=precision).predictor
+            service = Service(predictor, name, policy)
             with stopped_by_signals(service):
                 url = listen(listener)
                 note(f"Serving {run}: POST {url}/predict, and see {url}/docs. Ctrl-C stops it.")
@@ -160,21 +170,24 @@ def _predict(
     texts: list[str] | None,
     pairs: list[str] | None,
     reading: ReadOptions,
+    policy: Policy,
     out: Path | None,
     exact: bool,
     as_json: bool,
 ) -> None:
-    from padless.classify.predicting import added_columns, predict_chunks
+    from padless.classify.predicting import predict_chunks
     from padless.data.predicting.inputs import Chunk, open_inputs
     from padless.data.predicting.outputs import open_output, refuse_to_replace
 
     refuse_to_replace(data, out)
     predictor = classifier.predictor
-    added, rows = added_columns(predictor.head.schema), 0
-    with ExitStack() as stack:
+    policy.check(predictor)
+    schema, rows, abstained = predictor.head.schema, 0, 0
+    added = policy.columns(schema)
+    with ExitStack() as stack, predictor.warning_of_cuts():
         parts: Iterable[tuple[Chunk, list[Prediction]]]
         if texts is None:
-            inputs = stack.enter_context(open_inputs(data, reading, predictor.head.schema))
+            inputs = stack.enter_context(open_inputs(data, reading, schema))
             columns, parts = inputs.columns, predict_chunks(predictor, inputs)
         else:
             found = predictor.predict(texts, pairs)
@@ -182,30 +195,37 @@ def _predict(
             cells = [list(row) for row in zip(*given.values(), strict=True)]
             columns, parts = list(given), [(Chunk(cells, texts, pairs), found)]
         output = stack.enter_context(open_output(out, columns, added, exact=exact)) if out else None
-        for chunk, found in parts:
+        for chunk, answers in parts:
+            found = [*map(policy.apply, answers)]
+            abstained += sum(one.abstained for one in found)
             if output:
-                output.write(chunk.rows, [[getattr(one, name) for name in added] for one in found])
+                output.write(chunk.rows, [policy.cells(one, schema) for one in found])
             for source, prediction in zip(chunk.texts, found, strict=True):
                 if as_json:
                     opening = ", " if rows else '{"predictions": ['
                     print(opening + printed_json(vars(prediction)), end="")
                 elif not output:
-                    print(_line(source, prediction))
+                    print(_line(source, added, policy.cells(prediction, schema)))
                 rows += 1
     if as_json:
-        ending = printed_json({"rows": rows, "out": out})
+        ending = printed_json({"rows": rows, "out": out, "cut": predictor.tally["cut"]})
         print(("" if rows else '{"predictions": [') + "], " + ending[1:])
+    if "abstained" in added:
+        note(f"Abstained on {abstained:,} of {rows:,} rows.")
     if out:
         note(f"Wrote {rows:,} rows to {out}")
 
 
-def _line(text: str, found: "Prediction") -> str:
-    answer = found.prediction
-    if isinstance(answer, float):
-        cells = [f"{answer:.6g}"]
-    else:
-        confidence = "" if found.confidence is None else f"{found.confidence:.4f}"
-        cells = [",".join(answer) if isinstance(answer, list) else answer or "", confidence]
+def _line(text: str, columns: list[str], values: list[object]) -> str:
+    """The columns of `--out`, and then the text."""
+    cells: list[str] = []
+    for column, value in zip(columns, values, strict=True):
+        if column == "abstained":
+            cells[0] = "(abstained)" if value else cells[0]
+        elif isinstance(value, float):
+            cells.append(f"{value:.6g}" if column == "prediction" else f"{value:.4f}")
+        else:
+            cells.append(",".join(value) if isinstance(value, list) else str(value or ""))
     return printable("\t".join(" ".join(cell.split()) for cell in [*cells, text]))
 
 
@@ -217,6 +237,10 @@ def _print_evaluation(result: "Evaluation") -> None:
     print(f"{result.rows:,} rows: {format_metrics(result.metrics)}")
     if unseen := result.unseen:
         print(f"{unseen.rows:,} of them not in training: {format_metrics(unseen.metrics)}")
+    if result.unknown_rows:
+        print(
+            f"{result.unknown_rows:,} more have a label that the model lacks, and are not scored."
+        )
     if result.per_class:
         names = ("precision", "recall", "f1")
         numbers = (Column(name, justify="right") for name in (*names, "rows"))

@@ -17,7 +17,7 @@ def print_result(result: TrainResult, as_json: bool, package: str, *next_command
         words = ["uv", "run", "--package", package, *words]
     quote = subprocess.list2cmdline if os.name == "nt" else shlex.join
     if as_json:
-        print_json({k: v for k, v in vars(result).items() if v or k != "folds"})
+        print_json({k: v for k, v in vars(result).items() if v or k not in ("folds", "update")})
         note(f"Try: {quote(words)}")
         return
     trained = (
@@ -37,6 +37,7 @@ def print_result(result: TrainResult, as_json: bool, package: str, *next_command
     if any(name.endswith("_unseen") for name in result.metrics):
         lines.append("(`_unseen` leaves out the rows whose text is also in the training data.)")
     lines += [result.comparison] if result.comparison else []
+    lines += [result.update["sentence"]] if result.update else []
     lines += [f"model:  {result.run / BEST_MODEL}", f"report: {result.run / REPORT}"]
     print(printable("\n".join([*lines, f"Try: {quote(words)}"])))
 

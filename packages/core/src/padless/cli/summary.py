@@ -133,7 +133,7 @@ def _parts(summary: dict[str, Any]) -> Iterator[RenderableType]:
     yield _table(rows, numbers=2)
     for split in held:
         if lines := ", ".join(map(str, summary[split]["near_duplicate_lines"])):
-            yield f"Near-duplicates differ in case, punctuation or numbers. In {split}, see {lines}."
+            yield f"Near-duplicates differ in case, punctuation or numbers. In {split}: {lines}."
     yield from _baselines(summary["baselines"])
 
 

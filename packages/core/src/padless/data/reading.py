@@ -104,7 +104,7 @@ def read_examples(table: Table, request: Request) -> Reading:
     if request.schema is None:
         targets = learn_targets(found, request.options.task)
     else:
-        targets = match_targets(found, request.schema)
+        targets = match_targets(found, request.schema, request.adds_labels)
     leave_out("with no label", np.array([value is None for value in targets.values])[codes])
     if not keep.any():
         raise Unlabelled(

@@ -1,6 +1,6 @@
 """The entry point for training and evaluation: sources in, checked splits out."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from padless.data.checks import (
@@ -12,6 +12,7 @@ from padless.data.checks import (
 from padless.data.columns.choosing import Unlabelled
 from padless.data.examples import Examples, Source
 from padless.data.holdout import hold_out
+from padless.data.joining import after_labels_of, joined_readings, sources_of
 from padless.data.labels.inference import positive_of
 from padless.data.labels.parsing import label_key
 from padless.data.options import ReadOptions
@@ -38,6 +39,8 @@ class Splits:
     skipped: dict[str, int] = field(default_factory=dict)
     # By a hub data set's name, the commit that was read.
     revisions: dict[str, str] = field(default_factory=dict)
+    # So many of the first labels are those of the model that training starts from.
+    kept_labels: int = 0
 
 
 @waiting("Reading and checking the data")
@@ -50,32 +53,38 @@ def load_splits(
     test: Source | None = None,
     seed: int = 42,
     revisions: Mapping[str, str] | None = None,
+    model: Schema | None = None,
 ) -> Splits:
     """Read the data, and print what was chosen and what is wrong with it.
 
     A folder, an archive or a hub data set brings its own validation and test splits. `valid` and
     `test` replace those, and "none" does without. Failing both, `valid_fraction` of the training
-    rows are set aside. `revisions` has the commits to read of hub data sets, by name.
+    rows are set aside. `revisions` has the commits to read of hub data sets, by name. The labels of
+    a `model` of the same task are kept.
     """
     if not 0 <= valid_fraction < 1:
         raise UserError(f"--valid-fraction must be from 0 to below 1, not {valid_fraction}.")
     warnings: list[str] = []
     readings: dict[str, Reading] = {}
     commits = dict(revisions or {})
-    with open_source(data, Request(options, revisions=commits)) as parts:
-        readings["train"], schema = _read_training(parts, options)
-        train = readings["train"].examples
-        _warn(warnings, *readings["train"].warnings)
-        _warn(warnings, *training_warnings(train, schema, readings["train"].unit))
+    first, *others = sources_of(data)
+    with open_source(first, Request(options, revisions=commits)) as parts:
+        own = _read_training(parts, Request(options, revisions=commits), others)
+        widened = model and after_labels_of(model, own)
+        if not widened:
+            require_something_to_learn(own.examples, own.schema)
+        readings["train"] = widened or own
+        train, schema = readings["train"].examples, _settled(readings["train"], options, model)
+        _warn(warnings, *own.warnings, *training_warnings(own.examples, own.schema, own.unit))
         # The schema has the columns by now, and a number in a flag was meant for the first file.
         inherited = dict.fromkeys(("text_column", "pair_column", "label_column"))
         request = Request(options.model_copy(update=inherited), schema, revisions=commits)
         for split, given in (("valid", valid), ("test", test)):
             if reading := _read_held(split, given, parts, request, warnings):
                 _announce(_NAMES[split].capitalize(), reading)
-                others = {_NAMES[name]: other.examples for name, other in readings.items()}
+                before = {_NAMES[name]: other.examples for name, other in readings.items()}
                 _warn(warnings, *reading.warnings)
-                _warn(warnings, *evaluation_warnings(reading.examples, others, schema))
+                _warn(warnings, *evaluation_warnings(reading.examples, before, schema))
                 readings[split] = reading
 
     held = {split: reading.examples for split, reading in readings.items()}
@@ -88,6 +97,7 @@ def load_splits(
         {split: reading.format for split, reading in readings.items()},
         {split: reading.skipped for split, reading in readings.items()},
         commits,
+        len(model.labels) if model and widened else 0,
     )
     if splits.valid is None and valid_fraction and not _is_none(valid):
         return with_held_out(splits, valid_fraction, seed)
@@ -112,7 +122,9 @@ def with_held_out(splits: Splits, fraction: float, seed: int) -> Splits:
 def read_whole(data: Source, options: ReadOptions) -> Reading:
     """The training rows alone, with their own cells."""
     with open_source(data, Request(options)) as parts:
-        reading, schema = _read_training(parts, options, keeps_cells=True)
+        reading = _read_training(parts, Request(options, keeps_cells=True))
+    require_something_to_learn(reading.examples, reading.schema)
+    schema = _settled(reading, options)
     _warn([], *reading.warnings, *training_warnings(reading.examples, schema, reading.unit))
     return replace(reading, schema=schema)
 
@@ -141,27 +153,37 @@ def read_for_evaluation(data: Source, request: Request) -> Reading:
     return reading
 
 
-def _read_training(
-    parts: Parts, options: ReadOptions, keeps_cells: bool = False
-) -> tuple[Reading, Schema]:
+def _read_training(parts: Parts, request: Request, others: Sequence[Source] = ()) -> Reading:
+    """Each of the `others` may have its own format and columns."""
     opener = parts.get("train") or parts.get(WHOLE)
     if opener is None and len(parts) > 1:
         raise UserError(
             f"The data has only {joined([_NAMES[split] for split in parts])} splits, and none for "
             "training. Name the file to train on."
         )
-    request = Request(options, keeps_cells=keeps_cells)
-    reading = read_examples((opener or next(iter(parts.values())))(), request)
-    _announce("Training", reading)
-    _announce_columns(reading, options)
+    readings = [read_examples((opener or next(iter(parts.values())))(), request)]
+    _announce("Training", readings[0])
+    _announce_columns(readings[0], request.options)
+    for source in others:
+        with open_source(source, request) as more:
+            readings.append(_read_training(more, request))
+            if len(more) > 1:
+                warn(f"Only the training split of {source} is used, as it is not the first DATA.")
+    return joined_readings(readings)
+
+
+def _settled(reading: Reading, options: ReadOptions, model: Schema | None = None) -> Schema:
+    """With the positive label."""
     schema = reading.schema
-    require_something_to_learn(reading.examples, schema)
     if options.task is None:
         classes = (
             f"with {counted(len(schema.labels), schema.task_type.noun)}" if schema.labels else ""
         )
         chose("Task", schema.task, "--task", classes)
-    return reading, replace(schema, positive_label=_positive_label(reading, options.positive_label))
+    same = model is not None and (model.task, model.labels) == (schema.task, schema.labels)
+    inherited = model.positive_label if model and same else None
+    positive = _positive_label(reading, options.positive_label or inherited)
+    return replace(schema, positive_label=positive)
 
 
 def _positive_label(reading: Reading, given: str | None) -> str | None:

@@ -82,6 +82,8 @@ class Request:
     revisions: dict[str, str] = field(default_factory=dict)
     # Whether the rows' own cells are wanted too, to write them out again.
     keeps_cells: bool = False
+    # Whether labels that `schema` lacks go after its own, and are not refused.
+    adds_labels: bool = False
 
     def expected_names(self) -> frozenset[str]:
         """Column names that the user or the run gave, as keys. They mark a row as the header."""

@@ -148,6 +148,14 @@ def reliability_chart(bins: dict[str, list[dict[str, float]]]) -> Chart:
     return Chart("Share of answers that are right", "confidence", axis, axis, series)
 
 
+def coverage_chart(curve: list[list[float]]) -> Chart:
+    points = [(answered, right) for answered, right in curve]
+    lowest = Axis.around([0.9, 1, *(right for _, right in points)])
+    series = [Series("", points, 0, "line" if len(points) > 1 else "marked")]
+    x, y = Axis(0, 1, 0.25, "%"), Axis(lowest.low, 1, lowest.step, "%")
+    return Chart("Share of answers that are right", "share answered", x, y, series)
+
+
 def regression_chart(pairs: list[list[float]]) -> Chart:
     points = [(true, predicted) for true, predicted in pairs]
     axis = Axis.around(value for point in points for value in point)

@@ -58,6 +58,7 @@ def _environment(package: str) -> Environment:
     environment.filters |= {"setting": wording.setting, "short_path": wording.short_path}
     environment.globals |= {"version": __version__, "colours": charts.COLOURS}
     environment.globals["reliability_chart"] = charts.reliability_chart
+    environment.globals["coverage_chart"] = charts.coverage_chart
     environment.globals["regression_chart"] = charts.regression_chart
     return environment
 

@@ -182,6 +182,8 @@ def remarks(run: ReportedRun) -> list[str]:
     if results is None or split is None:
         return []
     details, rows = run.details.get(split, {}), f"{wording.split(split)} rows"
+    if update := run.details.get("update"):
+        found.append(update["sentence"])
     if run.cross_validated:
         found.append(f"The validation score is that of {run.details['scored']['valid']}.")
     if "verdict" in (tfidf := run.details.get("tfidf", {})) and tfidf["rows"] < run.rows("train"):

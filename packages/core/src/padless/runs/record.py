@@ -163,6 +163,8 @@ class TrainResult:
     """The model against that baseline, in a sentence."""
     folds: Sequence[Mapping[str, Any]] = ()
     """With --folds: each one's `rows`, `metrics` and `baseline`. `metrics["valid"]` pools them."""
+    update: Mapping[str, Any] = field(default_factory=dict)
+    """With a run as --model: the `old` and the `new` score on the classes that they share."""
 
     @classmethod
     def of(cls, run: Path, record: Record) -> "TrainResult":
@@ -171,5 +173,5 @@ class TrainResult:
         speed = results.tokens / max(results.seconds, 1e-9)
         tfidf = results.details.get("tfidf", {})
         more = tfidf.get("metrics", {}), results.details.get("scored", {}), tfidf.get("verdict", "")
-        folds = results.details.get("folds", ())
-        return cls(run, results.steps, results.best_step, speed, results.metrics, *more, folds)
+        later = results.details.get("folds", ()), results.details.get("update", {})
+        return cls(run, results.steps, results.best_step, speed, results.metrics, *more, *later)

@@ -7,10 +7,12 @@ from typing import Any
 
 from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, ConfigDict
 
 from padless import __version__
 from padless.classify.head import Prediction
+from padless.classify.policy import Policy
 from padless.errors import UserError
 from padless.report.pages import render
 from padless.runs.record import to_json
@@ -24,6 +26,7 @@ from padless.serve.bodies import (
     PredictResponse,
     read_request,
 )
+from padless.serve.metrics import Metrics
 
 _ERRORS = {
     400: "The body is not JSON in UTF-8.",
@@ -58,8 +61,9 @@ class Health(BaseModel):
     """Texts in the queue now."""
 
 
-def create_app(batcher: Batcher, name: str) -> FastAPI:
-    schema = batcher.predictor.head.schema
+def create_app(batcher: Batcher, name: str, policy: Policy | None = None) -> FastAPI:
+    """A request's own thresholds overrule those of `policy`."""
+    schema, usual, counts = batcher.predictor.head.schema, policy or Policy(), Metrics(batcher)
     # FastAPI's own documentation pages load from a CDN, which a firewall may block.
     app = FastAPI(title=f"Padless: {name}", version=__version__, docs_url=None, redoc_url=None)
     example = {"texts": ["A text"]} | ({"text_pairs": ["Its pair"]} if schema.pairs else {})
@@ -77,8 +81,21 @@ def create_app(batcher: Batcher, name: str) -> FastAPI:
     )
     async def predict(request: Request) -> Response:
         """Label texts. Requests that arrive together share a batch."""
-        given = await read_request(request, schema)
         try:
+            with counts.seconds.time():
+                response = await answer(request)
+        except HTTPException as error:
+            counts.requests.labels(error.status_code).inc()
+            raise
+        counts.requests.labels(response.status_code).inc()
+        return response
+
+    async def answer(request: Request) -> Response:
+        given = await read_request(request, schema)
+        own = given.model_dump(include=set(Policy.model_fields), exclude_none=True)
+        chosen = usual.model_copy(update=own)
+        try:
+            chosen.check(batcher.predictor, "`{}`".format)
             found = await _while_connected(request, batcher.submit(given.texts, given.text_pairs))
         except Stopping:
             message = "The server is stopping, and had no time left for this request."
@@ -94,6 +111,8 @@ def create_app(batcher: Batcher, name: str) -> FastAPI:
             raise HTTPException(500, message) from None
         if found is None:
             raise HTTPException(400, "The connection closed before the answer.")
+        found = [*map(chosen.apply, found)]
+        counts.count(found)
         reply = to_json({"predictions": [vars(one) for one in found]})
         # In a JSON string, this escape of a label's stray surrogate reads back as the same.
         return Response(reply.encode(errors="backslashreplace"), media_type="application/json")
@@ -111,6 +130,10 @@ def create_app(batcher: Batcher, name: str) -> FastAPI:
             batches=batcher.batches,
             waiting=batcher.waiting,
         )
+
+    @app.get("/metrics", include_in_schema=False)
+    async def metrics() -> Response:
+        return Response(generate_latest(counts.registry), media_type=CONTENT_TYPE_LATEST)
 
     @app.get("/", include_in_schema=False)
     async def try_it() -> HTMLResponse:

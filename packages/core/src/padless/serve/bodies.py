@@ -7,6 +7,7 @@ from fastapi import HTTPException, Request
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from starlette.requests import ClientDisconnect
 
+from padless.classify.policy import Policy
 from padless.data.schema import Schema
 
 MAX_BYTES = 8 * 2**20
@@ -20,7 +21,7 @@ _Texts = Annotated[
 ]
 
 
-class PredictRequest(BaseModel):
+class PredictRequest(Policy):
     model_config = ConfigDict(extra="forbid", strict=True, use_attribute_docstrings=True)
 
     texts: _Texts
@@ -33,11 +34,15 @@ class Prediction(BaseModel):
     model_config = ConfigDict(use_attribute_docstrings=True)
 
     prediction: str | list[str] | float | None
-    """A label; a list for multi-label; a number for regression; null for an empty text."""
+    """A label; a list for multi-label; a number for regression; null if empty or abstained."""
     confidence: float | None
     """The probability of the answer; for multi-label, of its least sure decision."""
     probabilities: dict[str, float] | None
     """By label. Like the confidence, null for regression and for an empty text."""
+    familiarity: float | None
+    """The share of held-out rows that lie further from the training data. Null if not stored."""
+    abstained: bool
+    """Whether the text fell below `min_confidence` or `min_familiarity`."""
 
 
 class PredictResponse(BaseModel):

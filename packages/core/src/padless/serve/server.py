@@ -18,6 +18,7 @@ from types import FrameType
 
 import uvicorn
 
+from padless.classify.policy import Policy
 from padless.classify.scoring import Predictor
 from padless.errors import UserError
 from padless.notices import warn
@@ -87,12 +88,13 @@ class _Server(uvicorn.Server):
 
 
 class Service:
-    def __init__(self, predictor: Predictor, name: str) -> None:
+    def __init__(self, predictor: Predictor, name: str, policy: Policy | None = None) -> None:
+        (policy or Policy()).check(predictor)
         # Compile and allocate now, so that the first request is as quick as the rest.
         predictor.predict(["warm up"], ["warm up"] if predictor.head.schema.pairs else None)
         self.batcher = Batcher(predictor)
         config = uvicorn.Config(
-            create_app(self.batcher, name),
+            create_app(self.batcher, name, policy),
             http=Connection,
             log_level="warning",
             access_log=False,

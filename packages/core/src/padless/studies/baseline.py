@@ -55,12 +55,16 @@ class Baseline(BaseClassifier):
 
     def _open_predictor(self, run: Path) -> Predictor:
         from padless.classify.head import Head
+        from padless.classify.onnx_model import holds_onnx
         from padless.classify.tfidf import holds_tfidf
         from padless.runs.record import find_model
 
-        if not holds_tfidf(run):
+        if not holds_tfidf(run) and not holds_onnx(run):
             command = Head.load(find_model(run, None)).package.replace("_", "-")
-            raise UserError(f"{run} is not a TF-IDF baseline. Use the `{command}` command with it.")
+            raise UserError(
+                f"{run} is not a TF-IDF baseline or an ONNX export. Use the `{command}` command "
+                f"with it, or write one with `{command} export`."
+            )
         return super()._open_predictor(run)
 
     def _open(self, folder: Path) -> Scorer:

@@ -6,7 +6,9 @@ from typing import Any
 
 from hf_trainer.recipe.speed import Speed
 from hf_trainer.settings import LORA_LR, Settings
+from padless.classify.pooled import pooled_of
 from padless.classify.settings import FEW_ROWS
+from padless.classify.updating import absent_labels
 from padless.data.splits import Splits
 from padless.schedule import Schedule
 
@@ -25,7 +27,7 @@ _FROZEN_ROWS, _TIMED_FROZEN_ROWS, _FEWEST_ROWS = 4000, 10_000, 100
 _MOST_CELLS = 20_000_000
 """Rows times outputs, in fitting the head."""
 _VALIDATION_SHARE, _MOST_VALIDATIONS = 0.05, 20
-_REPORT_SECONDS = 1.5
+_FAMILIARITY_SHARE, _REPORT_SECONDS = 0.03, 1.5
 
 
 def untimed_plan(settings: Settings, splits: Splits, config: Any, devices: int) -> Plan:
@@ -45,7 +47,7 @@ def untimed_plan(settings: Settings, splits: Splits, config: Any, devices: int) 
     steps = (_EPOCHS if small or pairs else _BASE_EPOCHS) * schedule.steps_per_epoch
     if small:
         steps = max(steps, min(_FEWEST_UPDATES, _MOST_EPOCHS * schedule.steps_per_epoch))
-    steps = schedule.steps if settings.sets_length else steps
+    steps = schedule.steps if settings.sets_length else 0 if absent_labels(splits) else steps
     eval_rows = settings.eval_rows or (len(splits.valid) if splits.valid else None)
     eval_every = _eval_every(steps, schedule.rows_per_step, eval_rows)
     return plan | {"max_steps": steps} | _unless_given(settings, {"eval_every": eval_every})
@@ -65,7 +67,8 @@ class Budget:
         work = schedule.steps * self.speed.update + pauses * self.pause(settings.eval_rows)
         work += self._timed_saves(settings, work, pauses - schedule.pauses(0))
         work -= self.speed.checkpoint * schedule.pauses(0)  # there is none before the first update
-        return self.frozen(settings.frozen_rows or 0) + work + self.ending(settings.eval_rows)
+        trained = schedule.steps * schedule.rows_per_step or 3 * (settings.frozen_rows or 0)
+        return self.frozen(settings.frozen_rows or 0) + work + self.ending(settings, trained)
 
     def frozen(self, rows: int) -> float:
         return rows * self.speed.row["train"] / self.schedule.devices
@@ -74,11 +77,15 @@ class Budget:
         """To validate and save."""
         return self._scoring("valid", eval_rows) + self.speed.model + self.speed.checkpoint
 
-    def ending(self, eval_rows: int | None) -> float:
-        """The final scores, which the first rank makes alone, and the report."""
-        whole = [self._scoring("test"), self._scoring("valid") if eval_rows else 0]
-        loading = self.speed.model if any(whole) else 0
-        return sum(whole) * self.schedule.devices + loading + _REPORT_SECONDS
+    def ending(self, settings: Settings, trained: int = 0) -> float:
+        """The final scores and familiarity, which the first rank makes alone, and the report."""
+        work = self._scoring("test") + (self._scoring("valid") if settings.eval_rows else 0)
+        if self.splits.kept_labels:  # the old model is scored too
+            work += (self._scoring("test") or self._scoring("valid")) + self.speed.model
+        stored, held_out = settings.vector_rows(len(self.splits.train), trained)
+        if stored and not (settings.folds and not pooled_of(self.splits)):
+            work += self.frozen(stored) + self._scoring("valid", held_out)
+        return work * self.schedule.devices + self.speed.model + _REPORT_SECONDS
 
     def plan_frozen_pass(self, settings: Settings, seconds: float) -> Plan | None:
         """The rows to fit the head and to validate on, or None if even the fewest take too long."""
@@ -88,7 +95,14 @@ class Budget:
             affordable = max(int(0.04 * seconds / self._scoring("valid", 1)), _FEWEST_ROWS)
             # A part has to be small to pay, as the whole is then scored once more at the end.
             eval_rows = settings.eval_rows or (affordable if affordable < len(valid) / 2 else None)
-        spare = seconds - self.ending(eval_rows) - self._scoring("valid", eval_rows)
+        stored = int(_FAMILIARITY_SHARE * seconds / self.frozen(self.schedule.devices))
+        stored = min(stored, settings.vector_rows(rows, 3 * rows)[0])
+        plan = _unless_given(settings, {"eval_rows": eval_rows, "familiarity_rows": stored})
+        spare = (
+            seconds
+            - self.ending(settings.model_copy(update=plan))
+            - self._scoring("valid", eval_rows)
+        )
         affordable = int((spare - self.speed.model) / self.frozen(1))
         if affordable < min(rows, max(_FEWEST_ROWS, 2 * self.splits.schema.outputs)):
             return None
@@ -97,14 +111,13 @@ class Budget:
         if self.splits.schema.pairs:
             wanted = max(_FEWEST_ROWS, affordable // 20)
         wanted = min(wanted, rows, affordable)
-        plan = {"frozen_rows": _bounded(wanted, self.splits), "eval_rows": eval_rows}
-        return _unless_given(settings, plan)
+        return plan | _unless_given(settings, {"frozen_rows": _bounded(wanted, self.splits)})
 
     def plan_updates(self, settings: Settings, plan: Plan, seconds: float) -> Plan:
         """As many as fit into the `seconds` that are left after the frozen pass."""
         eval_rows, valid = plan.get("eval_rows", settings.eval_rows), self.splits.valid
         pause = self.pause(eval_rows)
-        seconds -= self.ending(eval_rows) + pause - self.speed.checkpoint
+        seconds -= self.ending(settings.model_copy(update=plan)) + pause - self.speed.checkpoint
         pauses = min(max(int(_VALIDATION_SHARE * seconds / pause), 1), _MOST_VALIDATIONS)
         pauses = 1 if valid is None else pauses
         seconds -= self._timed_saves(settings, seconds, pauses)
@@ -117,6 +130,8 @@ class Budget:
 
     @property
     def most_updates(self) -> int:
+        if absent_labels(self.splits):  # the encoder would forget them
+            return 0
         return max(_MOST_EPOCHS * self.schedule.steps_per_epoch, _MOST_UPDATES)
 
     def _timed_saves(self, settings: Settings, seconds: float, pauses: int) -> float:

@@ -1,20 +1,20 @@
 """A learner that begins with its head fitted to the frozen encoder's vectors."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import nn
 
 from hf_trainer.learner import EncoderLearner
 from hf_trainer.model import output_layer
 from hf_trainer.pooling import pooler, pools_mean, set_pooler
+from hf_trainer.scorer import torch_scorer
 from hf_trainer.world import AccelerateWorld
-from padless.batching import Indexes
 from padless.classify.baselines import cross_validates
-from padless.classify.head import Scores
+from padless.classify.familiarity import Familiarity
+from padless.classify.head import Head, Scores
 from padless.classify.linear import (
     Estimate,
     Mask,
@@ -23,12 +23,14 @@ from padless.classify.linear import (
     out_of_fold,
     sample_rows,
 )
-from padless.classify.scoring import score
+from padless.classify.scoring import outputs_of
 from padless.classify.training import class_weights
+from padless.classify.updating import absent_labels, new_to, old_folder
 from padless.data.examples import Examples
+from padless.data.relabelling import places_in
 from padless.data.splits import Splits
 from padless.runs.experiment import Experiment
-from padless.tasks.base import Floats
+from padless.tasks.base import Floats, Targets
 from padless.training.progress import row_progress
 
 _CHECKPOINT = "frozen.pt"
@@ -46,25 +48,31 @@ class FrozenHeadLearner(EncoderLearner):
         splits, network, seed = self.splits, self.model.network, self.settings.seed
         task, last = splits.schema.task_type, output_layer(self.model.network)
         rows = sample_rows(splits.train, task, count, seed)
-        vectors = self.vectors(splits.train.take(rows))
+        old = old_folder(self.settings) if splits.kept_labels else None
+        sets_pooler = pools_mean(network) and not old
+        vectors = self.vectors(splits.train.take(rows), pooler(network) if sets_pooler else last)
+        targets, prior = self.targets.numpy()[rows], None
+        if old:
+            vectors, targets = self._with_old_rows(old, vectors, targets)
         centre = vectors.mean(axis=0) * (last.bias is not None)
         length = float(np.linalg.norm(vectors - centre, axis=1).mean())
         # Large weights on vectors that hardly differ would make fine-tuning unstable.
         length = max(length, 1.0)
         vectors = (vectors - centre) / length
-        if pools_mean(network):
+        if sets_pooler:
             set_pooler(network, torch.tensor(centre), length)
             vectors, centre, length = np.tanh(vectors), 0 * centre, 1.0
-
-        targets = self.targets.numpy()[rows]
+        if old:
+            weight, bias = _weights_of(last)
+            prior = weight * length, bias + weight @ centre
         weights = class_weights(self.settings.class_weights, splits)
 
         def fit(chosen: Mask | slice) -> tuple[Floats, Floats]:
-            return fit_linear(
-                vectors[chosen], targets[chosen], task, weights, last.bias is not None
-            )
+            has_bias = last.bias is not None
+            return fit_linear(vectors[chosen], targets[chosen], task, weights, has_bias, prior)
 
         def held_out_logits(held: Mask) -> Scores:
+            held = np.pad(held, (0, len(vectors) - len(held)))
             weight, bias = fit(~held)
             logits = vectors[held] @ weight.T + bias
             return np.asarray(logits * self.model.scale + self.model.shift)
@@ -75,33 +83,46 @@ class FrozenHeadLearner(EncoderLearner):
             last.weight.copy_(torch.tensor(weight / length))
             if last.bias is not None:
                 last.bias.copy_(torch.tensor(bias - weight @ centre / length))
-        if cross_validates(splits) and not self.world.rank:
-            folds = assign_folds(splits.train, task, seed)[rows]
-            self.estimate = Estimate(rows, out_of_fold(folds, held_out_logits), _MODEL)
+        fair = new_to(old, splits.train)[rows] if old else np.ones(len(rows), dtype=bool)
+        if cross_validates(splits) and fair.any() and not self.world.rank:
+            logits = out_of_fold(assign_folds(splits.train, task, seed)[rows], held_out_logits)
+            self.estimate = Estimate(rows[fair], logits[fair], _MODEL)
 
-    def vectors(self, rows: Examples) -> Scores:
-        """What the head reads for each row: [rows, size]. The ranks share the work."""
-        network, seen = self.model.network, list[Tensor]()
-        reader = pooler(network) if pools_mean(network) else output_layer(network)
-
-        def forward(batch: dict[str, Indexes]) -> Scores:
-            self.scorer.forward(batch)
-            states: Scores = seen.pop().float().cpu().numpy()
-            if states.ndim == 2:
-                return states
-            last = batch["attention_mask"].sum(axis=1) - 1  # a decoder scores every token
-            return np.asarray(states[np.arange(len(states)), last])
-
+    def vectors(self, rows: Examples, reader: nn.Linear) -> Scores:
+        """What a layer of the head reads for each row: [rows, size]. The ranks share the work."""
+        model, settings = self.model, self.settings
+        more = settings.tokens_per_pass, settings.long_texts == "windows", reader
+        scorer = torch_scorer(model.network, model.tokenizer, self.precision, *more)
         vectors = np.zeros((len(rows), reader.in_features))
         mine = np.arange(self.world.rank, len(rows), self.world.size)
-        with (
-            reader.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0])),
-            row_progress("frozen encoder", len(mine)) as advance,
-        ):
+        with row_progress("frozen encoder", len(mine)) as advance:
             if len(mine):
-                scorer = replace(self.scorer, forward=forward)
-                vectors[mine] = score(scorer, rows.take(mine), advance)
+                vectors[mine] = outputs_of(scorer, rows.take(mine), advance, True).vectors
         return self.world.total(vectors)
+
+    def _with_old_rows(
+        self, old: Path, vectors: Scores, targets: Targets
+    ) -> tuple[Scores, Targets]:
+        """For labels that have no row, the old model's stored vectors with its own answers.
+
+        Where it stored none, each label's weights serve as the direction of a typical row.
+        """
+        task, kept = self.splits.schema.task_type, self.splits.kept_labels
+        absent = places_in(absent_labels(self.splits), task.labels)
+        if not len(absent):
+            return vectors, targets
+        weight, bias = (part[:kept] for part in _weights_of(output_layer(self.model.network)))
+        if stored := Familiarity.load(old):
+            replayed = stored.vectors.astype(np.float64)
+        else:
+            size = np.linalg.norm(vectors, axis=1).mean()
+            replayed = size * weight / np.linalg.norm(weight, axis=1, keepdims=True)
+        answers = Head.load(old).decide(replayed @ weight.T + bias)
+        if task.many_labels:
+            answers = np.pad(answers, ((0, 0), (0, task.outputs - kept)))
+        wanted = task.has_any(answers, absent)
+        both = [t if t.ndim == 2 else task.as_outputs(t) for t in (targets, answers[wanted])]
+        return np.concatenate([vectors, replayed[wanted]]), np.concatenate(both)
 
     def save_checkpoint(self, folder: Path) -> None:
         super().save_checkpoint(folder)
@@ -120,3 +141,8 @@ class FrozenHeadLearner(EncoderLearner):
         if "estimate" in state:
             rows, logits = state["estimate"]
             self.estimate = Estimate(rows.numpy(), logits.numpy(), _MODEL)
+
+
+def _weights_of(layer: nn.Linear) -> tuple[Floats, Floats]:
+    weight = layer.weight.detach().cpu().double().numpy()
+    return weight, 0 * weight[:, 0] if layer.bias is None else layer.bias.detach().cpu().numpy()

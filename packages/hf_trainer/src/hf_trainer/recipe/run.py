@@ -20,6 +20,7 @@ from padless.classify import tfidf
 from padless.classify.baselines import TfidfScores, score_tfidf
 from padless.classify.pooled import pooled_of
 from padless.classify.training import classifier_experiment, fit_classifier, planned_experiment
+from padless.classify.updating import absent_labels
 from padless.data.splits import Splits
 from padless.devices.placement import Placement
 from padless.errors import UserError
@@ -100,7 +101,7 @@ class Recipe:
         deadline = None
         if limit := self.request.seconds:
             plan |= budget.plan_updates(self.request, plan, self._left())
-            ending = budget.ending(settings.eval_rows) + budget.pause(settings.eval_rows)
+            ending = budget.ending(settings) + budget.pause(settings.eval_rows)
             deadline = self.began + _LIMIT * limit - _UNSEEN_SECONDS - ending
         experiment = replace(self._experiment(plan), deadline=deadline)
         schedule = learner.plan.schedule = experiment.schedule
@@ -110,7 +111,10 @@ class Recipe:
             self._announce(self._spent() + left, " More updates would not help." * early)
         epochs = schedule.steps / schedule.steps_per_epoch
         updates = f"{schedule.steps:,} updates ({epochs:.1f} epochs) at a rate of {settings.lr:.2g}"
-        chose("fine-tuning", updates if schedule.steps else "none", "--time or --recipe plain")
+        if not schedule.steps and absent_labels(self.splits):
+            chose("fine-tuning", "none", "--recipe plain", "to keep the labels that have no rows")
+        else:
+            chose("fine-tuning", updates if schedule.steps else "none", "--time or --recipe plain")
         return experiment, learner
 
     def _prepare(self) -> tuple[Plan, FrozenHeadLearner, Budget]:

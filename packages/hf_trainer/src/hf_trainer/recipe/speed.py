@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from hf_trainer.encoding import encode
 from hf_trainer.learner import EncoderLearner
 from hf_trainer.world import DTYPES, AccelerateWorld
 from padless.data.examples import Examples
@@ -33,10 +32,10 @@ class Speed:
 
 def measure_speed(learner: EncoderLearner, splits: Splits, seconds: float = 0.6) -> Speed:
     """Take about `seconds`, or two updates, and leave the learner as it was. All ranks call it."""
-    tokenizer, world = learner.model.tokenizer, learner.world
+    encode, world = learner.scorer.encode, learner.world
     parts = {"train": splits.train, "valid": splits.valid, "test": splits.test}
     samples = {name: _sample(rows) for name, rows in parts.items() if rows is not None}
-    lengths = {n: encode(tokenizer, s.texts, s.text_pairs).lengths for n, s in samples.items()}
+    lengths = {n: encode(s.texts, s.text_pairs).lengths for n, s in samples.items()}
     update = _update_seconds(learner, 0.75 * seconds)
 
     # A pass on an accelerator has to be full, or its launch is all that is timed.
@@ -69,7 +68,7 @@ def from_first_rank(world: AccelerateWorld, value: float) -> float:
 
 def _update_seconds(learner: EncoderLearner, seconds: float) -> float:
     """Real updates of typical size, at a rate of zero, which changes no weight."""
-    plan, lengths, scaler = learner.plan, learner.encoded.lengths, learner.accelerator.scaler
+    plan, lengths, scaler = learner.plan, learner.lengths, learner.accelerator.scaler
     steps = np.arange(1, min(plan.schedule.steps_per_epoch, _SAMPLE_STEPS) + 1)
     tokens = np.array([lengths[plan.rows(step)].sum() for step in steps.tolist()])
     mean = lengths.sum() / plan.schedule.steps_per_epoch

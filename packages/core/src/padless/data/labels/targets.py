@@ -140,7 +140,7 @@ def _refuse_misreadings(
         )
 
 
-def match_targets(cells: LabelCells, schema: Schema) -> Encoded:
+def match_targets(cells: LabelCells, schema: Schema, adds_labels: bool = False) -> Encoded:
     """Other data's labels, as indexes into those of training."""
     task = schema.task_type
     if not task.has_labels:
@@ -162,7 +162,14 @@ def match_targets(cells: LabelCells, schema: Schema) -> Encoded:
     # GLUE hides the labels of its test sets behind -1.
     if "-1" not in known:
         parts = [None if labels == ("-1",) else labels for labels in parts]
-    return Encoded(schema.task, schema.labels, _indexes(cells, parts, task, schema.labels))
+    labels = schema.labels
+    if adds_labels:
+        new: Counter[str] = Counter()
+        for found, count in zip(parts, cells.counts(), strict=True):
+            new.update({n: count for n in found or () if count and label_key(n) not in known})
+        labels += tuple(sorted(set(merge_spellings(new)[0].values()), key=natural_order))
+        _check_count(len(labels), cells, task)
+    return Encoded(schema.task, labels, _indexes(cells, parts, task, labels))
 
 
 def _parts(cell: Cell, separator: str | None, task: Task) -> tuple[str, ...] | None:

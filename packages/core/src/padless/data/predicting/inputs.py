@@ -43,14 +43,16 @@ class Inputs:
 
 
 @contextmanager
-def open_inputs(data: Source, options: ReadOptions, schema: Schema) -> Iterator[Inputs]:
+def open_inputs(
+    data: Source, options: ReadOptions, schema: Schema, splits: Sequence[str] = ("test", "valid")
+) -> Iterator[Inputs]:
     """Rows with or without labels. A broken row is refused now, not after an hour of predicting.
 
-    Of several splits this takes the first among test, validation and training.
+    Of several splits this takes the first that `splits` names, or else the data's first.
     """
     request = Request(options, schema, labelled=False)
     with open_source(data, request) as parts:
-        ordered = [parts[split] for split in ("test", "valid") if split in parts]
+        ordered = [parts[split] for split in splits if split in parts]
         table = (ordered or list(parts.values()))[0]()
         check_width(table)
         total = _count(table) if table.total is None else table.total

@@ -14,6 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from padless.data.predicting.parquet import parquet_rows
 from padless.data.table import counted
 from padless.errors import DISK_FULL, UserError
 from padless.notices import warn
@@ -149,7 +150,7 @@ def _as_text(cell: object) -> str:
 
 @contextmanager
 def _json_lines(path: Path, header: list[str]) -> Iterator[_WriteRow]:
-    keys = free_names([], header) if len(set(header)) < len(header) else header
+    keys = _distinct(header)
     encode = json.JSONEncoder(ensure_ascii=False, default=str, allow_nan=False).encode
 
     def line(row: list[object]) -> str:
@@ -162,6 +163,10 @@ def _json_lines(path: Path, header: list[str]) -> Iterator[_WriteRow]:
 
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         yield lambda row: file.write(line(row) + "\n")
+
+
+def _distinct(header: list[str]) -> list[str]:
+    return free_names([], header) if len(set(header)) < len(header) else header
 
 
 def _nothing(_: str) -> None:
@@ -253,4 +258,5 @@ _WRITERS: dict[str, Callable[[Path, list[str]], AbstractContextManager[_WriteRow
     ".tsv": partial(_delimited, delimiter="\t", bom=False),
     ".jsonl": _json_lines,
     ".xlsx": _workbook,
+    ".parquet": lambda path, header: parquet_rows(path, _distinct(header)),
 }

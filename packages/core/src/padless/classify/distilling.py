@@ -1,0 +1,150 @@
+"""--teacher: add unlabelled texts to the training rows, with another model's probabilities."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from padless.classify.head import Scores
+from padless.classify.scoring import Predictor, score
+from padless.classify.settings import ClassifierSettings
+from padless.classify.updating import new_to
+from padless.data import limits
+from padless.data.examples import Examples
+from padless.data.labels.parsing import label_key
+from padless.data.predicting.inputs import open_inputs
+from padless.data.relabelling import concatenated, places_in
+from padless.data.schema import Schema
+from padless.data.splits import Splits
+from padless.data.table import counted, listed
+from padless.errors import UserError
+from padless.notices import note, warn
+from padless.runs.record import HEAD, DataRecord, find_model
+from padless.training.progress import row_progress
+
+_WEIGHTS = (".safetensors", ".onnx", ".data", ".ckpt", ".npz")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaughtSplits(Splits):
+    """`train` has the labelled rows, and then the pool with the teacher's answers."""
+
+    labelled: Splits
+    """As they were without a teacher."""
+    soft_targets: Scores
+    """For every training row, [rows, outputs]. A regressor's are its plain targets."""
+    records: dict[str, DataRecord]
+    """What names the run: the teacher's answers would differ by rounding between machines."""
+
+
+def labelled_only(splits: Splits) -> Splits:
+    return splits.labelled if isinstance(splits, TaughtSplits) else splits
+
+
+def training_targets(splits: Splits) -> Scores:
+    return splits.soft_targets if isinstance(splits, TaughtSplits) else splits.train.targets
+
+
+def check_teaching(settings: ClassifierSettings) -> None:
+    if (settings.teacher is None) != (settings.unlabelled is None):
+        raise UserError(
+            "--teacher and --unlabelled go together: a trained model, and a file of texts for it "
+            "to label."
+        )
+    if settings.teacher and settings.folds:
+        raise UserError(
+            "--folds cannot give a fair score with --teacher, which may have trained on every "
+            "fold. Leave it out, and give --test."
+        )
+
+
+def taught(splits: Splits, settings: ClassifierSettings, teacher: Predictor) -> TaughtSplits:
+    assert settings.teacher and settings.unlabelled
+    schema, task = splits.schema, splits.schema.task_type
+    _check_fits(teacher.head.schema, schema)
+    folder = find_model(settings.teacher.expanduser(), None)
+    pool = _read_pool(settings.unlabelled, settings, splits)
+    if splits.valid and (seen := int((~new_to(folder, splits.valid)).sum())):
+        warn(
+            f"The teacher trained on {seen:,} of the {len(splits.valid):,} validation rows, which "
+            "flatters their score. Judge by --test."
+        )
+    with row_progress("teacher", len(pool)) as advance:
+        logits = score(teacher.scorer, pool, advance)
+    if task.has_labels:
+        order = places_in(schema.labels, teacher.head.schema.labels)
+        soft = teacher.head.probabilities(logits)[:, order]
+        answers = soft.argmax(axis=1) if task.one_label else teacher.head.decide(logits)[:, order]
+        soft = np.concatenate([task.as_outputs(splits.train.targets), soft], dtype=np.float32)
+    else:
+        answers = logits[:, 0]
+        soft = np.concatenate([splits.train.targets, answers])
+    train = concatenated(
+        [splits.train, Examples(pool.texts, pool.text_pairs, answers, pool.source)]
+    )
+    records = {
+        "unlabelled": DataRecord(
+            source=pool.source, rows=len(pool), fingerprint=pool.fingerprint()
+        ),
+        "teacher": DataRecord(source=str(folder), rows=len(pool), fingerprint=_digest(folder)),
+    }
+    own = vars(splits).copy()
+    own["train"] = train
+    return TaughtSplits(**own, labelled=splits, soft_targets=soft, records=records)
+
+
+def _check_fits(teacher: Schema, student: Schema) -> None:
+    kinds = [f"{one.task} task{' on pairs' * one.pairs}" for one in (teacher, student)]
+    if kinds[0] != kinds[1]:
+        raise UserError(
+            f"The teacher has a {kinds[0]}, and the data a {kinds[1]}. Train one on this data."
+        )
+    theirs, ours = ({label_key(n): n for n in one.labels} for one in (teacher, student))
+    for has, lacks, cure in (
+        (ours, theirs, "The teacher lacks the data's labels {}. Train it on this data first."),
+        (theirs, ours, "The data lacks the teacher's labels {}. Add a labelled row of each."),
+    ):
+        if missing := [label for key, label in has.items() if key not in lacks]:
+            raise UserError(cure.format(listed(missing)))
+
+
+def _read_pool(source: str, settings: ClassifierSettings, splits: Splits) -> Examples:
+    """Each text once, without those that have a label or are to be scored."""
+    inherited = dict.fromkeys(("text_column", "pair_column", "label_column", "group_column"))
+    options = settings.read_options().model_copy(update=inherited)
+    texts, pairs = list[str](), list[str]()
+    with open_inputs(source, options, splits.schema, splits=("train",)) as inputs:
+        if (inputs.total or 0) * splits.schema.outputs > limits.MULTI_LABEL_CELLS:
+            raise UserError(
+                f"--unlabelled {source}: rows times labels may be at most "
+                f"{limits.MULTI_LABEL_CELLS:,}. Give a part of it."
+            )
+        for chunk in inputs.chunks():
+            texts += chunk.texts
+            pairs += chunk.text_pairs or ()
+    rows = Examples(texts, pairs or None, np.zeros(len(texts)), source)
+    wanted = np.zeros(len(rows), dtype=bool)
+    wanted[np.unique(rows.keys(), return_index=True)[1]] = True
+    for side in (texts, pairs) if pairs else (texts,):
+        wanted &= np.array([*map(bool, side)], dtype=bool)
+    scored = np.zeros(len(rows), dtype=bool)
+    for held in filter(None, (splits.valid, splits.test)):
+        scored |= rows.seen_in(held)
+    wanted &= ~scored & ~rows.seen_in(splits.train)
+    if not wanted.any():
+        raise UserError(
+            f"--unlabelled {source} has no text beyond the training, validation and test rows. "
+            "Give a file of other texts."
+        )
+    held_back = f", and none of the {scored.sum():,} that are validation or test rows"
+    note(f"The teacher labels {counted(wanted.sum(), 'new text')}{held_back * bool(scored.any())}.")
+    return rows.take(wanted)
+
+
+def _digest(folder: Path) -> str:
+    digest = hashlib.sha256()
+    for file in sorted(f for f in folder.iterdir() if f.suffix in _WEIGHTS or f.name == HEAD):
+        with file.open("rb") as content:
+            digest.update(hashlib.file_digest(content, "sha256").digest())
+    return digest.hexdigest()

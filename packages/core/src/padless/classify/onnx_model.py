@@ -1,0 +1,104 @@
+"""Run an ONNX export on ONNX Runtime's CPU kernels, with no framework.
+
+Its graph takes `input_ids` and `attention_mask`, each [rows, length], and `token_type_ids` if the
+model has them. It gives `logits` and, unless release 0.1 wrote it, `vectors`.
+"""
+
+import json
+import os
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
+
+from padless.batching import Indexes
+from padless.classify.head import Scores, reads_whole
+from padless.classify.passes import CPU_TOKENS, Encode, PassScorer
+from padless.errors import UserError
+from padless.runs.model_files import check_readable
+from padless.tokens import words
+from padless.tokens.encoded import Encoded, Windows
+from padless.tokens.vocabulary import PAD, Vocabulary, shorten, words_of
+
+GRAPH, SUBWORDS, WORDS = "model.onnx", "tokenizer.json", "vocabulary.txt"
+INT8_MARK = "padless.int8"
+FIXED = "fixed"
+"""The mark's value where activations have a fixed scale."""
+
+
+def holds_onnx(folder: Path) -> bool:
+    """Whether it is an export with a tokenizer that the core can run."""
+    return (folder / GRAPH).exists() and any((folder / n).exists() for n in (SUBWORDS, WORDS))
+
+
+def load_onnx_scorer(folder: Path, encode: Encode | None = None) -> PassScorer:
+    if not (find_spec("onnxruntime") and find_spec("tokenizers")):
+        raise UserError(
+            f"{folder} is an ONNX export, which needs the core's extra `onnx`. In the checkout, "
+            "run `uv sync --package padless --extra onnx`."
+        )
+    import onnxruntime
+
+    check_readable(folder / GRAPH, folder / SUBWORDS, folder / WORDS)
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 3
+    options.enable_mem_pattern = False  # it would keep a plan, and its memory, for every shape
+    if (threads := os.environ.get("OMP_NUM_THREADS", "")).isdigit():
+        options.intra_op_num_threads = int(threads)
+    try:
+        session = onnxruntime.InferenceSession(folder / GRAPH, options, ["CPUExecutionProvider"])
+        names = [entry.name for entry in session.get_inputs()]
+        encode = encode or (_words(folder) if (folder / WORDS).exists() else _subwords(folder))
+    except Exception as error:  # the two libraries' errors share no narrower class
+        raise UserError(f"{folder} does not load ({error}). Export it again.") from error
+
+    def forward(batch: dict[str, Indexes]) -> list[Scores]:
+        found: list[Scores] = session.run(None, {name: batch[name] for name in names})
+        return found
+
+    # A row's answer must not depend on the others. Dynamic int8 scales activations by the largest
+    # in the call, so it takes one row a call. With fixed scales, padding would still change the
+    # order of sums, and rounding to eight bits magnifies that.
+    int8 = session.get_modelmeta().custom_metadata_map.get(INT8_MARK)
+    tokens = CPU_TOKENS if int8 in (None, FIXED) else 1
+    return PassScorer(forward, encode, tokens, pads=True, equal_lengths=int8 is not None)
+
+
+def _subwords(folder: Path) -> Encode:
+    """With the options that transformers keeps outside `tokenizer.json`."""
+    from tokenizers import Tokenizer
+
+    tokenizer = Tokenizer.from_file(str(folder / SUBWORDS))
+    config = json.loads((folder / "tokenizer_config.json").read_bytes())
+    longest, whole = config["model_max_length"], reads_whole(folder)
+    pad_id = tokenizer.token_to_id(config["pad_token"]) or 0
+    padding = pad_id, config.get("padding_side") == "left"
+    tokenizer.encode_special_tokens = config.get("split_special_tokens", False)
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    special = tokenizer.encode("a").special_tokens_mask
+    if not whole:
+        tokenizer.enable_truncation(longest, direction=config.get("truncation_side", "right"))
+
+    def encode(texts: Sequence[str], text_pairs: Sequence[str] | None) -> Windows:
+        given = list(texts if text_pairs is None else zip(texts, text_pairs, strict=True))
+        rows = tokenizer.encode_batch_fast(given)
+        ids = {"input_ids": [r.ids for r in rows], "token_type_ids": [r.type_ids for r in rows]}
+        encoded = Encoded.of([(ids, sum(bool(row.overflowing) for row in rows))], *padding)
+        return Windows.split(encoded, special, longest) if whole else Windows.one_each(encoded)
+
+    return encode
+
+
+def _words(folder: Path) -> Encode:
+    config = json.loads((folder / "model.json").read_bytes())
+    if config["tokenizer"] > words.VERSION:
+        raise ValueError("its tokenizer is that of a later release of Padless")
+    vocabulary = Vocabulary(tuple((folder / WORDS).read_bytes().decode().split()))
+    longest = config["max_length"]
+
+    def encode(texts: Sequence[str], text_pairs: Sequence[str] | None) -> Windows:
+        rows = [vocabulary.look_up(words_of(text)) for text in texts]
+        ids = {"input_ids": [shorten(row, longest).tolist() for row in rows]}
+        return Windows.one_each(Encoded.of([(ids, sum(len(row) > longest for row in rows))], PAD))
+
+    return encode

@@ -1,0 +1,92 @@
+"""Go on from a trained classifier: keep its labels, and say how the new model compares with it."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from padless.classify.head import Head
+from padless.classify.metrics import read_train_keys
+from padless.classify.scoring import Scorer, score
+from padless.classify.settings import ClassifierSettings
+from padless.data.checks import class_counts
+from padless.data.examples import Examples
+from padless.data.relabelling import among_first_labels
+from padless.data.splits import Splits
+from padless.data.table import counted, listed
+from padless.notices import chose, warn
+from padless.report import wording
+from padless.runs.record import HEAD, find_model
+from padless.tasks.base import Targets
+from padless.tasks.bootstrap import paired_interval
+from padless.training.progress import row_progress
+
+
+def old_folder(settings: ClassifierSettings) -> Path | None:
+    """The model folder of --model, if that is a classifier from Padless."""
+    path = settings.local_model
+    folder = find_model(path, None) if path and path.is_dir() else None
+    return folder if folder and (folder / HEAD).is_file() else None
+
+
+def absent_labels(splits: Splits) -> list[str]:
+    """The old model's labels that have no training row."""
+    counts = class_counts(splits.train, splits.schema)[: splits.kept_labels]
+    return [splits.schema.labels[at] for at in np.flatnonzero(counts == 0)]
+
+
+def announce_update(old: Head, splits: Splits) -> Splits:
+    labels, kept = splits.schema.labels, splits.kept_labels
+    if not kept:
+        if old.schema.labels and (old.schema.task, old.schema.labels) != (
+            splits.schema.task,
+            labels,
+        ):
+            warn(f"The model's {counted(len(old.schema.labels), 'label')} are not kept.")
+        return splits
+    added = f", and {len(labels) - kept:,} new: {listed(labels[kept:])}" if labels[kept:] else ""
+    chose("Labels", f"the model's {kept:,} with their weights{added}", "--drop-labels")
+    if not (absent := absent_labels(splits)):
+        return splits
+    warning = (
+        f"The data has no row of {len(absent):,} of the model's labels ({listed(absent)}). They "
+        "are kept, but may get worse. Give the old file too, as in `train OLD NEW --model RUN`, "
+        "or --drop-labels to do without them."
+    )
+    warn(warning)
+    return replace(splits, warnings=(*splits.warnings, warning))
+
+
+def new_to(folder: Path, rows: Examples) -> NDArray[np.bool_]:
+    """For each row, whether the old model never trained on it, as far as its run tells."""
+    keys = read_train_keys(folder.parent)
+    return np.ones(len(rows), dtype=bool) if keys is None else ~np.isin(rows.keys(), keys)
+
+
+def old_against_new(
+    folder: Path, old: Scorer, splits: Splits, split: str, answers: Targets
+) -> dict[str, Any] | None:
+    """On the split's rows of the shared classes that neither trained on. `answers` are the new."""
+    rows, head = getattr(splits, split), Head.load(folder)
+    fair = np.flatnonzero(new_to(folder, rows) & ~rows.seen_in(splits.train))
+    known, shared = among_first_labels(rows.take(fair), splits.schema, splits.kept_labels)
+    if not len(shared):
+        return None
+    with row_progress("old model", len(shared)) as advance:
+        before = head.decide(score(old, shared, advance))
+    after, task = answers[fair[known]], splits.schema.task_type
+    if task.many_labels:
+        after, task = after[:, : splits.kept_labels], head.schema.task_type
+    metric = task.metric_names[0]
+    scores = [float(task.metrics(some, shared.targets)[metric]) for some in (before, after)]
+    low, high = paired_interval(after, before, shared.targets, task, metric)
+    change = "better" if low > 0 else "worse" if high < 0 else "the same within the noise"
+    first, second = (wording.score(value, metric) for value in scores)
+    sentence = (
+        f"On {counted(len(shared), wording.split(split) + ' row')} of the classes that both models "
+        f"have, {wording.metric(metric)} went from {first} to {second}: {change}."
+    )
+    found = {"split": split, "rows": len(shared), "metric": metric, "sentence": sentence}
+    return found | {"old": scores[0], "new": scores[1]}

@@ -1,0 +1,1 @@
+"""Texts as token ids, with no framework: what an export needs as much as training does."""

@@ -21,6 +21,7 @@ def problem(task, rows, labels):
 @pytest.mark.parametrize("task", ["single-label", "multi-label"])
 def test_parts_give_what_the_whole_gives(task, monkeypatch):
     head, logits, targets = problem(task, 103, 7)
+    logits *= 3  # too sure, so that a temperature helps
     whole = calibrate(head, logits, targets)
     bins = reliability(whole, logits, targets)
     monkeypatch.setattr(calibration, "_LOGITS_AT_ONCE", 70)

@@ -20,9 +20,9 @@ def serve():
     """Start a real server on loopback for a predictor, and return a client of it."""
     with ExitStack() as stack:
 
-        def start(predictor):
+        def start(predictor, policy=None):
             listener = stack.enter_context(claim_port("127.0.0.1", 0))
-            service = Service(predictor, "a <run>")
+            service = Service(predictor, "a <run>", policy)
             client = httpx.Client(base_url=listen(listener), trust_env=False, timeout=60)
             thread = threading.Thread(target=service.run, args=[listener])
             thread.start()

@@ -19,12 +19,10 @@ _LOGITS_AT_ONCE = 2**20
 _TEMPERATURES = (0.05, 20.0)
 # A threshold fitted to fewer positive rows than this would follow their noise.
 _FEWEST_POSITIVES = 5
-# In nats. Fitting one useless number gains more than this once in twenty times.
-_CHANCE_GAIN = 1.92
 
 
 def calibrate(head: Head, logits: Scores, targets: Targets) -> Head:
-    """A temperature is kept only if it lowers both the loss, beyond noise, and the error."""
+    """The temperature is fitted to the loss, and kept only if it lowers the calibration error."""
     task = head.schema.task_type
     if not isinstance(task, Classification):
         return head
@@ -118,9 +116,7 @@ def _fit_temperature(task: Classification, logits: Scores, targets: Targets) -> 
 
     with row_progress("Calibrating", None) as advance:
         best = minimize_scalar(loss, bounds=np.log(_TEMPERATURES), method="bounded")
-        # `smoothed_loss` is a mean over rows and outputs.
-        gain = (loss(0) - best.fun) * logits.size
-    return float(np.exp(best.x)) if gain > _CHANCE_GAIN else 1.0
+    return float(np.exp(best.x))
 
 
 def _parts(logits: Scores) -> Iterator[slice]:

@@ -1,0 +1,82 @@
+"""Finding wrong labels, on vectors that count words."""
+
+import csv
+
+import numpy as np
+import pytest
+
+from padless import UserError
+from padless.classify.suspects import confused_pairs
+from padless.data.options import ReadOptions
+from padless.data.splits import read_whole
+from padless.studies.audit import audit
+from padless.tasks import get_task
+from toy import WORDS, Toy, count_words, reviews
+
+SIGNALS = [("bad", "awful"), ("good", "lovely"), ("便宜", "cheap")]
+CHANGED = [7, 50, 111, 200]
+
+
+def run(data, out=None, **options):
+    return audit(data, ReadOptions(**options), lambda r, _: count_words(r.texts, r.text_pairs), out)
+
+
+def noisy():
+    rows = reviews(240, signals=SIGNALS)
+    for row in CHANGED:
+        rows[row] = (rows[row][0], SIGNALS[(row + 1) % 3][0])
+    return rows
+
+
+def test_changed_labels_come_first_with_the_right_suggestion():
+    found = run(noisy())
+    first = {one.line - 1: one.suggested for one in found.suspects[:4]}
+    assert first == {row: SIGNALS[row % 3][0] for row in CHANGED}
+    assert found.estimated_wrong == 4 and run(reviews(240, signals=SIGNALS)).estimated_wrong == 0
+
+
+def test_a_missing_tag_and_a_slipped_decimal_point_are_found():
+    picks = [np.random.default_rng(row).permutation(WORDS)[:5].tolist() for row in range(300)]
+    tags = [{"text": " ".join(p), "label": sorted({*p} & {*WORDS[2:6]})} for p in picks]
+    row = next(at for at, one in enumerate(tags) if len(one["label"]) == 2)
+    right, tags[row]["label"] = tags[row]["label"], tags[row]["label"][:1]
+    first = run(tags).suspects[0]
+    assert (first.line - 1, first.suggested) == (row, right)
+
+    numbers = [
+        (" ".join(p), sum(map(len, p)) / 3.1 * (1 + 9 * (n == 9))) for n, p in enumerate(picks)
+    ]
+    first = run(numbers, task="regression").suspects[0]
+    assert first.line == 10 and first.suggested == pytest.approx(first.label / 10, abs=1)
+
+
+def test_classes_that_are_one_are_named():
+    targets = np.arange(90) % 3
+    answers = np.where((targets < 2) & (np.arange(90) % 2 == 0), 1 - targets, targets)
+    (pair,) = confused_pairs(np.eye(3)[answers], targets, get_task("single-label", ("a", "b", "c")))
+    assert (pair["labels"], pair["rows"]) == (["a", "b"], 30)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "xlsx", "jsonl"])
+@pytest.mark.parametrize("header", [["id", "text", "label", "team"], ["n", "x", "y", "label"]])
+def test_the_sheet_trains_with_no_flags_and_the_file_is_unchanged(suffix, header, tmp_path):
+    rows = [(n, f"=1+{n} {text}", label, "pq"[n % 2]) for n, (text, label) in enumerate(noisy())]
+    with (data := tmp_path / "a.csv").open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([header, *rows])
+    before, sheet = data.read_bytes(), tmp_path / f"sheet.{suffix}"
+    found = run(data, sheet, text_column=header[1], label_column=header[2])
+    again = read_whole(sheet, ReadOptions())
+    labels = [again.schema.labels[target] for target in again.examples.targets]
+    assert sorted(zip(again.examples.texts, labels, strict=True)) == sorted(r[1:3] for r in rows)
+    assert again.examples.texts[0] == found.suspects[0].text and data.read_bytes() == before
+    first = dict(zip(again.columns, again.cells[0], strict=True))
+    assert int(first["audit_line"]) - 2 in CHANGED
+    assert first["audit_suggested"] == found.suspects[0].suggested
+    with pytest.raises(UserError, match="would replace the input"):
+        run(data, data)
+
+
+def test_the_report_of_a_run_with_folds_shows_the_suspects(tmp_path):
+    Toy(out=tmp_path, folds=4, epochs=8).train(rows := noisy())
+    page = (tmp_path / "report.html").read_text(encoding="utf-8").split("Labels to check")[1]
+    assert all(rows[row][0] in page for row in CHANGED)

@@ -1,0 +1,137 @@
+"""Folds, the audit, updates, long texts and a teacher, with a real encoder."""
+
+import json
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from safetensors.torch import load_file
+
+from hf_trainer import Classifier
+from hf_trainer.model import build_model
+from hf_trainer.settings import Settings
+from padless import UserError
+from padless.studies.baseline import Baseline
+from tiny_encoders import save_tiny
+from toy import WORDS, reviews
+
+OLD, NEW = [("bad", "awful"), ("good", "lovely")], [("cheap", "cheap")]
+TEXTS = [text for text, _ in reviews(12, seed=7)]
+
+
+def probabilities(model, texts, *pairs):
+    return np.array([list(one.probabilities.values()) for one in model.predict(texts, *pairs)])
+
+
+def long_reviews(rows, seed):
+    """The telling word lies beyond the first window."""
+    start = np.random.default_rng(seed).choice(WORDS, (rows, 14))
+    return [(f"{' '.join(s)} {t}", n) for s, (t, n) in zip(start, reviews(rows, seed), strict=True)]
+
+
+@pytest.mark.parametrize("recipe", [{}, {"epochs": 1}], ids=["auto", "plain"])
+def test_folds_and_their_plan(recipe, encoder, data, command, tmp_path):
+    result = Classifier(encoder, folds=2, out=tmp_path, **recipe).train(data)
+    assert [fold["rows"] for fold in result.folds] == [75, 75] and result.steps
+    plans = [
+        command("plan", data, "--model", encoder, "--json", *f)[1] for f in ([], ["--folds", 9])
+    ]
+    assert json.loads(plans[1])["seconds"] > 3 * json.loads(plans[0])["seconds"]
+
+
+def test_the_audit_finds_a_changed_label(trained, command, tmp_path):
+    rows = [(text, "good" if n == 30 else label) for n, (text, label) in enumerate(reviews(150))]
+    (data := tmp_path / "a.csv").write_text("\n".join(map(",".join, [("text", "label"), *rows])))
+    status, out, _ = command("audit", data, "--model", trained.run, "--json")
+    first = json.loads(out)["suspects"][0]
+    assert (status, first["line"], first["label"], first["suggested"]) == (0, 32, "good", "bad")
+    assert "line 32: good -> bad" in command("audit", data, "--model", trained.run)[1]
+    pairs = [("a film", text, label) for text, label in rows]
+    assert Classifier(trained.run).audit(pairs).suspects[0].line == 31
+
+
+def test_new_labels_leave_the_old_outputs_as_they_were(trained):
+    splits = Classifier(trained.run).read(reviews(20, signals=NEW))
+    network = build_model(Settings(model=str(trained.run / "best_model")), splits).network
+    old = load_file(trained.run / "best_model/model.safetensors")
+    assert network.config.id2label == {0: "bad", 1: "good", 2: "cheap"}
+    for name, weight in network.state_dict().items():
+        assert torch.equal(weight[: len(old[name])], old[name]), name
+
+
+@pytest.mark.parametrize("case", ["old and new rows", "new rows", "new rows, no vectors"])
+def test_an_update_learns_a_label_and_keeps_the_others(case, encoder, tmp_path):
+    stored = {"familiarity_rows": 0} if "no vectors" in case else {}
+    old = Classifier(encoder, out=tmp_path / "old", **stored).train(reviews(90, signals=OLD)).run
+    rows = reviews(90, signals=OLD) * ("old" in case) + reviews(45, 1, NEW)
+    new = Classifier(old, out=tmp_path / "new")
+    result = new.train(rows, test=reviews(90, 2, OLD + NEW))
+    assert new.labels == ("bad", "good", "cheap") and bool(result.steps) == ("old" in case)
+    scores = new.evaluate(reviews(90, 3, OLD + NEW)).per_class
+    assert min(one["recall"] for one in scores.values()) > 0.6, scores
+    assert result.update["rows"] == 60
+    stock = transformers.pipeline("text-classification", new.run / "best_model")
+    assert [one["label"] for one in stock(TEXTS)] == [one.prediction for one in new.predict(TEXTS)]
+
+
+def test_windows_read_what_cutting_loses(encoder, tmp_path, capsys):
+    rows, test = long_reviews(150, 0), long_reviews(60, 1)
+    settings = {"max_length": 16, "lr": 3e-3, "epochs": 6}
+    cut, whole = (
+        Classifier(encoder, long_texts=w, out=tmp_path / w, **settings) for w in ("cut", "windows")
+    )
+    scores = [model.train(rows, test=test).metrics["test"]["accuracy"] for model in (cut, whole)]
+    assert scores[0] < 0.7 and scores[1] > 0.9
+    assert (cut.evaluate(test).cut, Classifier.load(whole.run).evaluate(test).cut) == (60, 0)
+    capsys.readouterr()
+    cut.predict([test[0][0], "lovely"])
+    assert "1 of 2 texts are longer than the model reads" in capsys.readouterr().err
+
+    words, folder = test[0][0].split()[:18], whole.run / "best_model"
+    inputs = transformers.AutoTokenizer.from_pretrained(folder)(
+        [" ".join(words[:9]), " ".join(words[9:])], return_tensors="pt"
+    )
+    stock = transformers.AutoModelForSequenceClassification.from_pretrained(folder)(**inputs)
+    found = whole.predictor.scorer.logits([" ".join(words)])[0]
+    np.testing.assert_allclose(found, stock.logits.mean(0).detach(), atol=1e-5)
+    with pytest.raises(UserError, match="is for single texts"):
+        whole.train([("a", *row) for row in rows])
+
+
+def test_windows_make_the_same_update_padded_or_not(encoder, tmp_path):
+    settings = {"max_length": 8, "long_texts": "windows", "max_steps": 3, "dropout": 0, "lr": 1e-3}
+    found = []
+    for padding, tokens in [("none", None), ("none", 30), ("longest", None), ("max", 60)]:
+        model = Classifier(encoder, padding=padding, tokens_per_pass=tokens, **settings)
+        model.train(long_reviews(40, 0), out=tmp_path / str(len(found)), valid="none")
+        found.append(probabilities(model, TEXTS))
+    np.testing.assert_allclose(found[1:], [found[0]] * 3, atol=1e-4)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["windows", "pairs"])
+def test_the_core_runs_an_export_as_this_package_runs_its_source(kind, tmp_path):
+    encoder, rows = save_tiny(tmp_path / "encoder"), long_reviews(60, 0)
+    more = {"long_texts": "windows"} if kind == "windows" else {}
+    model = Classifier(encoder, max_length=16, out=tmp_path / "run", **more)
+    model.train(rows if more else [(TEXTS[n % 12], *row) for n, row in enumerate(rows)])
+    texts = [text for text, _ in long_reviews(8, 1)] + ["Lovely, 房间 [SEP]", "a"]
+    given = [texts] if more else [texts, texts[::-1]]
+    core = Baseline.load(model.export().out)
+    np.testing.assert_allclose(probabilities(core, *given), probabilities(model, *given), atol=1e-4)
+    shares = [[one.familiarity for one in m.predict(*given)] for m in (core, model)]
+    assert shares[0] == pytest.approx(shares[1], abs=0.05)
+    assert core.predictor.tally["cut"] == model.predictor.tally["cut"] and (
+        core.predictor.tally["cut"] == 0
+    ) == bool(more)
+
+
+@pytest.mark.parametrize("recipe", [{}, {"lr": 3e-3, "epochs": 5}], ids=["auto", "plain"])
+def test_a_student_learns_from_a_run(recipe, trained, encoder, tmp_path):
+    (pool := tmp_path / "pool.txt").write_text("\n".join(text for text, _ in reviews(200, 4)))
+    student = Classifier(
+        encoder, teacher=trained.run, unlabelled=pool, out=tmp_path / "s", **recipe
+    )
+    result = student.train(reviews(6, 5), valid="none", test=reviews(60, 6))
+    assert result.metrics["test"]["accuracy"] > 0.9

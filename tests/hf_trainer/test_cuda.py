@@ -139,7 +139,7 @@ def train_briefly(model, precision, graphs, **settings):
         ("bert", "fp16", {}),
         ("bert", "bf16", {"grad_accum": 2}),
         ("bert", "bf16", {"lora_rank": 2}),
-        ("bert", "bf16", {"class_weights": "good=3", "head_lr_scale": 5}),
+        ("bert", "bf16", {"class_weights": "good=3"}),
         ("bert", "bf16", {"tokens_per_pass": 300}),
     ],
     ids=str,

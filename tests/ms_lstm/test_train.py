@@ -118,7 +118,9 @@ def test_training_goes_on_from_a_run_with_other_labels(trained, write_topics, tm
     run = classifier.train(data, out=tmp_path / "run").run
     before, after = read_weights(trained.run / "best_model"), read_weights(run / "best_model")
     assert after["embedding"] == pytest.approx(before["embedding"], abs=1e-5)
-    assert after["head.bias"].shape == (2,)
+    assert after["head.bias"] == pytest.approx(before["head.bias"], abs=1e-5)
+    run = classifier.train(data, out=tmp_path / "dropped", drop_labels=True).run
+    assert read_weights(run / "best_model")["head.bias"].shape == (2,)
     with pytest.raises(UserError, match="Leave out --hidden-size"):
         classifier.train(data, out=tmp_path / "other", hidden_size=99)
 

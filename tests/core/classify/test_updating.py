@@ -62,6 +62,13 @@ def test_the_old_labels_stay_first_and_those_without_rows_are_named(old, capsys)
     assert "are not kept" in capsys.readouterr().err
 
 
+def test_as_many_other_labels_are_another_task_unless_told(old, capsys):
+    rows = reviews(20, signals=[("ham", "hello"), ("spam", "winner")])
+    assert Toy(old).read(rows).schema.labels == ("ham", "spam")
+    assert "--keep-labels" in capsys.readouterr().err
+    assert Toy(old, drop_labels=False).read(rows).schema.labels == ("bad", "good", "ham", "spam")
+
+
 def test_old_and_new_are_compared_on_shared_classes_and_unseen_rows(old, tmp_path):
     test = reviews(60, 5, OLD + NEW) + reviews(signals=OLD)[:1]
     flipped = reviews(90, 1, [("bad", "lovely"), ("good", "awful"), *NEW])

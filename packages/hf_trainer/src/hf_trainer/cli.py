@@ -8,7 +8,6 @@ from cyclopts import Parameter
 
 from hf_trainer.api import Classifier
 from hf_trainer.settings import Settings
-from padless.cli.audit import print_audit
 from padless.cli.classifier import (
     Data,
     DeviceFlag,
@@ -94,6 +93,8 @@ def audit(
     seed
         Fixes the folds.
     """
+    from padless.cli.audit import print_audit
+
     given = reading.model_dump(exclude_unset=True) if reading else {}
     given |= {"max_length": max_length} if max_length is not None else {}
     classifier = Classifier(model, device=device, precision=precision, seed=seed, **given)

@@ -71,14 +71,14 @@ def print_plan(plan: dict[str, Any]) -> None:
     from rich.console import Console
     from rich.table import Column, Table
 
-    from padless.report.wording import duration
-
     lines = [*plan["arithmetic"], "", f"This run makes {plan['steps']:,} updates."]
     if folds := plan.get("folds"):
         lines.append(
             f"Before them it trains {folds} folds, each on {1 - 1 / folds:.0%} of the rows."
         )
     if plan["seconds"] is not None:
+        from padless.report.wording import duration
+
         model = plan["model"] or "the TF-IDF baseline, as --time is too short for any encoder"
         lines.append(f"It trains {model}, in about {duration(plan['seconds'])} on this machine.")
         if plan["seconds"] > LONG_SECONDS:

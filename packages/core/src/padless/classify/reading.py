@@ -45,6 +45,7 @@ def read_data(
         test=test,
         revisions=earlier_revisions(settings, *sources_of(data), valid, test),
         model=old.schema if old and keeps else None,
+        keep_labels=settings.drop_labels is False,
     )
     if old:
         whole = announce_update(old, whole)

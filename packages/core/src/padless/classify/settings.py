@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
+from cyclopts import Parameter
 from pydantic import Field
 
 from padless.data.options import ReadOptions
@@ -28,8 +29,9 @@ class ClassifierSettings(TrainSettings, ReadOptions):
     """Texts without labels, for the --teacher to label."""
     teacher: Annotated[Path | None, MODEL] = None
     """An ONNX export, or a run of this package, whose probabilities are learned too."""
-    drop_labels: Annotated[bool, MODEL] = False
-    """When --model is a run, keep none of its labels that the data lacks, and start a new head."""
+    drop_labels: Annotated[bool | None, MODEL, Parameter(negative="--keep-labels")] = None
+    """When --model is a run: start a new head with the data's labels alone. By default the run's
+    labels are kept, unless the data has as many of its own and shares none."""
     long_texts: Annotated[Literal["cut", "windows"], MODEL] = "cut"
     """`windows` reads all of a text that is longer than --max-length, also when predicting."""
     familiarity_rows: Annotated[int | None, MODEL] = Field(default=None, ge=0, le=20_000)

@@ -40,11 +40,9 @@ def absent_labels(splits: Splits) -> list[str]:
 def announce_update(old: Head, splits: Splits) -> Splits:
     labels, kept = splits.schema.labels, splits.kept_labels
     if not kept:
-        if old.schema.labels and (old.schema.task, old.schema.labels) != (
-            splits.schema.task,
-            labels,
-        ):
-            warn(f"The model's {counted(len(old.schema.labels), 'label')} are not kept.")
+        if old.schema.labels and old.schema.labels != labels:
+            flag = " (change with --keep-labels)" * (old.schema.task == splits.schema.task)
+            warn(f"The model's labels, {listed(old.schema.labels)}, are not kept{flag}.")
         return splits
     added = f", and {len(labels) - kept:,} new: {listed(labels[kept:])}" if labels[kept:] else ""
     chose("Labels", f"the model's {kept:,} with their weights{added}", "--drop-labels")

@@ -48,13 +48,18 @@ def joined_readings(readings: Sequence[Reading]) -> Reading:
     )
 
 
-def after_labels_of(model: Schema, reading: Reading) -> Reading | None:
-    """With the model's labels first, and then the new ones. None if its task is another."""
+def after_labels_of(model: Schema, reading: Reading, always: bool) -> Reading | None:
+    """With the model's labels first, and then the new ones. None if its task is another.
+
+    Unless `always`, so it is with as many labels as the model's or more, and none in common.
+    """
     own, known = reading.schema, set(map(label_key, model.labels))
     new = [label for label in own.labels if label_key(label) not in known]
     # A file whose rows happen to have one label each may well be for a multi-label model.
     widens = model.task_type.many_labels and len(new) < len(own.labels)
     if not model.labels or _kind(model) != _kind(own) or not (model.task == own.task or widens):
+        return None
+    if not always and len(new) == len(own.labels) >= len(model.labels):
         return None
     schema = replace(own, task=model.task, labels=(*model.labels, *new))
     return replace(reading, examples=relabelled(reading.examples, own, schema), schema=schema)

@@ -54,13 +54,14 @@ def load_splits(
     seed: int = 42,
     revisions: Mapping[str, str] | None = None,
     model: Schema | None = None,
+    keep_labels: bool = False,
 ) -> Splits:
     """Read the data, and print what was chosen and what is wrong with it.
 
     A folder, an archive or a hub data set brings its own validation and test splits. `valid` and
     `test` replace those, and "none" does without. Failing both, `valid_fraction` of the training
     rows are set aside. `revisions` has the commits to read of hub data sets, by name. The labels of
-    a `model` of the same task are kept.
+    a `model` of the same task are kept, with `keep_labels` even if the data has none of them.
     """
     if not 0 <= valid_fraction < 1:
         raise UserError(f"--valid-fraction must be from 0 to below 1, not {valid_fraction}.")
@@ -70,7 +71,7 @@ def load_splits(
     first, *others = sources_of(data)
     with open_source(first, Request(options, revisions=commits)) as parts:
         own = _read_training(parts, Request(options, revisions=commits), others)
-        widened = model and after_labels_of(model, own)
+        widened = model and after_labels_of(model, own, keep_labels)
         if not widened:
             require_something_to_learn(own.examples, own.schema)
         readings["train"] = widened or own

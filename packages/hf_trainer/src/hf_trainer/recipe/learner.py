@@ -117,6 +117,7 @@ class FrozenHeadLearner(EncoderLearner):
         else:
             size = np.linalg.norm(vectors, axis=1).mean()
             replayed = size * weight / np.linalg.norm(weight, axis=1, keepdims=True)
+            replayed = replayed.repeat(min(len(vectors) // (task.outputs - len(absent)) + 1, 50), 0)
         answers = Head.load(old).decide(replayed @ weight.T + bias)
         if task.many_labels:
             answers = np.pad(answers, ((0, 0), (0, task.outputs - kept)))

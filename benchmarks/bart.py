@@ -80,8 +80,9 @@ def train(
     batch_size: int = 16,
     max_length: int = 128,
     lr: float = 2e-4,
+    precision: Literal["fp32", "bf16"] = "fp32",
 ) -> None:
-    """Target tokens a second after two warm-up steps, in fp32 on the CPU.
+    """Target tokens a second after two warm-up steps, on the CPU, where stock fairseq has only fp32.
 
     Both sides get the same prepared folder, vocabulary, architecture, noise settings, dropout,
     initialisation, optimizer settings and loss.
@@ -95,7 +96,7 @@ def train(
         seconds(
             *(*OURS, "train", data, "--model", size, *limit, *shared, "--max-steps", steps),
             *("--lr-schedule", "constant", "--warmup", 0, "--device", "cpu", "--valid", "none"),
-            *("--init", "fairseq", "--out", run),
+            *("--init", "fairseq", "--precision", precision, "--out", run),
         )
         ours = list(map(json.loads, (run / "metrics.jsonl").read_text().splitlines()))
     result = {"stock": _summary(stock), "ours": _summary(ours)}

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from padless import UserError
-from padless.classify.suspects import confused_pairs
+from padless.classify.suspects import confused_pairs, find_suspects
+from padless.data.examples import Examples
 from padless.data.options import ReadOptions
 from padless.data.splits import read_whole
 from padless.studies.audit import audit
@@ -48,6 +49,16 @@ def test_a_missing_tag_and_a_slipped_decimal_point_are_found():
     ]
     first = run(numbers, task="regression").suspects[0]
     assert first.line == 10 and first.suggested == pytest.approx(first.label / 10, abs=1)
+
+
+def test_a_habitual_swap_ranks_above_a_lone_one_that_the_model_doubts_as_much():
+    truth = np.arange(2000) % 10
+    logits, labels = 5 * np.eye(10)[truth], truth.copy()
+    habitual, lone = np.arange(0, 400, 10), 5
+    labels[habitual], labels[lone] = 1, 6
+    task = get_task("single-label", tuple("abcdefghij"))
+    found = find_suspects(logits, Examples([""] * 2000, None, labels), task)
+    assert {*found.order[:40]} == {*habitual} and found.order[40] == lone
 
 
 def test_classes_that_are_one_are_named():

@@ -10,12 +10,11 @@ from hf_trainer.recipe.encoders import candidates
 from hf_trainer.recipe.run import Recipe, TooShort
 from hf_trainer.recipe.speed import measure_speed
 from hf_trainer.settings import Settings
-from hf_trainer.training import with_choices
+from hf_trainer.training import place, with_choices
 from hf_trainer.world import join_world
 from padless.classify.tfidf import fitting_seconds
 from padless.classify.training import classifier_experiment
 from padless.data.splits import Splits
-from padless.devices.placement import choose_placement
 from padless.devices.request import read_request
 from padless.errors import UserError
 from padless.notices import note
@@ -29,7 +28,7 @@ def forecast(
     try:
         if devices > 1:
             raise UserError("it is measured on one device")
-        placement = choose_placement(settings.device, None, settings.precision, "hf_trainer")
+        placement = place(settings, None)
     except UserError as error:
         if settings.time:
             raise UserError(f"A run with --time cannot be planned ahead: {error}") from None

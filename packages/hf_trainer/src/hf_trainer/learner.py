@@ -24,6 +24,7 @@ from padless.classify.distilling import training_targets
 from padless.classify.head import Scores
 from padless.classify.training import class_weights
 from padless.data.splits import Splits
+from padless.devices.placement import for_scoring
 from padless.notices import chose, warn
 from padless.runs.experiment import Experiment
 from padless.training.learner import Update
@@ -83,8 +84,9 @@ class EncoderLearner:
             objective, _adamw(network, settings, device)
         )
         self.precision = experiment.placement.precision
+        scoring = for_scoring(experiment.placement, settings.precision).precision
         self.scorer = torch_scorer(
-            network, model.tokenizer, self.precision, settings.tokens_per_pass, whole
+            network, model.tokenizer, scoring, settings.tokens_per_pass, whole
         )
         self._trained = [weight for weight in network.parameters() if weight.requires_grad]
         self._dtype = DTYPES[experiment.placement.precision]

@@ -48,9 +48,7 @@ def train(settings: Settings, splits: Splits, began: float | None = None) -> Tra
     settings, began = settings.resolved(), began or time.time()
     class_weights(settings.class_weights, splits)  # a mistake in them shows before a model loads
     settings = with_choices(settings, splits)
-    placement = choose_placement(
-        settings.device, settings.devices, settings.precision, "hf_trainer"
-    )
+    placement = place(settings, settings.devices)
     experiment = classifier_experiment("hf_trainer", settings, splits, placement)
     if settings.recipe == "plain":
         return on_devices(partial(_train_plain, experiment, splits), placement, torch_ranks)
@@ -68,14 +66,17 @@ def asked_experiment(settings: Settings, splits: Splits) -> Experiment:
     from hf_trainer.pretrained import load_config
 
     class_weights(settings.class_weights, splits)
-    placement = choose_placement(
-        settings.device, settings.devices, settings.precision, "hf_trainer"
-    )
+    placement = place(settings, settings.devices)
     with silenced():
         experiment = _experiment(settings.resolved(), splits, placement)
     if experiment.settings.model and (settings.overwrite or not experiment.stored_record()):
         load_config(str(experiment.settings.model))
     return experiment
+
+
+def place(settings: Settings, devices: int | None) -> Placement:
+    auto = settings.resolved().recipe == "auto"
+    return choose_placement(settings.device, devices, settings.precision, "hf_trainer", auto)
 
 
 def with_choices(settings: Settings, splits: Splits) -> Settings:

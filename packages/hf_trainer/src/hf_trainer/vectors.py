@@ -26,7 +26,7 @@ from padless.training.progress import row_progress
 
 def frozen_vectors(settings: Settings, rows: Examples, schema: Schema) -> Scores:
     """The mean of a text's token states. For a pair, how its two texts' vectors differ."""
-    placement = choose_placement(settings.device, None, settings.precision, "hf_trainer")
+    placement = choose_placement(settings.device, None, settings.precision, "hf_trainer", True)
     if settings.model is None:
         splits = Splits(rows, None, None, replace(schema, pairs=False))
         # Frozen, an encoder that was trained on sentences is both the better and the quicker.

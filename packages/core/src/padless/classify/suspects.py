@@ -1,8 +1,8 @@
 """Which labels are probably wrong, from logits of models that did not train on their rows.
 
-A label is taken to be either right, and then to follow the model, or replaced at random. The share
-that is replaced and the model's temperature are fitted together, and a row's score is the
-probability that it is one of the replaced.
+A label is taken to be either right, and then to follow the model, or replaced: by any class, or by
+one that often stands in for the true class in other rows. The shares of the three and the model's
+temperature are fitted together, and a row's score is the probability that it is a replaced one.
 """
 
 from collections.abc import Callable
@@ -20,8 +20,12 @@ _FITTED_CELLS, _IN_REPORT = 2_000_000, 15
 # Two classes may be one if this share of their rows goes to the other, and some of each.
 _CONFUSED, _FEWEST_CONFUSED = 0.2, 3
 
-# From a log temperature and some rows: each label's log-likelihood if right, and if replaced.
-_Likelihoods = Callable[[float, slice], tuple[Floats, Floats]]
+# The weight of "any class" among the mistakes seen for a class.
+_PRIOR = 0.1
+
+# From a log temperature, the log odds that a mistake is a habitual one, and some rows: each label's
+# log-likelihood if right, and if replaced.
+_Likelihoods = Callable[[float, float, slice], tuple[Floats, Floats]]
 
 
 @dataclass(frozen=True)
@@ -48,13 +52,13 @@ def find_suspects(logits: Scores, rows: Examples, task: Task) -> Suspects:
     sample = slice(None, None, -(-logits.size // _FITTED_CELLS))
 
     def loss(values: Floats) -> float:
-        right, replaced = likelihoods(values[0], sample)
+        right, replaced = likelihoods(values[0], values[2], sample)
         both = np.logaddexp(right + log_expit(-values[1]), replaced + log_expit(values[1]))
         return -float(both.sum()) / len(both)
 
-    bounds = [(-2.5, 2.5), (-12, -1)]
-    heat, odds = minimize(loss, np.array([0.0, -3.0]), method="L-BFGS-B", bounds=bounds).x
-    right, replaced = likelihoods(heat, slice(None))
+    start, bounds = np.array([0.0, -3.0, 0.0]), [(-2.5, 2.5), (-12, -1), (-6, 6)]
+    heat, odds, habit = minimize(loss, start, method="L-BFGS-B", bounds=bounds).x
+    right, replaced = likelihoods(heat, habit, slice(None))
     evidence = replaced - right + odds  # log odds, which still rank rows whose score rounds to 1
     suggested = task.decide(logits)
     if task.many_labels:
@@ -69,18 +73,23 @@ def _likelihoods(logits: Scores, targets: Targets, task: Task) -> _Likelihoods:
     from scipy.special import log_expit, logsumexp
     from scipy.stats import norm
 
-    def of_classes(heat: float, rows: slice) -> tuple[Floats, Floats]:
+    def of_classes(heat: float, habit: float, rows: slice) -> tuple[Floats, Floats]:
         assert isinstance(task, Classification)
         logs = task.log_probabilities(logits[rows] / np.exp(heat))
         own = np.arange(len(logs)), targets[rows]
         right, logs[own] = logs[own], -np.inf
-        return np.asarray(right), logsumexp(logs, axis=1) - np.log(task.outputs - 1)
+        by_any = logsumexp(logs, axis=1) - np.log(task.outputs - 1)
+        rival = logs.max(axis=1)
+        lead = (np.exp(rival) - np.exp(right)).clip(min=0)
+        by_habit = rival + np.log(_swap_shares(logs.argmax(axis=1), own[1], lead**3, task.outputs))
+        replaced = np.logaddexp(by_any + log_expit(-habit), by_habit + log_expit(habit))
+        return np.asarray(right), replaced
 
-    def of_labels(heat: float, rows: slice) -> tuple[Floats, Floats]:
+    def of_labels(heat: float, _: float, rows: slice) -> tuple[Floats, Floats]:
         signed = (2 * targets[rows] - 1) * logits[rows] / np.exp(heat)
         return log_expit(signed), log_expit(-signed)
 
-    def of_numbers(heat: float, rows: slice) -> tuple[Floats, Floats]:
+    def of_numbers(heat: float, _: float, rows: slice) -> tuple[Floats, Floats]:
         errors = (targets - logits[:, 0])[rows]
         spread = np.exp(heat) * (float(np.median(np.abs(errors))) or 1.0)
         # Any value at all may be the slip, such as one with a misplaced decimal point.
@@ -88,6 +97,13 @@ def _likelihoods(logits: Scores, targets: Targets, task: Task) -> _Likelihoods:
         return norm.logpdf(errors, scale=spread), anywhere
 
     return of_classes if task.one_label else of_labels if task.many_labels else of_numbers
+
+
+def _swap_shares(rivals: Targets, labels: Targets, weights: Floats, classes: int) -> Floats:
+    """For each row: of the other rows that seem mistakes for its rival, the share with its label."""
+    pair = np.unique(rivals * classes + labels, return_inverse=True)[1]
+    alike, every = (np.bincount(key, weights)[key] - weights for key in (pair, rivals))
+    return np.asarray((alike + _PRIOR / (classes - 1)) / (every + _PRIOR))
 
 
 def confused_pairs(logits: Scores, targets: Targets, task: Task) -> list[dict[str, Any]]:

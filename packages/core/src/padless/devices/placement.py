@@ -3,12 +3,13 @@
 import os
 import platform
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from padless.devices.checks import check_machine
 from padless.devices.device import ACCELERATORS, Device, Kind, Package, Precision, Problem, errors
 from padless.devices.hardware import Machine, known_machine, probe_cpu, probe_machine
 from padless.devices.nvidia.checks import avoid_broken_peer_access
+from padless.devices.processor import describe_processor, prefers_bf16
 from padless.devices.request import Request, read_request
 from padless.devices.siblings import Sibling, find_sibling
 from padless.devices.visibility import ASCEND_VARIABLE, CUDA_VARIABLE
@@ -35,10 +36,19 @@ class Placement:
         return f"{self.kind}:{','.join(map(str, self.indexes))}"
 
 
+def for_scoring(placement: Placement, asked: str) -> Placement:
+    """A run's scores are those that `predict` will give, which on a CPU is in fp32 unless asked."""
+    plain = placement.kind == "cpu" and asked == "auto"
+    return replace(placement, precision="fp32") if plain else placement
+
+
 def choose_placement(
-    device: str, devices: int | None, precision: str, package: Package
+    device: str, devices: int | None, precision: str, package: Package, cpu_bf16: bool = False
 ) -> Placement:
-    """Choose, and say so. A device that was asked for is used or refused, never replaced."""
+    """Choose, and say so. A device that was asked for is used or refused, never replaced.
+
+    `cpu_bf16` lets the precision `auto` be bf16 on a CPU that is faster in it.
+    """
     request, sibling = read_request(device, devices, package), find_sibling(package)
     reason = ""
     if request.kind == "cpu":
@@ -51,6 +61,9 @@ def choose_placement(
     else:
         chosen = _asked_for(request.kind, request, probe_machine(), sibling)
     number_format, why = _choose_precision(precision, chosen, sibling)
+    on_cpu = cpu_bf16 and precision == "auto" and chosen[0].kind == "cpu"
+    if on_cpu and prefers_bf16(describe_processor()):
+        number_format, why = "bf16", "which this CPU is faster in"
     placement = Placement(
         kind=chosen[0].kind,
         indexes=tuple(device.index or 0 for device in chosen),

@@ -79,12 +79,9 @@ def examine(vectors: Scores, rows: Examples, task: Task, seed: int) -> tuple[Sco
     vectors /= np.linalg.norm(vectors, axis=1).mean() or 1.0
     targets, folds = rows.targets, assign_folds(rows, task, seed)
 
-    def logits_from(trusted: Mask) -> Scores:
-        def held_out(held: Mask) -> Scores:
-            weight, bias = fit_linear(vectors[trusted & ~held], targets[trusted & ~held], task)
-            return np.asarray(vectors[held] @ weight.T + bias)
+    def held_out(held: Mask) -> Scores:
+        weight, bias = fit_linear(vectors[~held], targets[~held], task)
+        return np.asarray(vectors[held] @ weight.T + bias)
 
-        return out_of_fold(folds, held_out)
-
-    logits = logits_from(np.ones(len(rows), dtype=bool))
+    logits = out_of_fold(folds, held_out)
     return logits, find_suspects(logits, rows, task)

@@ -22,7 +22,7 @@ from padless.classify.pooled import pooled_of
 from padless.classify.training import classifier_experiment, fit_classifier, planned_experiment
 from padless.classify.updating import absent_labels
 from padless.data.splits import Splits
-from padless.devices.placement import Placement
+from padless.devices.placement import Placement, for_scoring
 from padless.errors import UserError
 from padless.notices import chose, note
 from padless.report.wording import duration
@@ -62,12 +62,13 @@ class Recipe:
         else:
             experiment, ready = self._experiment(self._resumed(recorded)), None
         rows = cast(Settings, experiment.settings).frozen_rows or len(self.splits.train)
+        scoring = for_scoring(self.placement, self.request.precision)
         return fit_classifier(
             experiment,
             self.splits,
             self.world,
             build=lambda: ready or FrozenHeadLearner(experiment, self.splits, self.world),
-            load=lambda folder: load_scorer(folder, self.placement),
+            load=lambda folder: load_scorer(folder, scoring),
             start=None if ready else lambda learner: learner.fit_head(rows),
             baseline=lambda: self.baseline,
         )

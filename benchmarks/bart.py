@@ -82,7 +82,7 @@ def train(
     lr: float = 2e-4,
     precision: Literal["fp32", "bf16"] = "fp32",
 ) -> None:
-    """Target tokens a second after two warm-up steps, on the CPU, where stock fairseq has only fp32.
+    """Target tokens a second after two warm-up steps, on the CPU. There fairseq has only fp32.
 
     Both sides get the same prepared folder, vocabulary, architecture, noise settings, dropout,
     initialisation, optimizer settings and loss.

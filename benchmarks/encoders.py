@@ -183,7 +183,7 @@ def time_prediction(options):
     from hf_trainer import Classifier
     from hf_trainer.export import export_onnx
 
-    test = load_splits(options.chnsenticorp, ReadOptions()).test
+    test = load_splits(options.run_data or options.chnsenticorp, ReadOptions()).test
     sample = np.random.default_rng(0).permutation(len(test))[: options.texts]
     texts, model = test.take(sample).texts, str(options.run / "best_model")
     sizes = [1, 2, 4, 8] if options.device == "cpu" else [8, 16, 32, 64, 128]
@@ -255,7 +255,8 @@ def main():
     parser.add_argument("--banking77", help="a file or folder, for the row of that name")
     parser.add_argument("--csl-fields", help="likewise")
     parser.add_argument("--wnut17", help="its train.conll")
-    parser.add_argument("--run", type=Path, help="a ChnSentiCorp run, for the `predict` row")
+    parser.add_argument("--run", type=Path, help="a run, for the `predict` row")
+    parser.add_argument("--run-data", help="its data, with a test split, if not ChnSentiCorp")
     parser.add_argument("--row", nargs="+", choices=[*ROWS, "predict"])
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda", "npu", "mps"])
     parser.add_argument("--precision", default="fp32", choices=["fp32", "bf16", "fp16"])

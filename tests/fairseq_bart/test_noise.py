@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -174,3 +175,17 @@ def test_the_verb_shows_samples_and_the_measured_share(cli, corpus):
     assert all(
         "<mask>" in s["after"] and s["before"] in corpus.read_text() for s in shown["samples"]
     )
+
+
+@pytest.mark.parametrize("split", ["sentences", "lines"])
+def test_spaces_do_not_show_where_a_shuffled_sentence_belongs(noised, documents, split, tmp_path):
+    lines = ["\n".join([" ".join(document[:2]), " ".join(document[2:])]) for document in documents]
+    (path := tmp_path / "a.txt").write_text("\n\n".join(lines))
+    data = prepare(Recipe({"train": path}, 360, CorpusOptions(split=split)), tmp_path / "out")
+
+    def gives_itself_away(sample):
+        text = data.vocabulary.decode(sample.source)
+        return bool(re.search(r"^ |\n |[.!]In", text))
+
+    assert not any(map(gives_itself_away, noised(data, permute_sentences=1)))
+    assert any(map(gives_itself_away, noised(data, permute_sentences=1, respace=False)))

@@ -58,7 +58,7 @@ def test_a_run_learns_and_reports_nats(trained, prepared):
 def test_a_head_start_puts_the_word_frequencies_into_the_output_layer(prepared):
     samples = prepared.samples("train", 46)
     model = build_bart(parse_options(SIZES["tiny"]), prepared.vocabulary).model
-    give_head_start(model, samples)
+    give_head_start(model, [samples[index][0] for index in range(len(samples))])
     scores = model.output_layer(model.decoder.layers[-1].final_layer_norm.bias).detach().numpy()
     counts = np.bincount(samples.ids, minlength=len(scores))
     assert np.ptp((scores - np.log1p(counts))[prepared.vocabulary.ordinary]) < 1e-4

@@ -346,3 +346,26 @@ def test_a_released_command_without_flags_stays_on_its_plain_run(encoder, tmp_pa
     assert Classifier(encoder).train(reviews(40)).run == released.run
     assert Classifier(encoder, out=released.run).train(reviews(40)).steps == released.steps == 9
     assert list(Path("runs").iterdir()) == [released.run]
+
+
+@pytest.mark.parametrize(
+    ("cpu", "flags", "expected"),
+    [
+        ("AuthenticAMD avx512_bf16", {}, "bf16"),
+        ("GenuineIntel avx512_bf16 amx_bf16", {}, "bf16"),
+        ("GenuineIntel avx512_bf16", {}, "fp32"),
+        ("AuthenticAMD avx2", {}, "fp32"),
+        ("AuthenticAMD avx512_bf16", {"precision": "fp32"}, "fp32"),
+        ("AuthenticAMD avx512_bf16", {"recipe": "plain"}, "fp32"),
+    ],
+)
+def test_bf16_is_chosen_where_it_is_faster_and_the_scores_are_those_of_predict(
+    cpu, flags, expected, encoder, data, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("padless.devices.placement.describe_processor", lambda: cpu)
+    settings = {"recipe": "auto", "max_steps": 2} | flags
+    result = Classifier(encoder, out=tmp_path, **settings).train(data, valid=data, test=data)
+    assert read_record(tmp_path).hardware["used"]["precision"] == expected
+    loss = Classifier.load(tmp_path).evaluate(data).metrics["loss"]
+    for split in ("valid", "test"):
+        assert result.metrics[split]["loss"] == pytest.approx(loss, rel=1e-5)

@@ -15,7 +15,7 @@ SUPPORTED = {
     "ms_lstm": LINUX,
     "fairseq_bart": LINUX,
 }
-PURE_PYTHON_SOURCES = {"antlr4-python3-runtime", "pwinput"}
+PURE_PYTHON_SOURCES = {"antlr4-python3-runtime", "pwinput", "rouge-score"}
 
 
 @cache

@@ -81,7 +81,7 @@ def test_a_model_without_vectors_predicts_and_says_how_to_get_them(model, tmp_pa
     (folder / "familiarity.npz").unlink()
     (found,) = (released := Toy.load(folder)).predict(TEXTS[0])
     assert (found.prediction, found.familiarity) == ("good", None)
-    with pytest.raises(UserError, match="--min-familiarity needs vectors.*--overwrite"):
+    with pytest.raises(UserError, match=r"--min-familiarity needs vectors.*--overwrite"):
         released.predict(TEXTS, min_familiarity=0.05)
     with pytest.raises(UserError, match="--min-confidence 95: must be less than or equal to 1"):
         released.predict(TEXTS, min_confidence=95)

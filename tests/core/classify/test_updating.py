@@ -39,7 +39,7 @@ def test_several_files_read_as_one_whatever_their_formats(tmp_path):
     assert joined.schema.labels == one.schema.labels == ("bad", "cheap", "good")
     assert joined.train.fingerprint() == one.train.fingerprint()
     numbers = lines(tmp_path / "c.csv", [(text, n / 7) for n, (text, _) in enumerate(first)])
-    with pytest.raises(UserError, match="a.csv holds single texts with labels, and .*c.csv"):
+    with pytest.raises(UserError, match=r"a.csv holds single texts with labels, and .*c.csv"):
         Toy().read([files[0], numbers])
 
 

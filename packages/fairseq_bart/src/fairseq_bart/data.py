@@ -8,12 +8,15 @@ from fairseq_bart.corpus.bpe import choose_vocabulary
 from fairseq_bart.corpus.options import CorpusOptions
 from fairseq_bart.corpus.prepare import Recipe, prepare
 from fairseq_bart.corpus.prepared import Prepared, is_prepared, open_prepared
+from fairseq_bart.corpus.reading import FOR_PAIRS, text_fields
 from fairseq_bart.corpus.vocabulary import Vocabulary
 from fairseq_bart.model.sources import Source
 from fairseq_bart.noise.samples import NoisedSamples, noised_samples
+from fairseq_bart.pairs.columns import are_named_as_pair
+from fairseq_bart.pairs.reading import parallel_files
 from fairseq_bart.settings import Settings
 from padless import UserError
-from padless.notices import chose, note, warn
+from padless.notices import chose, note, silenced, warn
 from padless.runs.record import DataRecord
 from padless.settings import flag
 
@@ -54,10 +57,21 @@ def open_corpus(corpus: Path, settings: Settings, start: Source | None = None) -
             if getattr(settings, name) != Settings.model_fields[name].default:
                 warn(f"{flag(name)} has no effect on {corpus}. Give it to `prepare`.")
         return open_for(corpus, start.vocabulary if start else None, settings, settings.bpe)
+    _point_to_finetune(corpus, settings)
     vocabulary = start.vocabulary if start else choose_vocabulary(settings)
     recipe = Recipe({"train": corpus}, vocabulary, settings, settings.held_shares)
     apart = tuple(Path(path).expanduser() for path in settings.held_paths.values())
     return prepare(replace(recipe, seed=settings.seed, apart=apart))
+
+
+def _point_to_finetune(corpus: Path, options: CorpusOptions) -> None:
+    with silenced():  # preparing says the same
+        read, *others = text_fields(corpus, options) or [""]
+    paired = [other for other in others if are_named_as_pair(read, other)]
+    if paired and not options.text_column:
+        warn(f"Pre-training reads only {read!r} of {corpus}, and not {paired[0]!r}. {FOR_PAIRS}")
+    elif corpus.is_file() and parallel_files(corpus):
+        warn(f"Pre-training reads only {corpus.name}, and not its other half. {FOR_PAIRS}")
 
 
 def load_data(corpus: Path, name: str, settings: Settings, start: Source | None) -> TrainingData:

@@ -11,13 +11,13 @@ from fairseq_bart.corpus.progress import progress
 from fairseq_bart.engine.bart import Bart
 from fairseq_bart.engine.unpadded import collate, features
 from fairseq_bart.model.kernels import token_losses
-from fairseq_bart.noise.samples import Noised, NoisedSamples
+from fairseq_bart.noise.samples import Noised, Split
 from padless.training.learner import Floats
 
 _TOKENS_AT_ONCE = 4096
 
 
-def evaluate(bart: Bart, samples: NoisedSamples, title: str) -> dict[str, float]:
+def evaluate(bart: Bart, samples: Split, title: str) -> dict[str, float]:
     with progress(f"Scoring: {title}", len(samples)) as advance:
         return metrics_of(sum_losses(bart, map(samples.get, range(len(samples))), advance))
 

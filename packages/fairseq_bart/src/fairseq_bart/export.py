@@ -1,6 +1,7 @@
 """Write a BART as a transformers folder, and compare that with the fairseq model."""
 
 import json
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,16 @@ from fairseq_bart.engine.weights import Weights
 from fairseq_bart.model.architecture import to_transformers
 
 
-def save_for_transformers(weights: Weights, folder: Path) -> None:
+@dataclass(frozen=True)
+class Search:
+    """How a fine-tuned model generates. Nothing comes over from the model that it started as."""
+
+    beams: int
+    longest_source: int
+    longest_output: int
+
+
+def save_for_transformers(weights: Weights, folder: Path, search: Search | None = None) -> None:
     """Without importing transformers, which takes seconds."""
     folder.mkdir(parents=True, exist_ok=True)
     architecture, size = weights.architecture, len(weights.vocabulary)
@@ -24,9 +34,12 @@ def save_for_transformers(weights: Weights, folder: Path) -> None:
     config = to_transformers(architecture, size)
     generation = {name: value for name, value in config.items() if name.endswith("_token_id")}
     generation |= {"forced_bos_token_id": BOS, "forced_eos_token_id": EOS}
+    if search:
+        generation |= {"num_beams": search.beams, "max_length": search.longest_output}
     for name, content in (("config", config), ("generation_config", generation)):
         (folder / f"{name}.json").write_text(json.dumps(content, indent=2), encoding="utf-8")
-    weights.vocabulary.save_for_transformers(folder, architecture.max_position_embeddings)
+    longest = search.longest_source if search else architecture.max_position_embeddings
+    weights.vocabulary.save_for_transformers(folder, longest, only_text=search is not None)
 
 
 @torch.no_grad()

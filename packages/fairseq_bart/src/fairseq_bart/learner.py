@@ -3,6 +3,7 @@
 import shlex
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,8 +19,8 @@ from fairseq_bart.export import save_for_transformers
 from fairseq_bart.fill import fill_ids
 from fairseq_bart.model.architecture import SIZES, with_positions
 from fairseq_bart.model.sources import CHECKPOINT, Source
-from fairseq_bart.noise.samples import NoisedSamples
-from fairseq_bart.settings import Settings
+from fairseq_bart.noise.samples import NoisedSamples, Split
+from fairseq_bart.settings import BartSettings
 from padless import UserError
 from padless.batching import BatchPlan
 from padless.devices.placement import Placement
@@ -29,23 +30,25 @@ from padless.training.fit import Conclusion
 from padless.training.learner import Update, World
 
 _SHOWN, _SHOWN_TOKENS, _LONGEST_SPAN = 5, 32, 4
+_SAMPLES_COUNTED = 20_000
 
 
 class BartLearner:
     def __init__(
         self,
-        settings: Settings,
-        splits: Mapping[str, NoisedSamples],
+        settings: BartSettings,
+        splits: Mapping[str, Split],
         start: Source | None,
         schedule: Schedule,
         placement: Placement,
         world: World,
+        smoothing: float = 0.0,
     ) -> None:
         self._splits, self._schedule, self._world = splits, schedule, world
         train = splits["train"]
-        self._plan = BatchPlan(np.diff(train.samples.bounds)[:, 0], schedule, settings.seed)
+        self._plan = BatchPlan(np.ones(len(train), np.int64), schedule, settings.seed)
         self.bart = _build(settings, train, start, _own_options(settings, placement, world.size))
-        self._trainer = SteppedTrainer(self.bart, placement.precision == "bf16")
+        self._trainer = SteppedTrainer(self.bart, placement.precision == "bf16", smoothing)
         self._trainer.reset_dummy_batch(collate([train.get(0)]))
         self.parameters = self.trainable = sum(p.numel() for p in self._trainer.optimizer.params)
         self._latest_metrics: Mapping[str, float] | None = None
@@ -80,8 +83,15 @@ class BartLearner:
         save_for_transformers(self.bart.weights(), folder)
         self.saved_metrics = self._latest_metrics
 
+    def load_model(self, folder: Path) -> Bart:
+        """Take the weights that `save_model` wrote."""
+        vocabulary = replace(self.bart.vocabulary, stored_ids=())
+        stored = Source(str(folder), folder / "model.safetensors", vocabulary)
+        set_weights(self.bart, load_weights(stored), stored.name)
+        return self.bart
 
-def _build(settings: Settings, train: NoisedSamples, start: Source | None, own: list[str]) -> Bart:
+
+def _build(settings: BartSettings, train: Split, start: Source | None, own: list[str]) -> Bart:
     weights = load_weights(start) if start else None
     architecture = (
         weights.architecture
@@ -98,11 +108,11 @@ def _build(settings: Settings, train: NoisedSamples, start: Source | None, own: 
     if weights:
         set_weights(bart, weights, str(settings.model))
     elif settings.init == "head-start":
-        give_head_start(bart.model, train.samples)
+        give_head_start(bart.model, train.targets(_SAMPLES_COUNTED))
     return bart
 
 
-def _own_options(settings: Settings, placement: Placement, ranks: int) -> list[str]:
+def _own_options(settings: BartSettings, placement: Placement, ranks: int) -> list[str]:
     options = [
         f"--seed={settings.seed}",
         f"--lr={settings.lr}",
@@ -127,9 +137,7 @@ def conclude(
     splits: Mapping[str, NoisedSamples], learner: BartLearner, folder: Path, _: State
 ) -> Conclusion:
     """The best model's scores, and a few filled-in samples for the report."""
-    bart = learner.bart
-    stored = Source(str(folder), folder / "model.safetensors", bart.vocabulary)
-    set_weights(bart, load_weights(stored), stored.name)
+    bart = learner.load_model(folder)
     metrics: dict[str, Mapping[str, float]] = {}
     if "valid" in splits:
         metrics["valid"] = learner.saved_metrics or evaluate(bart, splits["valid"], "valid")

@@ -3,12 +3,13 @@
 import os
 import re
 import tempfile
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from fairseq_bart.data import TrainingData, load_data
 from fairseq_bart.model.architecture import SIZES
-from fairseq_bart.model.sources import Source, find_source
+from fairseq_bart.model.sources import Source, find_start, with_recorded_revision
 from fairseq_bart.settings import CHECKPOINT_DEFAULTS, SIZE_DEFAULTS, Settings
 from padless import UserError
 from padless.allocator import keep_freed_memory
@@ -16,7 +17,7 @@ from padless.config import load_settings
 from padless.devices.diagnosis import diagnosed
 from padless.devices.placement import Placement, choose_placement
 from padless.notices import chose, note
-from padless.runs.experiment import Experiment
+from padless.runs.experiment import Experiment, keep_released
 from padless.runs.record import TrainResult
 from padless.schedule import Schedule
 from padless.training.fit import fit
@@ -56,14 +57,14 @@ def train(
     if chosen.best_metric == "masked_loss" and not chosen.mask:
         raise UserError("--best-metric masked_loss needs masked tokens, and --mask is 0.")
     schedule = Schedule.of(chosen, len(data.splits["train"]), count_devices(placement))
-    experiment = Experiment(
+    asked = Experiment(
         "fairseq_bart", chosen, placement, schedule, data.records, "denoising", (), data.warnings
     )
-    if start and (newest := start.revision):
-        experiment = experiment.with_model_revision(lambda: newest)
-        if experiment.model_revision not in (None, newest):
-            start = find_source(start.name, bpe=chosen.bpe, revision=experiment.model_revision)
-    return on_devices(partial(_run, experiment, chosen, data, start), placement, torch_ranks)
+    chosen = keep_released(chosen, lambda settings: replace(asked, settings=settings))
+    splits = {name: replace(noised, options=chosen) for name, noised in data.splits.items()}
+    experiment, start = with_recorded_revision(replace(asked, settings=chosen), start, chosen.bpe)
+    job = partial(_run, experiment, chosen, replace(data, splits=splits), start)
+    return on_devices(job, placement, torch_ranks)
 
 
 def _for_the_demo(settings: Settings) -> Settings:
@@ -78,12 +79,7 @@ def _choose_model(settings: Settings, placement: Placement) -> tuple[Settings, S
     if model is None:
         model, device = ("small", "CPU") if placement.kind == "cpu" else ("base", "GPU")
         chose("model", model, "--model", f"to suit a {device}")
-    if model not in SIZES and "/" not in model and not Path(model).exists():
-        raise UserError(
-            f"--model {model} is not a size ({', '.join(SIZES)}), a path or a hub name such as "
-            "facebook/bart-base."
-        )
-    start = None if model in SIZES else find_source(model, bpe=settings.bpe)
+    start = find_start(model, settings.bpe)
     defaults = SIZE_DEFAULTS.get(model, CHECKPOINT_DEFAULTS)
     settings = settings.with_defaults({"model": model, "best_metric": "loss", **defaults})
     note(

@@ -100,7 +100,7 @@ def _likelihoods(logits: Scores, targets: Targets, task: Task) -> _Likelihoods:
 
 
 def _swap_shares(rivals: Targets, labels: Targets, weights: Floats, classes: int) -> Floats:
-    """For each row: of the other rows that seem mistakes for its rival, the share with its label."""
+    """For each row: of the others that seem mistakes for its rival, the share with its label."""
     pair = np.unique(rivals * classes + labels, return_inverse=True)[1]
     alike, every = (np.bincount(key, weights)[key] - weights for key in (pair, rivals))
     return np.asarray((alike + _PRIOR / (classes - 1)) / (every + _PRIOR))

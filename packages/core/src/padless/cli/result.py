@@ -32,7 +32,8 @@ def print_result(result: TrainResult, as_json: bool, package: str, *next_command
         if name == "valid" and result.folds:
             lines.append(f"  95% interval: {_intervals(result.run)}")
         if result.comparison and name in result.baseline:
-            lines.append(f"  TF-IDF baseline: {format_metrics(result.baseline[name])}")
+            peer = "copying the source" if "bleu" in values else "TF-IDF baseline"
+            lines.append(f"  {peer}: {format_metrics(result.baseline[name])}")
     lines += [f"({name} scores {what}.)" for name, what in result.scored.items()]
     if any(name.endswith("_unseen") for name in result.metrics):
         lines.append("(`_unseen` leaves out the rows whose text is also in the training data.)")

@@ -54,7 +54,7 @@ class Reading:
 
 
 def read_examples(table: Table, request: Request) -> Reading:
-    lines, cells, left_out = _gather(table)
+    lines, cells, left_out = gather(table)
     table, cells = without_audit(table, cells)
     columns = columns_of(table.columns, cells)
     if export := read_export(table, columns, request):
@@ -197,7 +197,7 @@ def _half_pairs(table: Table, columns: list[Column]) -> list[str]:
     ]
 
 
-def _gather(table: Table) -> tuple[NDArray[np.int64], list[list[object]], dict[str, Places]]:
+def gather(table: Table) -> tuple[NDArray[np.int64], list[list[object]], dict[str, Places]]:
     """The rows as columns. A million small lists would cost memory, and collector's time."""
     check_width(table)
     cells: list[list[object]] = [[] for _ in table.columns]

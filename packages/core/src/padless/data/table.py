@@ -84,6 +84,8 @@ class Request:
     keeps_cells: bool = False
     # Whether labels that `schema` lacks go after its own, and are not refused.
     adds_labels: bool = False
+    # More names that a column may have, for data other than labelled texts.
+    usual_names: tuple[str, ...] = ()
 
     def expected_names(self) -> frozenset[str]:
         """Column names that the user or the run gave, as keys. They mark a row as the header."""
@@ -94,7 +96,7 @@ class Request:
             for column in (holder.text_column, holder.pair_column, holder.label_column)
             if column and column != "none"
         ]
-        given += filter(None, [self.options.group_column])
+        given += filter(None, [self.options.group_column, *self.usual_names])
         parts = (part for column in given for part in (column, *column.split(",")))
         return frozenset(key for key in map(names.key, parts) if key and not key.isdigit())
 

@@ -9,7 +9,7 @@ from padless.tasks import LOWER_IS_BETTER
 
 # Under other noise, the same text is an easier or a harder task.
 _NOISE = ["mask", "mask_length", "poisson_lambda", "replace_length", "mask_random"]
-_NOISE += ["permute_sentences", "insert", "rotate", "valid_samples", "max_length"]
+_NOISE += ["permute_sentences", "insert", "rotate", "respace", "valid_samples", "max_length"]
 
 
 @dataclass(frozen=True)
@@ -133,5 +133,5 @@ def _scored_rows(run: ReportedRun, split: str) -> tuple[str, ...]:
     if whole == "valid" and run.cross_validated:
         sources = ["train"]
     rows = [record.data[name].fingerprint for name in sources if name in record.data]
-    noise = [] if run.task else _NOISE
-    return (record.task, *rows, *(str(record.settings.get(name)) for name in noise))
+    noise = [] if run.task or run.generates else _NOISE
+    return (record.task, *rows, *(str(record.settings.get(name) or 0) for name in noise))

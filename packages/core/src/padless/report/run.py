@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args
 from padless.errors import UserError
 from padless.report import wording
 from padless.runs.metrics_log import read_metrics
-from padless.runs.record import Record, read_record
+from padless.runs.record import SEQ2SEQ, Record, read_record
 from padless.tasks import LOWER_IS_BETTER, TaskName, get_task
 from padless.tasks.base import Task
 
@@ -49,8 +49,12 @@ class ReportedRun:
 
     @property
     def task(self) -> Task | None:
-        """None for denoising, which has samples of text and no labelled rows."""
+        """None for BART, which has no labels."""
         return get_task(self.record.task) if self.record.task in get_args(TaskName) else None
+
+    @property
+    def generates(self) -> bool:
+        return self.record.task == SEQ2SEQ
 
     @property
     def details(self) -> dict[str, Any]:
@@ -76,8 +80,10 @@ class ReportedRun:
     def main_metric(self) -> str:
         """The one that picked the model, if it means something to a reader and has a baseline."""
         chosen = self.record.settings.get("best_metric")
-        if chosen in ("f1", "micro_f1", "macro_f1", "masked_loss"):
+        if chosen in ("f1", "micro_f1", "macro_f1", "masked_loss", "rouge_l", "exact"):
             return str(chosen)
+        if self.generates:  # validation between epochs may have measured the loss alone
+            return "bleu" if any("bleu" in scores for scores in self.metrics.values()) else "loss"
         return self.task.metric_names[0] if self.task else "perplexity"
 
     @property
@@ -160,13 +166,17 @@ def verdict(run: ReportedRun) -> Verdict | None:
         return Verdict(split, name, score, _progress(run, name), "plain", [], 1)
     if (linear := run.tfidf(split, name)) is not None:
         bars.append(Bar("TF-IDF", Score(linear), is_baseline=True))
-    bars.append(Bar("Baseline", Score(score.baseline), is_baseline=True))
+    bars.append(
+        Bar("Copying" if run.generates else "Baseline", Score(score.baseline), is_baseline=True)
+    )
     ends = [end or 0 for bar in bars for end in (bar.score.value, *(bar.score.interval or ()))]
     scale = (max(ends) or 1) if name in LOWER_IS_BETTER else 1
 
-    answer = wording.answer(run.details[split]["baseline"]["answer"])
-    constant = f"“{answer}”" if run.record.labels else f"the mean, {answer}"
-    baseline = f"always answering {constant}"
+    baseline = "copying the source"
+    if not run.generates:
+        answer = wording.answer(run.details[split]["baseline"]["answer"])
+        constant = f"“{answer}”" if run.record.labels else f"the mean, {answer}"
+        baseline = f"always answering {constant}"
     tone = against_baseline(score, name)
     opening = {"good": "Clearly better than", "unsure": "Not clearly better than"}
     sentence = f"{opening.get(tone, 'No better than')} {baseline}."

@@ -8,6 +8,7 @@ from padless.tasks.base import Value
 
 _METRICS = {"f1": "F1", "macro_f1": "macro F1", "micro_f1": "micro F1", "mcc": "MCC", "mse": "MSE"}
 _METRICS |= {"pearson": "Pearson", "spearman": "Spearman"}
+_METRICS |= {"bleu": "BLEU", "rouge_l": "ROUGE-L", "exact": "exact match"}
 _SPLITS = {"train": "training", "valid": "validation"}
 _SPLITS |= {"valid_unseen": "validation, unseen", "test_unseen": "test, unseen"}
 

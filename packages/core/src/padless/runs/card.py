@@ -8,7 +8,7 @@ from pathlib import Path, PurePath
 from padless.devices.siblings import find_sibling
 from padless.notices import format_score, printable
 from padless.runs.atomic import write_text
-from padless.runs.record import Record
+from padless.runs.record import SEQ2SEQ, Record
 from padless.settings import TrainSettings
 
 _MOST_LABELS = 50
@@ -18,7 +18,9 @@ def write_card(folder: Path, record: Record) -> None:
     """A card gets published with its model, so it holds no local path and no row of the data."""
     results = record.results
     assert results is not None
-    pipeline = find_sibling(record.package).pipeline_tag
+    # The hub has no tag for a model that may summarise, rewrite or translate.
+    tag = find_sibling(record.package).pipeline_tag
+    pipeline = "" if record.task == SEQ2SEQ else f"pipeline_tag: {tag}\n"
     labels = ", ".join(_escape(label) for label in record.labels[:_MOST_LABELS])
     more = ", and more" if len(record.labels) > _MOST_LABELS else ""
     settings = {
@@ -36,7 +38,7 @@ def write_card(folder: Path, record: Record) -> None:
         for split, part in record.data.items()
     )
     sections = [
-        f"---\npipeline_tag: {pipeline}\ntags:\n- padless\n---",
+        f"---\n{pipeline}tags:\n- padless\n---",
         f"# A {record.task} model",
         f"Trained with Padless ({_escape(record.package)}) for {results.steps:,} steps. "
         f"These are the weights of step {results.best_step:,}.",

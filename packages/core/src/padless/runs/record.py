@@ -18,6 +18,8 @@ CHECKPOINTS, REPORT = "checkpoints", "report.html"
 FOLD_RUNS = "folds"
 CONFIG = "config.json"
 """In a run whose recipe made a plan: the settings that repeat it."""
+SEQ2SEQ = "seq2seq"
+"""The task of a model that writes a target text for each source text."""
 HEAD = "padless.json"
 """In a classifier's model folder, and in each export of it."""
 
@@ -156,7 +158,7 @@ class TrainResult:
     metrics: Mapping[str, Mapping[str, float | None]]
     """By split. They are the saved model's, unless `scored` says otherwise."""
     baseline: Mapping[str, Mapping[str, float | None]] = field(default_factory=dict)
-    """The same for a linear model on TF-IDF."""
+    """The same for a linear model on TF-IDF or, where the model writes text, for copying."""
     scored: Mapping[str, str] = field(default_factory=dict)
     """By split: which model was scored, and on what."""
     comparison: str = ""
@@ -171,7 +173,7 @@ class TrainResult:
         results = record.results
         assert results is not None
         speed = results.tokens / max(results.seconds, 1e-9)
-        tfidf = results.details.get("tfidf", {})
-        more = tfidf.get("metrics", {}), results.details.get("scored", {}), tfidf.get("verdict", "")
+        peer = results.details.get("tfidf") or results.details.get("copying", {})
+        more = peer.get("metrics", {}), results.details.get("scored", {}), peer.get("verdict", "")
         later = results.details.get("folds", ()), results.details.get("update", {})
         return cls(run, results.steps, results.best_step, speed, results.metrics, *more, *later)

@@ -2,9 +2,10 @@
 
 from padless.cli.command import new_app, run_app
 
-app = new_app("fairseq-bart", "Pre-train BART from raw text, and save it for transformers.")
+app = new_app("fairseq-bart", "Pre-train BART from raw text, fine-tune it on pairs, and generate.")
 for module, verbs in {
     "train": ["train"],
+    "pairs": ["finetune", "generate"],
     "corpus": ["prepare", "noise", "cache"],
     "inference": ["evaluate", "fill", "export"],
 }.items():

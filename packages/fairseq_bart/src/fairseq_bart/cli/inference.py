@@ -12,9 +12,10 @@ from pydantic import Field
 
 from fairseq_bart.corpus.options import CorpusOptions
 from fairseq_bart.noise.options import NoiseOptions
+from fairseq_bart.settings import Settings
 from padless import UserError
 from padless.cli.command import JsonFlag, print_json
-from padless.notices import chose, format_metrics, printable
+from padless.notices import chose, format_metrics, printable, warn
 from padless.runs.record import RECORD, read_record
 from padless.settings import DATA
 
@@ -29,6 +30,10 @@ UpTo100 = Annotated[int, Parameter(validator=validators.Number(gte=1, lte=100))]
 class EvaluateOptions(NoiseOptions, CorpusOptions):
     max_length: Annotated[int | None, DATA] = Field(default=None, ge=4)
     """The most tokens in a sample. Default: the run's, or else 512."""
+    source_column: Annotated[str | None, DATA] = None
+    """For a fine-tuned model: the column that it reads."""
+    target_column: Annotated[str | None, DATA] = None
+    """The column that its outputs are scored against. With it, any model is scored on pairs."""
 
 
 def evaluate(
@@ -41,14 +46,14 @@ def evaluate(
     device: str = "auto",
     as_json: JsonFlag = False,
 ) -> None:
-    """Score a model on a corpus, in nats a token. A run's own noise settings are the defaults.
+    """Score a model on a corpus with its run's noise, or a fine-tuned one on pairs.
 
     Parameters
     ----------
     run
         A run, a transformers folder, a hub name or a fairseq checkpoint.
     corpus
-        Raw text, all of which is scored, or a prepared folder.
+        Raw text, all of which is scored, or a prepared folder; or pairs, as for `finetune`.
     subset
         The split of a prepared folder. Default: test if it has one, or else valid.
     device
@@ -57,11 +62,14 @@ def evaluate(
     from fairseq_bart.corpus.prepare import Recipe, prepare
     from fairseq_bart.corpus.prepared import SPLITS, is_prepared
     from fairseq_bart.data import open_for
-    from fairseq_bart.model.sources import find_source
+    from fairseq_bart.model.sources import find_source, trained_columns
     from fairseq_bart.noise.samples import HELD_OUT_SEED, noised_samples
 
     source = find_source(run)
     options = _with_the_runs_settings(options or EvaluateOptions(), Path(run).expanduser())
+    if (like := trained_columns(run)) or options.target_column:
+        _evaluate_pairs(source, corpus, options, like, subset or "test", device, as_json)
+        return
     with tempfile.TemporaryDirectory() as scratch:
         if is_prepared(corpus):
             prepared = open_for(corpus, source.vocabulary, options)
@@ -93,12 +101,49 @@ def evaluate(
         print(f"{rows:,} samples, {tokens:,} tokens: {format_metrics(metrics)}")
 
 
+def _evaluate_pairs(
+    source: "Source",
+    data: Path,
+    options: EvaluateOptions,
+    like: tuple[str, ...],
+    split: str,
+    device: str,
+    as_json: bool,
+) -> None:
+    from fairseq_bart.finetuning import read_held
+    from fairseq_bart.generation import open_generator
+    from fairseq_bart.pairs.columns import PairOptions
+    from fairseq_bart.pairs.samples import PairSamples
+
+    reading = PairOptions(**options.model_dump(include=set(PairOptions.model_fields)))
+    flagged = options.source_column or options.target_column
+    pairs = read_held(data, split, reading, () if flagged else like)
+    with open_generator(source, device) as generator:
+        from fairseq_bart.engine.bart import load_bart
+        from fairseq_bart.pair_learner import score_pairs
+
+        bart = load_bart(source, generator.model.device)
+        samples = PairSamples(pairs, bart.vocabulary, generator.longest)
+        for warning in (*pairs.warnings, *samples.warnings("scored")):
+            warn(warning)
+        metrics, details, _ = score_pairs(bart, generator, samples, "evaluate")
+    rows, copying = len(pairs), details["baseline"]["metrics"]
+    if as_json:
+        print_json(
+            {"rows": rows, "tokens": samples.tokens, "metrics": metrics, "baseline": copying}
+        )
+    else:
+        print(f"{rows:,} pairs: {format_metrics(metrics)}")
+        print(f"  copying the source: {format_metrics(copying)}")
+
+
 def _with_the_runs_settings(options: EvaluateOptions, run: Path) -> EvaluateOptions:
     if not (run / RECORD).is_file():
         return options
     names = {*NoiseOptions.model_fields, "max_length"}
     names |= {"split", "min_sentence_length", "text_column"}
-    stored = {name: value for name, value in read_record(run).settings.items() if name in names}
+    recorded = Settings.ADDED | read_record(run).settings
+    stored = {name: value for name, value in recorded.items() if name in names}
     return EvaluateOptions(**stored | options.model_dump(exclude_unset=True))
 
 
@@ -194,6 +239,6 @@ def _open_model(source: "Source", device: str) -> Iterator["Bart"]:
     keep_freed_memory()
     with diagnosed("fairseq_bart"):
         from fairseq_bart.engine.bart import load_bart
-        from fairseq_bart.engine.world import select_device
+        from fairseq_bart.model.device import select_device
 
         yield load_bart(source, select_device(placement))

@@ -10,7 +10,15 @@ from pathlib import Path
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
 from fairseq_bart.corpus.options import VocabularyOptions
-from fairseq_bart.corpus.vocabulary import ALPHABET, MASK, SPECIALS, Vocabulary, rank_tokens
+from fairseq_bart.corpus.vocabulary import (
+    ALPHABET,
+    MASK,
+    SPECIALS,
+    WORDPIECE,
+    Vocabulary,
+    rank_tokens,
+)
+from fairseq_bart.corpus.wordpiece import read_wordpiece
 from padless import UserError
 from padless.notices import chose
 from padless.runs.model_files import check_readable
@@ -32,7 +40,8 @@ def choose_vocabulary(options: VocabularyOptions) -> Vocabulary | int:
 
 def load_vocabulary(source: str | None) -> Vocabulary:
     """From a folder in either spelling, or from the hub."""
-    folder = fetch(source or DEFAULT_BPE, [("tokenizer.json",), TOKENIZER_FILES[1:]], "--bpe")
+    choices = [("tokenizer.json",), TOKENIZER_FILES[1:], ("vocab.txt", "tokenizer_config.json")]
+    folder = fetch(source or DEFAULT_BPE, choices, "--bpe")
     if (folder / "dict.txt").is_file():
         return read_fairseq_vocabulary(folder / "dict.txt")
     return read_transformers_vocabulary(folder)
@@ -47,6 +56,9 @@ def read_fairseq_vocabulary(dictionary: Path, bpe: str | None = None) -> Vocabul
     # A dictionary of words has numbers too, but is not nearly all numbers.
     lists_ids = len(numbers) > 0.95 * (len(entries) - fillers)
     folder = dictionary.parent
+    if (folder / WORDPIECE).is_file():
+        with _reading(folder, WORDPIECE):
+            return Vocabulary(entries, {}, (), json.loads((folder / WORDPIECE).read_bytes()))
     if bpe is None and (folder / "encoder.json").is_file():
         with _reading(folder, "encoder.json and vocab.bpe"):
             encoder = json.loads((folder / "encoder.json").read_bytes())
@@ -76,6 +88,8 @@ def read_fairseq_vocabulary(dictionary: Path, bpe: str | None = None) -> Vocabul
 def read_transformers_vocabulary(folder: Path) -> Vocabulary:
     check_readable(*(folder / name for name in TOKENIZER_FILES))
     with _reading(folder, "a tokenizer (tokenizer.json; or dict.txt, encoder.json and vocab.bpe)"):
+        if vocabulary := read_wordpiece(folder):
+            return vocabulary
         if (folder / "tokenizer.json").is_file():
             saved = json.loads((folder / "tokenizer.json").read_bytes())
             added = {token["content"]: token["id"] for token in saved["added_tokens"]}
@@ -89,8 +103,8 @@ def read_transformers_vocabulary(folder: Path) -> Vocabulary:
     numbered = [ids[token] for token in tokens] == list(range(len(tokens)))
     if not (numbered and tuple(tokens[:4]) == SPECIALS and (words or ids.keys() >= {*ALPHABET})):
         raise UserError(
-            f"The tokenizer in {folder} is not BART's kind: a byte-level BPE whose first ids are "
-            f"{', '.join(SPECIALS)}. fairseq fixes those four. Use a model such as {DEFAULT_BPE}."
+            f"The tokenizer in {folder} is not BART's kind, a byte-level BPE whose first ids are "
+            f"{', '.join(SPECIALS)}, nor BERT's. Use a model such as {DEFAULT_BPE}."
         )
     if words:
         return _from_symbols(tokens[4:], {}, ())

@@ -50,6 +50,7 @@ class WordCache(dict[str, str]):
     def __init__(self, vocabulary: Vocabulary) -> None:
         self._type, self._bytes = token_type(len(vocabulary)), 0
         self._bpe: tiktoken.Encoding | None = None
+        self._pieces = vocabulary.text_tokenizer if vocabulary.wordpiece else None
         self._ids = dict(zip(vocabulary.tokens, range(len(vocabulary)), strict=True))
         if not vocabulary.encoder:
             # In a corpus, "</s>" and "<mask>" are only text.
@@ -91,6 +92,8 @@ class WordCache(dict[str, str]):
         return array(self._type.char, ids).tobytes().decode("latin-1")
 
     def _encode(self, text: str) -> list[int]:
+        if self._pieces is not None:
+            return list(self._pieces.encode(text, add_special_tokens=False).ids)
         if self._bpe is None:
             return [self._ids.get(word, UNK) for word in text.split()]
         return [self._ids_by_rank[rank] for rank in self._bpe.encode_ordinary(text)]

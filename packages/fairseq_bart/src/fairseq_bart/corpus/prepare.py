@@ -31,7 +31,7 @@ from fairseq_bart.corpus.progress import progress
 from fairseq_bart.corpus.reading import find_files, read_lines, resolve_options
 from fairseq_bart.corpus.sentences import unwrap
 from fairseq_bart.corpus.splitting import spool, write_splits
-from fairseq_bart.corpus.vocabulary import Vocabulary
+from fairseq_bart.corpus.vocabulary import WORDPIECE, Vocabulary
 from padless import UserError
 from padless.notices import note, warn
 
@@ -129,7 +129,7 @@ def _build(
         shutil.rmtree(work, ignore_errors=True)
         raise
     stale = [f"{split}{suffix}" for split in SPLITS for suffix in (".idx", ".bin", ".docs")]
-    for name in (MANIFEST, *stale, "encoder.json", "vocab.bpe"):
+    for name in (MANIFEST, *stale, "encoder.json", "vocab.bpe", WORDPIECE):
         (folder / name).unlink(missing_ok=True)
     for path in sorted(work.iterdir(), key=lambda path: path.name == MANIFEST):
         path.replace(folder / path.name)

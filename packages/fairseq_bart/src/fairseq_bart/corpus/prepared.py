@@ -109,7 +109,7 @@ def open_prepared(folder: Path, bpe: str | None = None, documents: str = "auto")
         chose("documents end at", documents.replace("-", " "), "--documents")
     splits = count_splits(folder, vocabulary, documents == "lines")
     warnings = unknown_warnings(splits)
-    if not vocabulary.encoder:
+    if not (vocabulary.encoder or vocabulary.wordpiece):
         warnings.append(
             f"{folder / 'dict.txt'} lists words and not BPE ids, so the model will read only text "
             "that is split by spaces in the same way. Pass the raw text to have BPE applied."

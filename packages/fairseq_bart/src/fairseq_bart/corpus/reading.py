@@ -22,6 +22,7 @@ _RECORDS = {".jsonl", ".ndjson", ".json"}
 _TEXT = {"", ".txt", ".text", ".md", ".rst", ".raw", ".tokens"}
 _LONGEST_READ = 2**20
 _SAMPLED_RECORDS = 200
+FOR_PAIRS = "To train on pairs of a source and a target, use `fairseq-bart finetune`."
 
 
 class Line(NamedTuple):
@@ -33,7 +34,7 @@ class Line(NamedTuple):
 def find_files(corpus: Path) -> list[Path]:
     if corpus.is_file():
         if _suffix(corpus) in (".csv", ".tsv"):
-            warn(f"{corpus} is read as plain text, with all of its columns.")
+            warn(f"{corpus} is read as plain text, with all of its columns. {FOR_PAIRS}")
         return [corpus]
     if not corpus.is_dir():
         raise UserError(f"{corpus} is not a file or a folder.")
@@ -48,7 +49,9 @@ def find_files(corpus: Path) -> list[Path]:
         found += [Path(parent, name) for name in sorted(names) if not name.startswith(".")]
     files = [path for path in found if _suffix(path) in _TEXT | _RECORDS]
     if not files:
-        raise UserError(f"{corpus} holds no text files (.txt, .md or .jsonl, or those as .gz).")
+        raise UserError(
+            f"{corpus} holds no text files (.txt, .md or .jsonl, or those as .gz). {FOR_PAIRS}"
+        )
     if others := sorted(set(found) - set(files)):
         warn(f"Left out {len(others):,} files not named as text or JSON Lines, as {others[0]}.")
     return files
@@ -73,6 +76,21 @@ def resolve_options(files: Sequence[Path], options: CorpusOptions) -> CorpusOpti
         choices["text_column"] = _text_field(records, options.encoding)
         chose("text field", repr(choices["text_column"]), "--text-column")
     return options.model_copy(update=choices)
+
+
+def text_fields(corpus: Path, options: CorpusOptions) -> list[str]:
+    """For JSON Lines: the field that is read, and then the others that hold text."""
+    files = find_files(corpus) if corpus.is_dir() or _suffix(corpus) in _RECORDS else []
+    if not (records := [path for path in files if _suffix(path) in _RECORDS]):
+        return []
+    read = options.text_column or _text_field(records, options.encoding)
+    with _open(records[0], options.encoding) as (text, _):
+        _, first = next(_records(records[0], text), (0, {}))
+    return [read, *(key for key, value in first.items() if key != read and _is_prose(value))]
+
+
+def _is_prose(value: object) -> bool:
+    return isinstance(value, str) and (len(value.split()) > 2 or not value.isascii())
 
 
 def read_lines(

@@ -2,23 +2,35 @@
 
 fairseq maps text to BPE ids (encoder.json, vocab.bpe), writes those as decimal symbols, and numbers
 the symbols by their line in dict.txt. transformers maps a token straight to that final number.
+Whole words and BERT's word pieces are their own symbols.
 """
 
 import hashlib
 import json
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from tokenizers import AddedToken, Tokenizer, decoders, models, pre_tokenizers, processors
+from tokenizers import (
+    AddedToken,
+    Regex,
+    Tokenizer,
+    decoders,
+    models,
+    normalizers,
+    pre_tokenizers,
+    processors,
+)
 
 BOS, PAD, EOS, UNK = range(4)
 SPECIALS = ("<s>", "<pad>", "</s>", "<unk>")
 MASK = "<mask>"
+WORDPIECE = "wordpiece.json"
 
 Ids = NDArray[np.int64]
 Flags = NDArray[np.bool_]
@@ -28,6 +40,10 @@ ALPHABET = tuple(sorted(pre_tokenizers.ByteLevel.alphabet()))
 # A space, or the first byte of a character from U+3000 up: Chinese has a word to a character.
 _WORD_START = re.compile("[Ġã-ô]")
 _FULL_STOP = re.compile(r"([.!?]|ãĢĤ)[\"')\]]*$")
+_FILLER = re.compile(r"madeupword\d*|[<\[]unused\d+[>\]]")
+# WordPiece decodes with a space around each Chinese character.
+_CHINESE = r"[\u2018-\u201d\u3000-\u9fff\uff00-\uffef]"
+_SPACE_IN_CHINESE = f"(?<={_CHINESE}) | (?={_CHINESE})"
 
 
 @dataclass(frozen=True)
@@ -37,6 +53,10 @@ class Vocabulary:
     encoder: dict[str, int]
     """Token to BPE id. Empty where the symbols are whole words."""
     merges: tuple[tuple[str, str], ...]
+    wordpiece: dict[str, Any] | None = None
+    """The options of BERT's normalizer, where the symbols are BERT's word pieces."""
+    stored_ids: tuple[int, ...] = field(default=(), compare=False)
+    """Each id as the model's own files have it, where they keep the special tokens elsewhere."""
 
     @cached_property
     def symbols(self) -> list[str]:
@@ -71,8 +91,13 @@ class Vocabulary:
     @cached_property
     def word_starts(self) -> Flags:
         if not self.encoder:
-            return np.ones(len(self), dtype=np.bool_)
+            return np.array([not (self.wordpiece and t.startswith("##")) for t in self.tokens])
         return np.array([_WORD_START.match(token) is not None for token in self.tokens])
+
+    @cached_property
+    def spaced(self) -> Flags:
+        """The tokens that begin with a space."""
+        return np.array([bool(self.encoder) and token[0] == "Ġ" for token in self.tokens])
 
     @cached_property
     def full_stops(self) -> Flags:
@@ -81,13 +106,14 @@ class Vocabulary:
     @cached_property
     def ordinary(self) -> Ids:
         """The ids that text can have: no special tokens and no fillers."""
-        known = self.encoder or {t for t in self.tokens if not t.startswith("madeupword")}
+        known = self.encoder or {t for t in self.tokens if not _FILLER.fullmatch(t)}
         special = {*SPECIALS, MASK, "<|endoftext|>"}
         return np.flatnonzero([token in known and token not in special for token in self.tokens])
 
     @cached_property
     def fingerprint(self) -> str:
         text = "\n".join([*self.tokens, *self.ranked])
+        text += json.dumps(self.wordpiece, sort_keys=True) if self.wordpiece else ""
         return hashlib.sha256(text.encode()).hexdigest()
 
     def extended(self, symbols: list[str]) -> "Vocabulary":
@@ -121,15 +147,30 @@ class Vocabulary:
     @cached_property
     def tokenizer(self) -> Tokenizer:
         """The model's own tokenizer: it knows the special tokens. Needs a closed vocabulary."""
+        tokenizer = self._tokenizer()
+        tokenizer.add_special_tokens([*SPECIALS, AddedToken(MASK, lstrip=True)])
+        return tokenizer
+
+    @cached_property
+    def text_tokenizer(self) -> Tokenizer:
+        """For users' text, in which "</s>" and "<mask>" are only text."""
+        return self._tokenizer()
+
+    def _tokenizer(self) -> Tokenizer:
         ids = {token: number for number, token in enumerate(self.tokens)}
         if self.encoder:
             tokenizer = Tokenizer(models.BPE(ids, list(self.merges)))
             tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
             tokenizer.decoder = decoders.ByteLevel()
+        elif self.wordpiece:
+            tokenizer = Tokenizer(models.WordPiece(ids, unk_token="<unk>"))
+            tokenizer.normalizer = normalizers.BertNormalizer(**self.wordpiece)
+            tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+            join = decoders.Replace(Regex(_SPACE_IN_CHINESE), "")
+            tokenizer.decoder = decoders.Sequence([decoders.WordPiece(), decoders.Fuse(), join])
         else:
             tokenizer = Tokenizer(models.WordLevel(ids, unk_token="<unk>"))
             tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
-        tokenizer.add_special_tokens([*SPECIALS, AddedToken(MASK, lstrip=True)])
         tokenizer.post_processor = processors.RobertaProcessing(
             ("</s>", EOS), ("<s>", BOS), add_prefix_space=False
         )
@@ -147,9 +188,11 @@ class Vocabulary:
         if self.encoder:
             files["encoder.json"] = json.dumps(self.encoder)
             files["vocab.bpe"] = self._merges_file()
+        if self.wordpiece:
+            files[WORDPIECE] = json.dumps(self.wordpiece)
         _write(folder, files)
 
-    def save_for_transformers(self, folder: Path, max_length: int) -> None:
+    def save_for_transformers(self, folder: Path, max_length: int, only_text: bool = False) -> None:
         roles = ("bos_token", "pad_token", "eos_token", "unk_token", "cls_token", "sep_token")
         config = {
             "tokenizer_class": "BartTokenizer" if self.encoder else "PreTrainedTokenizerFast",
@@ -159,6 +202,8 @@ class Vocabulary:
             "mask_token": MASK,
             **dict(zip(roles, (*SPECIALS, "<s>", "</s>"), strict=True)),
         }
+        if only_text:
+            config["split_special_tokens"] = True
         files = {
             "tokenizer.json": self.tokenizer.to_str(),
             "tokenizer_config.json": json.dumps(config, indent=2),

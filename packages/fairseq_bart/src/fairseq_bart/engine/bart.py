@@ -11,16 +11,13 @@ from fairseq.data import Dictionary
 from fairseq.models.bart import BARTModel
 from fairseq.tasks.denoising import DenoisingTask
 
-from fairseq_bart.corpus.dataset import Samples
-from fairseq_bart.corpus.vocabulary import BOS, EOS, Vocabulary
+from fairseq_bart.corpus.vocabulary import BOS, EOS, Ids, Vocabulary
 from fairseq_bart.engine.options import parse_options
 from fairseq_bart.engine.unpadded import Batch
 from fairseq_bart.engine.weights import SHARED, Weights, distinct_tensors, load_weights
 from fairseq_bart.model.architecture import Architecture, from_fairseq
 from fairseq_bart.model.sources import Source
 from padless import UserError
-
-_SAMPLES_COUNTED = 20_000
 
 
 @dataclass(frozen=True)
@@ -100,7 +97,7 @@ def _drop_inference_copies(layer: torch.nn.Module) -> None:
 
 
 @torch.no_grad()
-def give_head_start(model: BARTModel, samples: Samples) -> None:
+def give_head_start(model: BARTModel, texts: list[Ids]) -> None:
     """Better first weights for a new model.
 
     BART has no output bias. From fairseq's first weights, a short run learns word frequencies by
@@ -110,9 +107,8 @@ def give_head_start(model: BARTModel, samples: Samples) -> None:
     """
     table = model.encoder.embed_tokens.weight
     size, width = table.shape
-    counted = samples.spread(_SAMPLES_COUNTED)
-    counts = np.bincount(np.concatenate([counted[n][0] for n in range(len(counted))]), None, size)
-    counts[[BOS, EOS]] = len(counted)
+    counts = np.bincount(np.concatenate(texts), None, size)
+    counts[[BOS, EOS]] = len(texts)
     scores = torch.from_numpy(np.log1p(counts)).float()
 
     # One direction of the embeddings holds the log-frequency, and the last bias points along it.

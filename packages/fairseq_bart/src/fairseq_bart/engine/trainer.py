@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from fairseq import utils
 from fairseq.criterions import FairseqCriterion
+from fairseq.criterions.label_smoothed_cross_entropy import LabelSmoothedCrossEntropyCriterion
 from fairseq.dataclass.utils import convert_namespace_to_omegaconf
 from fairseq.models.bart import BARTModel
 from fairseq.optim.adam import Adam
@@ -30,18 +31,21 @@ _SCALE_WINDOW = 2000
 class UnpaddedCrossEntropy(FairseqCriterion):  # type: ignore[misc]
     """fairseq's cross-entropy with no work on padding. `stock`, if given, is used in its place."""
 
-    def __init__(self, bart: Bart, stock: FairseqCriterion | None, bf16: bool) -> None:
+    def __init__(
+        self, bart: Bart, stock: FairseqCriterion | None, bf16: bool, smoothing: float = 0.0
+    ) -> None:
         super().__init__(bart.task)
-        self.stock, self.bf16 = stock, bf16
+        self.stock, self.bf16, self.smoothing = stock, bf16, smoothing
 
     def forward(self, model: BARTModel, sample: Batch) -> tuple[Tensor, int, dict[str, object]]:
         # fairseq's own --bf16 means a TPU. Its --amp, for fp16, is already in force here.
         device = sample["target"].device.type
         with torch.autocast(device, torch.bfloat16) if self.bf16 else nullcontext():
             if self.stock is None:
-                weight = model.decoder.output_projection.weight
-                loss = projected_loss(features(model, sample), weight, sample["flat"]["target"])
-                shown = loss.detach().clone()
+                weight, target = model.decoder.output_projection.weight, sample["flat"]["target"]
+                loss, shown = projected_loss(
+                    features(model, sample), weight, target, self.smoothing
+                )
             else:
                 loss, _, logged = self.stock(model, sample)
                 shown = logged.get("nll_loss", logged["loss"])
@@ -58,13 +62,17 @@ class _DivergedError(Exception):
 
 
 class SteppedTrainer(Trainer):  # type: ignore[misc]
-    def __init__(self, bart: Bart, bf16: bool) -> None:
+    def __init__(self, bart: Bart, bf16: bool, smoothing: float = 0.0) -> None:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # hydra 1.0 warns of how fairseq calls it
             config = convert_namespace_to_omegaconf(bart.options)
-        own = bart.options.criterion == "cross_entropy" and can_skip_padding(bart.options)
-        stock = None if own else bart.task.build_criterion(config.criterion)
-        super().__init__(config, bart.task, bart.model, UnpaddedCrossEntropy(bart, stock, bf16))
+        stock = None
+        if bart.options.criterion != "cross_entropy":
+            stock = bart.task.build_criterion(config.criterion)
+        elif not can_skip_padding(bart.options):
+            stock = LabelSmoothedCrossEntropyCriterion(bart.task, False, smoothing)
+        criterion = UnpaddedCrossEntropy(bart, stock, bf16, smoothing)
+        super().__init__(config, bart.task, bart.model, criterion)
 
     def step(self, batches: list[Batch], lr: float) -> Update:
         """A rank that has no rows left gives no batches, and still joins the others."""

@@ -4,7 +4,6 @@ Only tensors and plain values are unpickled, so a file cannot run code.
 """
 
 import argparse
-import json
 import pickle
 import re
 from collections.abc import Mapping
@@ -21,8 +20,8 @@ from torch import Tensor
 
 from fairseq_bart.corpus.bpe import read_fairseq_vocabulary
 from fairseq_bart.corpus.vocabulary import UNK, Vocabulary
-from fairseq_bart.model.architecture import Architecture, from_fairseq, from_transformers
-from fairseq_bart.model.sources import Source
+from fairseq_bart.model.architecture import Architecture, from_fairseq
+from fairseq_bart.model.sources import Source, read_architecture
 from padless import UserError
 from padless.notices import warn
 
@@ -67,6 +66,12 @@ def load_weights(source: Source) -> Weights:
                 f"{source.weights} has {rows:,} embeddings, but {source.dictionary} gives "
                 f"{listed:,} symbols. Use the dict.txt that the model was trained with."
             )
+    if (order := list(vocabulary.stored_ids)) and len(order) > rows:
+        raise UserError(
+            f"The tokenizer of {source.name} has more tokens than its {rows:,} embeddings."
+        )
+    if order:
+        tensors[SHARED] = tensors[SHARED][[*order, *range(len(order), rows)]]
     if rows > len(vocabulary):
         vocabulary = vocabulary.extended([f"<unused{n}>" for n in range(rows - len(vocabulary))])
     unseen = tensors[SHARED][UNK].expand(len(vocabulary) - rows, -1)
@@ -83,9 +88,8 @@ def checkpoint_types() -> AbstractContextManager[None]:
 
 
 def _read_transformers(source: Source) -> tuple[Architecture, dict[str, Tensor]]:
+    architecture = read_architecture(source)
     try:
-        config = json.loads((source.weights.parent / "config.json").read_bytes())
-        architecture = from_transformers(config, source.name)
         safe = source.weights.suffix == ".safetensors"
         state = load_file(source.weights) if safe else read_checkpoint(source.weights)
     except (OSError, ValueError, SafetensorError) as error:

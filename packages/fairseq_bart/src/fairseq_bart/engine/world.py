@@ -1,6 +1,5 @@
 """The processes of one job, on torch.distributed."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ import torch
 from fairseq.distributed.utils import get_global_group
 from torch import distributed
 
+from fairseq_bart.model.device import select_device
 from padless.devices.placement import Placement
 from padless.training.learner import Alone, Floats, World, launched_size
 
@@ -23,17 +23,6 @@ class TorchWorld:
         tensor = torch.tensor(values, device=self.device)
         distributed.all_reduce(tensor)
         return tensor.cpu().numpy()
-
-
-def select_device(placement: Placement) -> torch.device:
-    """fairseq always works on the current CUDA device."""
-    if placement.kind == "cpu":
-        return torch.device("cpu")
-    device = torch.device("cuda", placement.indexes[int(os.environ.get("LOCAL_RANK", "0"))])
-    torch.cuda.set_device(device)
-    # cuDNN's attention is compiled for each new shape, and shapes change at every step.
-    torch.backends.cuda.enable_cudnn_sdp(False)
-    return device
 
 
 @contextmanager

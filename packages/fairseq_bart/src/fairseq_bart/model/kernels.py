@@ -47,18 +47,22 @@ def dropout(x: Tensor, rate: float) -> Tensor:
     return x * (draws >= dropped - 2**15).to(x.dtype).mul_(2**16 / (2**16 - dropped))
 
 
-def projected_loss(features: Tensor, weight: Tensor, target: Tensor) -> Tensor:
-    """The summed cross-entropy of `features @ weight.T`, for training.
+def projected_loss(
+    features: Tensor, weight: Tensor, target: Tensor, smoothing: float = 0.0
+) -> tuple[Tensor, Tensor]:
+    """The summed cross-entropy of `features @ weight.T`: smoothed to train on, and plain to show.
 
     The plain form holds four [tokens, vocabulary] tensors. This holds a part of one.
     """
     bf16 = in_cpu_bf16(features)
     if not (bf16 or _is_plain_cpu(features)):
-        logits = functional.linear(features, weight).float()
-        return functional.cross_entropy(logits, target, reduction="sum")
+        logs = functional.linear(features, weight).float().log_softmax(1)
+        plain = functional.nll_loss(logs, target, reduction="sum")
+        loss = (1 - smoothing) * plain - smoothing * logs.mean(1).sum() if smoothing else plain
+        return loss, plain.detach().clone()
     with torch.autocast("cpu", enabled=False):
-        loss: Tensor = _ProjectedLoss.apply(features.float(), weight, target, bf16)
-    return loss
+        loss, plain = _ProjectedLoss.apply(features.float(), weight, target, bf16, smoothing)
+    return loss, plain.detach()
 
 
 @torch.no_grad()
@@ -94,20 +98,24 @@ class _ProjectedLoss(torch.autograd.Function):
 
     @staticmethod
     def forward(
-        context: Any, features: Tensor, weight: Tensor, target: Tensor, bf16: bool
-    ) -> Tensor:
-        loss, to_weight = features.new_zeros(()), torch.empty_like(weight)
+        context: Any, features: Tensor, weight: Tensor, target: Tensor, bf16: bool, smoothing: float
+    ) -> tuple[Tensor, Tensor]:
+        (loss, lead), to_weight = features.new_zeros(2), torch.empty_like(weight)
         if bf16:
             features, weight = _rounded(features), _rounded(weight)
         to_features: list[Tensor] = []
         rows = _rows_at_once(features, weight)
         for x, ids in zip(features.split(rows), target.split(rows), strict=True):
             logits = _product(x, weight).float()
-            gradient = torch.softmax(logits, 1, out=logits)
             right = torch.arange(len(ids)), ids
+            if smoothing:  # it adds this share of the right logit's lead over the mean one
+                lead += (logits[right] - logits.mean(1)).sum()
+            gradient = torch.softmax(logits, 1, out=logits)
             # This caps a token's reported loss at 87 nats, and leaves its gradient exact.
             loss -= gradient[right].clamp(min=torch.finfo(logits.dtype).tiny).log().sum()
-            gradient[right] -= 1
+            gradient[right] -= 1 - smoothing
+            if smoothing:
+                gradient -= smoothing / len(weight)
             gradient = gradient.to(x.dtype)
             if x.dtype == to_weight.dtype:
                 to_weight.addmm_(gradient.T, x, beta=1 if to_features else 0)
@@ -115,14 +123,14 @@ class _ProjectedLoss(torch.autograd.Function):
                 (to_weight.add_ if to_features else to_weight.copy_)(gradient.T @ x)
             to_features.append(_product(gradient, weight.T).float())
         context.save_for_backward(torch.cat(to_features), to_weight)
-        return loss
+        return loss + smoothing * lead, loss.clone()
 
     @staticmethod
-    def backward(context: Any, scale: Tensor) -> tuple[Tensor, Tensor, None, None]:
+    def backward(context: Any, scale: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
         to_features, to_weight = context.saved_tensors
         if scale == 1:
-            return to_features, to_weight, None, None
-        return to_features * scale, to_weight * scale, None, None
+            return to_features, to_weight, None, None, None
+        return to_features * scale, to_weight * scale, None, None, None
 
 
 def _product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

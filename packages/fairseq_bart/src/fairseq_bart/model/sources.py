@@ -1,13 +1,16 @@
 """Find a trained model's files and read its vocabulary, without loading the model."""
 
+import json
 from dataclasses import dataclass
 from pathlib import Path
 
 from fairseq_bart.corpus.bpe import fetch, load_vocabulary, read_fairseq_vocabulary
 from fairseq_bart.corpus.vocabulary import Vocabulary
+from fairseq_bart.model.architecture import SIZES, Architecture, from_transformers
 from padless import UserError
+from padless.runs.experiment import Experiment
 from padless.runs.model_files import check_readable
-from padless.runs.record import RECORD, find_model
+from padless.runs.record import BEST_MODEL, RECORD, SEQ2SEQ, find_model, read_record
 
 CHECKPOINT = "checkpoint.pt"
 _FAIRSEQ = (CHECKPOINT, "model.pt", "checkpoint_best.pt", "checkpoint_last.pt")
@@ -24,6 +27,47 @@ class Source:
     bpe: str | None = None
     revision: str | None = None
     """Its commit, for a model from the hub."""
+
+
+def find_start(model: str, bpe: str | None) -> Source | None:
+    """What --model names. None for a size, which means a new model."""
+    if model in SIZES:
+        return None
+    if "/" not in model and not Path(model).exists():
+        raise UserError(
+            f"--model {model} is not a size ({', '.join(SIZES)}), a path or a hub name such as "
+            "facebook/bart-base."
+        )
+    return find_source(model, bpe=bpe)
+
+
+def with_recorded_revision(
+    experiment: Experiment, start: Source | None, bpe: str | None
+) -> tuple[Experiment, Source | None]:
+    """A run goes on with the commit of the hub's model that it began with."""
+    if start and (newest := start.revision):
+        experiment = experiment.with_model_revision(lambda: newest)
+        if experiment.model_revision not in (None, newest):
+            start = find_source(start.name, bpe=bpe, revision=experiment.model_revision)
+    return experiment, start
+
+
+def read_architecture(source: Source) -> Architecture:
+    """Of a model in transformers' format."""
+    try:
+        config = json.loads(source.weights.with_name("config.json").read_bytes())
+    except (OSError, ValueError) as error:
+        raise UserError(f"Cannot read the model in {source.weights.parent}: {error}") from error
+    return from_transformers(config, source.name)
+
+
+def trained_columns(run: str) -> tuple[str, ...]:
+    """The source and the target column, for a run of `finetune` or its model's folder."""
+    path = Path(run).expanduser()
+    path = path.resolve().parent if path.name == BEST_MODEL else path
+    if not (path / RECORD).is_file() or (record := read_record(path)).task != SEQ2SEQ:
+        return ()
+    return record.settings["source_column"], record.settings["target_column"]
 
 
 def find_source(

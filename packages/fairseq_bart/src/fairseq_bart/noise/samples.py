@@ -5,6 +5,7 @@ than was asked, ends sentences only at an ASCII full stop, and can outgrow the l
 """
 
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 from numpy.random import Generator
@@ -13,6 +14,7 @@ from fairseq_bart.corpus.dataset import Samples
 from fairseq_bart.corpus.prepared import Prepared
 from fairseq_bart.corpus.vocabulary import BOS, EOS, Flags, Ids, Vocabulary
 from fairseq_bart.noise.options import NoiseOptions
+from fairseq_bart.noise.spacing import respaced
 
 # In a source under construction, a token is its position in the text, or this.
 _MASK_SLOT = -1
@@ -29,6 +31,22 @@ class Noised:
     """Which tokens of the target the source lacks."""
 
 
+class Split(Protocol):
+    """What a learner needs of noised text, or of pairs."""
+
+    @property
+    def vocabulary(self) -> Vocabulary: ...
+
+    @property
+    def max_length(self) -> int: ...
+
+    def __len__(self) -> int: ...
+
+    def get(self, index: int, epoch: int = 0) -> Noised: ...
+
+    def targets(self, count: int) -> list[Ids]: ...
+
+
 @dataclass(frozen=True)
 class NoisedSamples:
     """A split's samples. Their noise follows from the seed, the epoch and the index alone."""
@@ -42,6 +60,11 @@ class NoisedSamples:
 
     def __len__(self) -> int:
         return len(self.samples)
+
+    def targets(self, count: int) -> list[Ids]:
+        """The text of at most `count` samples, evenly spaced."""
+        samples = self.samples.spread(count)
+        return [samples[index][0] for index in range(len(samples))]
 
     def get(self, index: int, epoch: int = 0) -> Noised:
         text, starts = self.samples[index]
@@ -100,6 +123,9 @@ def add_noise(
     ids = np.where(source == _MASK_SLOT, vocabulary.mask, text[source])
     swapped = (source == _MASK_SLOT) & (random.random(len(source)) < options.mask_random)
     ids[swapped] = random.choice(vocabulary.ordinary, swapped.sum())
+    if options.respace:
+        spelled = respaced(ids, source, text, sentence_starts, vocabulary)
+        ids = spelled if len(spelled) <= max_length - 2 else ids
     return Noised(
         _with_bos_eos(ids), _with_bos_eos(text), np.concatenate([[False], masked, [False]])
     )

@@ -1,7 +1,7 @@
 """Rows to predict: every one, in order, a chunk at a time."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from itertools import islice
 
@@ -42,15 +42,24 @@ class Inputs:
             yield Chunk(chunk, [as_text(text.of(row)) for row in chunk], pairs)
 
 
-@contextmanager
 def open_inputs(
     data: Source, options: ReadOptions, schema: Schema, splits: Sequence[str] = ("test", "valid")
-) -> Iterator[Inputs]:
+) -> AbstractContextManager[Inputs]:
     """Rows with or without labels. A broken row is refused now, not after an hour of predicting.
 
     Of several splits this takes the first that `splits` names, or else the data's first.
     """
-    request = Request(options, schema, labelled=False)
+    return open_rows(data, Request(options, schema, labelled=False), _choose, splits)
+
+
+@contextmanager
+def open_rows(
+    data: Source,
+    request: Request,
+    choose: Callable[[Table, list[Column], Request], Roles],
+    splits: Sequence[str] = ("test", "valid"),
+) -> Iterator[Inputs]:
+    """As `open_inputs`, with another way to choose the columns."""
     with open_source(data, request) as parts:
         ordered = [parts[split] for split in splits if split in parts]
         table = (ordered or list(parts.values()))[0]()
@@ -58,7 +67,9 @@ def open_inputs(
         total = _count(table) if table.total is None else table.total
         if table.format != "list":
             note(f"Input: {counted(total)} from {table.source} ({table.format})")
-        roles = _roles(table, request) if total else Roles(Column("text", 0, ()), None)
+        roles = Roles(Column("text", 0, ()), None)
+        if total:
+            roles = choose(table, _sample(table), request)
         for warning in table.all_warnings():
             warn(warning)
         yield Inputs(table.columns, total, table, roles)
@@ -75,12 +86,15 @@ def _count(table: Table) -> int:
     return total
 
 
-def _roles(table: Table, request: Request) -> Roles:
+def _sample(table: Table) -> list[Column]:
     # A second look at the rows would forget what the whole pass repaired.
     repairs = dict(table.repairs)
     sample = [cells for _, cells in islice(table.rows(), _SAMPLE_ROWS) if cells is not None]
     table.repairs.update(repairs)
-    columns = columns_of(table.columns, list(zip(*sample, strict=True)))
+    return columns_of(table.columns, list(zip(*sample, strict=True)))
+
+
+def _choose(table: Table, columns: list[Column], request: Request) -> Roles:
     roles = choose_columns(table, columns, request)
     options, schema = request.options, request.schema
     remembered = table.named and schema is not None and roles.text.name == schema.text_column

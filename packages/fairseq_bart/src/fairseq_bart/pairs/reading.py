@@ -1,0 +1,174 @@
+"""Read pairs from any table that the core reads, or from fairseq's parallel files."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from fairseq_bart.pairs.columns import PairOptions, choose_pair, text_columns
+from padless import UserError
+from padless.data.cells import as_text
+from padless.data.columns.lookup import Lookup
+from padless.data.columns.profiles import columns_of
+from padless.data.examples import Source
+from padless.data.formats.file import file_at
+from padless.data.formats.text import open_text
+from padless.data.names import split_of
+from padless.data.reading import gather
+from padless.data.sources.opening import open_source
+from padless.data.table import WHOLE, Parts, Places, Request, Row, Table, counted, listed
+from padless.notices import chose, note
+
+PARALLEL = {".source": ".target", ".src": ".tgt"}
+
+
+@dataclass(frozen=True)
+class Pairs:
+    name: str
+    sources: list[str]
+    targets: list[str]
+    lines: list[int]
+    columns: tuple[str, str]
+    warnings: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.sources)
+
+    def take(self, rows: Iterable[int]) -> "Pairs":
+        kept = [(self.sources[row], self.targets[row], self.lines[row]) for row in rows]
+        sources, targets, lines = map(list, zip(*kept, strict=True))
+        return replace(self, sources=sources, targets=targets, lines=lines)
+
+    def spread(self, count: int) -> "Pairs":
+        """At most `count`, evenly spaced."""
+        count = min(count, len(self))
+        return self.take(at * len(self) // count for at in range(count))
+
+    def split(self, count: int, seed: int) -> tuple["Pairs", "Pairs"]:
+        """The rest, and the pairs of about `count` rows. Those with one source stay together."""
+        distinct = sorted(set(self.sources))
+        if len(distinct) < 2:
+            raise UserError(f"{self.name} has too few pairs to hold any out. Give --valid none.")
+        count = min(max(round(count * len(distinct) / len(self)), 1), len(distinct) - 1)
+        held = {
+            distinct[at] for at in np.random.default_rng(seed).permutation(len(distinct))[:count]
+        }
+        apart = np.array([source in held for source in self.sources])
+        return self.take(np.flatnonzero(~apart)), self.take(np.flatnonzero(apart))
+
+    def fingerprint(self) -> str:
+        return hashlib.sha256(json.dumps([self.sources, self.targets]).encode()).hexdigest()
+
+
+@contextmanager
+def open_pairs(data: Source, request: Request) -> Iterator[Parts]:
+    """The data's tables by split."""
+    path = Path(data).expanduser() if isinstance(data, str | os.PathLike) else None
+    if path and (parts := _parallel_parts(path, request)):
+        yield parts
+        return
+    with open_source(data, request) as parts:
+        yield parts
+
+
+def read_pairs(
+    table: Table, options: PairOptions, request: Request, like: tuple[str, ...] = ()
+) -> Pairs:
+    """`like` are the columns of the training data, which another file may or may not have."""
+    lines, cells, left_out = gather(table)
+    lookup = Lookup(table, columns_of(table.columns, cells), request)
+    known = [column for name in like if (column := lookup.remembered_text(name))]
+    if like and table.named and not like[0].startswith("column "):
+        # The flags were meant for the training data.
+        options = options.model_copy(update={"source_column": None, "target_column": None})
+    source, target = known if len(known) == 2 else choose_pair(lookup, options)
+    texts = [list(map(as_text, column.cells)) for column in (source, target)]
+    filled = np.array([list(map(bool, side)) for side in texts])
+    is_header = np.array([pair == (source.name, target.name) for pair in zip(*texts, strict=True)])
+    kept = filled.all(axis=0) & ~is_header
+    if not kept.any():
+        raise UserError(
+            f"No row of {table.source} has text in both {listed((source.name, target.name))}. "
+            "Name other columns with --source-column and --target-column."
+        )
+    left_out["that repeat the header"] = Places(lines[is_header].tolist())
+    left_out["with no source"] = Places(lines[~filled[0] & filled[1]].tolist())
+    left_out["with no target"] = Places(lines[filled[0] & ~filled[1]].tolist())
+    note(f"{counted(int(kept.sum()), 'pair')} from {table.source} ({table.format})")
+    warnings = table.all_warnings() + [
+        f"{table.source}: left out {counted(rows.count)} {why} ({rows.shown(table.unit)})."
+        for why, rows in left_out.items()
+        if rows.count
+    ]
+    if len(known) < 2:
+        for role, column in (("source", source), ("target", target)):
+            if not getattr(options, f"{role}_column"):
+                chose(f"{role.capitalize()} column", column.name, f"--{role}-column")
+        read = {part for column in (source, target) for part in column.parts or (column,)}
+        unused = [c.name for c in text_columns(lookup) if c not in read and not c.is_choice]
+        if unused and not options.source_column:
+            warnings.append(
+                f"{table.source}: the model does not read {listed(unused)}. To join columns, give "
+                "--source-column their names with commas between them."
+            )
+    names = source.name, target.name
+    pairs = Pairs(table.source, texts[0], texts[1], lines.tolist(), names, tuple(warnings))
+    return pairs.take(np.flatnonzero(kept))
+
+
+def parallel_files(path: Path) -> list[tuple[Path, Path]]:
+    """`path` is a folder, one of the two files, or their name without its ending."""
+    if os.path.isdir(path):  # noqa: PTH112 (pathlib's raises for long names)
+        return [
+            (file, file.with_suffix(PARALLEL[file.suffix]))
+            for file in sorted(path.iterdir())
+            if file.suffix in PARALLEL and file.with_suffix(PARALLEL[file.suffix]).is_file()
+        ]
+    is_half = any(path.suffix in endings for endings in PARALLEL.items())
+    if not is_half and os.path.exists(path):  # noqa: PTH110
+        return []
+    stem = path.with_suffix("") if is_half else path
+    found = [
+        (Path(f"{stem}{first}"), Path(f"{stem}{second}")) for first, second in PARALLEL.items()
+    ]
+    return [files for files in found if any(map(os.path.isfile, files))]
+
+
+def _parallel_parts(path: Path, request: Request) -> Parts:
+    found = parallel_files(path)
+    splits = [WHOLE] if len(found) == 1 else [split_of(files[0].stem) for files in found]
+    if None in splits or len(set(splits)) < len(splits):
+        names = listed(files[0].name for files in found)
+        raise UserError(
+            f"{path} holds {names}. Name one, and give the others as --valid or --test."
+        )
+    return {
+        str(split): partial(_read_parallel, *files, request)
+        for split, files in zip(splits, found, strict=True)
+    }
+
+
+def _read_parallel(source: Path, target: Path, request: Request) -> Table:
+    if missing := [path for path in (source, target) if not path.is_file()]:
+        raise UserError(f"There is no {missing[0]}, the other half of the pairs. Put it there.")
+    texts = [open_text(file_at(path), request.options.encoding) for path in (source, target)]
+    first, second = ([line.strip() for line in text.lines()] for text in texts)
+    while len(first) != len(second) and not max(first, second, key=len)[-1]:
+        max(first, second, key=len).pop()  # blank lines at the end are no rows
+    if len(first) != len(second):
+        raise UserError(
+            f"{source} has {counted(len(first), 'line')}, but {target} has {len(second):,}. "
+            "They must match line for line."
+        )
+    rows: list[Row] = list(enumerate(zip(first, second, strict=True), 1))
+    warnings = texts[0].warnings + texts[1].warnings
+    how = f"line for line with {target.name}"
+    return Table(
+        str(source), how, ["source", "target"], rows.__iter__, unit="line", warnings=warnings
+    )

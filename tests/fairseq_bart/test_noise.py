@@ -13,7 +13,7 @@ from fairseq_bart.corpus.vocabulary import BOS, EOS, PAD
 from fairseq_bart.noise.options import NoiseOptions
 from fairseq_bart.noise.samples import noised_samples
 
-QUIET = {"mask": 0, "mask_random": 0, "permute_sentences": 0}
+QUIET = {"mask": 0, "mask_random": 0, "permute_sentences": 0, "respace": False}
 
 
 @pytest.fixture(scope="module")
@@ -187,5 +187,15 @@ def test_spaces_do_not_show_where_a_shuffled_sentence_belongs(noised, documents,
         text = data.vocabulary.decode(sample.source)
         return bool(re.search(r"^ |\n |[.!]In", text))
 
-    assert not any(map(gives_itself_away, noised(data, permute_sentences=1)))
-    assert any(map(gives_itself_away, noised(data, permute_sentences=1, respace=False)))
+    assert not any(map(gives_itself_away, noised(data, permute_sentences=1, respace=True)))
+    assert any(map(gives_itself_away, noised(data, permute_sentences=1)))
+
+
+def test_respacing_changes_nothing_but_spaces(noised, prepared):
+    noise = {"mask": 0.3, "permute_sentences": 1, "insert": 0.1, "rotate": 0.5}
+    plain, respaced = (
+        [prepared.vocabulary.decode(s.source) for s in noised(respace=respace, **noise)]
+        for respace in (False, True)
+    )
+    assert plain != respaced
+    assert [text.replace(" ", "") for text in plain] == [text.replace(" ", "") for text in respaced]

@@ -35,6 +35,7 @@ from padless.training.progress import row_progress
 
 _CHECKPOINT = "frozen.pt"
 _MODEL = "the head on the frozen encoder, before fine-tuning"
+_MOST_STAND_INS, _MOST_SHARED = 50, 0.7
 
 
 class FrozenHeadLearner(EncoderLearner):
@@ -103,10 +104,7 @@ class FrozenHeadLearner(EncoderLearner):
     def _with_old_rows(
         self, old: Path, vectors: Scores, targets: Targets
     ) -> tuple[Scores, Targets]:
-        """For labels that have no row, the old model's stored vectors with its own answers.
-
-        Where it stored none, each label's weights serve as the direction of a typical row.
-        """
+        """For labels that have no row, the old model's stored vectors with its own answers."""
         task, kept = self.splits.schema.task_type, self.splits.kept_labels
         absent = places_in(absent_labels(self.splits), task.labels)
         if not len(absent):
@@ -115,9 +113,9 @@ class FrozenHeadLearner(EncoderLearner):
         if stored := Familiarity.load(old):
             replayed = stored.vectors.astype(np.float64)
         else:
-            size = np.linalg.norm(vectors, axis=1).mean()
-            replayed = size * weight / np.linalg.norm(weight, axis=1, keepdims=True)
-            replayed = replayed.repeat(min(len(vectors) // (task.outputs - len(absent)) + 1, 50), 0)
+            each = min(len(vectors) // (task.outputs - len(absent)) + 1, _MOST_STAND_INS)
+            directions = weight - weight.mean(axis=0) * task.one_label
+            replayed = _stand_ins(directions.repeat(each, 0), vectors, self.settings.seed)
         answers = Head.load(old).decide(replayed @ weight.T + bias)
         if task.many_labels:
             answers = np.pad(answers, ((0, 0), (0, task.outputs - kept)))
@@ -142,6 +140,19 @@ class FrozenHeadLearner(EncoderLearner):
         if "estimate" in state:
             rows, logits = state["estimate"]
             self.estimate = Estimate(rows.numpy(), logits.numpy(), _MODEL)
+
+
+def _stand_ins(directions: Floats, vectors: Scores, seed: int) -> Floats:
+    """For a model that stored no vectors: a cloud along each label's weights.
+
+    How far out the real rows lay is unknown, as is what they shared with the new `vectors`.
+    """
+    random = np.random.default_rng(seed)
+    reach, shared = random.random((2, len(directions), 1))
+    reach *= np.linalg.norm(vectors, axis=1).mean() / np.linalg.norm(directions, axis=1)[:, None]
+    return np.asarray(
+        reach * directions + _MOST_SHARED * shared * random.choice(vectors, len(reach))
+    )
 
 
 def _weights_of(layer: nn.Linear) -> tuple[Floats, Floats]:

@@ -17,8 +17,9 @@ from dataclasses import dataclass
 import psutil
 import pytest
 
-from jobs import Job, history, run_job, saved_step
+from jobs import TRAIN, Job, history, run_job, saved_step
 from padless.runs.checkpoints import latest_state
+from padless.runs.record import read_record
 
 # `train`, with a learning rate that overflows the weights from the step given first.
 DIVERGING = """
@@ -70,20 +71,21 @@ def moment(run):
     if any(run.glob(".best_model.*")):
         return "writing best_model"
     if not lines:
-        return "starting"
+        return "in a fold" if any(run.glob("folds/*")) else "starting"
     if lines[-1]["split"] == "train":
         return "within an epoch"
     return "after an epoch" if lines[-1]["step"] == saved_step(run) else "ending an epoch"
 
 
 def recorded_at(run):
-    return (run / "run.json").stat().st_mtime if (run / "run.json").exists() else 0
+    records = [*run.glob("run.json"), *run.glob("folds/*/run.json")]
+    return max((record.stat().st_mtime for record in records), default=0)
 
 
-def kill_after(seconds, arguments, run):
+def kill_after(seconds, arguments, run, program):
     """Count from the job's first write. False if it finished sooner."""
     before = recorded_at(run)
-    with Job(*arguments) as job:
+    with Job(*arguments, program=program) as job:
         job.wait_until(lambda: recorded_at(run) != before or job.poll() == 0)
         deadline = time.monotonic() + seconds
         job.wait_until(lambda: time.monotonic() > deadline or job.poll() == 0)
@@ -97,6 +99,8 @@ def kill_after(seconds, arguments, run):
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="signals, and limits on another process")
 class RandomKills:
+    program = TRAIN
+
     @pytest.fixture(scope="class")
     @classmethod
     def arguments(cls, subject):
@@ -107,7 +111,7 @@ class RandomKills:
     def timed(cls, arguments, tmp_path_factory):
         """An undisturbed run, and the seconds from its first write to its last."""
         run = tmp_path_factory.mktemp("undisturbed") / "run"
-        with Job(*arguments(run)) as job:
+        with Job(*arguments(run), program=cls.program) as job:
             job.wait_until(lambda: recorded_at(run))
             began = recorded_at(run)
             job.ends_with(0)
@@ -119,12 +123,13 @@ class RandomKills:
         while landed.total() < kills:
             run, runs = tmp_path / str(runs), runs + 1
             while landed.total() < kills:
-                if not kill_after(random.uniform(0, seconds), arguments(run), run):
+                if not kill_after(random.uniform(0, seconds), arguments(run), run, self.program):
                     break
                 landed[moment(run)] += 1
             else:
-                run_job(*arguments(run))
+                run_job(*arguments(run), program=self.program)
             assert outcome(subject, run) == outcome(subject, undisturbed), landed
+            assert read_record(run).results.metrics == read_record(undisturbed).results.metrics
         print(f"{landed.total()} kills in {runs} runs: {dict(landed)}")
 
 

@@ -2,7 +2,8 @@ import pytest
 
 from fairseq_bart import cli
 from fairseq_bart.engine.weights import read_checkpoint
-from faults import Faults, Subject
+from faults import Faults, RandomKills, Subject
+from jobs import TRAIN
 
 
 @pytest.fixture
@@ -26,3 +27,16 @@ class TestFaults(Faults):
             lambda run: ["fill", run, "The farmer <mask> the old bridge.", "--json"],
             checkpoint_weights,
         )
+
+
+class TestFinetune(RandomKills):
+    program = (TRAIN[0].with_name("fairseq-bart"), "finetune")
+
+    @pytest.fixture(scope="class")
+    @classmethod
+    def subject(cls, trained, documents, tmp_path_factory):
+        pairs = tmp_path_factory.mktemp("pairs") / "pairs.csv"
+        rows = [f"{first},{second}" for first, second, *_ in documents]
+        pairs.write_text("\n".join(["source,target", *rows]))
+        arguments = [pairs, "--model", trained.run, "--epochs", 6, "--device", "cpu"]
+        return Subject("fairseq_bart", arguments, [], None, checkpoint_weights)

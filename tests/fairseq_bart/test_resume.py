@@ -158,9 +158,11 @@ def test_a_run_of_release_0_1_opens_fills_and_resumes(cli, tmp_path, monkeypatch
 
 
 def test_a_lost_best_model_is_restored(cli, flags, undisturbed, tmp_path):
-    run = shutil.copytree(undisturbed, tmp_path / "run")
+    at = flags.index("--save-every")
+    each_epoch = [*flags[:at], *flags[at + 2 :]]  # so that the best step's checkpoint is kept
+    cli("train", *each_epoch, "--out", run := tmp_path / "run")
     shutil.rmtree(run / "best_model")
-    cli("train", *flags, "--out", run)
+    assert "restored from the checkpoint" in cli("train", *each_epoch, "--out", run).err
     assert_identical(run, undisturbed)
 
 

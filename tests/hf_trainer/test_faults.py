@@ -33,3 +33,10 @@ class TestAutomaticRecipe(RandomKills):
     @classmethod
     def arguments(cls, subject):
         return lambda run: [*subject.arguments, "--save-every", 4, "--out", run]
+
+
+class TestFolds(TestAutomaticRecipe):
+    @pytest.fixture(scope="class")
+    @classmethod
+    def arguments(cls, subject):
+        return lambda run: [*subject.arguments, "--folds", 2, "--save-every", 4, "--out", run]

@@ -1,6 +1,6 @@
 """Does fairseq_bart learn? Losses are in nats a token, on documents that were held out.
 
-python benchmarks/bart_learning.py scratch CORPUS
+python benchmarks/bart_learning.py scratch CORPUS [--init INIT] [--pairs DISFL_QA]
 python benchmarks/bart_learning.py continued CORPUS
 """
 
@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from cyclopts import App
 
-from fairseq_bart import train
+from fairseq_bart import finetune, train
 from fairseq_bart.data import TrainingData, load_data
 from fairseq_bart.engine.bart import load_bart
 from fairseq_bart.evaluation import metrics_of, sum_losses
@@ -42,10 +42,17 @@ def timed_train(corpus: Path, out: str, settings: dict[str, Any]) -> dict[str, f
 
 
 @app.command
-def scratch(corpus: Path, *, steps: int = 800, vocab_size: int = 4000) -> None:
-    """A new small model, against the unigram entropy and against itself on the wrong sources."""
+def scratch(
+    corpus: Path,
+    *,
+    steps: int = 800,
+    vocab_size: int = 4000,
+    init: str = "aligned",
+    pairs: Path | None = None,
+) -> None:
+    """A new small model: against the unigram entropy, on the wrong sources, and fine-tuned."""
     settings: dict[str, Any] = {"model": "small", "vocab_size": vocab_size, "max_steps": steps}
-    settings |= {"max_length": 64, "batch_size": 16}
+    settings |= {"max_length": 64, "batch_size": 16, "valid_samples": 500, "init": init}
     data = load_data(corpus, corpus.name, Settings(**settings), None)
     vocabulary, samples = data.splits["train"].vocabulary, held_out(data)
     counts = np.bincount(data.splits["train"].samples.ids, minlength=len(vocabulary))
@@ -55,9 +62,13 @@ def scratch(corpus: Path, *, steps: int = 800, vocab_size: int = 4000) -> None:
     by_length = sorted(samples, key=lambda sample: len(sample.target))
     others = [*by_length[1:], by_length[0]]
     swapped = [replace(a, source=b.source) for a, b in zip(by_length, others, strict=True)]
-    with tempfile.TemporaryDirectory() as run:
-        spent = timed_train(corpus, run, settings)
+    with tempfile.TemporaryDirectory() as folder:
+        spent = timed_train(corpus, run := f"{folder}/first", settings)
         scores = {"own_source": score(run, samples), "other_source": score(run, swapped)}
+        if pairs:
+            tuning = {"valid": pairs / "dev.jsonl", "valid_samples": 300, "epochs": 1}
+            tuned = finetune(pairs / "train.jsonl", model=run, out=f"{folder}/tuned", **tuning)
+            scores |= {"fine_tuned": tuned.metrics["valid"], "copying": tuned.baseline["valid"]}
     print(json.dumps({**settings, **spent, "unigram_entropy": round(entropy, 4), **scores}))
 
 

@@ -14,7 +14,8 @@ from safetensors.torch import load_file
 
 import fairseq_bart
 from fairseq_bart import learner, training
-from fairseq_bart.engine.bart import build_bart, give_head_start, load_bart
+from fairseq_bart.engine.bart import build_bart, load_bart
+from fairseq_bart.engine.initialization import align_positions, give_head_start
 from fairseq_bart.engine.options import parse_options
 from fairseq_bart.engine.trainer import SteppedTrainer
 from fairseq_bart.evaluation import sum_losses
@@ -62,6 +63,20 @@ def test_a_head_start_puts_the_word_frequencies_into_the_output_layer(prepared):
     scores = model.output_layer(model.decoder.layers[-1].final_layer_norm.bias).detach().numpy()
     counts = np.bincount(samples.ids, minlength=len(scores))
     assert np.ptp((scores - np.log1p(counts))[prepared.vocabulary.ordinary]) < 1e-4
+
+
+def test_aligned_positions_make_the_decoder_attend_to_the_source_at_the_same_place(prepared):
+    torch.manual_seed(0)
+    model = build_bart(parse_options(SIZES["tiny"]), prepared.vocabulary).model.eval()
+    source, written = torch.randint(4, 300, (2, 32, 40))
+
+    def distance():
+        attention = model(source, torch.full((32,), 40), written)[1]["attn"][0]
+        return (attention.mean(0).argmax(1) - torch.arange(40)).abs().float().mean()
+
+    assert distance() > 5
+    align_positions(model)
+    assert distance() < 0.5
 
 
 def test_with_fairseqs_first_weights_the_loss_starts_at_chance(train, prepared):

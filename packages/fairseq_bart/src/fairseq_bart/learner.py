@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from fairseq_bart.corpus.vocabulary import BOS, EOS
-from fairseq_bart.engine.bart import Bart, build_bart, give_head_start, set_weights
+from fairseq_bart.engine.bart import Bart, build_bart, set_weights
+from fairseq_bart.engine.initialization import align_positions, give_head_start
 from fairseq_bart.engine.options import parse_options
 from fairseq_bart.engine.trainer import SteppedTrainer
 from fairseq_bart.engine.unpadded import collate
@@ -107,8 +108,10 @@ def _build(settings: BartSettings, train: Split, start: Source | None, own: list
     bart = build_bart(options, weights.vocabulary if weights else train.vocabulary)
     if weights:
         set_weights(bart, weights, str(settings.model))
-    elif settings.init == "head-start":
+    elif settings.init != "fairseq":
         give_head_start(bart.model, train.targets(_SAMPLES_COUNTED))
+        if settings.init == "aligned":
+            align_positions(bart.model)
     return bart
 
 

@@ -4,14 +4,13 @@ import argparse
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
 import torch
 from fairseq import utils
 from fairseq.data import Dictionary
 from fairseq.models.bart import BARTModel
 from fairseq.tasks.denoising import DenoisingTask
 
-from fairseq_bart.corpus.vocabulary import BOS, EOS, Ids, Vocabulary
+from fairseq_bart.corpus.vocabulary import Vocabulary
 from fairseq_bart.engine.options import parse_options
 from fairseq_bart.engine.unpadded import Batch
 from fairseq_bart.engine.weights import SHARED, Weights, distinct_tensors, load_weights
@@ -94,28 +93,3 @@ def _drop_inference_copies(layer: torch.nn.Module) -> None:
     for name, _ in list(layer.named_parameters(recurse=False)):
         delattr(layer, name)
     vars(layer)["_load_from_state_dict"] = partial(torch.nn.Module._load_from_state_dict, layer)
-
-
-@torch.no_grad()
-def give_head_start(model: BARTModel, texts: list[Ids]) -> None:
-    """Better first weights for a new model.
-
-    BART has no output bias. From fairseq's first weights, a short run learns word frequencies by
-    making the encoder's output constant, and then never reads its source. So the frequencies are
-    put in from the start, and cross-attention starts out passing the source's tokens on to the
-    tied output layer.
-    """
-    table = model.encoder.embed_tokens.weight
-    size, width = table.shape
-    counts = np.bincount(np.concatenate(texts), None, size)
-    counts[[BOS, EOS]] = len(texts)
-    scores = torch.from_numpy(np.log1p(counts)).float()
-
-    # One direction of the embeddings holds the log-frequency, and the last bias points along it.
-    signs = 1.0 - 2 * (torch.arange(width) % 2)
-    table += torch.outer(scores - scores.mean() - table @ signs, signs) / width
-    model.decoder.layers[-1].final_layer_norm.bias += signs
-
-    for layer in model.decoder.layers.children():
-        layer.encoder_attn.v_proj.weight += torch.eye(width)
-        layer.encoder_attn.out_proj.weight += torch.eye(width)

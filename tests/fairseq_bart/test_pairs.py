@@ -77,6 +77,11 @@ def test_rows_with_one_side_are_counted(tmp_path):
     assert rows_of(pairs) == ROWS and "1 row with no target (line 32)" in pairs.warnings[0]
 
 
+def test_a_source_that_a_spreadsheet_lost_is_named(tmp_path):
+    pairs = read(table(tmp_path / "a.csv", ["source", "target"], [*ROWS, ("#VALUE!", "Why?")]))
+    assert "spreadsheet's error, such as #VALUE! (line 32)" in pairs.warnings[0]
+
+
 @pytest.mark.parametrize("name", ["", "train", "train.source", "train.target"])
 def test_parallel_files_are_found_from_either_or_their_folder(name, tmp_path):
     sources, targets = zip(*ROWS, strict=True)

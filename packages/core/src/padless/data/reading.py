@@ -14,7 +14,7 @@ from padless.data.annotations.detect import read_export
 from padless.data.annotations.export import Export
 from padless.data.annotations.votes import count_votes
 from padless.data.audit_columns import without_audit
-from padless.data.cells import as_number, as_text
+from padless.data.cells import SPREADSHEET_ERRORS, as_number, as_text
 from padless.data.columns.choosing import Roles, Unlabelled, choose_columns
 from padless.data.columns.lookup import Lookup
 from padless.data.columns.profiles import Column, columns_of
@@ -129,6 +129,7 @@ def read_examples(table: Table, request: Request) -> Reading:
             for reason, rows in left_out.items()
             if rows.count
         ),
+        *lost_texts(table, lines[keep], kept),
         *targets.notes,
         *([] if request.schema else _offer_to_join(table, roles, has_text)),
         *([] if request.schema or request.options.pair_column else _half_pairs(table, columns)),
@@ -147,6 +148,20 @@ def read_examples(table: Table, request: Request) -> Reading:
         tuple(table.columns),
         tuple(compress(zip(*cells, strict=True), keep.tolist())) if request.keeps_cells else (),
     )
+
+
+def lost_texts(table: Table, lines: NDArray[np.int64], sides: list[list[str]]) -> list[str]:
+    """A warning of texts that a spreadsheet replaced. Their rows stay, as in released runs."""
+    errors = frozenset(SPREADSHEET_ERRORS)
+    lost = {row: text for side in sides for row, text in enumerate(side) if text in errors}
+    if not lost:
+        return []
+    places = Places(lines[sorted(lost)].tolist())
+    return [
+        f"{table.source}: the text of {counted(places.count)} is a spreadsheet's error, such as "
+        f"{lost[min(lost)]} ({places.shown(table.unit)}). A spreadsheet takes a text that begins "
+        "with =, + or - for a formula. Restore those texts from the original, or delete the rows."
+    ]
 
 
 def _grouped(examples: Examples, groups: list[str]) -> Examples:

@@ -167,7 +167,7 @@ def verdict(run: ReportedRun) -> Verdict | None:
     if (linear := run.tfidf(split, name)) is not None:
         bars.append(Bar("TF-IDF", Score(linear), is_baseline=True))
     bars.append(
-        Bar("Copying" if run.generates else "Baseline", Score(score.baseline), is_baseline=True)
+        Bar("Copying" if run.generates else "Constant answer", Score(score.baseline), is_baseline=True)
     )
     ends = [end or 0 for bar in bars for end in (bar.score.value, *(bar.score.interval or ()))]
     scale = (max(ends) or 1) if name in LOWER_IS_BETTER else 1
@@ -202,7 +202,8 @@ def remarks(run: ReportedRun) -> list[str]:
         found.append("The same data picked the model, so the score is a little optimistic.")
     if seen := details.get("seen"):
         share = "All" if seen == run.rows(split) else f"{seen:,} of the"
-        found.append(f"{share} {rows} are also in the training data, which flatters the score.")
+        verb = "is" if seen == 1 and share != "All" else "are"
+        found.append(f"{share} {rows} {verb} also in the training data, which flatters the score.")
     elif seen == 0 and split in run.record.data:
         found.append(f"None of the {rows} is in the training data.")
     classes = details.get("per_class", {}).items()

@@ -20,7 +20,7 @@ from padless.data.examples import Source
 from padless.data.formats.file import file_at
 from padless.data.formats.text import open_text
 from padless.data.names import split_of
-from padless.data.reading import gather
+from padless.data.reading import gather, lost_texts
 from padless.data.sources.opening import open_source
 from padless.data.table import WHOLE, Parts, Places, Request, Row, Table, counted, listed
 from padless.notices import chose, note
@@ -106,6 +106,7 @@ def read_pairs(
         for why, rows in left_out.items()
         if rows.count
     ]
+    warnings += lost_texts(table, lines, texts)
     if len(known) < 2:
         for role, column in (("source", source), ("target", target)):
             if not getattr(options, f"{role}_column"):

@@ -182,6 +182,15 @@ def test_the_encoder_alone_still_returns_every_real_token():
     torch.testing.assert_close(found, expected, atol=1e-5, rtol=0)
 
 
+def test_it_runs_on_a_torch_that_cannot_tell_whether_it_exports(monkeypatch):
+    """As torch 2.6 cannot."""
+    stock = tiny_model("bert").eval()
+    batch = make_batch(stock)
+    expected = stock(**batch).logits
+    monkeypatch.delattr(torch.compiler, "is_exporting", raising=False)
+    torch.testing.assert_close(unpad(stock)(**batch).logits, expected)
+
+
 def test_gradient_checkpointing_replays_the_same_dropout():
     plain = unpad(tiny_model("bert", dropout=0.2)).train()
     saving = copy.deepcopy(plain)

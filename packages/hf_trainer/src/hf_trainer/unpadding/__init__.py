@@ -125,7 +125,8 @@ def _pack(encoder: Any, kwargs: dict[str, Any]) -> Packing | None:
         ids is None
         or any(kwargs.get(name) is not None for name in _PADDED_ONLY)
         or any(kwargs.get(name) or getattr(encoder.config, name, False) for name in _RECORDINGS)
-        or torch.compiler.is_exporting()
+        # torch 2.6, which an older CANN needs, cannot tell exporting from compiling.
+        or getattr(torch.compiler, "is_exporting", torch.compiler.is_compiling)()
         or torch.jit.is_tracing()  # type: ignore[attr-defined, no-untyped-call]
     ):
         return None

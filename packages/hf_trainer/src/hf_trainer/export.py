@@ -111,6 +111,11 @@ def _trace(network: Any, tokenizer: Any, pairs: bool) -> Any:
             verbose=False,
         )
     except torch.onnx.OnnxExporterError as error:
+        if torch.__version__ < "2.8":
+            raise UserError(
+                f"torch {torch.__version__} cannot write this graph. Copy the run to a machine "
+                "with a newer torch, which needs no NPU, and export it there."
+            ) from error
         raise UserError(
             f"torch cannot export {type(network).__name__} to ONNX. "
             "Serve the run itself, or train a BERT-style model."

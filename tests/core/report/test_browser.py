@@ -40,7 +40,10 @@ def show(phone, report, tmp_path):
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
-        ("plain", ["accuracy", "95% interval", "Constant answer", "Confusion matrix", "Calibration"]),
+        (
+            "plain",
+            ["accuracy", "95% interval", "Constant answer", "Confusion matrix", "Calibration"],
+        ),
         ("tested", ["on 40 test rows", "On 30 unseen rows", "The same on the validation rows"]),
         ("test_only", ["no temperature was fitted"]),
         ("multi", ["micro F1", "room", "yes-or-no answer"]),

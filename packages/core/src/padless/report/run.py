@@ -166,9 +166,8 @@ def verdict(run: ReportedRun) -> Verdict | None:
         return Verdict(split, name, score, _progress(run, name), "plain", [], 1)
     if (linear := run.tfidf(split, name)) is not None:
         bars.append(Bar("TF-IDF", Score(linear), is_baseline=True))
-    bars.append(
-        Bar("Copying" if run.generates else "Constant answer", Score(score.baseline), is_baseline=True)
-    )
+    trivial = "Copying" if run.generates else "Constant answer"
+    bars.append(Bar(trivial, Score(score.baseline), is_baseline=True))
     ends = [end or 0 for bar in bars for end in (bar.score.value, *(bar.score.interval or ()))]
     scale = (max(ends) or 1) if name in LOWER_IS_BETTER else 1
 

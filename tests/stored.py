@@ -74,3 +74,31 @@ def assert_opens_predicts_and_resumes(stored, command, tmp_path, monkeypatch):
     assert history(run)[: len(before)] == before
     losses = [line["loss"] for line in history(run, "valid")]
     assert losses[-1] < losses[2] < losses[0]
+
+
+def stored_in(folder):
+    """By name, each thing that release 0.2 stored: its `command`, and what it gave for `rows`."""
+    return json.loads((folder / "stored.json").read_text(encoding="utf-8"))
+
+
+def assert_opens_whole(stored, name, command, tmp_path, monkeypatch):
+    """It predicts as it did. A run also gives its report, and its command finds it finished."""
+    monkeypatch.chdir(shutil.copytree(stored, tmp_path / "stored"))
+    then = stored_in(stored)[name]
+    is_run = Path(name, "run.json").exists()
+    for folder in [name, f"{name}/best_model"] if is_run else [name]:
+        status, out, errors = command("predict", folder, then["rows"], "--json")
+        assert status == 0, errors
+        for found, expected in zip(json.loads(out)["predictions"], then["predictions"], strict=True):
+            for key, value in expected.items():
+                # int8 rounds differently from one CPU to another.
+                assert found[key] == pytest.approx(value, abs=0.1 if "int8" in name else 1e-3)
+    status, _, errors = command("evaluate", name, then["rows"])
+    assert status == 0, errors
+    if is_run:
+        details = json.loads(Path(name, "run.json").read_bytes())["results"]["details"]
+        page = run_page(ReportedRun.read(Path(name)))
+        quoted = [*details["valid"]["mistakes"], *details.get("suspects", ())]
+        assert "Scores" in page and all(row["text"] in page for row in quoted)
+        status, _, errors = command(*then["command"], "--out", name)
+        assert status == 0 and "already finished" in errors, errors

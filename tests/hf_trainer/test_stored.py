@@ -1,15 +1,25 @@
 from pathlib import Path
 from typing import ClassVar
 
+import pytest
+
 from hf_trainer import Classifier
 from hf_trainer.settings import Settings
 from stored import (
     assert_found_left_alone_and_resumed,
     assert_opens_predicts_and_resumes,
+    assert_opens_whole,
     classifier_command,
+    stored_in,
 )
 
 STORED, DIGEST = Path(__file__).with_name("release_0_1"), "780adc57"
+LATER = Path(__file__).with_name("release_0_2")
+
+
+@pytest.mark.parametrize("name", stored_in(LATER))
+def test_what_release_0_2_stored_opens_whole(name, command, tmp_path, monkeypatch):
+    assert_opens_whole(LATER, name, command, tmp_path, monkeypatch)
 
 
 def test_a_run_of_release_0_1_opens_predicts_and_resumes(command, tmp_path, monkeypatch):

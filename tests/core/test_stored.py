@@ -1,0 +1,12 @@
+from pathlib import Path
+
+import pytest
+
+from stored import assert_opens_whole, stored_in
+
+STORED = Path(__file__).with_name("release_0_2")
+
+
+@pytest.mark.parametrize("name", stored_in(STORED))
+def test_a_baseline_of_release_0_2_opens_whole(name, command, tmp_path, monkeypatch):
+    assert_opens_whole(STORED, name, command, tmp_path, monkeypatch)

@@ -83,7 +83,8 @@ def compare(settings, rows, held_out):
     """One epoch over `rows`, which fill whole batches. Rows are (text, [pair,] label)."""
     # Trainer's warm-up begins with an update at a rate of zero, and ours does not.
     fixed = {"dropout": 0, "warmup": 0, "epochs": 1, "log_every": 1, "device": "cpu"}
-    settings, _ = load_settings(Settings, settings.model_dump(exclude_unset=True) | fixed)
+    given = settings.model_dump(exclude_unset=True) | {"recipe": "plain"}
+    settings, _ = load_settings(Settings, given | fixed)
     schedule = Schedule.of(settings, len(rows), devices=1)
     plan = BatchPlan(np.ones(len(rows), np.int64), schedule, settings.seed)
     drawn = [rows[row] for step in range(schedule.steps) for row in plan.rows(step + 1)]

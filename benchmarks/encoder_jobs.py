@@ -89,7 +89,7 @@ def padless(job):
     names = tuple(map(str, range(job["labels"])))
     splits = Splits(examples, None, None, Schema("single-label", names))
     size, steps = len(job["batches"][0]), len(job["batches"])
-    settings = Settings(model=job["model"], batch_size=size, max_steps=steps)
+    settings = Settings(model=job["model"], recipe="plain", batch_size=size, max_steps=steps)
     placement = choose_placement(job["device"], None, job["precision"], "hf_trainer")
     with join_world(placement) as world:
         experiment = classifier_experiment("hf_trainer", settings, splits, placement)

@@ -125,7 +125,8 @@ def padless_run(job, out, crash_at=None, **settings):
         return result
 
     settings |= {name: job[name] for name in ("device", "precision", "batch_size")}
-    classifier = Classifier(job["model"], max_steps=job["steps"], lr=5e-5, out=out, **settings)
+    settings |= {"recipe": "plain", "max_steps": job["steps"], "lr": 5e-5}
+    classifier = Classifier(job["model"], out=out, **settings)
     EncoderLearner.update = watched
     try:
         classifier.train([tuple(row) for row in job["train"]], valid="none")

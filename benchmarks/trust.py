@@ -66,7 +66,7 @@ def find_changed_labels(options):
 def time_audit(options, scratch):
     file, run = options.data / "banking77" / options.file, scratch / "frozen"
     small = draw(options.data / "banking77", 2, 0, scratch)[0]
-    frozen = ["--model", ENGLISH, "--recipe", "auto", "--max-steps", 0]
+    frozen = ["--model", ENGLISH, "--max-steps", 0]
     timed(PROGRAM, "train", small, *frozen, "--out", run, "--json")
     predict = timed(PROGRAM, "predict", run, file, "--json")[1]
     audit = timed(PROGRAM, "audit", file, "--json")[1]

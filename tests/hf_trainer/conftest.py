@@ -24,7 +24,8 @@ def data(tmp_path_factory):
 @pytest.fixture(scope="session")
 def trained(encoder, data, tmp_path_factory):
     """A finished run. Tests leave it as it is."""
-    classifier = Classifier(encoder, lr=3e-3, epochs=6, out=tmp_path_factory.mktemp("run") / "run")
+    out = tmp_path_factory.mktemp("run") / "run"
+    classifier = Classifier(encoder, recipe="plain", lr=3e-3, epochs=6, out=out)
     classifier.train(data)
     return classifier
 
@@ -39,6 +40,7 @@ def train_whole_and_cut(encoder, data, tmp_path, monkeypatch):
     """Train into `whole`, and into `cut` with a crash at step 15 and a resume."""
 
     def train(settings):
+        settings = settings | {"recipe": "plain"}
         Classifier(encoder, **settings, out=tmp_path / "whole").train(data)
         update = EncoderLearner.update
         with monkeypatch.context() as patch:

@@ -19,6 +19,8 @@ def test_train_evaluate_and_predict_print_one_json_object_each(command, encoder,
         encoder,
         "--test",
         data,
+        "--recipe",
+        "plain",
         "--max-steps",
         3,
         "--out",
@@ -53,7 +55,9 @@ def test_plan_gives_the_worked_example(command):
         ["--max-steps", 50, "--epochs", 1, "--padding", "grouped", "--valid-fraction", 0.33],
     ],
 )
-def test_plan_equals_what_train_does(command, encoder, data, tmp_path, flags):
+@pytest.mark.parametrize("recipe", [[], ["--recipe", "plain"]], ids=["auto", "plain"])
+def test_plan_equals_what_train_does(command, encoder, data, tmp_path, flags, recipe):
+    flags = [*flags, *recipe]
     planned, done = (
         json.loads(command(verb, data, "--model", encoder, *flags, "--out", tmp_path, "--json")[1])
         for verb in ("plan", "train")

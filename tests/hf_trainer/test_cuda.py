@@ -88,7 +88,9 @@ def test_a_resumed_run_draws_the_same_dropout(train_whole_and_cut, tmp_path, pre
 
 @pytest.mark.parametrize("precision", ["auto", "fp16", "fp32"])
 def test_a_model_learns_on_the_gpu_and_answers_alike_on_the_cpu(encoder, data, tmp_path, precision):
-    classifier = Classifier(encoder, lr=3e-3, epochs=6, precision=precision, out=tmp_path)
+    classifier = Classifier(
+        encoder, recipe="plain", lr=3e-3, epochs=6, precision=precision, out=tmp_path
+    )
     classifier.train(data)
     rows = reviews(60, seed=9)
     assert classifier.evaluate(rows).metrics["accuracy"] > 0.95

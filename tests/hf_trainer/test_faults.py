@@ -13,9 +13,10 @@ class TestFaults(Faults):
     @pytest.fixture(scope="class")
     @classmethod
     def subject(cls, encoder, data):
+        plain = ["--recipe", "plain", "--epochs", 8, "--lr", 1e-3]
         return Subject(
             "hf_trainer",
-            [data, "--model", encoder, "--epochs", 8, "--lr", 1e-3, "--device", "cpu"],
+            [data, "--model", encoder, *plain, "--device", "cpu"],
             [data, "--model", encoder, "--lora-rank", 10**10, "--device", "cpu"],
             lambda run: ["predict", run, data, "--json"],
             checkpoint_weights,

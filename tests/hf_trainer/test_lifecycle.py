@@ -30,7 +30,7 @@ def long_reviews(rows, seed):
     return [(f"{' '.join(s)} {t}", n) for s, (t, n) in zip(start, reviews(rows, seed), strict=True)]
 
 
-@pytest.mark.parametrize("recipe", [{}, {"epochs": 1}], ids=["auto", "plain"])
+@pytest.mark.parametrize("recipe", [{}, {"recipe": "plain", "epochs": 1}], ids=["auto", "plain"])
 def test_folds_and_their_plan(recipe, encoder, data, command, tmp_path):
     result = Classifier(encoder, folds=2, out=tmp_path, **recipe).train(data)
     assert [fold["rows"] for fold in result.folds] == [75, 75] and result.steps
@@ -77,7 +77,7 @@ def test_an_update_learns_a_label_and_keeps_the_others(case, encoder, tmp_path):
 
 def test_windows_read_what_cutting_loses(encoder, tmp_path, capsys):
     rows, test = long_reviews(150, 0), long_reviews(60, 1)
-    settings = {"max_length": 16, "lr": 3e-3, "epochs": 6}
+    settings = {"recipe": "plain", "max_length": 16, "lr": 3e-3, "epochs": 6}
     cut, whole = (
         Classifier(encoder, long_texts=w, out=tmp_path / w, **settings) for w in ("cut", "windows")
     )
@@ -103,7 +103,9 @@ def test_windows_make_the_same_update_padded_or_not(encoder, tmp_path):
     settings = {"max_length": 8, "long_texts": "windows", "max_steps": 3, "dropout": 0, "lr": 1e-3}
     found = []
     for padding, tokens in [("none", None), ("none", 30), ("longest", None), ("max", 60)]:
-        model = Classifier(encoder, padding=padding, tokens_per_pass=tokens, **settings)
+        model = Classifier(
+            encoder, recipe="plain", padding=padding, tokens_per_pass=tokens, **settings
+        )
         model.train(long_reviews(40, 0), out=tmp_path / str(len(found)), valid="none")
         found.append(probabilities(model, TEXTS))
     np.testing.assert_allclose(found[1:], [found[0]] * 3, atol=1e-4)
@@ -127,7 +129,9 @@ def test_the_core_runs_an_export_as_this_package_runs_its_source(kind, tmp_path)
     ) == bool(more)
 
 
-@pytest.mark.parametrize("recipe", [{}, {"lr": 3e-3, "epochs": 5}], ids=["auto", "plain"])
+@pytest.mark.parametrize(
+    "recipe", [{}, {"recipe": "plain", "lr": 3e-3, "epochs": 5}], ids=["auto", "plain"]
+)
 def test_a_student_learns_from_a_run(recipe, trained, encoder, tmp_path):
     (pool := tmp_path / "pool.txt").write_text("\n".join(text for text, _ in reviews(200, 4)))
     student = Classifier(

@@ -53,7 +53,7 @@ def test_the_pages_commands_run_in_order(command, encoder, tmp_path, monkeypatch
 @pytest.mark.parametrize("name", ["mrpc", "chnsenticorp"])
 def test_the_recipes_are_valid_config_files(name):
     settings, data = load_settings(Settings, None, ROOT / "examples" / f"{name}.toml")
-    assert (settings.lr, name in data.lower()) == (2e-5, True)
+    assert (settings.recipe, settings.lr, name in data.lower()) == ("plain", 2e-5, True)
 
 
 def test_the_public_names_import():

@@ -48,7 +48,7 @@ def test_berts_vocabulary_trains_and_reloads_in_transformers(
     data = tmp_path / "pairs.jsonl"
     rows = [{"sentence1": text, "sentence2": "one", "label": label} for text, label in reviews(40)]
     data.write_text("\n".join(map(json.dumps, rows)))
-    classifier = Classifier(model, max_steps=2, out=tmp_path / "run")
+    classifier = Classifier(model, recipe="plain", max_steps=2, out=tmp_path / "run")
     classifier.train(data)
     assert capsys.readouterr().err.count("read with BERT's tokenizer") == 1
 
@@ -100,7 +100,9 @@ def download(tmp_path):
 def test_a_modelscope_download_trains(download, data, tmp_path, monkeypatch):
     for variable in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(variable, str(tmp_path))
-    classifier = Classifier("~/models/owner/bert-v1___5", max_steps=1, lr=1e-9, out=tmp_path / "r")
+    classifier = Classifier(
+        "~/models/owner/bert-v1___5", recipe="plain", max_steps=1, lr=1e-9, out=tmp_path / "r"
+    )
     classifier.train(data)
     key = "embeddings.word_embeddings.weight"
     torch.testing.assert_close(
@@ -152,6 +154,6 @@ def test_the_hub_is_not_asked_to_convert_weights(download, monkeypatch):
 
 def test_saved_weights_are_as_readable_as_the_rest_of_the_run(tmp_path, data):
     model, run = with_bert_vocabulary(tmp_path / "model", "bert"), tmp_path / "run"
-    Classifier(model, max_steps=1, out=run).train(data)
+    Classifier(model, recipe="plain", max_steps=1, out=run).train(data)
     modes = {path.stat().st_mode for path in (run / "best_model").iterdir()}
     assert modes == {(run / "run.json").stat().st_mode}

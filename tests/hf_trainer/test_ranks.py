@@ -24,7 +24,14 @@ def weights(run):
 def test_two_ranks_make_the_updates_of_one_with_twice_the_batch(encoder, tmp_path):
     # 33 rows: in each epoch's last update the second rank has none. 11 do not halve either.
     data = {"data": reviews(33), "valid": reviews(11, seed=1)}
-    settings = {"dropout": 0, "lr": 1e-3, "epochs": 2, "tokens_per_pass": 40, "device": "cpu"}
+    settings = {
+        "recipe": "plain",
+        "dropout": 0,
+        "lr": 1e-3,
+        "epochs": 2,
+        "tokens_per_pass": 40,
+        "device": "cpu",
+    }
     one = Classifier(encoder, **settings, batch_size=16, out=tmp_path / "1").train(**data)
     two = Classifier(encoder, **settings, batch_size=8, devices=2, out=tmp_path / "2").train(**data)
     # Softmax cancels a key's bias, so only rounding error moves it, which Adam magnifies.
@@ -55,7 +62,18 @@ def test_under_torchrun_replicas_stay_equal_and_one_rank_reports(encoder, data, 
         port = probe.getsockname()[1]
     launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
     launcher += ["--master-addr=127.0.0.1", f"--master-port={port}"]
-    flags = ["--model", encoder, "--epochs", "1", "--out", tmp_path / "run", "--device", "cpu"]
+    flags = [
+        "--model",
+        encoder,
+        "--recipe",
+        "plain",
+        "--epochs",
+        "1",
+        "--out",
+        tmp_path / "run",
+        "--device",
+        "cpu",
+    ]
     done = subprocess.run(
         [*launcher, script, data, *flags, "--json"], capture_output=True, text=True
     )
@@ -66,7 +84,14 @@ def test_under_torchrun_replicas_stay_equal_and_one_rank_reports(encoder, data, 
 
 
 def test_a_dead_rank_ends_the_job_and_it_resumes_exactly(encoder, data, tmp_path):
-    settings = {"epochs": 8, "batch_size": 4, "devices": 2, "save_every": 7, "device": "cpu"}
+    settings = {
+        "recipe": "plain",
+        "epochs": 8,
+        "batch_size": 4,
+        "devices": 2,
+        "save_every": 7,
+        "device": "cpu",
+    }
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in settings.items()]
     with Job(data, "--model", encoder, *flags, "--out", tmp_path / "cut") as job:
         job.wait_until(lambda: saved_step(tmp_path / "cut"))

@@ -120,7 +120,7 @@ def test_plain_transformers_gives_the_same_answers(auto):
 def test_the_estimate_is_not_flattered_by_rows_that_the_head_has_seen(encoder, tmp_path, capsys):
     random = np.random.default_rng(0)
     noise = [(text, random.choice(["a", "b"])) for text, _ in reviews(40)] * 2
-    classifier = Classifier(encoder, recipe="auto", max_steps=0, out=tmp_path)
+    classifier = Classifier(encoder, max_steps=0, out=tmp_path)
     estimate = classifier.train(noise).metrics["valid"]["accuracy"]
     assert estimate < 0.65 < 0.75 < classifier.evaluate(noise).metrics["accuracy"]
     assert "near chance" in capsys.readouterr().err
@@ -153,7 +153,7 @@ def test_ctrl_c_at_the_first_update_leaves_a_usable_model(encoder, tmp_path, at_
 
 
 def test_it_validates_within_epochs_and_keeps_the_frozen_head_if_that_is_best(encoder, tmp_path):
-    settings = {"recipe": "auto", "lr": 1.0, "epochs": 1, "eval_every": 4, "eval_rows": 30}
+    settings = {"lr": 1.0, "epochs": 1, "eval_every": 4, "eval_rows": 30}
     classifier, valid = Classifier(encoder, **settings, out=tmp_path), reviews(50, seed=3)
     result = classifier.train(reviews(150), valid=valid)
     assert [line["step"] for line in history(tmp_path, "valid")] == [0, 4, 8, 10]
@@ -187,13 +187,13 @@ def test_pairs_keep_the_models_own_pooling_and_a_validation_split(encoder, tmp_p
 
 def test_a_family_without_mean_pooling_gets_a_head_on_its_own_vector(tmp_path):
     model = save_tiny(tmp_path / "model", "distilbert")
-    result = Classifier(model, recipe="auto", max_steps=0, out=tmp_path / "run").train(reviews(150))
+    result = Classifier(model, max_steps=0, out=tmp_path / "run").train(reviews(150))
     loaded = Classifier.load(result.run).evaluate(reviews(150)).metrics
     assert loaded["loss"] < result.metrics["valid"]["loss"] < np.log(2)
 
 
 def test_a_run_can_start_from_another_and_go_on_for_more_epochs(auto, tmp_path):
-    first = Classifier(auto.run, recipe="auto", epochs=1, out=tmp_path).train(reviews(40, seed=2))
+    first = Classifier(auto.run, epochs=1, out=tmp_path).train(reviews(40, seed=2))
     assert weights(tmp_path).keys() == weights(auto.run).keys()
     longer = Classifier(auto.run, epochs=2, out=tmp_path).train(reviews(40, seed=2))
     assert (first.steps, longer.steps) == (3, 6)
@@ -201,7 +201,7 @@ def test_a_run_can_start_from_another_and_go_on_for_more_epochs(auto, tmp_path):
 
 @pytest.mark.slow
 def test_two_ranks_fit_the_head_of_one(encoder, tmp_path):
-    settings = {"recipe": "auto", "max_steps": 2, "dropout": 0, "device": "cpu"}
+    settings = {"max_steps": 2, "dropout": 0, "device": "cpu"}
     one, two = (
         Classifier(encoder, **settings, batch_size=16 // n, devices=n, out=tmp_path / str(n)).train(
             reviews(61)
@@ -222,9 +222,38 @@ def test_it_exports_to_onnx(auto, tmp_path):
         assert export.agreement > 0.95
 
 
-@pytest.mark.parametrize("given", [{"epochs": 1}, {"max_steps": 2}, {"lr": 1e-4}, {}], ids=str)
-def test_a_length_or_a_rate_means_the_plain_recipe(given):
-    assert Settings(**given).resolved().recipe == ("plain" if given else "auto")
+@pytest.mark.parametrize(
+    ("given", "changed"),
+    [
+        ({"epochs": 1}, {"max_steps": 10}),
+        ({"max_steps": 2}, {"max_steps": 2}),
+        ({"lr": 1e-4}, {"lr": 1e-4}),
+    ],
+    ids=str,
+)
+def test_a_length_or_a_rate_overrules_that_choice_alone(auto, encoder, tmp_path, given, changed):
+    (config := tmp_path / "settings.json").write_text(json.dumps(given))
+    classifier = Classifier(encoder, config=config, out=tmp_path / "run")
+    result = classifier.train(reviews(150), test=reviews(60, seed=9))
+    assert result.metrics["test"]["accuracy"] > 0.9
+    names = ("recipe", "lr", "max_steps", "batch_size", "frozen_rows")
+    found, chosen = ({n: read_record(one.run).settings[n] for n in names} for one in (result, auto))
+    assert found == chosen | changed
+
+
+def test_folds_with_a_length_are_automatic_too(encoder, tmp_path):
+    Classifier(encoder, epochs=1, folds=2, out=tmp_path).train(reviews(150))
+    records = [read_record(file.parent) for file in tmp_path.rglob("run.json")]
+    found = sorted((one.settings["recipe"], one.planned_steps) for one in records)
+    assert found == [("auto", 5), ("auto", 5), ("auto", 10)]
+
+
+def test_a_plain_run_that_out_names_stays_plain_until_it_is_overwritten(encoder, tmp_path):
+    Classifier(encoder, recipe="plain", epochs=1, out=tmp_path).train(reviews(40))
+    assert Classifier(encoder, epochs=2, out=tmp_path).train(reviews(40)).steps == 6
+    assert read_record(tmp_path).settings["recipe"] == "plain"
+    Classifier(encoder, epochs=2, out=tmp_path, overwrite=True).train(reviews(40))
+    assert read_record(tmp_path).settings["recipe"] == "auto"
 
 
 @pytest.mark.parametrize(("text", "seconds"), [("90s", 90), ("10 min", 600), ("1h30m", 5400)])
@@ -238,7 +267,7 @@ def test_times_are_read(text, seconds):
         ({"time": "10"}, "with its unit"),
         ({"time": "1m", "epochs": 2}, "Leave out --epochs"),
         ({"time": "1m", "recipe": "plain"}, "--time is for --recipe auto"),
-        ({"max_steps": 0}, "1 or more"),
+        ({"recipe": "plain", "max_steps": 0}, "1 or more"),
     ],
 )
 def test_settings_that_clash_are_refused(encoder, tmp_path, settings, words):
@@ -363,7 +392,7 @@ def test_bf16_is_chosen_where_it_is_faster_and_the_scores_are_those_of_predict(
     cpu, flags, expected, encoder, data, tmp_path, monkeypatch
 ):
     monkeypatch.setattr("padless.devices.placement.describe_processor", lambda: cpu)
-    settings = {"recipe": "auto", "max_steps": 2} | flags
+    settings = {"max_steps": 2} | flags
     result = Classifier(encoder, out=tmp_path, **settings).train(data, valid=data, test=data)
     assert read_record(tmp_path).hardware["used"]["precision"] == expected
     loss = Classifier.load(tmp_path).evaluate(data).metrics["loss"]

@@ -51,7 +51,7 @@ def test_a_lost_model_from_before_the_first_update_is_fitted_again(encoder, tmp_
     monkeypatch.setattr(
         "padless.classify.training.compute_metrics", lambda *_: {"loss": float(next(losses))}
     )
-    classifier = Classifier(encoder, recipe="auto", max_steps=3, best_metric="loss", out=tmp_path)
+    classifier = Classifier(encoder, max_steps=3, best_metric="loss", out=tmp_path)
     first = classifier.train(reviews(40), valid=reviews(20, 1))
     assert (first.best_step, first.steps) == (0, 3)
     weights = tmp_path / "best_model/model.safetensors"

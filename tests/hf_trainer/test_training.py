@@ -15,6 +15,8 @@ from padless import UserError
 from tiny_encoders import save_tiny
 from toy import reviews
 
+Plain = partial(Classifier, recipe="plain")
+
 
 def weights(run):
     return load_file(run / "best_model" / "model.safetensors")
@@ -43,7 +45,7 @@ def test_pairs_are_learned_from_the_second_text(encoder, tmp_path):
             (a, b, label) for (a, _), (b, label) in zip(neutral, reviews(160, seed), strict=True)
         ]
 
-    classifier = Classifier(encoder, lr=3e-3, epochs=8, out=tmp_path)
+    classifier = Plain(encoder, lr=3e-3, epochs=8, out=tmp_path)
     classifier.train(rows(0))
     assert classifier.evaluate(rows(5)).metrics["accuracy"] > 0.9
     assert classifier.predict("the room", "it was lovely")[0].prediction == "good"
@@ -51,7 +53,7 @@ def test_pairs_are_learned_from_the_second_text(encoder, tmp_path):
 
 def test_several_labels_are_learned_and_thresholds_travel_with_the_model(encoder, tmp_path):
     signals = [(["price"], "cheap"), (["speed"], "slow"), (["price", "speed"], "cheap slow")]
-    classifier = Classifier(encoder, lr=3e-3, epochs=12, class_weights="balanced", out=tmp_path)
+    classifier = Plain(encoder, lr=3e-3, epochs=12, class_weights="balanced", out=tmp_path)
     classifier.train(reviews(180, signals=signals))
     loaded = Classifier.load(tmp_path / "best_model")
     assert loaded.evaluate(reviews(60, 9, signals)).metrics["micro_f1"] > 0.95  # "both" gets 0.8
@@ -61,7 +63,7 @@ def test_several_labels_are_learned_and_thresholds_travel_with_the_model(encoder
 
 def test_a_regressor_learns_and_answers_in_the_users_units(encoder, tmp_path):
     signals = [(1000.5, "one"), (2000.5, "two"), (3000.5, "three"), (4000.5, "four")]
-    classifier = Classifier(encoder, lr=3e-3, epochs=12, task="regression", out=tmp_path)
+    classifier = Plain(encoder, lr=3e-3, epochs=12, task="regression", out=tmp_path)
     result = classifier.train(reviews(200, signals=signals))
     metrics = classifier.evaluate(reviews(60, 9, signals)).metrics
     assert metrics["pearson"] > 0.9
@@ -72,7 +74,7 @@ def test_a_regressor_learns_and_answers_in_the_users_units(encoder, tmp_path):
 
 
 def test_lora_trains_adapters_and_saves_them_merged(encoder, data, tmp_path):
-    classifier = Classifier(encoder, lora_rank=4, lr=1e-2, epochs=8, out=tmp_path)
+    classifier = Plain(encoder, lora_rank=4, lr=1e-2, epochs=8, out=tmp_path)
     result = classifier.train(data, valid=reviews(40, seed=3))
     assert result.metrics["valid"]["accuracy"] > 0.9
     reloaded = classifier.evaluate(reviews(40, seed=3)).metrics
@@ -86,7 +88,7 @@ def test_lora_trains_adapters_and_saves_them_merged(encoder, data, tmp_path):
 
 def test_class_weights_pull_doubtful_rows_towards_the_heavy_class(encoder, tmp_path):
     noise = reviews(64, signals=(("a", "the"), ("b", "the")))
-    classifier = Classifier(encoder, lr=3e-3, epochs=8, class_weights="b=9", out=tmp_path)
+    classifier = Plain(encoder, lr=3e-3, epochs=8, class_weights="b=9", out=tmp_path)
     classifier.train(noise, valid="none")
     assert classifier.predict("the room was")[0].probabilities["b"] > 0.75
 
@@ -110,9 +112,7 @@ def test_padding_passes_and_accumulation_do_not_change_the_updates(
     monkeypatch.setattr(torch.optim, "AdamW", partial(torch.optim.AdamW, eps=1e-5))
     settings = {"dropout": 0, "lr": 1e-3, "epochs": 2, "class_weights": "good=3", "max_length": 32}
     for name, extra in (("plain", {}), ("changed", change)):
-        Classifier(encoder, **settings | extra, out=tmp_path / name).train(
-            reviews(37), valid="none"
-        )
+        Plain(encoder, **settings | extra, out=tmp_path / name).train(reviews(37), valid="none")
     assert len(losses(tmp_path / "plain")) == 6
     np.testing.assert_allclose(losses(tmp_path / "changed"), losses(tmp_path / "plain"), atol=1e-5)
     torch.testing.assert_close(
@@ -131,7 +131,7 @@ def test_a_resumed_run_is_bit_identical(train_whole_and_cut, tmp_path, extra):
 
 
 def test_an_uncovered_architecture_trains_padded_and_says_so(data, tmp_path, capsys):
-    classifier = Classifier(save_tiny(tmp_path / "roformer", "roformer"), lr=3e-3, epochs=6)
+    classifier = Plain(save_tiny(tmp_path / "roformer", "roformer"), lr=3e-3, epochs=6)
     result = classifier.train(data, out=tmp_path / "run")
     assert "stay padded" in capsys.readouterr().err
     assert result.metrics["valid"]["accuracy"] > 0.9
@@ -141,13 +141,13 @@ def test_an_uncovered_architecture_trains_padded_and_says_so(data, tmp_path, cap
 
 def test_a_run_can_start_from_another_with_other_labels(trained, tmp_path):
     three = reviews(30, signals=(("x", "one"), ("y", "two"), ("z", "three")))
-    Classifier(trained.run, max_steps=1, out=tmp_path).train(three)
+    Plain(trained.run, max_steps=1, out=tmp_path).train(three)
     config = json.loads((tmp_path / "best_model" / "config.json").read_text())
     assert config["label2id"] == {"x": 0, "y": 1, "z": 2}
 
 
 def test_long_texts_are_cut_with_a_warning_in_training_and_prediction(encoder, tmp_path, capsys):
-    classifier = Classifier(encoder, max_length=8, max_steps=1, out=tmp_path)
+    classifier = Plain(encoder, max_length=8, max_steps=1, out=tmp_path)
     classifier.train(reviews(30))
     assert "longer than 8 tokens" in capsys.readouterr().err
     start = "the room was quite lovely today"
@@ -188,5 +188,5 @@ def test_a_nan_gradient_under_a_finite_loss_saves_no_model(encoder, data, tmp_pa
 
     monkeypatch.setattr(EncoderLearner, "update", poisoned)
     with pytest.raises(UserError, match="NaN at step 1"):
-        Classifier(encoder, max_steps=1, valid="none", clip=0, out=tmp_path).train(data)
+        Plain(encoder, max_steps=1, valid="none", clip=0, out=tmp_path).train(data)
     assert not (tmp_path / "best_model").exists()

@@ -28,7 +28,8 @@ def test_a_pretrained_bart_becomes_a_classifier(env_bin, run, tmp_path):
     )
     printed = run(
         *(env_bin("hf_trainer") / "hf-trainer", "train", "labelled.csv", "--out", "classifier"),
-        *("--model", "bart/best_model", "--lr", "3e-3", "--epochs", "8", "--json"),
+        *("--model", "bart/best_model", "--recipe", "plain", "--json"),
+        *("--lr", "3e-3", "--epochs", "8"),
         cwd=tmp_path,
     )
 

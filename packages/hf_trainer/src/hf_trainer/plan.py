@@ -25,8 +25,10 @@ def make_plan(settings: Settings, data: "Source | None", examples: int | None) -
     # The devices are counted and not looked for, so that a laptop can plan for a cluster.
     devices = read_request(settings.device, settings.devices, "hf_trainer").count
     if data is None:
-        if settings.recipe == "auto" and not settings.sets_length:
-            note("This is the plan of --recipe plain. For that of --recipe auto, give DATA.")
+        assumed = [] if settings.sets_length else [f"--epochs {settings.epoch_limit}"]
+        assumed += [] if settings.gives("batch_size") else [f"--batch-size {settings.batch_size}"]
+        if settings.recipe == "auto" and assumed:
+            note(f"This assumes {' and '.join(assumed)}. Give DATA to see what `train` chooses.")
         return _arithmetic(Schedule.of(settings, examples or 0, devices)) | {
             "model": settings.model,
             "seconds": None,

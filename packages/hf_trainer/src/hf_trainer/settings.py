@@ -38,13 +38,13 @@ class Settings(ClassifierSettings):
 
     recipe: Annotated[Literal["auto", "plain"], TRAINING] = "auto"
     """`auto` fits a head on the frozen encoder, and fine-tunes from there. `plain` fine-tunes from
-    a random head, and is the default with --epochs, --max-steps or --lr."""
+    a random head."""
     time: Annotated[str | None, TRAINING] = None
     """How long the whole run may take, such as 90s, 10m or 2h."""
     frozen_rows: Annotated[int | None, TRAINING] = Field(default=None, ge=1)
     """The rows that `auto` fits the head on."""
     epochs: Annotated[int | None, TRAINING] = Field(default=None, ge=1)
-    """Passes over the training data. `plain` makes 3."""
+    """Passes over the training data. `auto` chooses them, and `plain` makes 3."""
     max_steps: Annotated[int | None, TRAINING] = Field(default=None, ge=0)
     """Make this many updates. With --epochs too, the run ends at whichever comes first."""
     lr: Annotated[float, TRAINING] = Field(default=5e-5, gt=0)
@@ -78,17 +78,15 @@ class Settings(ClassifierSettings):
 
     def resolved(self) -> Self:
         auto_only = [name for name in ("time", "frozen_rows") if self.gives(name)]
-        plain = not auto_only and (self.sets_length or self.gives("lr"))
-        settings = self.with_defaults({"recipe": "plain" if plain else "auto"})
-        if settings.recipe == "plain" and auto_only:
+        if self.recipe == "plain" and auto_only:
             raise UserError(f"{flag(auto_only[0])} is for --recipe auto. Leave out one of the two.")
-        if settings.recipe == "plain" and self.max_steps == 0:
+        if self.recipe == "plain" and self.max_steps == 0:
             raise UserError("--max-steps 0: must be 1 or more, or 0 with --recipe auto.")
         if self.time and self.sets_length:
             raise UserError("--time sets the run's length. Leave out --epochs and --max-steps.")
         if self.lora_alpha and not self.lora_rank:
             raise UserError("--lora-alpha needs --lora-rank, such as --lora-rank 8.")
-        return settings
+        return self
 
     def held_out_share(self, rows: int, pairs: bool) -> float:
         if self.recipe == "plain" or self.gives("valid_fraction") or self.teacher:

@@ -26,8 +26,9 @@ _FEWEST_SECONDS = 10
 
 def settle(settings: Settings, plain_defaults: dict[str, Any], split: Splitter) -> Settings:
     """Decide on the recipe. A run that already exists keeps its own."""
-    if _lengthens_auto_run(settings):
-        settings = settings.with_defaults({"recipe": "auto"})
+    if _continues_plain_run(settings):
+        chose("recipe", "plain", "--overwrite", f"as {settings.out} began with it")
+        settings = settings.with_defaults({"recipe": "plain"})
 
     def complete(chosen: Settings) -> Settings:
         chosen = chosen.resolved()
@@ -38,7 +39,7 @@ def settle(settings: Settings, plain_defaults: dict[str, Any], split: Splitter) 
         count = read_request(chosen.device, chosen.devices, "hf_trainer").count
         return _experiment(chosen, split(chosen), Placement("cpu", (0,) * count, "fp32", ""))
 
-    if settings.resolved().recipe == "auto":
+    if settings.recipe == "auto":
         settings = keep_released(settings, experiment_of)
     return complete(settings)
 
@@ -75,7 +76,7 @@ def asked_experiment(settings: Settings, splits: Splits) -> Experiment:
 
 
 def place(settings: Settings, devices: int | None) -> Placement:
-    auto = settings.resolved().recipe == "auto"
+    auto = settings.recipe == "auto"
     return choose_placement(settings.device, devices, settings.precision, "hf_trainer", auto)
 
 
@@ -94,12 +95,15 @@ def _experiment(settings: Settings, splits: Splits, placement: Placement) -> Exp
     return classifier_experiment("hf_trainer", with_choices(settings, splits), splits, placement)
 
 
-def _lengthens_auto_run(settings: Settings) -> bool:
-    """More --epochs with the same --out go on with that run, whatever its recipe."""
-    if settings.out is None or settings.overwrite or not settings.sets_length:
+def _continues_plain_run(settings: Settings) -> bool:
+    """A length or a rate, with the --out of a plain run, goes on with that run."""
+    names_recipe = any(map(settings.gives, ("recipe", "time", "frozen_rows")))
+    if settings.out is None or settings.overwrite or names_recipe:
         return False
     out = settings.out.expanduser()
-    return (out / RECORD).is_file() and read_record(out).settings.get("recipe") == "auto"
+    if not (settings.sets_length or settings.gives("lr")) or not (out / RECORD).is_file():
+        return False
+    return bool(read_record(out, "hf_trainer").settings.get("recipe", "plain") == "plain")
 
 
 def _train_plain(experiment: Experiment, splits: Splits) -> TrainResult | None:

@@ -115,7 +115,8 @@ class Recipe:
         if not schedule.steps and absent_labels(self.splits):
             chose("fine-tuning", "none", "--recipe plain", "to keep the labels that have no rows")
         else:
-            chose("fine-tuning", updates if schedule.steps else "none", "--time or --recipe plain")
+            flags = "--time or --lr" if limit else "--epochs, --lr or --time"
+            chose("fine-tuning", updates if schedule.steps else "none", flags)
         return experiment, learner
 
     def _prepare(self) -> tuple[Plan, FrozenHeadLearner, Budget]:

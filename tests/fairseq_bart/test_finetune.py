@@ -5,6 +5,7 @@ import itertools
 import json
 from types import SimpleNamespace
 
+import openpyxl
 import pytest
 import torch
 import transformers
@@ -84,6 +85,26 @@ def test_a_file_keeps_its_columns_and_rows(cli, tuned, tmp_path):
     assert first == {"source": "=1+1", "abstract": PAIRS[2][0], "generation": PAIRS[2][1]}
     assert "replace the input" in cli("generate", tuned.run, data, "--out", data, status=2).err
     assert cli("generate", tuned.run, "--text", PAIRS[0][0]).out == f"{PAIRS[0][1]}\n"
+
+
+def test_generate_keeps_a_workbook_and_a_file_of_the_users(cli, tuned, tmp_path):
+    book, data, out = openpyxl.Workbook(), tmp_path / "in.xlsx", tmp_path / "out.xlsx"
+    rows = [("id", "abstract"), ("=1+1", PAIRS[0][0]), (), (2, PAIRS[2][0])]
+    for row in rows:
+        book.active.append(row)
+    book.save(data)
+    out.write_text("my work")
+    assert "--overwrite" in cli("generate", "no-run", data, "--out", out, status=2).err
+    cli("generate", tuned.run, data, "--out", out, "--overwrite")
+    sheet = openpyxl.load_workbook(out).active
+    assert [cell.value for cell in sheet["C"]] == ["generation", PAIRS[0][1], None, PAIRS[2][1]]
+    assert sheet["A2"].value == "=1+1"
+
+
+@pytest.mark.parametrize("verb", ["train", "finetune"])
+def test_an_occupied_folder_is_refused_before_the_data_is_read(cli, tmp_path, verb):
+    (tmp_path / "notes.txt").write_text("my work")
+    assert "is not a run" in cli(verb, "missing.csv", "--out", tmp_path, status=2).err
 
 
 def test_evaluate_scores_pairs(cli, tuned, tmp_path):

@@ -10,6 +10,7 @@ import pytest
 from pyarrow import parquet
 
 from padless import UserError
+from padless.data.formulas import unescaped
 from padless.data.options import ReadOptions
 from padless.data.predicting.inputs import open_inputs
 from padless.data.predicting.outputs import free_names, open_output
@@ -17,7 +18,7 @@ from padless.data.schema import Schema
 
 SINGLE = Schema("single-label", ("neg", "pos"), "pos", False, "review", None, "mood")
 PAIRS = Schema("single-label", ("0", "1"), "1", True, "q1", "q2", "label")
-FORMULAS = ["=1+1", "+cmd", "-2+3", "@SUM(A1)", "\t=1", " =1"]
+FORMULAS = ["=1+1", "+cmd", "-2+3", "@SUM(A1)", "\t=1", " =1", "--A1", "+-1+1", "=-1", "=="]
 
 
 def everything(source, schema=SINGLE, **options):
@@ -133,13 +134,15 @@ def test_memory_does_not_grow_with_the_rows(tmp_path, save, suffix):
 
 @pytest.mark.parametrize(("suffix", "delimiter"), [(".csv", ","), (".tsv", "\t")])
 def test_no_text_becomes_a_formula_and_numbers_stay(tmp_path, suffix, delimiter):
-    kept = ["-1", "+1.5", "-1e-3", "007", 'a "b",\tc\nd', "好"]
+    kept = ["-1", "+1.5", "-1e-3", "007", 'a "b",\tc\nd', "好", "-1,000.50", "\tword"]
+    kept += ["+", "-", "--", "+++", "@", "=", "+/-"]
     path = written(tmp_path / f"a{suffix}", ["=x"], [[cell] for cell in FORMULAS + kept])
     assert path.read_bytes().startswith(b"\xef\xbb\xbf") == (suffix == ".csv")
     with path.open(encoding="utf-8-sig", newline="") as file:
         header, *rows = csv.reader(file, delimiter=delimiter)
     assert header == ["'=x", "prediction"]
     assert rows == [[cell, "-1"] for cell in [f"'{text}" for text in FORMULAS] + kept]
+    assert [unescaped(row[0]) for row in rows] == FORMULAS + kept and unescaped("'+") == "'+"
 
 
 def test_a_workbook_has_texts_as_texts_and_numbers_as_numbers(tmp_path):

@@ -18,11 +18,13 @@ from padless.allocator import keep_freed_memory
 from padless.config import load_settings
 from padless.data.examples import Source as Data
 from padless.data.language import detect_language
+from padless.data.predicting.replacing import protect
 from padless.data.table import WHOLE, listed
 from padless.devices.diagnosis import diagnosed
 from padless.devices.placement import choose_placement
 from padless.notices import chose, note, warn
 from padless.runs.experiment import Experiment
+from padless.runs.occupied import refuse_occupied
 from padless.runs.record import SEQ2SEQ, DataRecord, TrainResult
 from padless.schedule import Schedule
 from padless.training.fit import fit
@@ -47,10 +49,12 @@ def finetune(
     chosen, configured = load_settings(FinetuneSettings, given, config)
     if (pairs := configured if pairs is None else pairs) is None:
         raise UserError("Give the pairs: a table with a source and a target column, or a folder.")
+    refuse_occupied(chosen.out, "fairseq_bart")
     placement = choose_placement(
         chosen.device, chosen.devices, chosen.precision, "fairseq_bart", cpu_bf16=True
     )
     read = _read_splits(pairs, chosen)
+    protect(pairs, chosen.valid, chosen.test)
     if chosen.patience and "valid" not in read:
         raise UserError("--patience needs validation pairs. Leave it out, or drop `--valid none`.")
     chosen, start, splits = _choose_model(chosen, read)

@@ -37,8 +37,18 @@ class Classifier(BaseClassifier):
     }
     """For the plain recipe alone."""
 
-    def audit(self, data: Source, *, out: str | Path | None = None, **settings: Any) -> Audit:
-        """Rank the rows whose label is probably wrong. `out` is a sheet to correct them in."""
+    def audit(
+        self,
+        data: Source,
+        *,
+        out: str | Path | None = None,
+        overwrite: bool = False,
+        **settings: Any,
+    ) -> Audit:
+        """Rank the rows whose label is probably wrong. `out` is a sheet to correct them in.
+
+        `overwrite` lets it replace a file of yours, such as a sheet with corrections.
+        """
         from padless.devices.diagnosis import diagnosed
         from padless.studies.audit import audit
 
@@ -51,7 +61,7 @@ class Classifier(BaseClassifier):
 
                 return frozen_vectors(chosen, rows, schema)
 
-        return audit(data, chosen.read_options(), embed, out, chosen.seed)
+        return audit(data, chosen.read_options(), embed, out, chosen.seed, overwrite)
 
     def export(
         self,

@@ -19,6 +19,7 @@ from padless.cli.classifier import (
     train_verb,
 )
 from padless.cli.command import JsonFlag, new_app, print_json, run_app
+from padless.cli.output_flags import OverwriteFlag
 from padless.config import ConfigFlag, load_settings
 from padless.settings import DATA
 
@@ -72,6 +73,7 @@ def audit(
     /,
     *,
     out: Path | None = None,
+    overwrite: OverwriteFlag = False,
     model: str | None = None,
     max_length: int | None = None,
     seed: int = 42,
@@ -98,7 +100,7 @@ def audit(
     given = reading.model_dump(exclude_unset=True) if reading else {}
     given |= {"max_length": max_length} if max_length is not None else {}
     classifier = Classifier(model, device=device, precision=precision, seed=seed, **given)
-    print_audit(classifier.audit(data, out=out), as_json)
+    print_audit(classifier.audit(data, out=out, overwrite=overwrite), as_json)
 
 
 @app.command

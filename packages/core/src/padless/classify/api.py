@@ -80,7 +80,10 @@ class BaseClassifier(ABC):
         from padless.classify.reading import read_splits
 
         given = self.settings.model_dump(exclude_unset=True) | options
-        return read_splits(load_settings(self.SETTINGS, given)[0].resolved(), data, valid, test)
+        chosen = load_settings(self.SETTINGS, given)[0].resolved()
+        splits = read_splits(chosen, data, valid, test)
+        _protect(chosen, data, valid, test)
+        return splits
 
     def train(
         self,
@@ -100,6 +103,7 @@ class BaseClassifier(ABC):
         from padless.classify.reading import check_long_texts, read_data, with_inherited
         from padless.data.splits import Splits
         from padless.devices.diagnosis import diagnosed
+        from padless.runs.occupied import refuse_occupied
 
         self._began = time.time()
         if self._loaded:
@@ -116,9 +120,11 @@ class BaseClassifier(ABC):
             note("No data given: this is a demo on model-written, model-labelled reviews.")
             data = demo_path()
         chosen = with_inherited(load_settings(self.SETTINGS, given)[0])
+        refuse_occupied(chosen.out, self.PACKAGE)
         check_teaching(chosen)
         if not isinstance(data, Splits):
             split = read_data(chosen, data, valid, test)
+            _protect(chosen, data, valid, test)
         elif valid is not None or test is not None or settings.keys() & _READING:
             raise UserError(
                 "These splits are already read. Give `valid`, `test`, `valid_fraction` and the "
@@ -145,16 +151,27 @@ class BaseClassifier(ABC):
         return result
 
     def evaluate(
-        self, data: Source, *, out: str | Path | None = None, **options: Any
+        self,
+        data: Source,
+        *,
+        out: str | Path | None = None,
+        exact: bool = False,
+        overwrite: bool = False,
+        **options: Any,
     ) -> Evaluation:
         """Score labelled data. `options` are the reading flags, such as `label_column`.
 
-        `out` is a file to write every row to, with its prediction and confidence.
+        `out` is a file to write every row to, with its prediction and confidence. `overwrite` lets
+        it replace a file of yours, and `exact` puts no apostrophe before formulas in CSV and TSV.
         """
         from padless.classify.evaluating import evaluate_source
+        from padless.data.predicting.outputs import check_output
 
-        reading = self._read_options(options)
-        return evaluate_source(self.predictor, self._trained_run(), data, reading, out)
+        check_output(out, data, overwrite=overwrite)
+        reading, run = self._read_options(options), self._trained_run()
+        return evaluate_source(
+            self.predictor, run, data, reading, out, exact=exact, overwrite=overwrite
+        )
 
     @overload
     def predict(
@@ -276,6 +293,13 @@ class BaseClassifier(ABC):
 
     @abstractmethod
     def _open(self, folder: Path) -> Scorer: ...
+
+
+def _protect(settings: ClassifierSettings, data: Source, *held: Source | None) -> None:
+    from padless.data.joining import sources_of
+    from padless.data.predicting.replacing import protect
+
+    protect(*sources_of(data), *held, settings.valid, settings.test, settings.unlabelled)
 
 
 def _names_a_file(text: str) -> bool:

@@ -9,7 +9,7 @@ from padless.classify.policy import Policy
 from padless.classify.scoring import CHUNK_ROWS, Predictor, outputs_of, warn_of_cuts
 from padless.data.examples import Source
 from padless.data.options import ReadOptions
-from padless.data.predicting.outputs import open_output, refuse_to_replace
+from padless.data.predicting.outputs import open_output
 from padless.data.relabelling import among_first_labels
 from padless.data.splits import read_for_evaluation
 from padless.data.table import Request, counted, listed
@@ -19,9 +19,15 @@ from padless.training.progress import row_progress
 
 
 def evaluate_source(
-    predictor: Predictor, run: Path, data: Source, options: ReadOptions, out: str | Path | None
+    predictor: Predictor,
+    run: Path,
+    data: Source,
+    options: ReadOptions,
+    out: str | Path | None,
+    *,
+    exact: bool = False,
+    overwrite: bool = False,
 ) -> Evaluation:
-    refuse_to_replace(data, out)
     schema, policy = predictor.head.schema, Policy()
     request = Request(options, schema, keeps_cells=out is not None, adds_labels=True)
     reading = read_for_evaluation(data, request)
@@ -41,15 +47,19 @@ def evaluate_source(
             "the model such labels, train on those rows and the old ones with --model RUN."
         )
     with ExitStack() as stack:
-        added = policy.columns(schema)
-        output = stack.enter_context(open_output(out, reading.columns, added)) if out else None
+        added, sheet = policy.columns(schema), request.sheets.get(rows.source)
+        writing = out and open_output(
+            out, reading.columns, added, exact=exact, overwrite=overwrite, sheet=sheet
+        )
+        output = stack.enter_context(writing) if writing else None
         with row_progress("evaluate", len(rows)) as advance:
             outputs = outputs_of(predictor.scorer, rows, advance)
         for start in range(0, len(rows), CHUNK_ROWS):
             if output:
-                found = head.predictions(outputs.logits[start : start + CHUNK_ROWS])
+                part = slice(start, start + CHUNK_ROWS)
+                found = head.predictions(outputs.logits[part])
                 cells = [policy.cells(one, schema) for one in found]
-                output.write(reading.cells[start : start + CHUNK_ROWS], cells)
+                output.write(reading.cells[part], cells, rows.lines[part].tolist())
     warn_of_cuts(outputs.cut, len(rows), head)
     if out:
         note(f"Wrote {len(rows):,} rows to {out}")

@@ -13,8 +13,10 @@ from padless.classify.api import BaseClassifier
 from padless.classify.policy import Policy
 from padless.classify.settings import ClassifierSettings
 from padless.cli.command import JsonFlag, print_json, printed_json
+from padless.cli.output_flags import ExactFlag, OverwriteFlag
 from padless.cli.result import print_result
 from padless.data.options import ReadOptions
+from padless.data.predicting.outputs import check_output, open_output
 from padless.errors import UserError
 from padless.notices import format_metrics, note, printable
 from padless.runs.record import BEST_MODEL, TrainResult, find_model
@@ -72,6 +74,8 @@ def add_verbs(app: App, kind: type[BaseClassifier]) -> None:
         /,
         *,
         out: Path | None = None,
+        overwrite: OverwriteFlag = False,
+        exact: ExactFlag = False,
         reading: Reading = None,
         device: DeviceFlag = "auto",
         precision: PrecisionFlag = "auto",
@@ -84,9 +88,10 @@ def add_verbs(app: App, kind: type[BaseClassifier]) -> None:
         out
             Write every row with its prediction and confidence to a file, as `predict` does.
         """
+        check_output(out, data, overwrite=overwrite)
         options = reading.model_dump(exclude_unset=True) if reading else {}
         classifier = kind.load(run, device=device, precision=precision)
-        result = classifier.evaluate(data, out=out, **options)
+        result = classifier.evaluate(data, out=out, exact=exact, overwrite=overwrite, **options)
         if as_json:
             print_json(asdict(result))
         else:
@@ -101,7 +106,8 @@ def add_verbs(app: App, kind: type[BaseClassifier]) -> None:
         text: Texts = None,
         text_pair: Texts = None,
         out: Path | None = None,
-        exact: bool = False,
+        overwrite: OverwriteFlag = False,
+        exact: ExactFlag = False,
         policy: Answering = None,
         reading: Reading = None,
         device: DeviceFlag = "auto",
@@ -118,16 +124,26 @@ def add_verbs(app: App, kind: type[BaseClassifier]) -> None:
             For a model of pairs: the second text of each.
         out
             Write every row with its prediction to a .csv, .tsv, .jsonl, .xlsx or .parquet file.
-        exact
-            In CSV and TSV, put no apostrophe before cells that a spreadsheet would run as formulas.
         """
         if text is not None and data is not None:
             raise UserError(f"Give either {data} or --text, not both. Quote a text with spaces.")
         if text is None and data is None and sys.stdin.isatty():
             raise UserError("Nothing to predict. Give a file or --text, or pipe lines in.")
+        check_output(out, None if text else data or "-", overwrite=overwrite)
         classifier = kind.load(run, device=device, precision=precision)
         options, policy = reading or ReadOptions(), policy or Policy()
-        _predict(classifier, data or "-", text, text_pair, options, policy, out, exact, as_json)
+        _predict(
+            classifier,
+            data or "-",
+            text,
+            text_pair,
+            options,
+            policy,
+            out,
+            exact,
+            overwrite,
+            as_json,
+        )
 
     @app.command
     def serve(
@@ -173,13 +189,12 @@ def _predict(
     policy: Policy,
     out: Path | None,
     exact: bool,
+    overwrite: bool,
     as_json: bool,
 ) -> None:
     from padless.classify.predicting import predict_chunks
     from padless.data.predicting.inputs import Chunk, open_inputs
-    from padless.data.predicting.outputs import open_output, refuse_to_replace
 
-    refuse_to_replace(data, out)
     predictor = classifier.predictor
     policy.check(predictor)
     schema, rows, abstained = predictor.head.schema, 0, 0
@@ -188,18 +203,21 @@ def _predict(
         parts: Iterable[tuple[Chunk, list[Prediction]]]
         if texts is None:
             inputs = stack.enter_context(open_inputs(data, reading, schema))
-            columns, parts = inputs.columns, predict_chunks(predictor, inputs)
+            columns, sheet, parts = inputs.columns, inputs.sheet, predict_chunks(predictor, inputs)
         else:
             found = predictor.predict(texts, pairs)
             given = {"text": texts} | ({"text_pair": pairs} if pairs else {})
             cells = [list(row) for row in zip(*given.values(), strict=True)]
-            columns, parts = list(given), [(Chunk(cells, texts, pairs), found)]
-        output = stack.enter_context(open_output(out, columns, added, exact=exact)) if out else None
+            columns, sheet, parts = list(given), None, [(Chunk(cells, texts, pairs), found)]
+        writing = out and open_output(
+            out, columns, added, exact=exact, overwrite=overwrite, sheet=sheet
+        )
+        output = stack.enter_context(writing) if writing else None
         for chunk, answers in parts:
             found = [*map(policy.apply, answers)]
             abstained += sum(one.abstained for one in found)
             if output:
-                output.write(chunk.rows, [policy.cells(one, schema) for one in found])
+                output.write(chunk.rows, [policy.cells(one, schema) for one in found], chunk.lines)
             for source, prediction in zip(chunk.texts, found, strict=True):
                 if as_json:
                     opening = ", " if rows else '{"predictions": ['

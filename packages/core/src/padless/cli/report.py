@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from padless.cli.command import JsonFlag, print_json
+from padless.cli.output_flags import OverwriteFlag
 from padless.errors import UserError
 from padless.notices import printable
 
@@ -13,7 +14,9 @@ if TYPE_CHECKING:
 _COMPARISON = "comparison.html"
 
 
-def report(*runs: Path, out: Path | None = None, json: JsonFlag = False) -> None:
+def report(
+    *runs: Path, out: Path | None = None, overwrite: OverwriteFlag = False, json: JsonFlag = False
+) -> None:
     """Write the report of a run, finished or not, or compare several runs.
 
     Parameters
@@ -23,9 +26,9 @@ def report(*runs: Path, out: Path | None = None, json: JsonFlag = False) -> None
     out
         The HTML file to write. By default the run's own report.html, or comparison.html here.
     """
+    from padless.data.predicting.replacing import refuse_to_replace, replacing
     from padless.report import comparison, pages, paired
     from padless.report.run import ReportedRun
-    from padless.runs.atomic import explained, write_text
     from padless.runs.record import REPORT
 
     if not runs:
@@ -39,11 +42,11 @@ def report(*runs: Path, out: Path | None = None, json: JsonFlag = False) -> None
         path /= default.name
     if path.suffix.lower() not in (".html", ".htm"):
         raise UserError(f"--out {path}: a report is a web page. Give a name that ends in .html.")
-    page = pages.run_page(found[0]) if alone else pages.comparison_page(found)
-    if not path.parent.exists():
-        with explained(path):
-            path.parent.mkdir(parents=True)
-    write_text(path, page)
+    overwrite |= alone and path.parent.resolve() / path.name == found[0].path.resolve() / REPORT
+    refuse_to_replace(path, overwrite=overwrite)
+    with replacing(path, overwrite=overwrite) as draft:
+        page = pages.run_page(found[0]) if alone else pages.comparison_page(found)
+        draft.write_bytes(page.encode(errors="backslashreplace"))
     differences = comparison.differences(found)
     if json:
         summary = {"report": path, "runs": [*map(_summary, found)], "differences": differences}

@@ -73,6 +73,17 @@ WHOLE = "whole"
 
 
 @dataclass(frozen=True)
+class Sheet:
+    """Where in a workbook a table lies. The table's rows have the sheet's own numbers."""
+
+    file: str
+    content: bytes = field(repr=False)
+    name: str
+    # 0 if it has none.
+    header_row: int
+
+
+@dataclass(frozen=True)
 class Request:
     options: ReadOptions
     # The run's schema, when the rows are for a model that has one already.
@@ -86,6 +97,8 @@ class Request:
     adds_labels: bool = False
     # More names that a column may have, for data other than labelled texts.
     usual_names: tuple[str, ...] = ()
+    # By a table's source, the sheet that holds it. Reading a workbook adds its sheets.
+    sheets: dict[str, Sheet] = field(default_factory=dict)
 
     def expected_names(self) -> frozenset[str]:
         """Column names that the user or the run gave, as keys. They mark a row as the header."""

@@ -11,7 +11,7 @@ from padless.classify.linear import FOLDS, Mask, assign_folds, fit_linear, out_o
 from padless.classify.suspects import Suspects, confused_pairs, find_suspects
 from padless.data.examples import Examples, Source
 from padless.data.options import ReadOptions
-from padless.data.predicting.outputs import check_output, refuse_to_replace
+from padless.data.predicting.outputs import check_output
 from padless.data.schema import Schema
 from padless.data.splits import read_whole
 from padless.errors import UserError
@@ -46,18 +46,20 @@ def audit(
     embed: Callable[[Examples, Schema], Scores],
     out: str | Path | None = None,
     seed: int = 42,
+    overwrite: bool = False,
 ) -> Audit:
-    refuse_to_replace(data, out)
+    check_output(out, data, overwrite=overwrite)
     reading = read_whole(data, options)
     rows, task = reading.examples, reading.schema.task_type
     if len(np.unique(rows.units())) < FOLDS:
         what = "different texts" if rows.groups is None else "groups"
         raise UserError(f"{rows.source} is too small to audit: it needs at least {FOLDS} {what}.")
-    if out is not None:
-        check_output(out)
     logits, found = examine(embed(rows, reading.schema), rows, task, seed)
     if out is not None:
-        write_sheet(Path(out).expanduser(), reading, found)
+        path = Path(out).expanduser()
+        if overwrite:
+            path.unlink(missing_ok=True)
+        write_sheet(path, reading, found)
     suspects = [
         Suspect(
             int(rows.lines[row]),

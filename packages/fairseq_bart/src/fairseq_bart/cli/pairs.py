@@ -10,6 +10,7 @@ from fairseq_bart.pairs.columns import SourceOptions
 from fairseq_bart.settings import FinetuneSettings
 from padless import UserError
 from padless.cli.command import JsonFlag, print_json
+from padless.cli.output_flags import ExactFlag, OverwriteFlag
 from padless.config import ConfigFlag
 from padless.notices import chose, note, printable
 
@@ -49,7 +50,8 @@ def generate(
     text: Annotated[list[str] | None, Parameter(allow_leading_hyphen=True, negative=())] = None,
     beams: Annotated[int | None, Parameter(validator=validators.Number(gte=1, lte=100))] = None,
     out: Path | None = None,
-    exact: bool = False,
+    overwrite: OverwriteFlag = False,
+    exact: ExactFlag = False,
     options: Annotated[SourceOptions | None, Parameter(name="*")] = None,
     device: str = "auto",
     as_json: JsonFlag = False,
@@ -68,23 +70,28 @@ def generate(
         The width of the search; 1 is greedy. Default: the model's own.
     out
         A .csv, .tsv, .jsonl, .xlsx or .parquet file, for your columns and `generation`.
-    exact
-        In CSV and TSV, leave cells that a spreadsheet would run as formulas as they are.
     device
         auto, cpu or cuda, with an index if wanted.
     """
     from fairseq_bart.corpus.progress import progress
     from fairseq_bart.generation import open_generator
     from fairseq_bart.model.sources import find_source
-    from padless.data.predicting.outputs import open_output, refuse_to_replace
+    from padless.data.predicting.outputs import check_output, open_output
 
     if text and data != "-":
         raise UserError("Give either DATA or --text, not both.")
-    refuse_to_replace(data, out)
+    check_output(out, text or data, overwrite=overwrite)
     source, generations, rows = find_source(run), [], 0
     with ExitStack() as stack:
         inputs = stack.enter_context(_open_sources(text or data, options or SourceOptions(), run))
-        writing = out and open_output(out, inputs.columns, ["generation"], exact=exact)
+        writing = out and open_output(
+            out,
+            inputs.columns,
+            ["generation"],
+            exact=exact,
+            overwrite=overwrite,
+            sheet=inputs.sheet,
+        )
         output = stack.enter_context(writing) if writing else None
         generator = stack.enter_context(open_generator(source, device))
         advance = stack.enter_context(progress("Generating", inputs.total or 0))
@@ -92,7 +99,7 @@ def generate(
             found = generator(chunk.texts, beams, lambda done: advance(rows + done))  # noqa: B023
             rows += len(found)
             if output:
-                output.write(chunk.rows, [[one] for one in found])
+                output.write(chunk.rows, [[one] for one in found], chunk.lines)
             if as_json:
                 generations += found
             elif not output:

@@ -13,7 +13,7 @@ from padless.data.cells import as_text
 from padless.data.formats.file import File
 from padless.data.formats.records import with_header
 from padless.data.formats.sheet_sizes import check_size, too_many_cells
-from padless.data.table import WHOLE, Parts, Request, Row, Table, listed, numbered
+from padless.data.table import WHOLE, Parts, Request, Row, Sheet, Table, listed, numbered
 from padless.errors import UserError
 from padless.notices import chose
 
@@ -22,7 +22,7 @@ def read_workbook(file: File, request: Request) -> Parts:
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     with file.open() as stream:
-        content = io.BytesIO(stream.read())
+        content = io.BytesIO(whole := stream.read())
     try:
         check_size(content, file.name)
         with CalamineWorkbook.from_filelike(content) as book:
@@ -45,6 +45,9 @@ def read_workbook(file: File, request: Request) -> Parts:
     }
     if not tables:
         raise UserError(f"{file.name} has no rows in {listed(wanted, 'or')}.")
+    for name, table in tables.items():
+        header_row = len(grids[name]) - (table.total or 0)
+        request.sheets[table.source] = Sheet(file.name, whole, name, header_row)
     splits = {split: name for name in tables if (split := names.split_of(name))}
     named_once = len(splits) == sum(1 for name in tables if names.split_of(name))
     if "train" in splits and len(splits) > 1 and named_once:

@@ -13,7 +13,7 @@ from padless.data.options import ReadOptions
 from padless.data.reading import broken_rows_error, check_width
 from padless.data.schema import Schema
 from padless.data.sources.opening import open_source
-from padless.data.table import Places, Request, Table, counted
+from padless.data.table import Places, Request, Sheet, Table, counted
 from padless.notices import chose, note, warn
 
 _SAMPLE_ROWS = 2000
@@ -25,21 +25,24 @@ class Chunk:
     rows: Sequence[Sequence[object]]
     texts: list[str]
     text_pairs: list[str] | None
+    lines: Sequence[int] = ()
 
 
 @dataclass(frozen=True)
 class Inputs:
     columns: list[str]
     total: int | None
+    sheet: Sheet | None
     _table: Table
     _roles: Roles
 
     def chunks(self, rows: int = 2048) -> Iterator[Chunk]:
         text, pair = self._roles.text, self._roles.pair
-        remaining = (cells for _, cells in self._table.rows() if cells is not None)
-        while chunk := list(islice(remaining, rows)):
+        remaining = ((line, cells) for line, cells in self._table.rows() if cells is not None)
+        while numbered := list(islice(remaining, rows)):
+            lines, chunk = [line for line, _ in numbered], [cells for _, cells in numbered]
             pairs = None if pair is None else [as_text(pair.of(row)) for row in chunk]
-            yield Chunk(chunk, [as_text(text.of(row)) for row in chunk], pairs)
+            yield Chunk(chunk, [as_text(text.of(row)) for row in chunk], pairs, lines)
 
 
 def open_inputs(
@@ -72,7 +75,7 @@ def open_rows(
             roles = choose(table, _sample(table), request)
         for warning in table.all_warnings():
             warn(warning)
-        yield Inputs(table.columns, total, table, roles)
+        yield Inputs(table.columns, total, request.sheets.get(table.source), table, roles)
 
 
 def _count(table: Table) -> int:

@@ -12,33 +12,54 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from padless.data.formulas import is_formula
 from padless.data.predicting.parquet import parquet_rows
-from padless.data.table import counted
-from padless.errors import DISK_FULL, UserError
+from padless.data.predicting.replacing import refuse_to_replace, replacing
+from padless.data.table import Sheet, counted
+from padless.errors import UserError
 from padless.notices import warn
+
+if TYPE_CHECKING:
+    from padless.data.predicting.kept_workbook import KeptWorkbook
 
 _WriteRow = Callable[[list[object]], object]
 
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?%?")
 # What a spreadsheet gives back unchanged as a number: no leading or trailing zero, 15 digits.
 _PLAIN_NUMBER = re.compile(r"0|-?[1-9]\d{0,10}|-?(0|[1-9]\d{0,6})\.\d{0,7}[1-9]", re.ASCII)
-_FORMULA = re.compile(r"[\t\r]|\s*[-=+@]")
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS = 1_048_576, 16_384, 32_767
 
 
 @dataclass(frozen=True)
 class Output:
-    columns: list[str]
     _write_row: _WriteRow
 
     def write(
-        self, rows: Sequence[Sequence[object]], added_cells: Sequence[Sequence[object]]
+        self,
+        rows: Sequence[Sequence[object]],
+        added_cells: Sequence[Sequence[object]],
+        lines: Sequence[int] = (),
     ) -> None:
         """Append rows. `added_cells` has, for each row, one cell for each added column."""
         for row, added in zip(rows, added_cells, strict=True):
             self._write_row([*row, *added])
+
+
+@dataclass(frozen=True)
+class WorkbookOutput:
+    _book: "KeptWorkbook"
+
+    def write(
+        self,
+        rows: Sequence[Sequence[object]],
+        added_cells: Sequence[Sequence[object]],
+        lines: Sequence[int] = (),
+    ) -> None:
+        """Fill the new cells of the sheet's rows with those numbers. A blank row stays blank."""
+        for row, added, line in zip(rows, added_cells, lines, strict=True):
+            if any(cell not in (None, "") for cell in row):
+                self._book.write(line, [*map(_sheet_value, added)])
 
 
 def free_names(columns: Sequence[str], added: Sequence[str]) -> list[str]:
@@ -55,17 +76,15 @@ def free_names(columns: Sequence[str], added: Sequence[str]) -> list[str]:
     return names
 
 
-def refuse_to_replace(data: object, out: str | os.PathLike[str] | None) -> None:
-    if out is None or not isinstance(data, str | os.PathLike):
-        return
-    source, target = Path(data).expanduser(), Path(out).expanduser()
-    with suppress(OSError):  # one of the two does not exist
-        inside = source.is_dir() and target.resolve(strict=True).is_relative_to(source.resolve())
-        if inside or source.samefile(target):
-            raise UserError(f"--out {out} would replace the input. Choose another name.")
+def check_output(
+    path: str | os.PathLike[str] | None, data: object = None, *, overwrite: bool = False
+) -> None:
+    """Call before the work starts, with the input as `data`."""
+    if path is not None:
+        refuse_to_replace(_target(path), data, overwrite=overwrite)
 
 
-def check_output(path: str | os.PathLike[str]) -> Path:
+def _target(path: str | os.PathLike[str]) -> Path:
     target = Path(path).expanduser()
     if target.suffix.lower() not in _WRITERS or target.is_dir():
         raise UserError(f"--out {target} must be a file that ends in {', '.join(_WRITERS)}.")
@@ -79,40 +98,48 @@ def open_output(
     added: Sequence[str],
     *,
     exact: bool = False,
-) -> Iterator[Output]:
+    overwrite: bool = False,
+    sheet: Sheet | None = None,
+) -> Iterator[Output | WorkbookOutput]:
     """Stream rows to `path`, in the format of its extension.
 
-    With `exact`, CSV and TSV keep the cells that a spreadsheet would run as they are.
+    With `exact`, CSV and TSV keep the cells that a spreadsheet would run as they are. With the
+    `sheet` that the rows came from, an xlsx is a copy of their workbook, and `write` needs `lines`.
     """
-    target = check_output(path)
+    target = _target(path)
     writer = _WRITERS[target.suffix.lower()]
     if isinstance(writer, partial):
         writer = partial(writer, exact=exact)
-    header = [*columns, *free_names(columns, added)]
-    partial_file = target.with_name(f".{target.name}.{os.getpid()}.partial")
+    names = free_names(columns, added)
+    with replacing(target, overwrite=overwrite) as draft:
+        if sheet and writer is _workbook and (book := _kept_workbook(sheet, names)):
+            yield WorkbookOutput(book)
+            book.save(draft)
+        else:
+            with writer(draft, [*columns, *names]) as write_row:
+                yield Output(write_row)
+
+
+def _kept_workbook(sheet: Sheet, names: Sequence[str]) -> "KeptWorkbook | None":
+    from padless.data.predicting.kept_workbook import KeptWorkbook
+
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        partial_file.touch()
-    except OSError as error:
-        raise UserError(f"Cannot write {target}: {error.strerror}. Choose another --out.") from None
-    try:
-        with writer(partial_file, header) as write_row:
-            yield Output(header, write_row)
-        try:
-            partial_file.replace(target)
-        except PermissionError:
-            # Windows refuses while Excel has the file open, and the work must not be lost.
-            spare = partial_file.replace(target.with_stem(f"{target.stem}.{os.getpid()}"))
-            raise UserError(f"{target} is locked. The predictions are in {spare}.") from None
-    except OSError as error:
-        if error.errno not in DISK_FULL:
-            raise
-        raise UserError(
-            f"The disk is full: {target} could not be written. Free some space, or choose another "
-            "--out."
-        ) from None
-    finally:
-        partial_file.unlink(missing_ok=True)
+        return KeptWorkbook(sheet, names)
+    except Exception:  # openpyxl reads less than calamine, and fails with many unrelated types
+        warn(
+            f"the result has only the values of the sheet {sheet.name!r}. To keep formulas, "
+            f"formats and other sheets, save {sheet.file} from your spreadsheet program as an "
+            "Excel Workbook (.xlsx), and give that."
+        )
+        return None
+
+
+def _sheet_value(cell: Any) -> object:
+    if isinstance(cell, bool):
+        return cell
+    if _is_exact_number(cell):
+        return float(cell)
+    return _as_text(cell).encode(errors="backslashreplace").decode() or None
 
 
 @contextmanager
@@ -125,7 +152,7 @@ def _delimited(
         """A cell that no spreadsheet runs: an apostrophe goes before what looks like a formula."""
         nonlocal changed
         text = cell if isinstance(cell, str) else _as_text(cell)
-        if exact or not _FORMULA.match(text) or _NUMBER.fullmatch(text.strip(" ")):
+        if exact or not is_formula(text):
             return text
         changed += 1
         return f"'{text}"

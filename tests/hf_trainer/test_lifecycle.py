@@ -46,7 +46,11 @@ def test_the_audit_finds_a_changed_label(trained, command, tmp_path):
     status, out, _ = command("audit", data, "--model", trained.run, "--json")
     first = json.loads(out)["suspects"][0]
     assert (status, first["line"], first["label"], first["suggested"]) == (0, 32, "good", "bad")
-    assert "line 32: good -> bad" in command("audit", data, "--model", trained.run)[1]
+    (sheet := tmp_path / "sheet.csv").write_text("my corrections")
+    again = "audit", data, "--model", trained.run, "--out", sheet
+    assert (command(*again)[0], sheet.read_text()) == (2, "my corrections")
+    assert "line 32: good -> bad" in command(*again, "--overwrite")[1]
+    assert b"audit_score" in sheet.read_bytes()
     pairs = [("a film", text, label) for text, label in rows]
     assert Classifier(trained.run).audit(pairs).suspects[0].line == 31
 

@@ -256,6 +256,16 @@ def test_an_excel_table_grows_and_its_totals_get_no_prediction(command, run):
     assert [row[3] for row in values("out.xlsx")[1:]] == ["prediction", "+", "=bad", ""]
 
 
+def test_texts_of_mixed_formats_and_odd_characters_are_unchanged(command, run):
+    with xlsxwriter.Workbook("in.xlsx") as book:
+        sheet, bold = book.add_worksheet(), book.add_format({"bold": True})
+        sheet.write_column("A1", ["text", "see photo_x0041_.png", "two\r\nlines \x01"])
+        sheet.write_rich_string("A4", bold, "so", " ", bold, "lovely")
+    assert command("predict", run, "in.xlsx", "--out", "out.xlsx")[0] == 0
+    assert [row[:1] for row in values("out.xlsx")] == values("in.xlsx")
+    assert openpyxl.load_workbook("out.xlsx", rich_text=True).active["A4"].value[0].font.b
+
+
 def test_a_sheet_without_a_header_gets_none(command, run):
     with xlsxwriter.Workbook("in.xlsx") as book:
         book.add_worksheet().write_column("A1", [text for text, _ in ROWS[:4]])

@@ -1,6 +1,5 @@
 """From xlsx to xlsx: the user's own workbook, with columns added to the sheet that was read."""
 
-import io
 import re
 import warnings
 from collections.abc import Sequence
@@ -8,12 +7,11 @@ from copy import copy
 from pathlib import Path
 from typing import Any
 
-from openpyxl import load_workbook
 from openpyxl.utils import get_column_letter, range_boundaries
 from openpyxl.worksheet.cell_range import CellRange
 from openpyxl.worksheet.table import TableColumn
 
-from padless.data.predicting.workbook_losses import lost_parts, save_with_results
+from padless.data.predicting.workbook_losses import load, lost_parts, save
 from padless.data.table import Sheet, joined
 from padless.notices import note, waiting, warn
 
@@ -30,7 +28,7 @@ class KeptWorkbook:
             warnings.catch_warnings(record=True) as caught,
         ):
             warnings.simplefilter("always")
-            self._book = load_workbook(io.BytesIO(source.content), rich_text=True)
+            self._book = load(source.content)
         self._complaints = [str(one.message) for one in caught]
         self._sheet = sheet = self._book[source.name]
         self._first = _last_column(sheet, source.header_row) + 1
@@ -63,7 +61,7 @@ class KeptWorkbook:
         _detach_queries(self._book)
         self._book.template = False
         with waiting("Saving the workbook"):
-            save_with_results(self._book, source.content, path)
+            save(self._book, source.content, path)
             lost = lost_parts(source.content, path, self._complaints)
         added = [f"{name} ({get_column_letter(at)})" for at, name in enumerate(self._names, first)]
         unnamed = "" if header else " It has no header, so they have none."

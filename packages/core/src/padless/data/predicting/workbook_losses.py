@@ -1,4 +1,4 @@
-"""What openpyxl 3.1 drops from a workbook: formulas' results are put back, the rest is named."""
+"""What openpyxl 3.1 drops from a workbook: what changes a cell is put back, the rest is named."""
 
 import datetime
 import io
@@ -18,6 +18,8 @@ from openpyxl.utils.datetime import to_excel
 _FORMULA_CELL = re.compile(
     rb'<c r="(\w+)"([^<>]*)>(<f\b[^<>]*(?:/>|>[^<]*</f>))(?:<v ?/>|<v></v>)</c>'
 )
+# A space between two differently formatted words, which a reader drops unless it is marked.
+_BARE_SPACE = re.compile(rb"<t>(?=\s+</t>)")
 _SHAPE = re.compile(rb"<(\w+:)?(sp|cxnSp)[ >]")
 # By where a workbook stores them.
 _PARTS = {
@@ -48,7 +50,18 @@ _COMPLAINTS = {
 }
 
 
-def save_with_results(book: Any, original: bytes, path: Path) -> None:
+def load(original: bytes) -> Any:
+    """openpyxl deletes `x005F_`, so a text's own `_x0041_` would become `A`. It spares `x005f_`."""
+    respelled = io.BytesIO()
+    with ZipFile(io.BytesIO(original)) as source, ZipFile(respelled, "w") as target:
+        for name in source.namelist():
+            part = source.read(name)
+            holds_text = name.endswith(".xml")
+            target.writestr(name, part.replace(b"_x005F_", b"_x005f_") if holds_text else part)
+    return load_workbook(respelled, rich_text=True)
+
+
+def save(book: Any, original: bytes, path: Path) -> None:
     """Without its formulas' results, a workbook has empty cells for any program but Excel."""
     saved = io.BytesIO()
     book.save(saved)
@@ -56,9 +69,11 @@ def save_with_results(book: Any, original: bytes, path: Path) -> None:
     with ZipFile(saved) as source, ZipFile(path, "w", ZIP_DEFLATED) as target:
         for name in source.namelist():
             part = source.read(name)
-            if name in titles and (places := {cell[1] for cell in _FORMULA_CELL.finditer(part)}):
-                results = _results(original, titles[name], places)
-                part = _FORMULA_CELL.sub(partial(_with_result, results), part)
+            if name in titles:
+                part = _BARE_SPACE.sub(b'<t xml:space="preserve">', part)
+                if places := {cell[1] for cell in _FORMULA_CELL.finditer(part)}:
+                    results = _results(original, titles[name], places)
+                    part = _FORMULA_CELL.sub(partial(_with_result, results), part)
             target.writestr(name, part)
 
 

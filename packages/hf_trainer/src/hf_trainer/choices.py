@@ -10,7 +10,7 @@ from padless.runs.record import BEST_MODEL, RECORD
 BY_LANGUAGE = {
     "english": ("google-bert/bert-base-uncased", "as the text is in English"),
     "chinese": ("google-bert/bert-base-chinese", "as the text is in Chinese"),
-    "other": ("FacebookAI/xlm-roberta-base", "as the text is neither English nor Chinese"),
+    "other": ("FacebookAI/xlm-roberta-base", "as the text is not clearly English or Chinese"),
 }
 
 

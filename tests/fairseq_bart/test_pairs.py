@@ -8,7 +8,7 @@ import pytest
 import sacrebleu
 from rouge_score.rouge_scorer import RougeScorer
 
-from fairseq_bart.finetuning import read_held
+from fairseq_bart.finetuning import FinetuneSettings, _read_splits, read_held
 from fairseq_bart.pairs import scores
 from fairseq_bart.pairs.columns import PairOptions
 from padless import UserError
@@ -77,9 +77,19 @@ def test_rows_with_one_side_are_counted(tmp_path):
     assert rows_of(pairs) == ROWS and "1 row with no target (line 32)" in pairs.warnings[0]
 
 
-def test_a_source_that_a_spreadsheet_lost_is_named(tmp_path):
+def test_a_source_that_a_spreadsheet_lost_is_left_out(tmp_path):
     pairs = read(table(tmp_path / "a.csv", ["source", "target"], [*ROWS, ("#VALUE!", "Why?")]))
     assert "spreadsheet's error, such as #VALUE! (line 32)" in pairs.warnings[0]
+    assert rows_of(pairs) == ROWS
+
+
+def test_a_split_column_is_honoured(tmp_path):
+    marks = ["train"] * 20 + ["dev"] * 4 + ["test"] * 6
+    rows = [(mark, *row) for mark, row in zip(marks, ROWS, strict=True)]
+    path = table(tmp_path / "a.csv", ["split", "before", "after"], rows)
+    found = [rows_of(pairs) for pairs in _read_splits(path, FinetuneSettings()).values()]
+    assert found == [ROWS[:20], ROWS[20:24], ROWS[24:]]
+    assert rows_of(read_held(path, "test", PairOptions(), ())) == ROWS[24:]
 
 
 @pytest.mark.parametrize("name", ["", "train", "train.source", "train.target"])

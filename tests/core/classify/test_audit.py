@@ -9,7 +9,9 @@ from padless import UserError
 from padless.classify.suspects import confused_pairs, find_suspects
 from padless.data.examples import Examples
 from padless.data.options import ReadOptions
-from padless.data.splits import read_whole
+from padless.data.sources.opening import open_source
+from padless.data.splits import load_splits, read_whole
+from padless.data.table import WHOLE, Request
 from padless.studies.audit import audit
 from padless.tasks import get_task
 from toy import WORDS, Toy, count_words, reviews
@@ -91,3 +93,56 @@ def test_the_report_of_a_run_with_folds_shows_the_suspects(tmp_path):
     Toy(out=tmp_path, folds=4, epochs=8).train(rows := noisy())
     page = (tmp_path / "report.html").read_text(encoding="utf-8").split("Labels to check")[1]
     assert all(rows[row][0] in page for row in CHANGED)
+
+
+def write_csv(path, rows):
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows(rows)
+    return path
+
+
+def rows_by_split(data, **options):
+    splits = load_splits(data, ReadOptions(**options))
+    return [
+        rows and sorted(zip(rows.texts, rows.targets.tolist(), strict=True))
+        for rows in (splits.train, splits.valid, splits.test)
+    ]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx", "jsonl", "parquet"])
+@pytest.mark.parametrize("label", ["label", "verdict"])
+def test_the_sheet_has_every_row_and_trains_as_the_file_does(suffix, label, tmp_path):
+    marks = ["train"] * 7 + ["dev", "test", "test"]
+    rows = [[f"r{n}", text, y, marks[n % 10], "pq"[n % 2]] for n, (text, y) in enumerate(noisy())]
+    rows[1][2] = rows[2][1] = rows[8][2] = ""
+    rows[3][1], rows[4][3] = "#NAME?", "unsup"
+    data = write_csv(tmp_path / "a.csv", [["id", "text", label, "split", "team"], *rows])
+    found = run(data, sheet := tmp_path / f"sheet.{suffix}", label_column=label)
+    assert rows_by_split(sheet) == rows_by_split(data, label_column=label)
+
+    with open_source(sheet, Request(ReadOptions())) as parts:
+        table = parts[WHOLE]()
+        written = [dict(zip(table.columns, cells, strict=True)) for _, cells in table.rows()]
+    prefix = "" if label == "label" else "audit_from_"
+    own = [prefix + name for name in ("id", "text", label, "split", "team")]
+    assert sorted([row[name] or "" for name in own] for row in written) == sorted(rows)
+    judged = [row["audit_score"] not in (None, "") for row in written]
+    assert found.rows == 164 and judged == [True] * 164 + [False] * 76
+
+
+def test_the_sheet_of_a_folder_keeps_its_splits(tmp_path):
+    (folder := tmp_path / "data").mkdir()
+    rows = noisy()
+    write_csv(folder / "train.csv", [["text", "label"], *rows[:200]])
+    write_csv(folder / "test.csv", [["label", "text"], *(row[::-1] for row in rows[200:])])
+    run(folder, sheet := tmp_path / "sheet.csv")
+    assert rows_by_split(sheet) == rows_by_split(folder)
+    assert read_whole(sheet, ReadOptions()).columns[1:4] == ("text", "label", "split")
+
+
+def test_the_sheet_keeps_a_broken_row_and_a_line_of_dashes(tmp_path):
+    rows = [["text", "label"], ["---", "---"], *noisy(), ["so", "good", "bad", "7"]]
+    run(data := write_csv(tmp_path / "a.csv", rows), sheet := tmp_path / "sheet.csv")
+    assert rows_by_split(sheet) == rows_by_split(data)
+    *_, dashes, broken = sheet.read_text(encoding="utf-8").splitlines()
+    assert "---" in dashes and "so,good,bad,7" in broken

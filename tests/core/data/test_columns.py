@@ -128,10 +128,10 @@ def test_a_pair_whose_second_column_is_empty_is_warned_about(english, read, tmp_
 
 
 def test_choices_are_printed_with_their_flags(table, read, capsys):
-    read(table("title:other content:long sentiment:bit"))
+    read(table("remark:other content:long sentiment:bit"))
     printed = capsys.readouterr().err
     assert "Text column: content (change with --text-column)" in printed
-    assert "leaving 'title' unused (change with --pair-column)" in printed
+    assert "leaving 'remark' unused (change with --pair-column)" in printed
     assert "Label column: sentiment (change with --label-column)" in printed
     assert "Positive label: 1, the larger number (change with --positive-label)" in printed
 
@@ -173,12 +173,12 @@ def test_a_full_column_beats_a_sparse_nested_one_of_its_name(read, english, mood
     assert (found.texts, found.labels) == (english, moods)
 
 
-@pytest.mark.parametrize("header", [["title\tbody\tlabel"], []])
-def test_a_title_and_a_body_are_joined(save, read, english, moods, header):
+@pytest.mark.parametrize("header", [["intro\tbody\tlabel"], []])
+def test_two_parts_of_a_text_are_joined(save, read, english, moods, header):
     titles, bodies = ["", *(text.upper() for text in english[1:])], [*english[:-1], ""]
     path = save("a.tsv", [*header, *map("\t".join, zip(titles, bodies, moods, strict=True))])
     joined = [f"{title} {body}".strip() for title, body in zip(titles, bodies, strict=True)]
-    offer = "title,body" if header else "'column 1,column 2'"
+    offer = "intro,body" if header else "'column 1,column 2'"
     assert f"give --text-column {offer}, which joins them" in read(path).warnings
     found = read(path, text_column="1,2")
     assert (found.texts, found.pairs, found.skipped) == (joined, None, 0)
@@ -188,12 +188,12 @@ def test_a_title_and_a_body_are_joined(save, read, english, moods, header):
 
 
 def test_the_join_is_offered_and_never_half_made(table, read, refusal, save, english, capsys):
-    schema = read(table("title:other body:long label:bit"), text_column="title,body").schema
-    read(table("title:other body:long label:bit"))
-    assert "give --text-column title,body" in capsys.readouterr().err
+    schema = read(table("intro:other body:long label:bit"), text_column="intro,body").schema
+    read(table("intro:other body:long label:bit"))
+    assert "give --text-column intro,body" in capsys.readouterr().err
     rows = [f"{text.upper() if n else ''}\t{text}\t{n % 2}" for n, text in enumerate(english)]
     assert "give --text-column 1,2" in refusal(save("b.tsv", rows))
-    with pytest.raises(UserError, match="reads 'title' and 'body' as one text"):
+    with pytest.raises(UserError, match="reads 'intro' and 'body' as one text"):
         load_for_evaluation(table("body:long label:bit"), ReadOptions(), schema)
 
 

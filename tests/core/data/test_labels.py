@@ -125,11 +125,11 @@ def test_too_many_classes_are_refused(rows, refusal):
 
 
 def test_a_comma_that_may_mark_thousands_is_pointed_out(rows, read):
-    assert "1,250, which is read as 1.25" in read(rows(["1,250", "900", "12,400"])).warnings
+    assert "1,250, which is read as 1.25" in read(rows(["1,250", "9", "12,400"])).warnings
 
 
 def test_a_word_among_numbers_is_pointed_out(rows, read):
-    assert "'n/a' will be learned as a class" in read(rows([0, 1] * 5 + ["n/a"])).warnings
+    assert "'odd' will be learned as a class" in read(rows([0, 1] * 5 + ["odd"])).warnings
 
 
 @pytest.mark.parametrize(
@@ -271,3 +271,14 @@ def test_a_user_is_the_label_when_asked_and_a_users_rating_anyway(rows, read):
     assert read(rows(["al", "bo"] * 6, "author"), label_column="author").labels == ["al", "bo"] * 6
     assert read(rows([1, 2] * 6, "user_rating")).labels == ["1", "2"] * 6
     assert read(rows([1, 2] * 6, "category_id")).labels == ["1", "2"] * 6
+
+
+def test_a_missing_number_among_numbered_classes_is_no_class(read, english):
+    found = read(list(zip(english, ["NA", "nan", *"0101010101"], strict=True)))
+    assert (found.schema.labels, found.skipped) == (("0", "1"), 2)
+
+
+def test_commas_mark_thousands_where_the_other_numbers_show_it(read, english):
+    prices = [950, 875, *range(1250, 11250, 1000)]
+    rows = [{"text": t, "score": f"{price:,}"} for t, price in zip(english, prices, strict=True)]
+    assert (read(rows).labels, read(rows).warnings) == (prices, "")

@@ -275,11 +275,3 @@ def test_a_heading_that_speaks_of_text_raises_no_doubt(save, read, english, mood
     rows = ["Customer comment\tVerdict", *map("\t".join, zip(english, moods, strict=True))]
     found = read(save("a.tsv", rows))
     assert (found.texts, found.warnings) == (english, "")
-
-
-def test_texts_that_a_spreadsheet_lost_are_kept_with_a_warning(save, read, english, moods):
-    rows = [f'"{text}",{mood}' for text, mood in zip(english, moods, strict=True)]
-    assert "spreadsheet" not in read(save("a.csv", ["text,label", *rows])).warnings
-    found = read(save("b.csv", ["text,label", *rows, "#NAME?,pos", "#VALUE!,neg"]))
-    assert found.texts[-2:] == ["#NAME?", "#VALUE!"]
-    assert "2 rows is a spreadsheet's error, such as #NAME? (lines 14 and 15)" in found.warnings

@@ -6,6 +6,7 @@ annotations/ the layouts of Label Studio, doccano, Prodigy and chat rows
 columns/     which columns are the text and the label
 labels/      label cells to a task and targets
 reading      a table to `Examples`
+split_columns a table to its splits, where a column marks them
 splits       the entry point for training
 predicting/  the entry points for predicting
 """

@@ -7,7 +7,27 @@ import re
 import unicodedata
 from decimal import Decimal
 
-SPREADSHEET_ERRORS = ("#N/A", "#VALUE!", "#REF!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!")
+# Excel's, Google Sheets' and LibreOffice's. Then Excel's in German, French, Spanish, Portuguese,
+# Italian, Dutch, the Nordic languages, Polish, Czech, Hungarian, Turkish and Russian.
+_ERRORS = """
+    #N/A #VALUE! #REF! #DIV/0! #NAME? #NUM! #NULL! #SPILL! #CALC! #FIELD! #BLOCKED! #CONNECT!
+    #BUSY! #UNKNOWN! #PYTHON! #EXTERNAL! #TIMEOUT! #GETTING_DATA #ERROR!
+    #NV #WERT! #BEZUG! #ZAHL! #ÜBERLAUF! #KALK!
+    #VALEUR! #NOM? #NOMBRE! #NUL! #EPARS! #PROPAGATION!
+    #N/D #¡VALOR! #¡REF! #¡DIV/0! #¿NOMBRE? #¡NUM! #¡NULO! #¡DESBORDAMIENTO!
+    #VALOR! #NOME? #NÚM! #NULO! #DESPEJAR!
+    #VALORE! #RIF! #NULLO! #ESPANSIONE!
+    #N/B #WAARDE! #VERW! #DEEL/0! #DELING.DOOR.0! #NAAM? #GETAL! #LEEG! #OVERLOOP!
+    #SAKNAS! #VÄRDEFEL! #REFERENS! #DIVISION/0! #NAMN? #OGILTIGT! #I/T #VÆRDI! #VERDI! #NAVN?
+    #REFERENCE! #PUUTTUU! #ARVO! #VIITTAUS! #JAKO/0! #NIMI? #LUKU!
+    #N/D! #ARG! #ADR! #DZIEL/0! #NAZWA? #LICZBA!
+    #NENÍ_K_DISPOZICI #HODNOTA! #ODKAZ! #DĚLENÍ_NULOU! #NÁZEV? #ČÍSLO!
+    #HIÁNYZIK #ÉRTÉK! #HIV! #ZÉRÓOSZTÓ! #NÉV? #SZÁM!
+    #YOK #DEĞER! #BAŞV! #SAYI/0! #AD? #SAYI! #BOŞ!
+    #Н/Д #ЗНАЧ! #ССЫЛКА! #ДЕЛ/0! #ИМЯ? #ЧИСЛО! #ПУСТО! #ПЕРЕНОС! #ВЫЧИСЛ!
+    #溢出!
+"""
+SPREADSHEET_ERRORS = frozenset((*_ERRORS.split(), *(f"Err:{code}" for code in range(501, 541))))
 
 _NUMBER = re.compile(r"[-+]?(\d{1,300}([.,]\d*)?|[.,]\d+)([eE][-+]?\d{1,3})?")
 _CLOCK = r"\d{1,2}:\d\d(:\d\d(\.\d+)?)?\s*([AP]M|Z|[-+]\d\d:?\d\d|[A-Z]{3})?"
@@ -23,7 +43,19 @@ _NO_VALUE = frozenset({"na", "n/a", "nan", "null", "none", "inf", "-inf", "infin
 
 
 def as_text(cell: object) -> str:
-    """The cell as a model should see it: trimmed, with one form of accent, space and line end."""
+    """The cell as a model should see it. A spreadsheet's error is an empty cell."""
+    text = _normalized(cell)
+    return "" if len(text) < 20 and text in SPREADSHEET_ERRORS else text
+
+
+def error_in(cell: object) -> str | None:
+    """The spreadsheet's error that the cell holds, alone or in a list, to name in a warning."""
+    items = cell if isinstance(cell, list | tuple) else [cell]
+    return next((text for text in map(_normalized, items) if text in SPREADSHEET_ERRORS), None)
+
+
+def _normalized(cell: object) -> str:
+    """Trimmed, with one form of accent, space and line end."""
     text = cell if type(cell) is str else _spelled(cell)
     if not text.isascii():
         text = unicodedata.normalize("NFC", text).lstrip("\ufeff").replace("\xa0", " ")
@@ -72,7 +104,7 @@ def _spelled(cell: object) -> str:
         case datetime.date():
             return cell.isoformat()
         case list() | tuple() if all(isinstance(word, str) for word in cell):
-            return " ".join(cell)
+            return " ".join(word for word in cell if word not in SPREADSHEET_ERRORS)
         case list() | tuple() | dict():
             return json.dumps(cell, ensure_ascii=False, default=str, skipkeys=True)
         case _:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from padless.data.examples import Source
 from padless.data.labels.parsing import label_key
-from padless.data.names import natural_order
+from padless.data.names import is_title, natural_order
 from padless.data.reading import Reading
 from padless.data.relabelling import concatenated, relabelled
 from padless.data.schema import Schema
@@ -38,6 +38,8 @@ def joined_readings(readings: Sequence[Reading]) -> Reading:
         if reading.schema.task_type.many_labels:
             schema = replace(schema, task=reading.schema.task)
         spellings = {label_key(label): label for label in reading.schema.labels} | spellings
+        if adds_a_title(reading.schema, first.schema):
+            schema = replace(schema, text_column=reading.schema.text_column)
     schema = replace(schema, labels=tuple(sorted(spellings.values(), key=natural_order)))
     return replace(
         first,
@@ -46,6 +48,12 @@ def joined_readings(readings: Sequence[Reading]) -> Reading:
         skipped=sum(reading.skipped for reading in readings),
         warnings=tuple(warning for reading in readings for warning in reading.warnings),
     )
+
+
+def adds_a_title(schema: Schema, plain: Schema) -> bool:
+    """Whether `schema` reads the text column of `plain` with a title before it."""
+    title, _, body = (schema.text_column or "").partition(",")
+    return body == plain.text_column and is_title(title.rpartition(".")[2], body)
 
 
 def after_labels_of(model: Schema, reading: Reading, always: bool) -> Reading | None:

@@ -61,10 +61,24 @@ _PAIRS = (
 )
 _FIRST_TO_SECOND = {"1": "2", "a": "b", "left": "right", "first": "second", "一": "二"}
 _SPLITS = {
-    "train": _set("train training trainset 训练"),
-    "valid": _set("dev devset val valid validation eval development 验证 开发"),
-    "test": _set("test testing testset 测试"),
+    "train": _set("train training trainset 训练 訓練"),
+    "valid": _set("dev devset val valid validation eval development 验证 开发 驗證"),
+    "test": _set("test testing testset 测试 測試"),
 }
+_SPLIT_COLUMN = _set("""
+    split splits set subset partition fold dataset usage traintest trainortest
+    划分 数据集 集合 子集 拆分 切分 劃分
+""")
+_SPLIT_NAME = re.compile(r"train|dev|val|valid|validation|eval|test|(训练|验证|开发|测试)集")
+_SPLIT_FLAG = re.compile(
+    r"(?:is|in|for|use|usefor|usedfor|usein|是否|是否为|是否用于|用于)?"
+    r"(train(?:ing)?|test(?:ing)?|dev|val|valid(?:ation)?|holdout|heldout|训练|测试|验证)"
+    r"(?:set|data|row|split|flag|mask|集)?"
+)
+_STAGE = _set("env environment stage branch server team department 环境 阶段 部门")
+_TOPIC_OR_TITLE = _set("subject subj 主题 主題 主旨")
+_TITLE = _TOPIC_OR_TITLE | _set("title headline heading 标题 標題 题目 題目")
+_TITLED = _TEXT | _set("email mail ticket issue news story thread 邮件 新闻 文章 工单 帖子 评价")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[一二]|[^\W\d_A-Za-z一二]+")
 
 
@@ -136,6 +150,43 @@ def split_of(name: str) -> str | None:
     """The split that a file, folder, sheet or key is named for, if exactly one."""
     found = [split for split, spellings in _SPLITS.items() if _mentions(name, spellings)]
     return found[0] if len(found) == 1 else None
+
+
+def is_split_column(name: str) -> bool:
+    """Whether a column is named as one that says which split each row is in."""
+    return key(name) in _SPLIT_COLUMN or (_mentions(name, _SPLIT_COLUMN) and not label_rank(name))
+
+
+def is_split_name(value: str) -> bool:
+    """Whether it is a split's name and hardly anything else, as "training" might be."""
+    return _SPLIT_NAME.fullmatch(value.casefold()) is not None
+
+
+def is_stage(name: str) -> bool:
+    """Whether "dev" and "test" in a column of this name are about software, not about the rows."""
+    return _mentions(name, _STAGE)
+
+
+def split_marked_by(value: str) -> str | None:
+    """The split that a cell names."""
+    return "test" if key(value) in ("holdout", "heldout") else split_of(value)
+
+
+def split_flagged_by(name: str) -> str | None:
+    """The split of the true rows in a column such as `training` or `is_test`."""
+    found = _SPLIT_FLAG.fullmatch(key(name))
+    return split_marked_by(found[1]) if found else None
+
+
+def is_title(name: str, body: str = "") -> bool:
+    """Whether it names a text's own title: `review_title` does, and `job_title` does not."""
+    whole = key(name).replace("subjectline", "subject")
+    owners = [whole.removesuffix(title) for title in _TITLE if whole.endswith(title)]
+    return any(not owner or owner in _TITLED or key(body).startswith(owner) for owner in owners)
+
+
+def may_be_topic(name: str) -> bool:
+    return key(name) in _TOPIC_OR_TITLE
 
 
 def natural_order(name: str) -> tuple[list[tuple[float, str]], str]:

@@ -3,6 +3,7 @@
 import re
 import shlex
 from array import array
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import compress, islice
 
@@ -14,11 +15,12 @@ from padless.data.annotations.detect import read_export
 from padless.data.annotations.export import Export
 from padless.data.annotations.votes import count_votes
 from padless.data.audit_columns import without_audit
-from padless.data.cells import SPREADSHEET_ERRORS, as_number, as_text
+from padless.data.cells import as_number, as_text, error_in
 from padless.data.columns.choosing import Roles, Unlabelled, choose_columns
 from padless.data.columns.lookup import Lookup
 from padless.data.columns.profiles import Column, columns_of
 from padless.data.examples import Examples, hashed
+from padless.data.formats.delimited import Delimited
 from padless.data.labels.parsing import label_key, parse_cells
 from padless.data.labels.targets import (
     LabelCells,
@@ -31,6 +33,21 @@ from padless.errors import UserError
 from padless.notices import waiting
 
 _TOTAL = re.compile(r"(grand |sub-?)?total:?|sum|average|[合总小]计：?|平均", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class SourceRow:
+    """A row as the user gave it, with what was read from it."""
+
+    line: int
+    cells: tuple[object, ...]
+    # Its text or pair, unless it is no row of data.
+    texts: tuple[str, ...] = ()
+    # Only where it is an example of some split.
+    label: object = None
+    split: str = "train"
+    # Its line as it stands, where the cells cannot be told apart.
+    unread: str | None = None
 
 
 @dataclass(frozen=True)
@@ -51,6 +68,12 @@ class Reading:
     columns: tuple[str, ...] = ()
     # Each example's cells, if they were asked for.
     cells: tuple[tuple[object, ...], ...] = ()
+    # With those, every other row that is not blank.
+    others: tuple[SourceRow, ...] = ()
+    # Whether several rows were votes on one example.
+    has_votes: bool = False
+    # The split that a column marks the examples for.
+    split: str = "train"
 
 
 def read_examples(table: Table, request: Request) -> Reading:
@@ -63,7 +86,7 @@ def read_examples(table: Table, request: Request) -> Reading:
         columns = columns_of(table.columns, cells)
     if group := Lookup(table, columns, request).given_group():
         table = replace(table, bookkeeping=table.bookkeeping | {group.name})
-    roles = choose_columns(table, columns, request)
+    roles = choose_columns(table, columns, request, is_export=bool(export))
     texts = [_texts_of(column, lines, table) for column in (roles.text, roles.pair) if column]
     labels = parse_cells(roles.labels, table, request)
     label_column = ",".join(column.name for column in roles.labels)
@@ -75,17 +98,21 @@ def read_examples(table: Table, request: Request) -> Reading:
 
     has_text = np.all([np.fromiter(map(bool, side), bool, len(side)) for side in texts], axis=0)
     for row in np.flatnonzero(~has_text).tolist():
-        keep[row] = any(as_text(column[row]) for column in cells)
+        keep[row] = any(as_text(column[row]) or error_in(column[row]) for column in cells)
+    is_filled, has_votes = keep.copy(), False
     excluded = np.full(len(lines), None)
     if export:
         verdicts = count_votes(export, label_column, list(zip(*texts, strict=True)), labels)
         labels, excluded = verdicts.labels, verdicts.excluded
         table = replace(table, warnings=(*table.warnings, *verdicts.agreement))
         keep &= verdicts.first
+        has_votes = not verdicts.first.all()
     leave_out("that repeat the header", _repeated_headers(table, roles, texts[0]))
     leave_out("of dashes", _ruled_row(cells))
     leave_out("of totals", _totals_row(cells, labels.codes, roles))
-    leave_out("with no text", ~has_text)
+    is_data = keep.copy()
+    for reason, mask in by_cause("text", keep & ~has_text, roles.read).items():
+        leave_out(reason, mask)
     if not keep.any():
         raise UserError(
             f"{table.source} has no text in the column {roles.text.name!r}"
@@ -105,10 +132,13 @@ def read_examples(table: Table, request: Request) -> Reading:
         targets = learn_targets(found, request.options.task)
     else:
         targets = match_targets(found, request.schema, request.adds_labels)
-    leave_out("with no label", np.array([value is None for value in targets.values])[codes])
+    no_label = np.array([value is None for value in targets.values])[codes]
+    for reason, mask in by_cause("label", keep & no_label, roles.labels).items():
+        leave_out(reason, mask)
     if not keep.any():
         raise Unlabelled(
-            f"{table.source} has no labels: the column {label_column!r} is empty or -1 throughout. "
+            f"{table.source} has no labels: the column {label_column!r} has only empty cells, "
+            "a spreadsheet's errors or -1. "
             "Give a labelled file, or choose another column with --label-column."
         )
 
@@ -129,11 +159,17 @@ def read_examples(table: Table, request: Request) -> Reading:
             for reason, rows in left_out.items()
             if rows.count
         ),
-        *lost_texts(table, lines[keep], kept),
         *targets.notes,
         *([] if request.schema else _offer_to_join(table, roles, has_text)),
         *([] if request.schema or request.options.pair_column else _half_pairs(table, columns)),
-        *_split_markers(table, [c for c in columns if c not in roles.labels]),
+    ]
+    others = [
+        SourceRow(
+            int(lines[row]),
+            tuple(column[row] for column in cells),
+            tuple(side[row] for side in texts) if is_data[row] else (),
+        )
+        for row in (np.flatnonzero(is_filled & ~keep).tolist() if request.keeps_cells else ())
     ]
     return Reading(
         examples,
@@ -147,21 +183,34 @@ def read_examples(table: Table, request: Request) -> Reading:
         tuple(table.class_names.get(label_column, ())),
         tuple(table.columns),
         tuple(compress(zip(*cells, strict=True), keep.tolist())) if request.keeps_cells else (),
+        (*others, *unread_rows(table)),
+        has_votes,
     )
 
 
-def lost_texts(table: Table, lines: NDArray[np.int64], sides: list[list[str]]) -> list[str]:
-    """A warning of texts that a spreadsheet replaced. Their rows stay, as in released runs."""
-    errors = frozenset(SPREADSHEET_ERRORS)
-    lost = {row: text for side in sides for row, text in enumerate(side) if text in errors}
-    if not lost:
+def by_cause(
+    what: str, empty: NDArray[np.bool_], columns: Sequence[Column]
+) -> dict[str, NDArray[np.bool_]]:
+    """The rows with no text or label, by reason: apart from the rest, those with an error cell."""
+    errors = {
+        row: error
+        for row in np.flatnonzero(empty).tolist()
+        for column in columns
+        if (error := error_in(column.cells[row]))
+    }
+    has_error = np.zeros(len(empty), dtype=bool)
+    has_error[list(errors)] = True
+    cause = f"with no {what} but a spreadsheet's error, such as {next(iter(errors.values()), '')}"
+    return {f"with no {what}": empty & ~has_error, cause: has_error}
+
+
+def unread_rows(table: Table) -> list[SourceRow]:
+    """Those whose cells cannot be told apart."""
+    if not (isinstance(table, Delimited) and table.unread):
         return []
-    places = Places(lines[sorted(lost)].tolist())
-    return [
-        f"{table.source}: the text of {counted(places.count)} is a spreadsheet's error, such as "
-        f"{lost[min(lost)]} ({places.shown(table.unit)}). A spreadsheet takes a text that begins "
-        "with =, + or - for a formula. Restore those texts from the original, or delete the rows."
-    ]
+    broken = [line for line, cells in table.rows() if cells is None]
+    blank = (None,) * len(table.columns)
+    return [SourceRow(line, blank, unread=table.unread[line]) for line in broken]
 
 
 def _grouped(examples: Examples, groups: list[str]) -> Examples:
@@ -180,13 +229,14 @@ def _table_of(export: Export, table: Table) -> tuple[Table, list[list[object]]]:
         columns=header,
         warnings=(*table.warnings, *export.warnings),
         answers=export.labels,
-        bookkeeping=export.bookkeeping,
+        bookkeeping=table.bookkeeping | export.bookkeeping,
     )
     return table, [[row.get(name) for row in rows] for name in header]
 
 
 def _join_flag(columns: list[Column]) -> str:
-    in_order = sorted(columns, key=lambda column: column.position)
+    parts = [part for column in columns for part in column.parts or (column,)]
+    in_order = sorted(parts, key=lambda column: column.position)
     return f"--text-column {shlex.quote(','.join(column.name for column in in_order))}"
 
 
@@ -268,10 +318,11 @@ def _texts_of(column: Column, lines: NDArray[np.int64], table: Table) -> list[st
 def _repeated_headers(table: Table, roles: Roles, texts: list[str]) -> NDArray[np.bool_]:
     """Files that were joined end to end have one for each part."""
     mask = np.zeros(len(texts), dtype=bool)
-    if table.named and roles.text.name in texts:
+    header = " ".join(part.name for part in roles.text.parts or (roles.text,))
+    if table.named and header in texts:
         label = roles.labels[0]
         for row, text in enumerate(texts):
-            mask[row] = text == roles.text.name and as_text(label.cells[row]) == label.name
+            mask[row] = text == header and as_text(label.cells[row]) == label.name
     return mask
 
 
@@ -294,13 +345,3 @@ def _totals_row(
     is_sum = roles.labels[0].is_numeric and np.count_nonzero(codes == codes[last]) == 1
     mask[last] = is_sum and len(words) == 1 and _TOTAL.fullmatch(words[0]) is not None
     return mask
-
-
-def _split_markers(table: Table, columns: list[Column]) -> list[str]:
-    return [
-        f"{table.source}: the column {column.name!r} marks rows as {listed(column.values)}, but "
-        "all are used alike. To keep those splits, save each as a file and give --valid and --test."
-        for column in columns
-        if 1 < len(column.values) <= 4 and column.length < 12
-        if all(map(names.split_of, column.values))
-    ]

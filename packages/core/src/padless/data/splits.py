@@ -1,6 +1,7 @@
 """The entry point for training and evaluation: sources in, checked splits out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 
 from padless.data.checks import (
@@ -12,19 +13,23 @@ from padless.data.checks import (
 from padless.data.columns.choosing import Unlabelled
 from padless.data.examples import Examples, Source
 from padless.data.holdout import hold_out
-from padless.data.joining import after_labels_of, joined_readings, sources_of
+from padless.data.joining import adds_a_title, after_labels_of, joined_readings, sources_of
 from padless.data.labels.inference import positive_of
 from padless.data.labels.parsing import label_key
+from padless.data.names import is_title
 from padless.data.options import ReadOptions
+from padless.data.other_splits import with_other_splits
 from padless.data.reading import Reading, read_examples
+from padless.data.relabelling import concatenated
 from padless.data.schema import Schema
 from padless.data.sources.folders import SeveralFiles
 from padless.data.sources.opening import open_source
-from padless.data.table import WHOLE, Parts, Request, counted, joined, listed
+from padless.data.split_columns import NO_SPLIT, SPLIT_NAMES, split_by_columns
+from padless.data.table import Parts, Request, Table, counted, joined, listed
 from padless.errors import UserError
 from padless.notices import chose, note, waiting, warn
 
-_NAMES = {"train": "training", "valid": "validation", "test": "test"}
+_COLUMNS = ("text_column", "pair_column", "label_column")
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,13 @@ class Splits:
     kept_labels: int = 0
 
 
+@dataclass(frozen=True)
+class _Opened:
+    parts: Parts
+    # The columns that marked its rows for the splits, if any did.
+    marked_by: tuple[str, ...]
+
+
 @waiting("Reading and checking the data")
 def load_splits(
     data: Source,
@@ -58,7 +70,7 @@ def load_splits(
 ) -> Splits:
     """Read the data, and print what was chosen and what is wrong with it.
 
-    A folder, an archive or a hub data set brings its own validation and test splits. `valid` and
+    A source may bring its own validation and test rows, as files or marked in a column. `valid` and
     `test` replace those, and "none" does without. Failing both, `valid_fraction` of the training
     rows are set aside. `revisions` has the commits to read of hub data sets, by name. The labels of
     a `model` of the same task are kept, with `keep_labels` even if the data has none of them.
@@ -68,9 +80,11 @@ def load_splits(
     warnings: list[str] = []
     readings: dict[str, Reading] = {}
     commits = dict(revisions or {})
-    first, *others = sources_of(data)
-    with open_source(first, Request(options, revisions=commits)) as parts:
-        own = _read_training(parts, Request(options, revisions=commits), others)
+    request = Request(options, revisions=commits)
+    with ExitStack() as stack:
+        sources = [stack.enter_context(_open(source, request)) for source in sources_of(data)]
+        each = _read_each(sources, request, model)
+        own = joined_readings([reading for reading in each if reading])
         widened = model and after_labels_of(model, own, keep_labels)
         if not widened:
             require_something_to_learn(own.examples, own.schema)
@@ -78,13 +92,17 @@ def load_splits(
         train, schema = readings["train"].examples, _settled(readings["train"], options, model)
         _warn(warnings, *own.warnings, *training_warnings(own.examples, own.schema, own.unit))
         # The schema has the columns by now, and a number in a flag was meant for the first file.
-        inherited = dict.fromkeys(("text_column", "pair_column", "label_column"))
+        inherited = dict.fromkeys(_COLUMNS)
         request = Request(options.model_copy(update=inherited), schema, revisions=commits)
         for split, given in (("valid", valid), ("test", test)):
-            if reading := _read_held(split, given, parts, request, warnings):
-                _announce(_NAMES[split].capitalize(), reading)
-                before = {_NAMES[name]: other.examples for name, other in readings.items()}
-                _warn(warnings, *reading.warnings)
+            if given is None:
+                reading = _read_own(split, sources, each, request, warnings)
+            else:
+                reading = _read_given(split, given, sources, request)
+            if reading:
+                _announce(SPLIT_NAMES[split].capitalize(), reading)
+                before = {SPLIT_NAMES[name]: other.examples for name, other in readings.items()}
+                _warn(warnings, *(new for new in reading.warnings if new not in warnings))
                 _warn(warnings, *evaluation_warnings(reading.examples, before, schema))
                 readings[split] = reading
 
@@ -121,9 +139,18 @@ def with_held_out(splits: Splits, fraction: float, seed: int) -> Splits:
 
 @waiting("Reading and checking the data")
 def read_whole(data: Source, options: ReadOptions) -> Reading:
-    """The training rows alone, with their own cells."""
-    with open_source(data, Request(options)) as parts:
-        reading = _read_training(parts, Request(options, keeps_cells=True))
+    """The training rows as examples with their own cells, and all other rows beside them."""
+    request = Request(options, keeps_cells=True)
+    with open_source(data, request) as parts:
+        parts, marked_by = split_by_columns(parts, request)
+        # A file of test rows alone has labels to check too.
+        split = next(iter(parts)) if marked_by and "train" not in parts else _training_split(parts)
+        reading = _read_training(parts[split], request)
+        others = {name: opener for name, opener in parts.items() if name != split}
+        if marked_by:
+            rest = tuple(replace(row, split=split) for row in reading.others)
+            reading = replace(reading, split=split, others=rest)
+        reading = with_other_splits(reading, others, request)
     require_something_to_learn(reading.examples, reading.schema)
     schema = _settled(reading, options)
     _warn([], *reading.warnings, *training_warnings(reading.examples, schema, reading.unit))
@@ -154,23 +181,60 @@ def read_for_evaluation(data: Source, request: Request) -> Reading:
     return reading
 
 
-def _read_training(parts: Parts, request: Request, others: Sequence[Source] = ()) -> Reading:
-    """Each of the `others` may have its own format and columns."""
-    opener = parts.get("train") or parts.get(WHOLE)
-    if opener is None and len(parts) > 1:
+@contextmanager
+def _open(source: Source, request: Request) -> Iterator[_Opened]:
+    with open_source(source, request) as parts:
+        parts, marked_by = split_by_columns(parts, request)
+        used = {split: opener for split, opener in parts.items() if split != NO_SPLIT}
+        yield _Opened(used, marked_by)
+
+
+def _training_split(parts: Parts) -> str:
+    if "train" not in parts and len(parts) > 1:
         raise UserError(
-            f"The data has only {joined([_NAMES[split] for split in parts])} splits, and none for "
-            "training. Name the file to train on."
+            f"The data has only {joined([SPLIT_NAMES[split] for split in parts])} "
+            "splits, and none for training. Name the file to train on."
         )
-    readings = [read_examples((opener or next(iter(parts.values())))(), request)]
-    _announce("Training", readings[0])
-    _announce_columns(readings[0], request.options)
-    for source in others:
-        with open_source(source, request) as more:
-            readings.append(_read_training(more, request))
-            if len(more) > 1:
-                warn(f"Only the training split of {source} is used, as it is not the first DATA.")
-    return joined_readings(readings)
+    return "train" if "train" in parts else next(iter(parts))
+
+
+def _read_each(
+    sources: Sequence[_Opened], request: Request, model: Schema | None
+) -> list[Reading | None]:
+    """Each source's training rows, if it has any. Each may have its own format and columns."""
+    readings: list[Reading | None] = []
+    for at, source in enumerate(sources):
+        if source.marked_by:
+            found = joined([SPLIT_NAMES[split] for split in source.parts])
+            marks = f"as marked in {listed(source.marked_by)}"
+            chose("Splits", found, "--valid or --test", marks)
+        if source.marked_by and "train" not in source.parts:
+            readings.append(None)
+            continue
+        reading = _read_training(source.parts[_training_split(source.parts)], request, model)
+        readings.append(reading)
+        if at and len(source.parts) > 1 and not source.marked_by:
+            name = reading.examples.source
+            warn(f"Only the training split of {name} is used, as it is not the first DATA.")
+    if not any(readings):
+        raise UserError(
+            f"No row is marked for training in {listed(sources[0].marked_by)}. Name a file with "
+            "training rows, or to train on these all the same, delete that column."
+        )
+    return readings
+
+
+def _read_training(
+    opener: Callable[[], Table], request: Request, model: Schema | None = None
+) -> Reading:
+    reading, options = read_examples(opener(), request), request.options
+    # A model that learned from bodies alone goes on without their titles.
+    if model and options.text_column is None and adds_a_title(reading.schema, model):
+        options = options.model_copy(update={"text_column": model.text_column})
+        reading = read_examples(opener(), replace(request, options=options))
+    _announce("Training", reading)
+    _announce_columns(reading, request.options)
+    return reading
 
 
 def _settled(reading: Reading, options: ReadOptions, model: Schema | None = None) -> Schema:
@@ -206,32 +270,65 @@ def _positive_label(reading: Reading, given: str | None) -> str | None:
     return label
 
 
-def _read_held(
-    split: str, given: Source | None, parts: Parts, request: Request, warnings: list[str]
+def _read_given(
+    split: str, given: Source, sources: Sequence[_Opened], request: Request
 ) -> Reading | None:
-    if given is not None:
-        order = ("valid", "test") if split == "valid" else ("test", "valid")
-        return None if _is_none(given) else _read_best(given, request, order)
-    if split not in parts or len(parts) == 1:
-        return None
+    if any(source.marked_by and split in source.parts for source in sources):
+        note(f"The rows marked for {SPLIT_NAMES[split]} are not used, as --{split} is given.")
+    order = ("valid", "test") if split == "valid" else ("test", "valid")
+    return None if _is_none(given) else _read_best(given, request, order)
+
+
+def _read_own(
+    split: str,
+    sources: Sequence[_Opened],
+    training: Sequence[Reading | None],
+    request: Request,
+    warnings: list[str],
+) -> Reading | None:
+    """The first source's split, and the rows that are marked for it in any source."""
+    assert request.schema is not None
+    found = []
+    for at, (source, own) in enumerate(zip(sources, training, strict=True)):
+        if split in source.parts and (source.marked_by or (not at and len(source.parts) > 1)):
+            like = own.schema if own else request.schema
+            columns = {name: getattr(like, name) for name in _COLUMNS}
+            asked = replace(request, schema=replace(request.schema, **columns))
+            found.append(_read_held(split, source.parts[split], asked, warnings))
+    readings = [reading for reading in found if reading]
+    if len(readings) < 2:
+        return next(iter(readings), None)
+    return replace(
+        readings[0],
+        examples=concatenated([reading.examples for reading in readings]),
+        skipped=sum(reading.skipped for reading in readings),
+        warnings=tuple(warning for reading in readings for warning in reading.warnings),
+    )
+
+
+def _read_held(
+    split: str, opener: Callable[[], Table], request: Request, warnings: list[str]
+) -> Reading | None:
     try:
-        table = parts[split]()
+        table = opener()
         return read_examples(table, request)
     except Unlabelled:
         _warn(
             warnings,
-            f"{table.source} has no labels, as is usual where a leaderboard keeps them, so it "
-            f"is not used. Give a labelled file with --{split}; predict can label this one.",
+            f"{table.source} has no labels for its {SPLIT_NAMES[split]} rows, as is usual where a "
+            f"leaderboard keeps them, so they are not used. Give a labelled file with --{split}; "
+            "predict can label this one.",
         )
     except SeveralFiles as error:
-        _warn(warnings, f"none is used as the {_NAMES[split]} split: {error}")
+        _warn(warnings, f"none is used as the {SPLIT_NAMES[split]} split: {error}")
     except UserError as error:
         raise UserError(f"{error} To go on without this split, give --{split} none.") from None
     return None
 
 
 def _read_best(source: Source, request: Request, order: tuple[str, ...]) -> Reading:
-    with open_source(source, request) as parts:
+    with _open(source, request) as opened:
+        parts = opened.parts
         *better, last = [parts[split] for split in order if split in parts] or parts.values()
         for opener in better:
             table = opener()
@@ -261,7 +358,9 @@ def _announce(role: str, reading: Reading) -> None:
 def _announce_columns(reading: Reading, options: ReadOptions) -> None:
     schema = reading.schema
     if options.text_column is None:
-        chose("Text column", schema.text_column, "--text-column")
+        title, _, body = (schema.text_column or "").partition(",")
+        how = "the title joined to its body" if body and is_title(title, body) else ""
+        chose("Text column", schema.text_column, "--text-column", how)
     if options.pair_column is None and schema.pairs:
         chose("Pair column", schema.pair_column, "--pair-column")
     elif reading.unused:

@@ -93,7 +93,8 @@ def choose_source(lookup: "Lookup", candidates: list["Column"]) -> "Column":
 
 def text_columns(lookup: "Lookup") -> list["Column"]:
     """A column called `source` may only say which newspaper a row is from."""
-    texts = [column for column in lookup.columns if column.could_be_text]
+    marks = lookup.table.bookkeeping
+    texts = [c for c in lookup.columns if c.could_be_text and c.name not in marks]
     prose = [column for column in texts if not column.is_choice]
     return prose if len(prose) > 1 else texts
 

@@ -13,16 +13,17 @@ import numpy as np
 
 from fairseq_bart.pairs.columns import PairOptions, choose_pair, text_columns
 from padless import UserError
-from padless.data.cells import as_text
+from padless.data.cells import as_text, error_in
 from padless.data.columns.lookup import Lookup
 from padless.data.columns.profiles import columns_of
 from padless.data.examples import Source
 from padless.data.formats.file import file_at
 from padless.data.formats.text import open_text
 from padless.data.names import split_of
-from padless.data.reading import gather, lost_texts
+from padless.data.reading import by_cause, gather
 from padless.data.sources.opening import open_source
-from padless.data.table import WHOLE, Parts, Places, Request, Row, Table, counted, listed
+from padless.data.split_columns import NO_SPLIT, split_by_columns
+from padless.data.table import WHOLE, Parts, Places, Request, Row, Table, counted, joined, listed
 from padless.notices import chose, note
 
 PARALLEL = {".source": ".target", ".src": ".tgt"}
@@ -73,7 +74,16 @@ def open_pairs(data: Source, request: Request) -> Iterator[Parts]:
     if path and (parts := _parallel_parts(path, request)):
         yield parts
         return
-    with open_source(data, request) as parts:
+    with open_source(data, request) as whole:
+        parts, marked_by = split_by_columns(whole, request)
+        parts = {split: opener for split, opener in parts.items() if split != NO_SPLIT}
+        if marked_by:
+            chose(
+                "Splits",
+                joined(list(parts)),
+                "--valid or --test",
+                f"as marked in {listed(marked_by)}",
+            )
         yield parts
 
 
@@ -98,15 +108,19 @@ def read_pairs(
             "Name other columns with --source-column and --target-column."
         )
     left_out["that repeat the header"] = Places(lines[is_header].tolist())
-    left_out["with no source"] = Places(lines[~filled[0] & filled[1]].tolist())
-    left_out["with no target"] = Places(lines[filled[0] & ~filled[1]].tolist())
+    sides = [column.parts or (column,) for column in (source, target)]
+    is_row = filled.any(axis=0)
+    for row in np.flatnonzero(~is_row).tolist():
+        is_row[row] = any(error_in(part.cells[row]) for side in sides for part in side)
+    causes = by_cause("source", ~filled[0] & is_row, sides[0])
+    causes |= by_cause("target", filled[0] & ~filled[1], sides[1])
+    left_out |= {why: Places(lines[mask].tolist()) for why, mask in causes.items()}
     note(f"{counted(int(kept.sum()), 'pair')} from {table.source} ({table.format})")
     warnings = table.all_warnings() + [
         f"{table.source}: left out {counted(rows.count)} {why} ({rows.shown(table.unit)})."
         for why, rows in left_out.items()
         if rows.count
     ]
-    warnings += lost_texts(table, lines, texts)
     if len(known) < 2:
         for role, column in (("source", source), ("target", target)):
             if not getattr(options, f"{role}_column"):

@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 from padless.data import names
 from padless.data.cells import as_flag
 from padless.data.columns.lookup import Lookup, holds_labels_of
-from padless.data.columns.profiles import Column
+from padless.data.columns.profiles import Column, joined_column
+from padless.data.columns.titles import is_body
 from padless.data.labels.literals import labels_in, not_classification
 from padless.data.table import Request, Table, listed
 from padless.errors import UserError
@@ -34,8 +35,10 @@ class Roles:
         return [part for c in (self.text, self.pair) if c for part in c.parts or (c,)]
 
 
-def choose_columns(table: Table, columns: list[Column], request: Request) -> Roles:
-    chooser = _Chooser(table, columns, request, Lookup(table, columns, request))
+def choose_columns(
+    table: Table, columns: list[Column], request: Request, *, is_export: bool = False
+) -> Roles:
+    chooser = _Chooser(table, columns, request, Lookup(table, columns, request), is_export)
     labels = chooser.lookup.given_labels() if request.labelled else ()
     roles = chooser.texts(labels)
     if request.labelled and not labels:
@@ -54,13 +57,14 @@ class _Chooser:
     columns: list[Column]
     request: Request
     lookup: Lookup
+    is_export: bool
 
     def candidates(self) -> list[Column]:
         """All but a tool's bookkeeping, and sparse nested fields that repeat a column's name."""
         return [
             c
             for c in self.columns
-            if self.columns[c.position].name not in self.table.bookkeeping
+            if self.table.bookkeeping.isdisjoint((c.name, self.columns[c.position].name))
             if not c.path or not any(_overshadows(other, c) for other in self.columns)
         ]
 
@@ -72,7 +76,9 @@ class _Chooser:
             raise UserError(f"The model reads {kind}, so --pair-column cannot say otherwise.")
         text = pair = None
         if schema:
-            text = None if options.text_column else self.lookup.remembered_text(schema.text_column)
+            text = (
+                None if options.text_column else self._remembered_text(schema.text_column, labels)
+            )
             pair = None if options.pair_column else self.lookup.remembered_text(schema.pair_column)
         if options.text_column:
             text = self.lookup.flagged_text(options.text_column, "--text-column")
@@ -94,9 +100,36 @@ class _Chooser:
                 f"The model reads pairs, but {self.table.source} has {self.lookup.listing}. Name "
                 "the two texts with --text-column and --pair-column."
             )
+        if not (text or pair or schema):
+            text = self._titled_text(labels)
         text = text or self._single_text(free)
-        unused = [c for c in free if c is not text and _is_prose(c) and not (pair or single)]
+        read = text.parts or (text,)
+        unused = [c for c in free if c not in read and _is_prose(c) and not (pair or single)]
         return Roles(text, pair, unused=tuple(unused))
+
+    def _remembered_text(self, name: str | None, labels: tuple[Column, ...]) -> Column | None:
+        """A model that reads a title and a body finds them under other names too."""
+        title, _, body = (name or "").partition(",")
+        has_both = self.lookup.has(title) and self.lookup.has(body)
+        if body and names.is_title(title.rpartition(".")[2], body) and not has_both:
+            return self._titled_text(labels) or self.lookup.remembered_text(name)
+        return self.lookup.remembered_text(name)
+
+    def _titled_text(self, labels: tuple[Column, ...]) -> Column | None:
+        columns = [c for c in self.candidates() if c.name not in self.table.answers]
+        free = [c for c in columns if c not in labels]
+        titles = [c for c in free if names.is_title(c.own_name, c.own_name)]
+        bodies = [c for c in free if any(is_body(c, title, self.columns) for title in titles)]
+        if not bodies:
+            return None
+        others = [c for c in self._text_candidates(free) if c not in titles and c not in bodies]
+        body = self._single_text(bodies + [c for c in others if not c.is_choice])
+        titles = [title for title in titles if is_body(body, title, self.columns)]
+        title = min(titles, key=lambda c: names.may_be_topic(c.own_name), default=None)
+        # In `text,subject` the subject is all that can be the label.
+        rest = [c for c in self.candidates() if c not in (title, body) and not c.is_id_or_date]
+        has_label = labels or rest or not self.request.labelled
+        return joined_column([title, body]) if title and has_label else None
 
     def _text_candidates(self, columns: list[Column]) -> list[Column]:
         if len(self.columns) == 1 and not (self.columns[0].is_object or self.request.labelled):
@@ -185,7 +218,7 @@ class _Chooser:
             others = [c for c in columns if c.has_many_classes and not c.is_bookkeeping]
         if self.request.schema:
             best = self._like_the_run(certain, likely, others)
-        elif certain and self.table.bookkeeping:
+        elif certain and self.is_export:
             # A tool's export may also have the labels that the texts were imported with.
             best = certain + likely
         elif certain:
@@ -234,6 +267,7 @@ class _Chooser:
         likely = likely + [
             c
             for c in others
+            if c not in certain
             if not self.table.named
             or (not c.is_numeric and not c.is_flags and holds_labels_of(schema, c))
         ]

@@ -78,12 +78,17 @@ class Lookup:
             return one
         parts = {part: self._remembered(part) for part in name.split(",")}
         found = [column for column in parts.values() if column]
-        if found and len(found) < len(parts):
+        missing = [part.rpartition(".")[2] for part, column in parts.items() if not column]
+        # A text without its title is still a text.
+        if found and not all(names.is_title(part, found[-1].own_name) for part in missing):
             raise UserError(
                 f"The model reads {listed(parts)} as one text, but {self.table.source} has only "
                 f"{self.listing}. Name the column or columns to read with --text-column."
             )
-        return joined_column(found) if found else None
+        return joined_column(found) if found[1:] else next(iter(found), None)
+
+    def has(self, name: str) -> bool:
+        return self._remembered(name) is not None
 
     def _remembered(self, name: str | None) -> Column | None:
         if name and not name.isdecimal() and (self.table.named or self._has_the_runs_layout()):

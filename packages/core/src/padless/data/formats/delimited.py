@@ -5,6 +5,7 @@ Such a row is repaired only when one reading alone suits the other rows, and nev
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from padless.data.formats.dialect import Layout, sniff, split_records
@@ -18,11 +19,17 @@ _STRAY = "some quotes do not pair up, and are read as part of the text"
 _FORMATS = {",": "CSV", "\t": "TSV", " ": "space-separated text", None: "a text on each line"}
 
 
+@dataclass(frozen=True)
+class Delimited(Table):
+    # By line, the rows whose cells cannot be told apart, if the request keeps cells.
+    unread: dict[int, str] = field(default_factory=dict)
+
+
 def read_delimited(text: Text, request: Request) -> Table:
     layout = sniff(text, request)
-    reader = _Reader(text, layout)
+    reader = _Reader(text, layout, request.keeps_cells)
     unsure = header_warnings(layout.header, f"line {layout.header_line}", layout.names)
-    return Table(
+    return Delimited(
         text.file.name,
         _described(text, layout),
         list(layout.names) or (["text"] if layout.width == 1 else numbered(layout.width)),
@@ -31,6 +38,7 @@ def read_delimited(text: Text, request: Request) -> Table:
         unit="line",
         warnings=(*text.warnings, *unsure),
         repairs=reader.repairs,
+        unread=reader.unread,
     )
 
 
@@ -45,8 +53,9 @@ def _described(text: Text, layout: Layout) -> str:
 
 
 class _Reader:
-    def __init__(self, text: Text, layout: Layout) -> None:
-        self._text, self._layout = text, layout
+    def __init__(self, text: Text, layout: Layout, keeps_cells: bool) -> None:
+        self._text, self._layout, self._keeps_cells = text, layout, keeps_cells
+        self.unread: dict[int, str] = {}
         self._dialect, self._width = layout.dialect, layout.width
         self.repairs: defaultdict[str, Places] = defaultdict(Places)
 
@@ -62,7 +71,12 @@ class _Reader:
                 for number, physical in enumerate(raw, line):
                     yield from self._unquoted(number, physical)
             elif cells is not None and (len(cells) > 1 or width == 1 or cells[0].strip()):
-                yield line, self._to_width(line, cells)
+                yield self._row(line, self._to_width(line, cells), cells)
+
+    def _row(self, line: int, cells: list[str] | None, pieces: list[str]) -> Row:
+        if cells is None and self._keeps_cells:
+            self.unread[line] = (self._dialect.delimiter or "").join(pieces)
+        return line, cells
 
     def _swallowed(self, cells: list[str], raw: list[str]) -> bool:
         """Whether two stray quotes made one cell of what are really several cells or rows."""
@@ -89,7 +103,7 @@ class _Reader:
             cells = cells if self._fits(cells) else None
             if cells is not None:
                 self.repairs[_STRAY].add(line)
-        yield line, cells
+        yield self._row(line, cells, pieces)
 
     def _to_width(self, line: int, cells: list[str]) -> list[str] | None:
         width = self._width

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import islice, zip_longest
 
 from padless.data import names
-from padless.data.cells import as_number, is_date, length, means_no_number
+from padless.data.cells import SPREADSHEET_ERRORS, as_number, is_date, length, means_no_number
 from padless.data.limits import COLUMNS
 
 _LEAD_ROWS, _MAX_VALUES, _LONGEST_LABEL = 30, 5000, 30
@@ -34,7 +34,7 @@ class Shape:
     def fits(self, cell: str, times: int = 1) -> bool:
         """Whether the cell could belong here. A value must have been seen so many times."""
         cell = cell.strip()
-        if self.categorical and self.values[cell] >= times:
+        if cell in SPREADSHEET_ERRORS or (self.categorical and self.values[cell] >= times):
             return True
         return is_typed(cell) if self.typed else not self.categorical
 
@@ -54,6 +54,8 @@ def shapes_of(rows: Iterable[Sequence[str]], width: int) -> list[Shape]:
 
 
 def _shape(values: Counter[str]) -> Shape:
+    for error in SPREADSHEET_ERRORS.intersection(values):
+        del values[error]
     total = values.total()
     if not total:
         return Shape(values, typed=False, categorical=False, length=0)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from padless.data import names
 from padless.data.cells import as_number, means_no_number
@@ -14,6 +14,7 @@ from padless.tasks import TaskName, get_task
 
 _FEW_NUMBERS = 20
 _WITH_UNIT = re.compile(r"[$€£¥￥] ?[\d.,]+|[-+]?[\d.,]+ ?[%％€元分]")
+_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
 _CLASS_NAME = re.compile(r"class|categor|topic|intent|code|类|意图")
 _POSITIVE = re.compile(
     r"pos(itive)?|true|yes|y|good|spam|toxic|fraud|fake|duplicate|paraphrase|equivalent|similar"
@@ -26,6 +27,8 @@ _NEGATIVE = re.compile(
 
 def infer_task(values: Counter[str], column: str, place: str) -> tuple[TaskName, str | None]:
     """The task, and what separates the labels in a cell if there are several."""
+    if commas_mark_thousands(values):
+        return "regression", None
     numbers = {value: number for value in values if (number := as_number(value)) is not None}
     words = sum(values[v] for v in values if v not in numbers and not means_no_number(v))
     has_commas = any("," in value for value in numbers)
@@ -100,10 +103,24 @@ def _ambiguous(place: str, values: Counter[str], *tasks: TaskName) -> UserError:
     return UserError(f"{place} has values such as {listed(examples)}. Give {choices}.")
 
 
+def commas_mark_thousands(values: Collection[str]) -> bool:
+    """Whether `1,250` is a whole number: it is beside `1,250,000`, `12.5` or `950`."""
+    commas = [value for value in values if "," in value]
+    if not commas or not all(map(_THOUSANDS.fullmatch, commas)):
+        return False
+    plain = [value for value in values if "," not in value and as_number(value) is not None]
+    # `101,205` beside `101` and `205` is a list of labels.
+    if any(set(value.split(",")) <= set(plain) for value in commas[:100]):
+        return False
+    return any(value.count(",") > 1 or "." in value for value in (*commas, *plain)) or any(
+        re.fullmatch(r"-?\d{3}", value) for value in plain
+    )
+
+
 def doubtful_commas(values: Counter[str], place: str) -> tuple[str, ...]:
     """A warning where every comma that is read as a decimal mark could also mark thousands."""
     commas = [value for value in values if "," in value]
-    if not commas or not all(re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", value) for value in commas):
+    if not commas or not all(map(_THOUSANDS.fullmatch, commas)) or commas_mark_thousands(values):
         return ()
     return (
         f"{place} has {commas[0]}, which is read as {as_number(commas[0])}. If the commas mark "

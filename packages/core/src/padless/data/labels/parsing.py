@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from padless.data import names
-from padless.data.cells import SPREADSHEET_ERRORS, as_flag, as_number, as_text
+from padless.data.cells import as_flag, as_number, as_text, error_in
 from padless.data.columns.profiles import Column
 from padless.data.labels.literals import (
     COMMA,
@@ -96,18 +96,34 @@ def _refuse_objects(column: Column, source: str) -> None:
 def _hashable(cell: object) -> str | tuple[str, ...]:
     """What cannot be read stays as it is written, and is refused later as a class name."""
     labels = labels_in(cell) if isinstance(cell, dict | list | tuple) else None
+    if labels and not any(labels) and error_in(cell):
+        return ""
     return as_text(cell) if labels is None else labels
 
 
 def _parsed(cell: str | tuple[str, ...]) -> Cell:
     if isinstance(cell, str):
-        text = as_text(cell)
+        text = _without_errors(as_text(cell))
         literal = parse_literal(text)
         items = None if literal is None else labels_in(literal)
         if items is None:
-            return None if not text or text in SPREADSHEET_ERRORS else text
+            return text or None
+        if not any(items) and error_in(literal):
+            return None
         cell = items
     return tuple(filter(None, cell))
+
+
+def _without_errors(text: str) -> str:
+    """`a, #N/A` is `a`. Left in, the error's # and / would pass for separators."""
+    if "#" not in text or text[0] in "[({":
+        return text
+    pieces = re.split(f"({COMMA})", text)
+    marks, parts = ["", *pieces[1::2]], pieces[::2]
+    kept = [(m, p) for m, p in zip(marks, parts, strict=True) if not error_in(p)]
+    return (
+        "".join(piece for pair in kept for piece in pair)[len(kept[0][0]) :].strip() if kept else ""
+    )
 
 
 def _without_brackets(cells: list[Cell]) -> list[Cell]:

@@ -1,7 +1,7 @@
 """From label cells to targets. Each distinct cell is worked on once, however many rows have it."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +9,12 @@ from numpy.typing import NDArray
 
 from padless.data import limits
 from padless.data.cells import as_number, means_no_number
-from padless.data.labels.inference import doubtful_commas, infer_task, require_repeats
+from padless.data.labels.inference import (
+    commas_mark_thousands,
+    doubtful_commas,
+    infer_task,
+    require_repeats,
+)
 from padless.data.labels.literals import are_token_tags, holds_syntax, not_classification
 from padless.data.labels.parsing import (
     SEPARATORS,
@@ -114,6 +119,8 @@ def learn_targets(cells: LabelCells, name: TaskName | None) -> Encoded:
 def _marks_of_no_label(words: Counter[str], rows: int, *, minus_one: bool) -> set[str]:
     """SNLI and its kin have a rare dash, or -1, where the labellers disagreed."""
     marks = {mark for mark in ("-", "?") if words[mark] < 0.05 * rows and "+" not in words}
+    if minus_one and _are_numbers(words.keys() - (absent := set(filter(_is_absent, words)))):
+        marks |= absent if sum(words[word] for word in absent) < 0.2 * rows else set()
     counts: Counter[float | None] = Counter()
     for word in words.keys() - marks:
         counts[as_number(word)] += words[word]
@@ -124,6 +131,15 @@ def _marks_of_no_label(words: Counter[str], rows: int, *, minus_one: bool) -> se
         is_rare = hidden < 0.05 * rows or 4 * hidden <= min(counts.values())
         marks |= {word for word in words if is_rare and as_number(word) == -1}
     return marks
+
+
+def _is_absent(word: str) -> bool:
+    """How R, pandas and SQL write a missing number."""
+    return word.casefold() in ("na", "n/a", "nan", "null", "<na>")
+
+
+def _are_numbers(labels: Collection[str]) -> bool:
+    return len(labels) > 1 and all(as_number(label) is not None for label in labels)
 
 
 def _refuse_misreadings(
@@ -162,6 +178,8 @@ def match_targets(cells: LabelCells, schema: Schema, adds_labels: bool = False) 
     # GLUE hides the labels of its test sets behind -1.
     if "-1" not in known:
         parts = [None if labels == ("-1",) else labels for labels in parts]
+    if _are_numbers(known):
+        parts = [None if found and all(map(_is_absent, found)) else found for found in parts]
     labels = schema.labels
     if adds_labels:
         new: Counter[str] = Counter()
@@ -209,9 +227,10 @@ def _indexes(
 
 def _numbers(cells: LabelCells) -> list[float | None]:
     numbers, wrong = [], {}
+    thousands = commas_mark_thousands([c for c, _ in cells.present() if isinstance(c, str)])
     for code, (cell, count) in enumerate(zip(cells.distinct, cells.counts(), strict=True)):
         text = ", ".join(cell) if isinstance(cell, tuple) else cell or ""
-        numbers.append(as_number(text))
+        numbers.append(as_number(text.replace(",", "") if thousands else text))
         if count and text and numbers[-1] is None and not means_no_number(text):
             wrong[code] = text
     if wrong:

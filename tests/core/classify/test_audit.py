@@ -146,3 +146,16 @@ def test_the_sheet_keeps_a_broken_row_and_a_line_of_dashes(tmp_path):
     assert rows_by_split(sheet) == rows_by_split(data)
     *_, dashes, broken = sheet.read_text(encoding="utf-8").splitlines()
     assert "---" in dashes and "so,good,bad,7" in broken
+
+
+def test_the_sheet_keeps_each_annotators_row_and_only_the_verdict_trains(tmp_path):
+    rows = [
+        {"text": text, "answer": "accept", "accept": [y], "_task_hash": n}
+        | {"_input_hash": n, "_annotator_id": who, "options": [], "_view_id": "choice"}
+        for n, (text, y) in enumerate(noisy())
+        for who in ("ann", "bob")
+    ]
+    run(rows, sheet := tmp_path / "sheet.csv")
+    again = read_whole(sheet, ReadOptions())
+    assert rows_by_split(sheet) == rows_by_split(rows)
+    assert (len(again.examples), len(again.others)) == (240, 240)

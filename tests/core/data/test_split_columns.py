@@ -36,6 +36,7 @@ def texts_of(splits):
         {"split": marks("train", "dev", "test")},
         {"Data Split": marks("Training", "Validation", "holdout")},
         {"数据集": marks("训练集", "验证集", "测试集")},
+        {"split": marks("learn", "dev", "test")},
         {"kind": marks("train", "val", "test")},
         {"split": marks("", "valid", "test")},
         {"is_train": marks(1, 0, 0), "is_valid": marks(0, 1, 0), "is_test": marks(0, 0, 1)},

@@ -129,6 +129,11 @@ def _reader(
         return lambda text: (yes if flags[text] else no) if text else empty
     splits = {value: names.split_marked_by(value) for value in values}
     if names.is_split_column(column.own_name):
+        # Beside `dev` and `test`, a single unknown word such as `learn` means training.
+        unknown = [value for value in values if not splits[value]]
+        is_plain = len(values) > 1 and all(names.is_split_name(v) for v in values if splits[v])
+        if len(unknown) == 1 and is_plain and "train" not in splits.values():
+            splits[unknown[0]] = "train"
         is_marker = 2 * sum(values[value] for value in values if splits[value]) >= values.total()
     else:
         is_marker = all(map(names.is_split_name, values)) and {"train"} < set(splits.values())

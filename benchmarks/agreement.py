@@ -17,6 +17,7 @@ import torch
 import transformers
 
 from hf_trainer import Classifier
+from hf_trainer.pretrained import load_tokenizer
 from hf_trainer.settings import Settings
 from padless.batching import BatchPlan
 from padless.config import load_settings
@@ -38,7 +39,7 @@ def ours(settings, rows, held_out, out):
 
 def peer(settings, rows, held_out, out):
     labels = sorted({row[-1] for row in rows})
-    tokenizer = transformers.AutoTokenizer.from_pretrained(settings.model)
+    tokenizer = load_tokenizer(settings.model)
 
     def encoded(part):
         cut = {"truncation": True, "max_length": settings.max_length}

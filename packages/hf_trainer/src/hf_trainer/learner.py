@@ -27,9 +27,12 @@ from padless.data.splits import Splits
 from padless.devices.placement import for_scoring
 from padless.notices import chose, warn
 from padless.runs.experiment import Experiment
+from padless.runs.record import CHECKPOINTS
 from padless.training.learner import Update
 
 _CHECKPOINT = "training.pt"
+# An empty file in a checkpoint. Release 0.2 wrote none, and never lower-cased by itself.
+_MAY_LOWER = "may_lower_case"
 # What one token of one layer keeps for the backward pass, per unit of hidden size, in fp32.
 _ACTIVATION_BYTES = 100
 _CPU_ACTIVATIONS = 2e9
@@ -42,7 +45,10 @@ class EncoderLearner:
     def __init__(self, experiment: Experiment, splits: Splits, world: AccelerateWorld) -> None:
         settings = self.settings = cast(Settings, experiment.settings)
         self.world, self.accelerator, task = world, world.accelerator, splits.schema.task
-        model = self.model = build_model(settings, splits, experiment.model_revision)
+        self._may_lower = _may_lower(experiment)
+        model = self.model = build_model(
+            settings, splits, experiment.model_revision, self._may_lower
+        )
         network, device, padding = model.network, self.accelerator.device, settings.padding
         if padding == "none" and not is_unpadded(unpad(network)):
             padding = "longest"
@@ -135,6 +141,8 @@ class EncoderLearner:
         if self.used_rows:
             state["used_rows"] = self.used_rows.checkpoint()
         torch.save(state, folder / _CHECKPOINT)
+        if self._may_lower:
+            (folder / _MAY_LOWER).touch()
 
     def load_checkpoint(self, folder: Path) -> None:
         state = torch.load(folder / _CHECKPOINT, map_location="cpu", weights_only=True)
@@ -228,6 +236,13 @@ class EncoderLearner:
     def _may_split(self) -> bool:
         longest = np.sort(self.lengths)[-self.settings.batch_size :]
         return bool(padded_lengths(longest, self.plan.padding, self.max_length).sum() > self.budget)
+
+
+def _may_lower(experiment: Experiment) -> bool:
+    """A run goes on with the tokens that it began with: its checkpoint has only their rows."""
+    saved = experiment.folder.glob(f"{CHECKPOINTS}/step-*/{_CHECKPOINT}")
+    marks = [file.with_name(_MAY_LOWER).exists() for file in saved]
+    return experiment.settings.overwrite or not marks or any(marks)
 
 
 def _adamw(network: Any, settings: Settings, device: torch.device) -> torch.optim.AdamW:

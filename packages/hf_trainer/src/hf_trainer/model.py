@@ -46,10 +46,12 @@ class Model:
             self.tokenizer.save_pretrained(folder)
 
 
-def build_model(settings: Settings, splits: Splits, revision: str | None = None) -> Model:
+def build_model(
+    settings: Settings, splits: Splits, revision: str | None = None, may_lower: bool = True
+) -> Model:
     name, schema, task = str(settings.model), splits.schema, splits.schema.task_type
     config = load_config(name, revision)
-    tokenizer = training_tokenizer(name, config, settings.max_length, revision)
+    tokenizer = training_tokenizer(name, config, settings.max_length, revision, may_lower)
     labels = schema.labels or (schema.label_column or "value",)
     kept = splits.kept_labels
     _name_outputs(config, labels[:kept] if kept else labels)

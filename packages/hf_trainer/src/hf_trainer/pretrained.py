@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING, Any
 from padless.errors import UserError
 from padless.notices import note, warn
 from padless.runs.model_files import check_readable
+from padless.runs.record import HEAD
+from padless.tokens.casing import lacks_capitals
 
 if TYPE_CHECKING:
     from transformers import PreTrainedConfig, PreTrainedTokenizerBase
@@ -27,6 +29,8 @@ _FILES = (
     ("tokenizer.json", "*.model", "vocab.*"),
 )
 _MODELSCOPE_UNFINISHED = "._____temp"
+# Any vocabulary with Latin letters knows one of these.
+_PROBES = ("a", "the")
 
 
 @contextmanager
@@ -156,17 +160,58 @@ def load_config(name: str, revision: str | None = None) -> PreTrainedConfig:
     return config
 
 
-def load_tokenizer(name: str, revision: str | None = None) -> PreTrainedTokenizerBase:
+def load_tokenizer(
+    name: str, revision: str | None = None, may_lower: bool | None = None
+) -> PreTrainedTokenizerBase:
+    """It lower-cases if its vocabulary has no capitals.
+
+    By default a model that Padless stored is left to read text as it was trained to.
+    """
+    tokenizer = _read_tokenizer(name, revision)
+    if may_lower is None:
+        may_lower = not (Path(name).expanduser() / HEAD).is_file()
+    if not may_lower or not _loses_capitals(tokenizer):
+        return tokenizer
+    lowering = _lower_casing(tokenizer, name, revision)
+    if _loses_capitals(lowering):
+        warn(f"{name} knows no capitals, and cannot lower-case. Put your texts in lower case.")
+        return tokenizer
+    _note_once(f"The vocabulary of {name} has no capitals, so texts are read in lower case.")
+    return lowering
+
+
+def _read_tokenizer(name: str, revision: str | None, **changes: Any) -> PreTrainedTokenizerBase:
     from transformers import AutoTokenizer
 
     with loading(name, revision) as options:
-        tokenizer: PreTrainedTokenizerBase = AutoTokenizer.from_pretrained(**options)
+        tokenizer: PreTrainedTokenizerBase = AutoTokenizer.from_pretrained(**options, **changes)
         if _is_empty(tokenizer):
-            tokenizer = _bert_tokenizer(options)
+            tokenizer = _bert_tokenizer(options | changes)
             if _is_empty(tokenizer):
                 raise ValueError("it has no vocabulary.")
             _note_once(f"{name} has only BERT's vocab.txt, so it is read with BERT's tokenizer.")
     return tokenizer
+
+
+def _loses_capitals(tokenizer: Any) -> bool:
+    if all(tokenizer.tokenize(word.upper()) == tokenizer.tokenize(word) for word in _PROBES):
+        return False
+    return lacks_capitals(tokenizer.get_vocab().keys() - tokenizer.get_added_vocab().keys())
+
+
+def _lower_casing(tokenizer: Any, name: str, revision: str | None) -> PreTrainedTokenizerBase:
+    """In the way that survives saving: a model's own class builds its normalizer from options."""
+    from tokenizers import normalizers
+    from transformers import PreTrainedTokenizerFast
+
+    if type(tokenizer) is PreTrainedTokenizerFast:
+        backend = tokenizer.backend_tokenizer
+        steps = filter(None, (backend.normalizer, normalizers.Lowercase()))
+        backend.normalizer = normalizers.Sequence(list(steps))
+        return tokenizer
+    # Left open, lower-casing also strips accents, and takes Hangul and voiced kana apart.
+    strips = bool(tokenizer.init_kwargs.get("strip_accents"))
+    return _read_tokenizer(name, revision, do_lower_case=True, strip_accents=strips)
 
 
 def _is_empty(tokenizer: PreTrainedTokenizerBase) -> bool:
@@ -192,10 +237,14 @@ def _note_once(message: str) -> None:
 
 
 def training_tokenizer(
-    name: str, config: PreTrainedConfig, max_length: int | None, revision: str | None = None
+    name: str,
+    config: PreTrainedConfig,
+    max_length: int | None,
+    revision: str | None = None,
+    may_lower: bool = True,
 ) -> PreTrainedTokenizerBase:
     """The model's tokenizer, set to cut at the run's length. Saved, it keeps doing so."""
-    tokenizer = load_tokenizer(name, revision)
+    tokenizer = load_tokenizer(name, revision, may_lower)
     limit = getattr(config, "max_position_embeddings", None) or 0
     if config.model_type in _OFFSET_POSITIONS:
         # The config's id stays even if the tokenizer pads with another: the positions were trained

@@ -7,6 +7,8 @@ import json
 from pathlib import Path
 
 from fairseq_bart.corpus.vocabulary import MASK, SPECIALS, Vocabulary
+from padless.notices import note
+from padless.tokens.casing import lacks_capitals
 
 _RENAMED = dict(zip(("[CLS]", "[PAD]", "[SEP]", "[UNK]", "[MASK]"), (*SPECIALS, MASK), strict=True))
 _NORMALIZER = ("clean_text", "handle_chinese_chars", "strip_accents", "lowercase")
@@ -36,4 +38,9 @@ def read_wordpiece(folder: Path) -> Vocabulary | None:
     rest = [number for number in range(size) if number not in first]
     symbols = [tokens.get(number, f"madeupword{number}") for number in rest]
     options = dict(zip(_NORMALIZER, values, strict=True))
+    # A model that Padless stored has BART's special tokens, and reads text as it was trained to.
+    if "[CLS]" in ids and not options["lowercase"] and lacks_capitals(ids):
+        note("This vocabulary has no capitals, so texts are read in lower case.")
+        # Left open, lower-casing also strips accents, and takes Hangul and voiced kana apart.
+        options |= {"lowercase": True, "strip_accents": bool(options["strip_accents"])}
     return Vocabulary(tuple((symbol, 0) for symbol in symbols), {}, (), options, (*first, *rest))

@@ -82,7 +82,9 @@ def test_the_hubs_vocabulary_is_the_released_dictionary(shared):
 
 PIECES = st.sampled_from([" ", " ", "  ", "\t", "\u3000", "\x1c", "a", "ab", "'s", "1", ".", "好"])
 ITEMS = st.lists(st.lists(PIECES, min_size=1, max_size=12).map("".join), max_size=4)
-SPACY = train_vocabulary(["a  ab   ab's \t\t 11 \u3000\u3000 好好 .. aab    a"] * 3, 300)
+SPACY = train_vocabulary(
+    [f"a  ab   ab's \t\t 11 \u3000\u3000 好好 .. aab    a{n}" for n in range(3)], 300
+)
 CACHE = encoding.WordCache(SPACY)
 
 
@@ -265,7 +267,7 @@ def test_samples_hold_every_token_once_and_stay_inside_a_document(prepared, limi
 
 def test_a_trained_vocabulary_suits_chinese(cli, prepared, tmp_path):
     text = tmp_path / "中文.txt"
-    text.write_text("今天天气很好。我们去公园散步！\n" * 50, encoding="utf-8")
+    text.write_text("".join(f"今天天气很好。我们去公园散步！{n}\n" for n in range(50)), "utf-8")
     foreign = cli("prepare", text, "--bpe", prepared.folder, "--json")
     own = cli("prepare", text, "--vocab-size", 400, "--json")
     assert "--vocab-size" in foreign.err and "warning" not in own.err

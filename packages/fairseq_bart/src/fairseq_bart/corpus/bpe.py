@@ -3,8 +3,10 @@
 import json
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
@@ -27,6 +29,9 @@ DEFAULT_BPE = "facebook/bart-base"
 TOKENIZER_FILES = ("tokenizer.json", "vocab.json", "merges.txt")
 # The largest multilingual vocabularies have about half as many.
 MOST_SYMBOLS = 500_000
+FEWEST_TEXTS = 3
+"""That a trained token must be in. Two could be the source and the target of one pair."""
+_AT_ONCE = 500
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
@@ -113,21 +118,45 @@ def read_transformers_vocabulary(folder: Path) -> Vocabulary:
 
 
 def train_vocabulary(texts: Iterable[str], size: int) -> Vocabulary:
-    """A byte-level BPE of at most `size` ids, the special ones included."""
+    """A byte-level BPE of at most `size` ids, the special ones included.
+
+    Each of `texts` is one document, or one side of a pair. The vocabulary is saved with the model,
+    so it gets no token that only one row has, such as a person's name or number.
+    """
+    texts = list(texts)
     tokenizer = Tokenizer(models.BPE())
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     trainer = trainers.BpeTrainer(
-        vocab_size=size - len(SPECIALS) - 1,
+        vocab_size=2 * size,  # with some to take the place of those that are dropped
         min_frequency=2,
         initial_alphabet=list(ALPHABET),
         show_progress=False,
     )
     # Left unset, the library warns in each worker that is forked later.
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "true")
-    tokenizer.train_from_iterator(texts, trainer)
-    merges = _pairs(json.loads(tokenizer.to_str())["model"]["merges"])
+    tokenizer.train_from_iterator((line for text in texts for line in text.split("\n")), trainer)
+    room = size - len({*SPECIALS, MASK, *ALPHABET})
+    merges = _shared_merges(tokenizer, list(dict.fromkeys(texts)))[:room]
     encoder = _number(merges, [])
     return _from_symbols(list(map(str, encoder.values())), encoder, merges)
+
+
+def _shared_merges(tokenizer: Tokenizer, texts: list[str]) -> tuple[tuple[str, str], ...]:
+    """The merges whose token is in enough different texts, alone or as a part of a longer one."""
+    merges = _pairs(json.loads(tokenizer.to_str())["model"]["merges"])
+    ids = tokenizer.get_vocab()
+    found_in: defaultdict[int, set[int]] = defaultdict(set)
+    for start in range(0, len(texts), _AT_ONCE):
+        encoded = tokenizer.encode_batch_fast(texts[start : start + _AT_ONCE])
+        for number, text in enumerate(encoded, start):
+            for token in set(text.ids):
+                if len(found_in[token]) < FEWEST_TEXTS:
+                    found_in[token].add(number)
+    # Longest first, so that a token has heard from all that contain it before it tells its parts.
+    for left, right in sorted(merges, key=lambda pair: -len("".join(pair))):
+        for part in (left, right):
+            found_in[ids[part]].update(islice(found_in[ids[left + right]], FEWEST_TEXTS))
+    return tuple(pair for pair in merges if len(found_in[ids["".join(pair)]]) >= FEWEST_TEXTS)
 
 
 def fetch(

@@ -2,15 +2,16 @@
 
 import hashlib
 import json
+import re
 import shutil
-from collections.abc import Iterator
+from collections import defaultdict
 from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from fairseq_bart.corpus.bpe import train_vocabulary
+from fairseq_bart.corpus.bpe import FEWEST_TEXTS, train_vocabulary
 from fairseq_bart.corpus.cache import LOCK, describe_size, folder_for, list_entries, mark_used
 from fairseq_bart.corpus.dataset import map_split, token_type
 from fairseq_bart.corpus.encoding import Encoder, encode_lines
@@ -37,6 +38,8 @@ from padless.notices import note, warn
 
 # BPE training keeps every distinct word in memory, and in Chinese that is every clause.
 _BPE_SAMPLE_BYTES = 30_000_000
+# So few documents are books rather than rows, and each passage of so many characters counts as one.
+_FEW_DOCUMENTS, _PASSAGE = 100, 10_000
 
 
 @dataclass(frozen=True)
@@ -170,18 +173,26 @@ def _encode(
     return vocabulary, warnings
 
 
-def _bpe_sample(files: list[Path], options: CorpusOptions) -> Iterator[str]:
-    """Lines from all over the corpus: no more than its share of the sample up to any point."""
-    total, position, taken = _size(files), 0, 0
+def _bpe_sample(files: list[Path], options: CorpusOptions) -> list[str]:
+    """Documents from all over the corpus: no more than its share of the sample up to any point."""
+    total, position, taken, number = _size(files), 0, 0, 0
+    documents: defaultdict[int, list[str]] = defaultdict(list)
 
     def advance(done: int) -> None:
         nonlocal position
         position = done
 
     for line in read_lines(files, options, advance):
+        number += line.starts_document
         if taken <= _BPE_SAMPLE_BYTES * max(position / max(total, 1), 0.05):
             taken += len(line.text.encode())
-            yield line.text
+            documents[number].append(line.text)
+    texts = ["\n".join(lines) for lines in documents.values()]
+    if len(texts) >= _FEW_DOCUMENTS:
+        return texts
+    return [
+        part for text in texts for part in re.findall(rf"(?s).{{1,{_PASSAGE}}}\S{{0,99}}", text)
+    ]
 
 
 def _key(recipe: Recipe, files: dict[str, list[Path]]) -> str:
@@ -190,7 +201,7 @@ def _key(recipe: Recipe, files: dict[str, list[Path]]) -> str:
     digest = hashlib.sha256()
     choices = [
         FORMAT,
-        vocabulary if isinstance(vocabulary, int) else vocabulary.fingerprint,
+        [vocabulary, FEWEST_TEXTS] if isinstance(vocabulary, int) else vocabulary.fingerprint,
         recipe.options.model_dump(include=set(CorpusOptions.model_fields) - {"workers"}),
         [recipe.held, recipe.max_length, recipe.seed if recipe.held else None],
     ]

@@ -1,6 +1,7 @@
 """Folds, the audit, updates, long texts and a teacher, with a real encoder."""
 
 import json
+import shlex
 
 import numpy as np
 import pytest
@@ -22,6 +23,16 @@ TEXTS = [text for text, _ in reviews(12, seed=7)]
 
 def probabilities(model, texts, *pairs):
     return np.array([list(one.probabilities.values()) for one in model.predict(texts, *pairs)])
+
+
+def write(path, rows):
+    path.write_text("\n".join(map(",".join, [("text", "label"), *rows])))
+    return path
+
+
+def advice_in(errors):
+    (line,) = (line for line in errors.split("\n") if "hf-trainer train" in line)
+    return shlex.split(line)[1:]
 
 
 def long_reviews(rows, seed):
@@ -77,6 +88,32 @@ def test_an_update_learns_a_label_and_keeps_the_others(case, encoder, tmp_path):
     assert result.update["rows"] == 60
     stock = transformers.pipeline("text-classification", new.run / "best_model")
     assert [one["label"] for one in stock(TEXTS)] == [one.prediction for one in new.predict(TEXTS)]
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [["--recipe", "plain"], ["--epochs", 3], ["--max-steps", 9], ["--epochs", 1, "--folds", 2]],
+    ids=str,
+)
+def test_fine_tuning_on_new_rows_alone_is_refused_with_the_command_to_run(
+    flags, trained, data, command, tmp_path
+):
+    new, run = write(tmp_path / "new.csv", reviews(45, 1, NEW)), tmp_path / "run"
+    for verb in ("plan", "train"):
+        status, _, errors = command(verb, new, "--model", trained.run, "--out", run, *flags)
+        assert status == 2 and "--drop-labels" in errors and not run.exists()
+    advised = advice_in(errors)
+    assert advised[:3] == ["train", str(data), str(new)] and set(map(str, flags)) < set(advised)
+    assert command(*advised)[0] == 0
+    assert Classifier.load(run).evaluate(reviews(60, 3, OLD)).metrics["accuracy"] > 0.9
+
+
+def test_the_refusal_names_the_files_of_every_earlier_update(trained, data, command, tmp_path):
+    second = write(tmp_path / "second.csv", reviews(30, 1, NEW))
+    third = write(tmp_path / "third.csv", reviews(30, 2, [("slow", "slow")]))
+    assert Classifier(trained.run, lr=1e-3, out=tmp_path / "run").train(second).steps == 0
+    errors = command("train", third, "--model", tmp_path / "run", "--epochs", 1)[2]
+    assert advice_in(errors)[1:4] == [str(data), str(second), str(third)]
 
 
 def test_windows_read_what_cutting_loses(encoder, tmp_path, capsys):

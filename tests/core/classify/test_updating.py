@@ -1,11 +1,13 @@
 """Several files, the labels of a model that is updated, and a teacher's rows."""
 
 import json
+import shlex
 
 import numpy as np
 import pytest
 
 from padless import UserError
+from padless.classify.forgetting import refuse_forgetting
 from padless.classify.reading import read_splits
 from padless.studies.baseline import Baseline
 from toy import Toy, reviews
@@ -60,6 +62,23 @@ def test_the_old_labels_stay_first_and_those_without_rows_are_named(old, capsys)
     dropped = Toy(old, drop_labels=True).read(reviews(20, signals=[*NEW, OLD[0]]))
     assert (dropped.schema.labels, dropped.kept_labels) == (("cheap", "good"), 0)
     assert "are not kept" in capsys.readouterr().err
+
+
+def test_a_refusal_gives_every_flag_and_a_placeholder_for_rows_from_python(old, tmp_path):
+    new = lines(tmp_path / "new rows.csv", reviews(20, signals=NEW))
+    model = Toy(old, drop_labels=False, overwrite=True, epochs=2)
+    with pytest.raises(UserError, match="forget 'bad' and 'good'") as refusal:
+        refuse_forgetting(model.settings, model.read(new), "toy")
+    words = shlex.split(str(refusal.value).split("\n")[1])
+    assert words[:4] == ["toy", "train", "OLD_FILE", str(new)]
+    assert set(words[4:]) == {"--model", str(old), "--keep-labels", "--overwrite", "--epochs", "2"}
+
+
+def test_a_label_that_was_taken_out_of_the_old_file_is_not_sought_there(tmp_path):
+    data = lines(tmp_path / "a.csv", reviews(60, signals=OLD + NEW))
+    model = Toy(Toy(out=tmp_path / "run").train(data).run)
+    with pytest.raises(UserError, match=r"forget 'cheap'.* put rows of them back"):
+        refuse_forgetting(model.settings, model.read(lines(data, reviews(60, signals=OLD))), "toy")
 
 
 def test_as_many_other_labels_are_another_task_unless_told(old, capsys):

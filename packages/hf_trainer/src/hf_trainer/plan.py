@@ -37,13 +37,14 @@ def make_plan(settings: Settings, data: "Source | None", examples: int | None) -
 
     from hf_trainer.api import Classifier
     from hf_trainer.forecast import forecast
+    from hf_trainer.training import check_old_labels
     from padless.classify.distilling import check_teaching
     from padless.classify.folds import checked_folds, fold_splits
     from padless.classify.reading import check_long_texts, read_splits, with_inherited
 
     check_teaching(settings := with_inherited(settings))
     check_long_texts(settings, splits := read_splits(settings, data))
-    splits = Classifier.with_teacher(settings, splits)
+    check_old_labels(settings, splits := Classifier.with_teacher(settings, splits))
     if folds := settings.folds:  # the first fold stands for all
         first = checked_folds(splits, folds, settings.seed) == 0
         part = fold_splits(splits, first, settings, holds_out=settings.valid is None)

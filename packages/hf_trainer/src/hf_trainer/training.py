@@ -8,6 +8,7 @@ from hf_trainer.choices import choose_model
 from hf_trainer.settings import LORA_LR, Settings
 from padless.classify.api import Splitter
 from padless.classify.baselines import score_tfidf
+from padless.classify.forgetting import refuse_forgetting
 from padless.classify.training import class_weights, classifier_experiment, fit_classifier
 from padless.data.splits import Splits
 from padless.devices.placement import Placement, choose_placement
@@ -16,6 +17,7 @@ from padless.errors import UserError
 from padless.notices import chose, silenced, warn
 from padless.runs.experiment import Experiment, keep_released
 from padless.runs.record import RECORD, TrainResult, read_record
+from padless.settings import flag
 from padless.studies.baseline import train_baseline
 from padless.training.fit import memory_advice
 from padless.training.launch import on_devices, torch_ranks
@@ -48,6 +50,8 @@ def train(settings: Settings, splits: Splits, began: float | None = None) -> Tra
     """--time counts from `began`, a `time.time()`."""
     settings, began = settings.resolved(), began or time.time()
     class_weights(settings.class_weights, splits)  # a mistake in them shows before a model loads
+    if not settings.folds:  # a fold may lack a rare label, so `asked_experiment` checks the whole
+        check_old_labels(settings, splits)
     settings = with_choices(settings, splits)
     placement = place(settings, settings.devices)
     experiment = classifier_experiment("hf_trainer", settings, splits, placement)
@@ -67,12 +71,23 @@ def asked_experiment(settings: Settings, splits: Splits) -> Experiment:
     from hf_trainer.pretrained import load_config
 
     class_weights(settings.class_weights, splits)
+    check_old_labels(settings, splits)
     placement = place(settings, settings.devices)
     with silenced():
         experiment = _experiment(settings.resolved(), splits, placement)
     if experiment.settings.model and (settings.overwrite or not experiment.stored_record()):
         load_config(str(experiment.settings.model))
     return experiment
+
+
+def check_old_labels(settings: Settings, splits: Splits) -> None:
+    """Labels without rows survive only if the encoder stays as it is."""
+    asked = ["--recipe plain"] if settings.recipe == "plain" else []
+    if settings.max_steps != 0:
+        asked += [flag(name) for name in ("epochs", "max_steps") if settings.gives(name)]
+    if asked:
+        keeps = f"Without {' and '.join(asked)}, only the head is trained, which keeps them."
+        refuse_forgetting(settings, splits, "hf-trainer", keeps)
 
 
 def place(settings: Settings, devices: int | None) -> Placement:

@@ -23,6 +23,8 @@ from padless.tasks.base import Targets
 from padless.tasks.bootstrap import paired_interval
 from padless.training.progress import row_progress
 
+NO_ROWS = "The data has no row of"
+
 
 def old_folder(settings: ClassifierSettings) -> Path | None:
     """The model folder of --model, if that is a classifier from Padless."""
@@ -49,9 +51,8 @@ def announce_update(old: Head, splits: Splits) -> Splits:
     if not (absent := absent_labels(splits)):
         return splits
     warning = (
-        f"The data has no row of {len(absent):,} of the model's labels ({listed(absent)}). They "
-        "are kept, but may get worse. Give the old file too, as in `train OLD NEW --model RUN`, "
-        "or --drop-labels to do without them."
+        f"{NO_ROWS} {len(absent):,} of the model's labels ({listed(absent)}). The best model "
+        "comes from the old rows and the new together, as in `train OLD NEW --model RUN`."
     )
     warn(warning)
     return replace(splits, warnings=(*splits.warnings, warning))

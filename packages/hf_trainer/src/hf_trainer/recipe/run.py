@@ -113,7 +113,7 @@ class Recipe:
         epochs = schedule.steps / schedule.steps_per_epoch
         updates = f"{schedule.steps:,} updates ({epochs:.1f} epochs) at a rate of {settings.lr:.2g}"
         if not schedule.steps and absent_labels(self.splits):
-            chose("fine-tuning", "none", "--recipe plain", "to keep the labels that have no rows")
+            chose("fine-tuning", "none", "the old rows", "to keep the labels that have no rows")
         else:
             flags = "--time or --lr" if limit else "--epochs, --lr or --time"
             chose("fine-tuning", updates if schedule.steps else "none", flags)

@@ -1,9 +1,10 @@
+import hashlib
 import json
 
 import numpy as np
 import pytest
 
-from ms_lstm import Classifier, export
+from ms_lstm import Classifier, export, onnx_graph
 from ms_lstm.architecture import Architecture, Description, first_weights
 from ms_lstm.model import Network
 from ms_lstm.runtime import Tensor, ms, nn
@@ -20,8 +21,9 @@ def test_an_export_holds_all_that_a_prediction_needs(trained, command, tmp_path)
     assert json.loads(out)["max_difference"] < 1e-5
 
     text = "We so very HOTEL, zebra!"
-    tokens = (folder / "vocabulary.txt").read_text(encoding="utf-8").split()
-    ids = np.array([[tokens.index(t) if t in tokens else 1] for t in tokenize(text)], np.int32)
+    known = (folder / "vocabulary.txt").read_text(encoding="utf-8").split()
+    hashes = [hashlib.sha256(token.encode()).hexdigest()[:16] for token in tokenize(text)]
+    ids = np.array([[known.index(one) if one in known else 1] for one in hashes], np.int32)
     graph = nn.GraphCell(ms.load(str(folder / "model.mindir")))
     logits = graph(Tensor(ids), Tensor([len(ids)], ms.int32)).asnumpy()[0]
     head = json.loads((folder / "padless.json").read_text())
@@ -54,6 +56,16 @@ def test_an_export_that_disagrees_fails_and_is_not_kept(trained, command, tmp_pa
     monkeypatch.setattr(export, "write_description", write_shuffled)
     status, _, err = command("export", trained.run, "--out", tmp_path / "out")
     assert (status, "disagrees with the model" in err) == (2, True)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_graph_with_its_words_in_other_rows_is_not_kept(trained, tmp_path, monkeypatch):
+    def with_rows_swapped(shape, weights, build=onnx_graph.onnx_graph):
+        return build(shape, weights | {"embedding": weights["embedding"][::-1]})
+
+    monkeypatch.setattr(onnx_graph, "onnx_graph", with_rows_swapped)
+    with pytest.raises(UserError, match="disagrees with the model"):
+        Classifier.load(trained.run).export(tmp_path / "out", onnx=True)
     assert not list(tmp_path.iterdir())
 
 

@@ -21,6 +21,7 @@ def test_folds(topics, tiny, tmp_path):
 
 def test_an_update_begins_with_the_old_answers(trained, tmp_path):
     rows = [(f"the zebra {n}", "animal") for n in range(8)]
+    rows += [("the rice", "food"), ("a goal", "sport"), ("a hotel", "travel")]
     new = Classifier(trained.run, out=tmp_path, max_steps=1, lr=1e-9, device="cpu")
     new.train(rows, valid="none")
     before, after = (m.predictor.scorer.logits(TEXTS) for m in (Classifier.load(trained.run), new))

@@ -13,7 +13,7 @@ from ms_lstm.encoding import (
     scoring_batches,
 )
 from ms_lstm.tokenizer import tokenize
-from padless.tokens.vocabulary import PAD, UNKNOWN, Vocabulary
+from padless.tokens.vocabulary import PAD, RESERVED, UNKNOWN, Vocabulary
 
 # Saved models depend on these. To change one, add a tokeniser version and keep this one.
 VERSION_1 = {
@@ -32,9 +32,9 @@ VERSION_1 = {
 
 
 @pytest.mark.parametrize("case", range(len(VERSION_1)))
-def test_version_1_splits_as_it_always_has(case):
+def test_the_rules_are_those_of_version_1(case):
     text, tokens = list(VERSION_1.items())[case]
-    assert tokenizer.VERSION == 1
+    assert tokenizer.VERSION == 2
     assert tokenize(text) == tokens.split()
 
 
@@ -50,7 +50,7 @@ def test_rare_words_share_the_unknown_row_unless_they_have_a_vector():
     vocabulary = build_vocabulary(
         corpus.counts, min_count=2, max_size=100, pretrained={"odd", "unused"}
     )
-    assert vocabulary.tokens[2:] == ("film", "good", "odd")
+    assert vocabulary == Vocabulary.of((*RESERVED, "film", "good", "odd"))
     assert vocabulary.encode("Good BAD unseen odd", 10).tolist() == [3, UNKNOWN, UNKNOWN, 4]
     expected = [[3, 3, 2], [UNKNOWN, 2], [4], [UNKNOWN]]
     assert [row.tolist() for row in corpus.encode(vocabulary)] == expected
@@ -58,11 +58,12 @@ def test_rare_words_share_the_unknown_row_unless_they_have_a_vector():
 
 
 def test_the_vocabulary_keeps_the_commonest_words():
-    assert build_vocabulary(Counter(a=2, b=9, c=5), 1, max_size=4).tokens[2:] == ("b", "c")
+    vocabulary = build_vocabulary(Counter(a=2, b=9, c=5), 1, max_size=4)
+    assert vocabulary == Vocabulary.of((*RESERVED, "b", "c"))
 
 
 def test_a_long_text_keeps_its_start_and_its_end():
-    vocabulary = Vocabulary(("[pad]", "[unk]", *"abcdefgh"))
+    vocabulary = Vocabulary.of(("[pad]", "[unk]", *"abcdefgh"))
     assert vocabulary.encode("a b c d e f g h", 5).tolist() == [2, 3, 4, 8, 9]
 
 

@@ -102,9 +102,10 @@ def test_pretrained_vectors_are_reported_frozen_and_compared_by_content(
     words = [word for line in lines for word in json.loads(line)["text"].split()]
     coverage = (words.count("rice") + words.count("goal")) / len(words)
     assert f"size 3, for 2 of the vocabulary's tokens; coverage {coverage:.1%}" in err
-    rows = read_description(run / "best_model").vocabulary.rows
-    assert "unused" not in rows
-    assert read_weights(run / "best_model")["embedding"][rows["goal"]].tolist() == [4, 5, 6]
+    vocabulary = read_description(run / "best_model").vocabulary
+    assert "unused" not in vocabulary
+    (goal,) = vocabulary.look_up(["goal"])
+    assert read_weights(run / "best_model")["embedding"][goal].tolist() == [4, 5, 6]
 
     assert command(*train, vectors.rename(tmp_path / "moved.txt"))[0] == 0
     vectors.write_text("rice 1 2 3\ngoal 4 5 7\n")
@@ -115,14 +116,14 @@ def test_pretrained_vectors_are_reported_frozen_and_compared_by_content(
 def test_training_goes_on_from_a_run_with_other_labels(trained, write_topics, tmp_path):
     data = write_topics(tmp_path / "two.jsonl", 20, ("food", "sport"))
     classifier = Classifier(trained.run, max_steps=1, lr=1e-6, valid="none", device="cpu")
-    run = classifier.train(data, out=tmp_path / "run").run
+    run = classifier.train(write_topics(tmp_path / "all.jsonl", 20), out=tmp_path / "run").run
     before, after = read_weights(trained.run / "best_model"), read_weights(run / "best_model")
     assert after["embedding"] == pytest.approx(before["embedding"], abs=1e-5)
     assert after["head.bias"] == pytest.approx(before["head.bias"], abs=1e-5)
     run = classifier.train(data, out=tmp_path / "dropped", drop_labels=True).run
     assert read_weights(run / "best_model")["head.bias"].shape == (2,)
     with pytest.raises(UserError, match="Leave out --hidden-size"):
-        classifier.train(data, out=tmp_path / "other", hidden_size=99)
+        classifier.train(data, out=tmp_path / "other", drop_labels=True, hidden_size=99)
 
 
 def test_the_tutorials_json_is_accepted_as_it_is(write_topics, topics, command, tmp_path):
@@ -216,8 +217,8 @@ def test_a_copied_model_predicts_and_a_damaged_or_newer_one_is_refused(trained, 
     with pytest.raises(UserError, match=r"model\.ckpt is missing or damaged"):
         Classifier.load(model)
     stored = json.loads((model / "model.json").read_text())
-    (model / "model.json").write_text(json.dumps(stored | {"tokenizer": 2}))
-    with pytest.raises(UserError, match="tokenizer version 2"):
+    (model / "model.json").write_text(json.dumps(stored | {"tokenizer": 3}))
+    with pytest.raises(UserError, match="tokenizer version 3"):
         Classifier.load(model)
 
 

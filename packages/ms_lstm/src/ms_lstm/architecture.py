@@ -15,7 +15,7 @@ from padless import UserError
 from padless.runs.model_files import check_readable
 from padless.tokens.vocabulary import PAD, Ids, Vocabulary
 
-FORMAT = 1
+FORMAT = 2
 MODEL, VOCABULARY, WEIGHTS = "model.json", "vocabulary.txt", "model.ckpt"
 GRAPH = "model.mindir"
 
@@ -76,9 +76,8 @@ def first_weights(
     }
     table = weights["embedding"] = 0.1 * rng.standard_normal(weights["embedding"].shape, np.float32)
     table[PAD] = 0
-    for token, vector in pretrained.vectors.items() if pretrained else ():
-        if token in vocabulary.rows:
-            table[vocabulary.rows[token]] = vector
+    if pretrained:
+        pretrained.fill(table, vocabulary)
     return weights
 
 
@@ -102,7 +101,7 @@ def write_description(folder: Path, description: Description) -> None:
         "architecture": asdict(description.architecture),
     }
     (folder / MODEL).write_text(json.dumps(stored, indent=2) + "\n")
-    (folder / VOCABULARY).write_bytes(("\n".join(description.vocabulary.tokens) + "\n").encode())
+    description.vocabulary.write(folder / VOCABULARY)
 
 
 def read_description(folder: Path) -> Description:
@@ -116,8 +115,7 @@ def read_description(folder: Path) -> Description:
                     f"up to {newest}. Upgrade ms_lstm."
                 )
         architecture = TypeAdapter(Architecture).validate_python(stored["architecture"])
-        # No token holds white space, so this also reads a file whose line ends were changed.
-        vocabulary = Vocabulary(tuple((folder / VOCABULARY).read_bytes().decode().split()))
+        vocabulary = Vocabulary.read(folder / VOCABULARY, stored["tokenizer"])
         if len(vocabulary) != architecture.vocabulary_size:
             raise ValueError(f"{VOCABULARY} should have {architecture.vocabulary_size:,} lines")
         return Description(architecture, vocabulary, int(stored["max_length"]))

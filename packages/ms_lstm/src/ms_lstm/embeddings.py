@@ -21,6 +21,7 @@ from ms_lstm.tokenizer import fold
 from padless import UserError
 from padless.notices import chose, warn
 from padless.runs.model_files import check_readable
+from padless.tokens.vocabulary import Vocabulary
 
 Floats = NDArray[np.float32]
 
@@ -38,6 +39,11 @@ class WordVectors:
         scale = float(np.sqrt(np.square(list(self.vectors.values()), dtype=np.float64).mean()))
         factor = np.float32(_SCALE / scale if scale else 1)
         return WordVectors(self.size, {word: row * factor for word, row in self.vectors.items()})
+
+    def fill(self, table: Floats, vocabulary: Vocabulary) -> None:
+        """Put each vector into its token's row of an embedding table, if the token has one."""
+        for token in filter(vocabulary.__contains__, self.vectors):
+            table[vocabulary.look_up([token])] = self.vectors[token]
 
     def fingerprint(self) -> str:
         """Of the vectors that were kept, wherever the file lies and however it is packed."""
@@ -58,7 +64,8 @@ def read_vectors(path: Path, wanted: Container[str], size: int | None = None) ->
     if size not in (None, found.size):
         raise UserError(
             f"{name} has vectors of size {found.size}, but --embedding-size is {size}. "
-            "Leave that setting out to take the file's size."
+            "Leave that setting out to take the file's size or, if the size is that of a run in "
+            "--model, give a file of that size."
         )
     return found
 

@@ -1,7 +1,7 @@
 """Texts as token ids: which tokens get an embedding row, and batches of a few shapes."""
 
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
 
@@ -35,13 +35,19 @@ class Corpus:
         return [ids[row] for row in self.rows]
 
 
+def commonest_tokens(
+    counts: Mapping[str, int], min_count: float, most: int, pretrained: Container[str] = ()
+) -> list[str]:
+    """A token that has a pretrained vector is worth a row however rare it is."""
+    wanted = {token for token, n in counts.items() if n >= min_count or token in pretrained}
+    return sorted(wanted - set(RESERVED), key=lambda token: (-counts[token], token))[:most]
+
+
 def build_vocabulary(
     counts: Counter[str], min_count: int, max_size: int, pretrained: Container[str] = ()
 ) -> Vocabulary:
-    """The commonest tokens. One that has a pretrained vector is worth a row however rare it is."""
-    wanted = {token for token, n in counts.items() if n >= min_count or token in pretrained}
-    ranked = sorted(wanted - set(RESERVED), key=lambda token: (-counts[token], token))
-    return Vocabulary((*RESERVED, *ranked)[:max_size])
+    tokens = commonest_tokens(counts, min_count, max_size - len(RESERVED), pretrained)
+    return Vocabulary.of((*RESERVED, *tokens))
 
 
 def bucket_length(length: int) -> int:

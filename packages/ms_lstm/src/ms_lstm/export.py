@@ -1,5 +1,6 @@
 """A model as MindIR or ONNX, for any number of rows and any length, with all that it needs."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,7 @@ from padless.classify.head import Head
 from padless.classify.scoring import Predictor, Scorer
 from padless.runs.atomic import write_folder
 from padless.tokens.encoded import MOST_TRAINED_TOKENS
+from padless.tokens.vocabulary import RESERVED, Vocabulary
 
 # The largest difference in a probability. Ascend's LSTM computes in float16.
 _TOLERANCE = {"CPU": 1e-4, "Ascend": 1e-2}
@@ -39,6 +41,12 @@ def export_model(source: Predictor, out: Path, as_onnx: bool = False) -> Export:
         source.head.save(draft)
         if as_onnx and source.familiarity:
             source.familiarity.save(draft)
+        if read_description(draft) != scorer.description:
+            raise UserError(
+                "The export's vocabulary disagrees with the model, and was not kept. Check the "
+                "disk, and export it again."
+            )
+        scorer = replace(scorer, description=_numbered(scorer.description))
         written = _write_onnx(scorer, draft) if as_onnx else _write_mindir(scorer, draft)
         batches = _trial_batches(scorer.description)
         expected, found = (
@@ -57,7 +65,7 @@ def export_model(source: Predictor, out: Path, as_onnx: bool = False) -> Export:
 def _write_mindir(scorer: LstmScorer, folder: Path) -> Scorer:
     ids, lengths = (Tensor(shape=[None] * rank, dtype=ms.int32) for rank in (2, 1))
     ms.export(scorer.network, ids, lengths, file_name=str(folder / GRAPH), file_format="MINDIR")
-    return LstmScorer(read_description(folder), nn.GraphCell(ms.load(str(folder / GRAPH))))
+    return LstmScorer(scorer.description, nn.GraphCell(ms.load(str(folder / GRAPH))))
 
 
 def _write_onnx(scorer: LstmScorer, folder: Path) -> Scorer:
@@ -66,17 +74,24 @@ def _write_onnx(scorer: LstmScorer, folder: Path) -> Scorer:
     assert isinstance(scorer.network, Network)
     graph = onnx_graph(scorer.description.architecture, scorer.network.get_weights())
     (folder / onnx_model.GRAPH).write_bytes(graph.SerializeToString())
-    return onnx_model.load_onnx_scorer(folder)
+    encode = onnx_model.word_encoder(scorer.description.vocabulary, scorer.description.max_length)
+    return onnx_model.load_onnx_scorer(folder, encode)
+
+
+def _numbered(description: Description) -> Description:
+    """A model does not know its words. For the trial, each row's word is the row's number."""
+    numbers = map(str, range(len(RESERVED), len(description.vocabulary)))
+    return replace(description, vocabulary=Vocabulary.of((*RESERVED, *numbers)))
 
 
 def _trial_batches(description: Description) -> list[list[str]]:
-    """Texts of the model's own words, in batches of several shapes. A run keeps no real text."""
-    random, tokens = np.random.default_rng(0), description.vocabulary.tokens
+    """Texts of row numbers, in batches of several shapes."""
+    random = np.random.default_rng(0)
 
     def text(length: int) -> str:
         # Log-uniform over rows in order of frequency, as words are in real text.
-        rows = (len(tokens) ** random.random(length)).astype(int)
-        return " ".join(tokens[row] for row in rows)
+        rows = (len(description.vocabulary) ** random.random(length)).astype(int)
+        return " ".join(map(str, rows))
 
     shapes = [(1, 1), (55, 30), (8, min(description.max_length, MOST_TRAINED_TOKENS))]
     return [[text(n) for n in random.integers(1, most + 1, rows)] for rows, most in shapes]

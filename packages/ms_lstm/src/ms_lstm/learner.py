@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ms_lstm.architecture import WEIGHTS, Weights, write_description
+from ms_lstm.embeddings import Floats
 from ms_lstm.encoding import pad
 from ms_lstm.model import Network, read_arrays, read_weights, write_arrays
 from ms_lstm.preparation import Prepared
@@ -91,8 +92,14 @@ class LstmLearner:
         write_arrays(folder / _OPTIMIZER, self.optimizer.get_state())
 
     def load_checkpoint(self, folder: Path) -> None:
-        self.network.set_weights(read_arrays(folder / WEIGHTS))
-        self.optimizer.set_state(read_arrays(folder / _OPTIMIZER))
+        weights, moments = read_arrays(folder / WEIGHTS), read_arrays(folder / _OPTIMIZER)
+        # An update that release 0.2 began has no rows for the new words yet.
+        if added := len(self.description.vocabulary) - len(weights["embedding"]):
+            weights["embedding"] = _with_new_words(weights["embedding"], added)
+            for name in moments.keys() & {"embedding.mean", "embedding.variance"}:
+                moments[name] = np.pad(moments[name], ((0, added), (0, 0)))
+        self.network.set_weights(weights)
+        self.optimizer.set_state(moments)
 
     def save_model(self, folder: Path) -> None:
         write_arrays(folder / WEIGHTS, self.network.get_weights())
@@ -101,15 +108,25 @@ class LstmLearner:
 
 def _starting_weights(prepared: Prepared) -> Weights:
     """A new label begins as the mean of the old ones, so the model's answers stay as they were."""
-    saved = read_weights(prepared.base) if prepared.base else {}
-    for name in ("head.weight", "head.bias") if saved else ():
+    if prepared.base is None:
+        return prepared.weights
+    saved, vocabulary = read_weights(prepared.base), prepared.description.vocabulary
+    table = _with_new_words(saved["embedding"], len(vocabulary) - len(saved["embedding"]))
+    if prepared.new_vectors:
+        prepared.new_vectors.fill(table, vocabulary)
+    for name in ("head.weight", "head.bias"):
         if prepared.keeps_head:
             added = prepared.description.architecture.outputs - saved[name].shape[-1]
             new = saved[name].mean(axis=-1, keepdims=True).repeat(added, axis=-1)
             saved[name] = np.concatenate([saved[name], new], axis=-1)
         else:
             del saved[name]
-    return prepared.weights | saved
+    return prepared.weights | saved | {"embedding": table}
+
+
+def _with_new_words(table: Floats, count: int) -> Floats:
+    """Each begins as the unknown word, which is how the model has read it so far."""
+    return np.concatenate([table, table[[UNKNOWN] * count]])
 
 
 class AdamW:

@@ -1,13 +1,14 @@
 """From settings and text to a model's description, first weights and rows of ids."""
 
 import math
+from collections.abc import Container
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from ms_lstm.architecture import Architecture, Description, Weights, first_weights, read_description
 from ms_lstm.embeddings import WordVectors, read_vectors
-from ms_lstm.encoding import Corpus, build_vocabulary
+from ms_lstm.encoding import Corpus, build_vocabulary, commonest_tokens
 from ms_lstm.settings import PRESETS, Settings
 from padless import UserError
 from padless.classify.head import Head
@@ -19,7 +20,7 @@ from padless.runs.record import DataRecord, find_model
 from padless.schedule import Schedule
 from padless.settings import flag
 from padless.tokens.encoded import MOST_TRAINED_TOKENS
-from padless.tokens.vocabulary import Ids, shorten
+from padless.tokens.vocabulary import Ids, Vocabulary, shorten
 
 _EMBEDDING_SIZE, _MAX_LENGTH = 64, 768
 _ENOUGH_STEPS, _MOST_EPOCHS = 600, 20
@@ -36,6 +37,8 @@ class Prepared:
     """A saved model, whose weights take the place of those above."""
     keeps_head: bool = False
     embeddings: DataRecord | None = None
+    new_vectors: WordVectors | None = None
+    """Pretrained vectors for words that the saved model lacks."""
 
 
 @waiting("Tokenising, and building the vocabulary")
@@ -98,30 +101,22 @@ def _fresh(settings: Settings, preset: dict[str, Any], splits: Splits) -> Prepar
     if settings.freeze_embeddings and settings.embeddings is None:
         raise UserError("--freeze-embeddings would freeze random vectors. Give --embeddings too.")
     corpus = Corpus.of(splits.train.texts)
-    vectors, record = None, None
-    if settings.embeddings is not None:
-        path = settings.embeddings.expanduser()
-        vectors = read_vectors(path, corpus.counts, settings.embedding_size)
-        record = DataRecord(
-            source=str(path), rows=len(vectors.vectors), fingerprint=vectors.fingerprint()
-        )
+    vectors, record = _read_embeddings(settings, corpus.counts, settings.embedding_size)
     known = vectors.vectors if vectors else {}
     vocabulary = build_vocabulary(
         corpus.counts, settings.min_count, settings.vocabulary_size, known
     )
-    covered = corpus.share(vocabulary.rows)
+    covered = corpus.share(vocabulary)
     size = f"{len(vocabulary):,} tokens, {covered:.1%} of the training text"
     chose("vocabulary", size, "--vocabulary-size or --min-count")
     if covered < 0.5:
         warn("Most of the text will read as one unknown word. Try --min-count 1, or more data.")
-    _report_vectors(vectors, corpus, vocabulary.tokens)
+    _report_vectors(vectors, corpus, vocabulary)
 
     defaults = preset | {"embedding_size": vectors.size if vectors else _EMBEDDING_SIZE}
     shape = {key: _given(settings, key, default) for key, default in defaults.items()}
     architecture = Architecture(len(vocabulary), outputs=splits.schema.outputs, **shape)
     max_length = settings.max_length or _MAX_LENGTH
-    if vectors and not settings.freeze_embeddings:
-        vectors = vectors.rescaled()
     return Prepared(
         settings.model_copy(update=shape | {"max_length": max_length}),
         Description(architecture, vocabulary, max_length),
@@ -132,46 +127,69 @@ def _fresh(settings: Settings, preset: dict[str, Any], splits: Splits) -> Prepar
 
 
 def _continued(settings: Settings, folder: Path, splits: Splits) -> Prepared:
-    """Keep a saved model's vocabulary and layers, and its head too if its labels are kept."""
+    """Keep a saved model's words and layers, and its head too if its labels are kept."""
     old = Head.load(folder, "ms_lstm")
     keeps_head = bool(splits.kept_labels) or old.schema.labels == splits.schema.labels
     saved = read_description(folder)
     shape = asdict(saved.architecture)
     del shape["outputs"], shape["vocabulary_size"]
     clashes = [key for key, value in shape.items() if _given(settings, key, value) != value]
-    for key in ("embeddings", "vocabulary_size", "min_count"):
-        if getattr(settings, key) != Settings.model_fields[key].default:
-            clashes.append(key)
     if clashes:
         raise UserError(
-            f"--model {settings.model} brings its own vocabulary and layers. "
+            f"--model {settings.model} brings its own layers. "
             f"Leave out {', '.join(map(flag, clashes))}."
         )
     corpus = Corpus.of(splits.train.texts)
-    note(f"vocabulary: the model's, {corpus.share(saved.vocabulary.rows):.1%} of the training text")
-    architecture = replace(saved.architecture, outputs=splits.schema.outputs)
+    unknown = {token: n for token, n in corpus.counts.items() if token not in saved.vocabulary}
+    vectors, record = _read_embeddings(settings, unknown, saved.architecture.embedding_size)
+    known = vectors.vectors if vectors else {}
+    # A frozen table learns nothing, so there only a pretrained vector is worth a new row.
+    fewest = math.inf if settings.freeze_embeddings else settings.min_count
+    added = commonest_tokens(unknown, fewest, settings.vocabulary_size, known)
+    vocabulary = saved.vocabulary.extended(added)
+    size = f"the model's {len(saved.vocabulary):,} tokens and {len(added):,} new ones"
+    size += f", {corpus.share(vocabulary):.1%} of the training text"
+    chose("vocabulary", size, "--vocabulary-size or --min-count")
+    if vectors:
+        note(f"embeddings: for {len(known.keys() & added):,} of the new tokens")
+    architecture = replace(
+        saved.architecture, vocabulary_size=len(vocabulary), outputs=splits.schema.outputs
+    )
     max_length = settings.max_length or (
         saved.max_length if old.long_texts == "cut" else _MAX_LENGTH
     )
     return Prepared(
         settings.model_copy(update=shape | {"max_length": max_length}),
-        Description(architecture, saved.vocabulary, max_length),
-        corpus.encode(saved.vocabulary),
-        first_weights(architecture, saved.vocabulary, None, settings.seed),
+        Description(architecture, vocabulary, max_length),
+        corpus.encode(vocabulary),
+        first_weights(architecture, vocabulary, None, settings.seed),
         folder,
         keeps_head,
+        record,
+        vectors,
     )
+
+
+def _read_embeddings(
+    settings: Settings, wanted: Container[str], size: int | None
+) -> tuple[WordVectors | None, DataRecord | None]:
+    if settings.embeddings is None:
+        return None, None
+    path = settings.embeddings.expanduser()
+    found = read_vectors(path, wanted, size)
+    record = DataRecord(source=str(path), rows=len(found.vectors), fingerprint=found.fingerprint())
+    return found if settings.freeze_embeddings or not found.vectors else found.rescaled(), record
 
 
 def _given(settings: Settings, key: str, default: Any) -> Any:
     return default if getattr(settings, key) is None else getattr(settings, key)
 
 
-def _report_vectors(vectors: WordVectors | None, corpus: Corpus, tokens: tuple[str, ...]) -> None:
+def _report_vectors(vectors: WordVectors | None, corpus: Corpus, vocabulary: Vocabulary) -> None:
     if vectors is None:
         chose("embeddings", "random", "--embeddings")
         return
-    found = {token for token in tokens if token in vectors.vectors}
+    found = {token for token in vectors.vectors if token in vocabulary}
     if not found:
         raise UserError(
             "--embeddings has a vector for none of the data's words. Give a file in the data's "

@@ -49,7 +49,8 @@ class Settings(ClassifierSettings):
     freeze_embeddings: Annotated[bool, MODEL] = False
     """Keep the word vectors as they are."""
     vocabulary_size: Annotated[int, MODEL] = Field(default=30_000, ge=3)
-    """The most tokens that get a vector of their own. The rest share one."""
+    """The most tokens that get a vector of their own. The rest share one. When --model is a
+    run, the most that are added to its own."""
     min_count: Annotated[int, MODEL] = Field(default=2, ge=1)
     """How often a token must occur to get a vector, unless --embeddings has one for it."""
     max_length: Annotated[int | None, MODEL] = Field(default=None, ge=4)

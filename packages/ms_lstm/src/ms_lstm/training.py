@@ -8,6 +8,7 @@ from ms_lstm.placement import place
 from ms_lstm.preparation import Prepared, prepare
 from ms_lstm.settings import Settings
 from padless.classify.distilling import training_targets
+from padless.classify.forgetting import refuse_forgetting
 from padless.classify.training import classifier_experiment, fit_classifier
 from padless.data.splits import Splits
 from padless.devices.diagnosis import diagnosed
@@ -21,6 +22,8 @@ from padless.training.learner import launched_size
 
 
 def train(settings: Settings, splits: Splits) -> TrainResult | None:
+    if not settings.folds:  # a fold may lack a rare label, so `asked_experiment` checks the whole
+        refuse_forgetting(settings, splits, "ms-lstm")
     placement = place(settings.device, settings.devices, settings.precision)
     if is_scheduler():
         from ms_lstm.world import connect
@@ -34,6 +37,7 @@ def train(settings: Settings, splits: Splits) -> TrainResult | None:
 
 
 def asked_experiment(settings: Settings, splits: Splits) -> Experiment:
+    refuse_forgetting(settings, splits, "ms-lstm")
     placement = place(settings.device, settings.devices, settings.precision)
     with silenced():
         return _plan(settings, splits, placement)[0]

@@ -93,9 +93,10 @@ def _words(folder: Path) -> Encode:
     config = json.loads((folder / "model.json").read_bytes())
     if config["tokenizer"] > words.VERSION:
         raise ValueError("its tokenizer is that of a later release of Padless")
-    vocabulary = Vocabulary(tuple((folder / WORDS).read_bytes().decode().split()))
-    longest = config["max_length"]
+    return word_encoder(Vocabulary.read(folder / WORDS, config["tokenizer"]), config["max_length"])
 
+
+def word_encoder(vocabulary: Vocabulary, longest: int) -> Encode:
     def encode(texts: Sequence[str], text_pairs: Sequence[str] | None) -> Windows:
         rows = [vocabulary.look_up(words_of(text)) for text in texts]
         ids = {"input_ids": [shorten(row, longest).tolist() for row in rows]}

@@ -1,9 +1,14 @@
-"""A vocabulary of words, and the ids that it gives a text."""
+"""A vocabulary of words, and the ids that it gives a text.
 
+It knows each word by a hash alone, so that a saved model does not list its users' words.
+"""
+
+import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import repeat
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,23 +22,50 @@ PAD, UNKNOWN = 0, 1
 RESERVED = ("[pad]", "[unk]")
 
 
+@lru_cache(maxsize=2**16)
+def token_hash(token: str) -> str:
+    """The first 16 hexadecimal digits of the SHA-256 of the token in UTF-8."""
+    return hashlib.sha256(token.encode()).hexdigest()[:16]
+
+
 @dataclass(frozen=True)
 class Vocabulary:
-    tokens: tuple[str, ...]
-    """In row order, the reserved ones first."""
+    hashes: tuple[str, ...]
+    """In row order, those of the reserved tokens first."""
+
+    @classmethod
+    def of(cls, tokens: Iterable[str]) -> "Vocabulary":
+        return cls(tuple(map(token_hash, tokens)))
+
+    @classmethod
+    def read(cls, file: Path, version: int) -> "Vocabulary":
+        """With the tokeniser's version 1, the file lists the tokens themselves."""
+        # No line holds white space, so this also reads a file whose line ends were changed.
+        lines = file.read_bytes().decode().split()
+        return cls.of(lines) if version == 1 else cls(tuple(lines))
+
+    def write(self, file: Path) -> None:
+        file.write_bytes(("\n".join(self.hashes) + "\n").encode())
+
+    def extended(self, tokens: Iterable[str]) -> "Vocabulary":
+        """With more tokens at the end. Every row keeps its token."""
+        return Vocabulary((*self.hashes, *map(token_hash, tokens)))
 
     def __len__(self) -> int:
-        return len(self.tokens)
+        return len(self.hashes)
+
+    def __contains__(self, token: object) -> bool:
+        return isinstance(token, str) and token_hash(token) in self._rows
 
     @cached_property
-    def rows(self) -> dict[str, int]:
-        return {token: row for row, token in enumerate(self.tokens)}
+    def _rows(self) -> dict[str, int]:
+        return {digest: row for row, digest in enumerate(self.hashes)}
 
     def encode(self, text: str, max_length: int) -> Ids:
         return shorten(self.look_up(words_of(text)), max_length)
 
     def look_up(self, tokens: Iterable[str]) -> Ids:
-        return np.fromiter(map(self.rows.get, tokens, repeat(UNKNOWN)), np.int32)
+        return np.fromiter(map(self._rows.get, map(token_hash, tokens), repeat(UNKNOWN)), np.int32)
 
 
 def words_of(text: str) -> list[str]:

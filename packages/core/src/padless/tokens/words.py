@@ -8,7 +8,8 @@ import html
 import re
 import unicodedata
 
-VERSION = 1
+VERSION = 2
+"""2 has the rules of 1, and looks a token up by its hash."""
 
 # Scripts written without spaces: Thai, Lao, Khmer, kana and the Han blocks. A character is a token.
 _UNSPACED = (

@@ -109,7 +109,7 @@ def read_pairs(
         )
     left_out["that repeat the header"] = Places(lines[is_header].tolist())
     sides = [column.parts or (column,) for column in (source, target)]
-    is_row = filled.any(axis=0)
+    is_row = filled[0] | filled[1]
     for row in np.flatnonzero(~is_row).tolist():
         is_row[row] = any(error_in(part.cells[row]) for side in sides for part in side)
     causes = by_cause("source", ~filled[0] & is_row, sides[0])

@@ -89,7 +89,9 @@ def assert_opens_whole(stored, name, command, tmp_path, monkeypatch):
     for folder in [name, f"{name}/best_model"] if is_run else [name]:
         status, out, errors = command("predict", folder, then["rows"], "--json")
         assert status == 0, errors
-        for found, expected in zip(json.loads(out)["predictions"], then["predictions"], strict=True):
+        for found, expected in zip(
+            json.loads(out)["predictions"], then["predictions"], strict=True
+        ):
             for key, value in expected.items():
                 # int8 rounds differently from one CPU to another.
                 assert found[key] == pytest.approx(value, abs=0.1 if "int8" in name else 1e-3)

@@ -10,7 +10,8 @@ import pytest
 from pyarrow import parquet
 
 from padless import UserError
-from padless.classify.calibration import calibrate, coverage
+from padless.classify.abstaining import coverage
+from padless.classify.calibration import calibrate
 from padless.classify.familiarity import Familiarity
 from padless.classify.head import Head
 from padless.cli.classifier import add_verbs
@@ -40,8 +41,30 @@ def app():
 @pytest.mark.parametrize("held_out", [400, 0])
 def test_familiarity_is_the_share_of_ordinary_rows_that_lie_further(held_out):
     trained, held, new = np.split(np.random.default_rng(0).normal(size=(3000, 8)), [500, 1000])
-    found = Familiarity.fit(trained, held[:held_out] if held_out else None).of(new)
+    found = Familiarity.of_rows(trained).calibrated(held[:held_out] if held_out else None).of(new)
     assert [(found >= p).mean() for p in (0.05, 0.5)] == pytest.approx([0.95, 0.5], abs=0.05)
+
+
+@pytest.mark.parametrize("held_out", [6, 15, 30])
+def test_a_few_held_out_rows_keep_the_promise_on_average(held_out):
+    random, kept = np.random.default_rng(0), []
+    for _ in range(200):
+        trained, held, new = np.split(random.normal(size=(300 + held_out, 16)), [100, -200])
+        kept.append((Familiarity.of_rows(trained).calibrated(held).of(new) >= 0.05).mean())
+    assert 0.93 < np.mean(kept) < 0.97
+
+
+def test_the_pull_of_fine_tuning_on_training_rows_does_not_make_new_texts_look_strange():
+    """Training rows go all the way to their label. A new text goes part of the way."""
+    random, kept = np.random.default_rng(0), []
+    for _ in range(20):
+        before, targets = random.normal(size=(600, 64)) / 8, np.eye(4)[np.arange(600) % 4]
+        reach = np.r_[np.ones(100), random.random(500)][:, None]
+        after = before + reach * targets @ random.normal(size=(4, 64)) / 8
+        plain = Familiarity.of_rows(after[:100])
+        both = plain, plain.without_pull(before[:100], targets[:100])
+        kept.append([(one.calibrated(None).of(after[100:]) >= 0.05).mean() for one in both])
+    assert np.mean(kept, axis=0)[0] < 0.7 and 0.93 < np.mean(kept, axis=0)[1] < 0.99
 
 
 def test_a_strange_text_and_an_unsure_one_abstain_by_their_own_thresholds(model):
@@ -92,7 +115,7 @@ def test_the_reports_thresholds_give_the_accuracy_that_they_promise(model):
     logits = np.column_stack([np.zeros(2000), random.normal(0, 3, 2000)])
     targets = (random.random(2000) < HEAD.probabilities(logits)[:, 1]).astype(int)
     sure, right = HEAD.probabilities(logits).max(axis=1), logits.argmax(axis=1) == targets
-    found = coverage(HEAD, logits, targets)
+    found = coverage((sure, right), chosen_on=(sure, right))
     for one in found["thresholds"]:
         answered = sure >= one["min_confidence"]
         assert answered.mean() == one["answered"] < 1

@@ -59,7 +59,7 @@ def test_a_habitual_swap_ranks_above_a_lone_one_that_the_model_doubts_as_much():
     habitual, lone = np.arange(0, 400, 10), 5
     labels[habitual], labels[lone] = 1, 6
     task = get_task("single-label", tuple("abcdefghij"))
-    found = find_suspects(logits, Examples([""] * 2000, None, labels), task)
+    found = find_suspects(logits, Examples([*map(str, range(2000))], None, labels), task)
     assert {*found.order[:40]} == {*habitual} and found.order[40] == lone
 
 

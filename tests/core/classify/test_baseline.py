@@ -87,7 +87,7 @@ def test_the_verb_trains_a_model_without_pickle_that_the_core_uses(command, tmp_
     assert json.loads(command("evaluate", run, data, "--json")[1])["metrics"]["accuracy"] == 1
     assert "already finished" in command("baseline", data, "--out", run)[2]
     (run / "best_model" / "tfidf.npz").write_bytes(b"PK\x03\x04")
-    assert "does not load" in command("predict", run, "--text", "a")[2]
+    assert "tfidf.npz is damaged" in command("predict", run, "--text", "a")[2]
 
 
 @pytest.mark.parametrize(
@@ -118,14 +118,14 @@ def test_the_core_refuses_a_siblings_model_by_name(command, tmp_path):
 
 
 def test_a_run_says_when_the_baseline_is_as_good_or_better(tmp_path, capsys):
-    data = {"data": reviews(200), "test": reviews(100, seed=1)}
+    data = {"data": reviews(200), "test": reviews(200, seed=1)}
     good = Toy(epochs=10, out=tmp_path / "good").train(**data)
-    assert "baseline is as good as this model" in good.comparison
+    assert "baseline are the same within 2 points" in good.comparison
     assert good.baseline["test"]["accuracy"] == 1
     assert good.comparison[:40] in (good.run / "report.html").read_text(encoding="utf-8")
     assert "near chance" not in capsys.readouterr().err
     bad = Toy(max_steps=1, batch_size=1, out=tmp_path / "bad").train(**data)
-    assert "baseline is better than this model" in bad.comparison
+    assert "model is worse than the TF-IDF baseline" in bad.comparison
     assert "near chance" in capsys.readouterr().err
 
 

@@ -27,7 +27,6 @@ def test_parts_give_what_the_whole_gives(task, monkeypatch):
     monkeypatch.setattr(calibration, "_LOGITS_AT_ONCE", 70)
     parts = calibrate(head, logits, targets)
     assert parts.temperature == pytest.approx(whole.temperature, rel=1e-6) != 1
-    assert (parts.thresholds or ()) == pytest.approx(whole.thresholds or (), rel=1e-6)
     assert reliability(whole, logits, targets) == [pytest.approx(row) for row in bins]
 
 

@@ -36,7 +36,7 @@ def save(path, header, rows):
 def customers(rows=120):
     """The customer's name is in each text, and alone decides the label."""
     return [
-        (f"{chr(97 + n % 20) * 5} said {'!' * n}", "ab"[n % 2], f"c{n % 20}") for n in range(rows)
+        (f"{chr(97 + n % 20) * 5} said {'z' * n}", "ab"[n % 2], f"c{n % 20}") for n in range(rows)
     ]
 
 
@@ -161,7 +161,7 @@ def test_runs_are_compared_on_the_rows_that_both_scored_and_neither_trained_on(t
     assert "the same --test file" in conclusion([good, run("other", rows)])
 
 
-def test_evaluate_writes_every_row_and_counts_unknown_labels_apart(command, tmp_path):
+def test_evaluate_writes_every_row_and_counts_unknown_labels_as_wrong(command, tmp_path):
     Baseline(out=tmp_path / "run").train(reviews())
     rows = [(n, *row) for n, row in enumerate([*reviews(20, seed=1), ("so so", "mixed")])]
     data = save(tmp_path / "a.csv", ["id", "text", "label"], rows)
@@ -169,7 +169,7 @@ def test_evaluate_writes_every_row_and_counts_unknown_labels_apart(command, tmp_
         "evaluate", tmp_path / "run", data, "--out", tmp_path / "o.jsonl", "--json"
     )
     found = json.loads(out)
-    assert (status, found["rows"], found["metrics"]["accuracy"]) == (0, 20, 1)
+    assert (status, found["rows"], found["metrics"]["accuracy"]) == (0, 21, 20 / 21)
     assert (found["unknown_rows"], found["unknown_labels"]) == (
         1,
         {"mixed": 1},

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from padless.classify.calibration import calibrate, calibration_error
+from padless.classify.decisions import fit_decisions
 from padless.classify.head import Head
 from padless.classify.metrics import compute_metrics, per_class
 from padless.data.schema import Schema
@@ -26,7 +27,7 @@ def test_single_label_metrics_on_a_worked_case():
         }
     )
     assert compute_metrics(BINARY.with_positive_label("ham"), logits, targets)["f1"] == 6 / 7
-    spam = per_class(BINARY, logits, targets)["spam"]
+    spam = per_class(BINARY.decide(logits), targets, BINARY.schema)["spam"]
     assert spam == pytest.approx({"precision": 1, "recall": 0.5, "f1": 2 / 3, "rows": 2})
 
 
@@ -64,7 +65,7 @@ def test_a_few_flawless_validation_rows_do_not_make_a_model_certain():
 def test_thresholds_rescue_a_label_that_never_reaches_one_half():
     targets = np.array([[1, 1]] * 6 + [[0, 0]] * 30, np.float32)
     logits = np.array([[2.0, -1.0]] * 6 + [[-2.0, -3.0]] * 30)
-    head = calibrate(MULTI, logits, targets)
+    head = fit_decisions(MULTI, logits, targets, None)
     assert head.thresholds[0] == 0.5 > head.thresholds[1]
     assert compute_metrics(head, logits, targets)["macro_f1"] == 1
     assert compute_metrics(replace(head, thresholds=None), logits, targets)["macro_f1"] == 0.5

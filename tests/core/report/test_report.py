@@ -39,15 +39,16 @@ def test_a_failing_report_does_not_lose_the_training(tmp_path, monkeypatch, caps
 @pytest.mark.parametrize(
     ("value", "interval", "opening"),
     [
-        (0.8, (0.6, 0.9), "Clearly better"),
-        (0.6, (0.45, 0.7), "Not clearly better"),
-        (0.5, (0.4, 0.6), "No better"),
+        (0.8, (0.6, 0.9), "Clearly better than"),
+        (0.6, (0.45, 0.7), "Not clearly better than"),
+        (0.8, (0.45, 0.95), "Too few rows to tell it from"),
+        (0.5, (0.4, 0.6), "Not clearly better than"),
     ],
 )
 def test_the_verdict_holds_the_interval_against_the_baseline(runs, value, interval, opening):
     found = verdict(with_score(runs["plain"], "valid", value, interval))
     assert found.score.baseline == 0.5
-    assert found.sentence == f"{opening} than always answering “bad”."
+    assert found.sentence == f"{opening} always answering “bad”."
 
 
 def test_a_smaller_error_is_the_better_one(runs):
@@ -56,11 +57,11 @@ def test_a_smaller_error_is_the_better_one(runs):
     assert found.tone == "good"
 
 
-def test_a_score_that_rests_on_seen_rows_is_doubted(runs):
+def test_the_verdict_is_on_the_unseen_rows(runs):
     run = with_score(runs["tested"], "test_unseen", 0.55, (0.4, 0.7))
     found = verdict(run)
-    assert (found.split, found.tone) == ("test", "unsure")
-    assert found.bars[1].title == "On 30 unseen rows"
+    assert (found.split, found.tone) == ("test_unseen", "bad")
+    assert found.bars[1].title == "With the seen rows"
     assert "10 of the test rows are also in the training data" in remarks(run)[0]
 
 

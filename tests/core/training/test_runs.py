@@ -64,7 +64,7 @@ def throw(error):
 def test_a_run_folder_has_its_record_log_model_and_three_checkpoints(tmp_path):
     run = Toy(out=tmp_path, save_every=2).train(ROWS, test=reviews(20, 5)).run
     record = json.loads((run / "run.json").read_text())
-    assert (record["format_version"], record["status"]) == (1, "finished")
+    assert (record["format_version"], record["status"]) == (2, "finished")
     assert (record["labels"], record["data"]["train"]["rows"]) == (["bad", "good"], 99)
     assert record["hardware"] and record["versions"]["padless"]
     steps = [(line["split"], line["step"]) for line in read_metrics(run)]
@@ -298,10 +298,31 @@ def test_a_run_cannot_overwrite_the_model_that_it_starts_from(whole):
         Toy(whole / "best_model", out=whole, overwrite=True).train(ROWS)
 
 
-def test_an_export_of_the_earlier_model_is_pointed_out(whole, capsys):
-    shutil.copytree(whole / "best_model", whole / "onnx")
+def export(run, name):
+    (shutil.copytree(run / "best_model", run / name) / "model.onnx").write_text("a graph")
+    return run / name
+
+
+def test_overwrite_keeps_the_old_model_until_the_new_one_is_saved(whole, failing):
+    plain, mine = export(whole, "onnx"), export(whole, "mine")
+    (mine / "notes.txt").write_text("the user's own")
+    before, flipped = weights(whole), [(text, "ab"[label == "bad"]) for text, label in ROWS]
+    failing("update", 2, throw(ZeroDivisionError()))
+    with pytest.raises(ZeroDivisionError):
+        Toy(out=whole, overwrite=True).train(flipped)
+    assert weights(whole) == before and (plain / "model.onnx").exists()
+    assert Toy.load(whole).predict("lovely")[0].prediction == "good"
+
+    Toy(out=whole).train(flipped)
+    assert Toy.load(whole).predict("lovely")[0].prediction == "a"
+    assert not plain.exists() and [file.name for file in mine.iterdir()] == ["notes.txt"]
+
+
+def test_training_on_removes_a_stale_export_unless_the_user_named_it(whole, capsys):
+    plain, mine = export(whole, "onnx"), export(whole, "mine")
     Toy(out=whole, epochs=4).train(ROWS)
-    assert "onnx holds the earlier model" in capsys.readouterr().err
+    assert not plain.exists() and (mine / "model.onnx").exists()
+    assert "mine holds an earlier model" in capsys.readouterr().err
 
 
 @pytest.mark.skipif(os.name == "nt", reason="sends POSIX signals")

@@ -149,8 +149,8 @@ def conclude(
         metrics["test"] = evaluate(bart, splits["test"], "test")
     seconds = time.perf_counter() - began
     shown = "valid" if "valid" in splits else "train"
-    details = {"samples": _filled_samples(bart, splits[shown]), "samples_split": shown}
-    return Conclusion(metrics, details, seconds)
+    quotes = {"samples": _filled_samples(bart, splits[shown])}
+    return Conclusion(metrics, {"samples_split": shown}, seconds, quotes)
 
 
 def _filled_samples(bart: Bart, noised: NoisedSamples) -> list[dict[str, str]]:

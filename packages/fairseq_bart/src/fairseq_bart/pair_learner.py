@@ -77,7 +77,6 @@ def conclude_pairs(learner: PairLearner, folder: Path, _: State) -> Conclusion:
         began, pairs = time.perf_counter(), splits[name].pairs
         metrics[name], details[name], shown = score_pairs(bart, generator, splits[name], name)
         details[name]["seen"] = sum(source in trained for source in pairs.sources)
-        details["outputs"] = shown | {"split": name}
     copying = {split: details[split]["baseline"]["metrics"] for split in held}
     ours, theirs = metrics[name]["bleu"], copying[name]["bleu"]
     low = details[name]["intervals"]["bleu"][0]
@@ -90,7 +89,8 @@ def conclude_pairs(learner: PairLearner, folder: Path, _: State) -> Conclusion:
     )
     verdict = f"{wording.split(name)} BLEU {ours:.3f} against {theirs:.3f}"
     details["copying"] = {"metrics": copying, "verdict": f"The model {how} copying: {verdict}."}
-    return Conclusion(metrics, details, time.perf_counter() - began)
+    quotes = {"outputs": shown | {"split": name}}
+    return Conclusion(metrics, details, time.perf_counter() - began, quotes)
 
 
 def score_pairs(

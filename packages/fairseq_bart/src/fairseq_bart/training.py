@@ -14,10 +14,12 @@ from fairseq_bart.settings import CHECKPOINT_DEFAULTS, SIZE_DEFAULTS, Settings
 from padless import UserError
 from padless.allocator import keep_freed_memory
 from padless.config import load_settings
+from padless.data.predicting.replacing import protect
 from padless.devices.diagnosis import diagnosed
 from padless.devices.placement import Placement, choose_placement
 from padless.notices import chose, note
 from padless.runs.experiment import Experiment, keep_released
+from padless.runs.occupied import refuse_occupied
 from padless.runs.record import TrainResult
 from padless.schedule import Schedule
 from padless.training.fit import fit
@@ -42,6 +44,8 @@ def train(
     given = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in settings.items()}
     chosen, configured = load_settings(Settings, given, config)
     corpus = configured if corpus is None else corpus
+    refuse_occupied(chosen.out, "fairseq_bart")
+    protect(corpus, chosen.valid, chosen.test)
     placement = choose_placement(chosen.device, chosen.devices, chosen.precision, "fairseq_bart")
     if corpus is None:
         note("No corpus given: this is a demo on the language reference that comes with Python.")

@@ -69,6 +69,7 @@ class Classifier(BaseClassifier):
         *,
         int8: bool = False,
         data: str | os.PathLike[str] | None = None,
+        overwrite: bool = False,
     ) -> Export:
         """Write ONNX to a folder, by default `onnx/` or `onnx-int8/` in the run, and check it.
 
@@ -78,7 +79,7 @@ class Classifier(BaseClassifier):
 
         folder = None if out is None else Path(out).expanduser()
         texts = None if data is None else os.fspath(data)
-        return export_onnx(self._trained_run(), folder, int8, texts)
+        return export_onnx(self._trained_run(), folder, int8, texts, overwrite)
 
     def _settle(self, settings: Settings, defaults: dict[str, Any], split: Splitter) -> Settings:
         from hf_trainer.training import settle

@@ -142,6 +142,7 @@ def export(
     out: Path | None = None,
     int8: Annotated[bool, Parameter(name="--int8")] = False,
     data: str | None = None,
+    overwrite: OverwriteFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Write a model as ONNX, and check that it agrees with the source.
@@ -157,7 +158,7 @@ def export(
     """
     from hf_trainer.export import export_onnx
 
-    result = export_onnx(run, out, int8, data)
+    result = export_onnx(run, out, int8, data, overwrite)
     if as_json:
         print_json(vars(result))
     else:

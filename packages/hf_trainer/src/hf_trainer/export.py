@@ -18,7 +18,6 @@ from hf_trainer.onnx_model import open_export
 from hf_trainer.pretrained import load_tokenizer
 from hf_trainer.quantising import level, save_quantised
 from hf_trainer.scorer import load_network, load_scorer, logits_and_vectors
-from padless.classify import familiarity
 from padless.classify.exports import Export, compare, require_replaceable, trial_texts
 from padless.classify.head import Head
 from padless.classify.onnx_model import GRAPH
@@ -26,14 +25,16 @@ from padless.devices.placement import Placement
 from padless.errors import UserError
 from padless.notices import note
 from padless.runs.atomic import write_folder
-from padless.runs.best_model import CHECKSUMS
+from padless.runs.model_files import CHECKSUMS, write_checksums
 from padless.runs.record import find_model
 
 _EXACT_MAX, _INT8_MEAN = 1e-3, 0.05
 _LEVELLING_TEXTS = 32
 
 
-def export_onnx(run: Path, out: Path | None, int8: bool, data: str | None = None) -> Export:
+def export_onnx(
+    run: Path, out: Path | None, int8: bool, data: str | None = None, overwrite: bool = False
+) -> Export:
     """Nothing is left at `out` unless the written files agree with the source."""
     folder = find_model(run, "hf_trainer")
     head = Head.load(folder, "hf_trainer")
@@ -43,9 +44,7 @@ def export_onnx(run: Path, out: Path | None, int8: bool, data: str | None = None
     out = out or (run / name if folder != run else run.resolve().with_name(name))
     files = (f for f in folder.iterdir() if f.is_file() and f.name != CHECKSUMS)
     beside = [f for f in files if ".safetensors" not in f.name]
-    require_replaceable(
-        out, GRAPH, [f"{GRAPH}.data", familiarity.FILE, *(file.name for file in beside)]
-    )
+    require_replaceable(out, overwrite)
     texts, pairs = trial_texts(run, head.schema, data)
     source = load_scorer(folder, Placement("cpu", (0,), "fp32", "CPU"))
     with write_folder(out.resolve()) as draft:
@@ -60,6 +59,8 @@ def export_onnx(run: Path, out: Path | None, int8: bool, data: str | None = None
                     islice(_one_row_batches(tokenizer, texts, pairs), _LEVELLING_TEXTS),
                 )
             program = _trace(network, tokenizer, head.schema.pairs)
+            for node in program.model.graph.all_nodes():
+                node.metadata_props.clear()  # stack traces, with the paths of this machine
             if int8:
                 save_quantised(program, draft / GRAPH)
             else:
@@ -68,6 +69,7 @@ def export_onnx(run: Path, out: Path | None, int8: bool, data: str | None = None
         found = open_export(draft).logits(texts, pairs)
         result = compare(head, source.logits(texts, pairs), Head.load(draft), found, out)
         if result.mean_difference <= _INT8_MEAN if int8 else result.max_difference <= _EXACT_MAX:
+            write_checksums(draft)
             return result
         cure = "Export without --int8." if int8 else "Serve the run itself."
         raise UserError(f"The export was not kept. It {result.describe()} {cure}")

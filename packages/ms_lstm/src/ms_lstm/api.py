@@ -28,13 +28,21 @@ class Classifier(BaseClassifier):
     SETTINGS = Settings
     DEMO: ClassVar[dict[str, Any]] = {"epochs": 8}
 
-    def export(self, out: str | os.PathLike[str] | None = None, *, onnx: bool = False) -> Export:
+    def export(
+        self,
+        out: str | os.PathLike[str] | None = None,
+        *,
+        onnx: bool = False,
+        overwrite: bool = False,
+    ) -> Export:
         """Write MindIR or ONNX to a folder, by default `mindir/` or `onnx/` in the run."""
         source, default = self.predictor, self._trained_run() / ("onnx" if onnx else "mindir")
 
         from ms_lstm.export import export_model
 
-        return export_model(source, default if out is None else Path(out).expanduser(), onnx)
+        return export_model(
+            source, default if out is None else Path(out).expanduser(), onnx, overwrite
+        )
 
     def _fit(self, settings: Settings, splits: Splits) -> TrainResult | None:
         from ms_lstm.training import train

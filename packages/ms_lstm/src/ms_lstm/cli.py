@@ -10,6 +10,7 @@ from ms_lstm.api import Classifier
 from ms_lstm.settings import Settings
 from padless.cli.classifier import Data, DeviceFlag, RunPath, add_verbs, train_verb
 from padless.cli.command import JsonFlag, new_app, print_json, run_app
+from padless.cli.output_flags import OverwriteFlag
 from padless.config import ConfigFlag
 from padless.notices import printable
 
@@ -35,6 +36,7 @@ def export(
     *,
     out: Path | None = None,
     onnx: bool = False,
+    overwrite: OverwriteFlag = False,
     device: DeviceFlag = "auto",
     as_json: JsonFlag = False,
 ) -> None:
@@ -49,7 +51,7 @@ def export(
     device
         The kind of device that the export will run on: auto, cpu or npu.
     """
-    result = Classifier.load(run, device=device).export(out, onnx=onnx)
+    result = Classifier.load(run, device=device).export(out, onnx=onnx, overwrite=overwrite)
     if as_json:
         print_json(vars(result))
     else:

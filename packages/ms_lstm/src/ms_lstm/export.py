@@ -7,8 +7,6 @@ import numpy as np
 
 from ms_lstm.architecture import (
     GRAPH,
-    MODEL,
-    VOCABULARY,
     Description,
     read_description,
     write_description,
@@ -17,11 +15,12 @@ from ms_lstm.model import Network
 from ms_lstm.runtime import Tensor, ms, nn
 from ms_lstm.scorer import LstmScorer
 from padless import UserError
-from padless.classify import familiarity, onnx_model
+from padless.classify import onnx_model
 from padless.classify.exports import Export, compare, require_replaceable
 from padless.classify.head import Head
 from padless.classify.scoring import Predictor, Scorer
 from padless.runs.atomic import write_folder
+from padless.runs.model_files import write_checksums
 from padless.tokens.encoded import MOST_TRAINED_TOKENS
 from padless.tokens.vocabulary import RESERVED, Vocabulary
 
@@ -29,13 +28,14 @@ from padless.tokens.vocabulary import RESERVED, Vocabulary
 _TOLERANCE = {"CPU": 1e-4, "Ascend": 1e-2}
 
 
-def export_model(source: Predictor, out: Path, as_onnx: bool = False) -> Export:
+def export_model(
+    source: Predictor, out: Path, as_onnx: bool = False, overwrite: bool = False
+) -> Export:
     """Nothing is left at `out` unless the written files agree with the source."""
     scorer = source.scorer
     if not isinstance(scorer, LstmScorer):
         raise UserError("This model is not an LSTM's run. Give the run that it came from.")
-    graph = onnx_model.GRAPH if as_onnx else GRAPH
-    require_replaceable(out, graph, [MODEL, VOCABULARY, familiarity.FILE])
+    require_replaceable(out, overwrite)
     with write_folder(out.resolve()) as draft:
         write_description(draft, scorer.description)
         source.head.save(draft)
@@ -59,6 +59,7 @@ def export_model(source: Predictor, out: Path, as_onnx: bool = False) -> Export:
                 f"The export disagrees with the model, and was not kept. It {result.describe()} "
                 "Run `padless doctor` to check MindSpore's set-up."
             )
+        write_checksums(draft)
     return result
 
 

@@ -1,4 +1,4 @@
-"""What to tell the user of a finished classifier: against its baseline, near chance, unfinished."""
+"""The verdicts on a finished classifier: against its baselines, and whether it trained enough."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,9 +10,8 @@ from padless.report import wording
 from padless.report.run import Score, against_baseline
 from padless.runs.experiment import Experiment
 from padless.runs.metrics_log import read_metrics
-from padless.tasks import LOWER_IS_BETTER
-from padless.tasks.base import Targets, Task
-from padless.tasks.bootstrap import paired_interval
+from padless.tasks.base import Task
+from padless.tasks.comparing import Comparison
 
 
 def main_metric(experiment: Experiment, task: Task) -> str:
@@ -21,29 +20,22 @@ def main_metric(experiment: Experiment, task: Task) -> str:
     return chosen if chosen in ("f1", "micro_f1", "macro_f1") else task.metric_names[0]
 
 
-def against_tfidf(
-    split: str,
-    metric: str,
-    scores: tuple[float, float],
-    answers: tuple[Targets, Targets],
-    targets: Targets,
-    task: Task,
-) -> dict[str, Any]:
-    """Both arguments have the model first, and then the baseline."""
-    sign = -1 if metric in LOWER_IS_BETTER else 1
-    wins = min(sign * end for end in paired_interval(*answers, targets, task, metric)) > 0
-    ours, theirs = (wording.score(value, metric) for value in scores)
-    what = f"{wording.split(split)} {wording.metric(metric)}"
-    if wins:
-        verdict = f"The model beats the TF-IDF baseline: {what} {ours} against {theirs}."
-    else:
-        how = "better than" if sign * (scores[1] - scores[0]) > 0 else "as good as"
-        noise = ", which is within the noise" if sign * (scores[0] - scores[1]) > 0 else ""
-        verdict = (
-            f"The TF-IDF baseline is {how} this model: {what} {theirs} against {ours}{noise}. "
-            "`padless baseline DATA` trains it in seconds."
-        )
-    return {"verdict": verdict, "beaten": bool(wins)}
+def against_tfidf(split: str, found: Comparison) -> dict[str, Any]:
+    """`found` has the model first, and the baseline second."""
+    ours, theirs = (wording.score(value, found.metric) for value in found.scores)
+    rows = wording.scored_rows(found.rows, split)
+    scores = f"{wording.metric(found.metric)} {ours} against {theirs} on {rows}"
+    quicker = "`padless baseline DATA` trains it in seconds."
+    verdicts = {
+        "better": f"The model is better than the TF-IDF baseline: {scores}.",
+        "worse": f"The model is worse than the TF-IDF baseline: {scores}. {quicker}",
+        "same": f"The model and the TF-IDF baseline are {wording.outcome(found)}: {scores}. "
+        + quicker,
+        "undecided": "There are too few rows to tell whether the model is better than the TF-IDF "
+        f"baseline: {scores}.",
+    }
+    beaten = found.outcome == "better"
+    return {"verdict": verdicts[found.outcome], "outcome": found.outcome, "beaten": beaten}
 
 
 def near_chance(
@@ -51,12 +43,13 @@ def near_chance(
 ) -> Iterator[str]:
     constant = details["baseline"]["metrics"].get(metric)
     found = Score(metrics[metric], details["intervals"].get(metric), constant)
-    if against_baseline(found, metric) in ("bad", "unsure"):
+    if against_baseline(found, metric, details["rows"]) == "bad":
         yield (
-            f"The model is near chance: its {wording.split(split)} {wording.metric(metric)} of "
-            f"{wording.score(found.value, metric)} is not clearly better than a constant answer's "
-            f"{wording.score(constant, metric)}. Check the columns and labels with `padless "
-            "inspect`, and that the model knows the language. Then give it more rows or more time."
+            f"The model is near chance: its {wording.metric(metric)} of "
+            f"{wording.score(found.value, metric)} on {wording.scored_rows(details['rows'], split)}"
+            f" is not clearly better than a constant answer's {wording.score(constant, metric)}. "
+            "Check the columns and labels with `padless inspect`, and that the model knows the "
+            "language. Then give it more rows or more time."
         )
 
 

@@ -1,4 +1,4 @@
-"""What the report shows of a split beyond its metrics. It goes into `run.json`, so it is capped."""
+"""What the report shows of a split beyond its metrics. It is stored in the run, so it is capped."""
 
 import warnings
 from dataclasses import asdict, replace
@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from padless.classify.abstaining import Outcomes, coverage
 from padless.classify.baselines import commonest_baseline
-from padless.classify.calibration import coverage, reliability
-from padless.classify.head import Head, Scores
+from padless.classify.calibration import calibration_error, confidences, reliability
+from padless.classify.head import Head
+from padless.classify.metrics import Scored, per_class
 from padless.data.examples import Examples
 from padless.data.schema import Schema
 from padless.tasks.base import Classification, Floats, Targets, Value
@@ -21,51 +23,46 @@ _POINTS = 500
 
 
 def analyse(
-    head: Head, logits: Scores, rows: Examples, train: Examples, held_out: bool = False
-) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The details of all rows, and of those that training never saw (if some are, some not).
-
-    With `held_out`, the rows are training rows, each scored by a model that never saw its text.
-    """
+    head: Head, scored: Scored, train: Examples, chosen_on: Scored | None = None, whole: bool = True
+) -> dict[str, Any]:
+    """Unless `whole`, only the baseline and intervals. `chosen_on` sets thresholds to abstain."""
+    schema, logits, answers, rows = head.schema, scored.logits, scored.answers, scored.rows
+    task, targets = schema.task_type, rows.targets
+    details: dict[str, Any] = {"rows": len(rows)}
     if not np.isfinite(logits).all():
-        return {}, {}
-    schema, answers, targets = head.schema, head.decide(logits), rows.targets
-    task = schema.task_type
-    spans, label_spans = intervals(answers, targets, schema)
-    seen = rows.seen_in(train) & (not held_out)
-    details: dict[str, Any] = {
-        "seen": int(seen.sum()),
-        "baseline": asdict(commonest_baseline(train, rows, schema)),
-        "intervals": spans,
-        "mistakes": _mistakes(head, logits, rows),
-    }
+        return details
+    details["baseline"] = asdict(commonest_baseline(train, rows, schema))
+    details["intervals"], label_spans = intervals(answers, targets, schema)
+    if not whole:
+        return details
+    details |= {"seen": int(scored.seen.sum()), "per_class": per_class(answers, targets, schema)}
     if not isinstance(task, Classification):
         shown = np.random.default_rng(0).permutation(len(rows))[:_POINTS]
-        details["points"] = [[_rounded(targets[row]), _rounded(answers[row])] for row in shown]
-    else:
-        missed, extra = task.error_counts(answers, targets)
-        details["wrong"] = int(task.differs(answers, targets).sum())
-        details["classes"] = {
-            task.labels[at]: {
-                "interval": label_spans[at],
-                "missed": int(missed[at]),
-                "extra": int(extra[at]),
-            }
-            for at in _commonest(task.label_counts(targets), _CLASSES)
+        return details | {"points": [[_rounded(targets[n]), _rounded(answers[n])] for n in shown]}
+    missed, extra = task.error_counts(answers, targets)
+    details["wrong"] = int(task.differs(answers, targets).sum())
+    details["classes"] = {
+        task.labels[at]: {
+            "interval": label_spans[at],
+            "missed": int(missed[at]),
+            "extra": int(extra[at]),
         }
-        details["coverage"] = coverage(head, logits, targets)
-        details["reliability"] = {
-            "before": reliability(replace(head, temperature=1), logits, targets),
-            "after": reliability(head, logits, targets),
-        }
+        for at in _commonest(task.label_counts(targets), _CLASSES)
+    }
+    details["coverage"] = coverage(
+        _outcomes(head, scored.unseen), _outcomes(head, chosen_on.unseen) if chosen_on else None
+    )
+    stages = {"before": replace(head, temperature=1), "after": head}
+    for name, measure in (("reliability", reliability), ("calibration_error", calibration_error)):
+        details[name] = {stage: measure(one, logits, targets) for stage, one in stages.items()}
     if task.one_label:
         details["confusion"] = _confusion(answers, targets, schema.labels)
-    if seen.all() or not seen.any():
-        return details, {}
-    return details, {
-        "baseline": asdict(commonest_baseline(train, rows.take(~seen), schema)),
-        "intervals": intervals(answers[~seen], targets[~seen], schema)[0],
-    }
+    return details
+
+
+def _outcomes(head: Head, scored: Scored) -> Outcomes:
+    wrong = head.schema.task_type.differs(scored.answers, scored.rows.targets)
+    return confidences(head, scored.logits, scored.answers), ~wrong
 
 
 def _confusion(answers: Targets, targets: Targets, labels: tuple[str, ...]) -> dict[str, Any]:
@@ -91,10 +88,11 @@ def _confusion(answers: Targets, targets: Targets, labels: tuple[str, ...]) -> d
     }
 
 
-def _mistakes(head: Head, logits: Scores, rows: Examples) -> list[dict[str, Any]]:
+def mistakes(head: Head, scored: Scored) -> list[dict[str, Any]]:
     """The most confident wrong answers or, for regression, the largest errors. A text once."""
-    task, answers, targets = head.schema.task_type, head.decide(logits), rows.targets
-    severity = task.severity(logits / head.temperature, answers, targets)
+    rows, answers = scored.rows, scored.answers
+    task, targets = head.schema.task_type, rows.targets
+    severity = task.severity(scored.logits / head.temperature, answers, targets)
     order = np.argsort(-severity, kind="stable")[: np.count_nonzero(severity)]
     first = np.sort(np.unique(rows.keys()[order], return_index=True)[1])
 

@@ -101,6 +101,7 @@ class BaseClassifier(ABC):
         from padless.classify.distilling import check_teaching
         from padless.classify.folds import train_with_folds
         from padless.classify.reading import check_long_texts, read_data, with_inherited
+        from padless.classify.training import announce_metric
         from padless.data.splits import Splits
         from padless.devices.diagnosis import diagnosed
         from padless.runs.occupied import refuse_occupied
@@ -137,6 +138,7 @@ class BaseClassifier(ABC):
         chosen = self._settle(chosen, defaults, split)
         splits = split(chosen)
         check_long_texts(chosen, splits)
+        announce_metric(chosen, splits)
         with diagnosed(self.PACKAGE):
             if chosen.folds:
                 holds_out = valid is None and chosen.valid is None

@@ -7,7 +7,6 @@ import numpy as np
 from padless.classify.distilling import TaughtSplits, labelled_only
 from padless.classify.head import Scores
 from padless.classify.linear import FOLDS
-from padless.classify.metrics import answer_metrics
 from padless.classify.pooled import FoldedSplits
 from padless.classify.scoring import score
 from padless.classify.settings import FEW_ROWS
@@ -15,7 +14,7 @@ from padless.classify.tfidf import SECONDS, Tfidf, cross_validate
 from padless.data.examples import Examples
 from padless.data.schema import Schema
 from padless.data.splits import Splits
-from padless.notices import format_score, waiting
+from padless.notices import waiting
 
 
 @dataclass(frozen=True)
@@ -62,12 +61,7 @@ class TfidfScores:
     """By split. Cross-validated, `valid` stands for all the training rows."""
 
     def describe(self, splits: Splits) -> str:
-        rows, task = splits.valid or splits.train, splits.schema.task_type
-        if "valid" not in self.logits:
-            return "Trained the TF-IDF baseline."
-        metrics = answer_metrics(task.decide(self.logits["valid"]), rows.targets, splits.schema)
-        name, how = task.metric_names[0], "validation" if splits.valid else "cross-validated"
-        return f"The TF-IDF baseline's {how} {name} is {format_score(metrics[name])}."
+        return "Trained the TF-IDF baseline."
 
 
 @waiting("Scoring the TF-IDF baseline")

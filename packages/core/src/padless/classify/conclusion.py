@@ -1,9 +1,8 @@
 """What a finished classifier scores, beside its baseline, and what to warn its user of."""
 
-import io
 import time
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any, cast
@@ -11,15 +10,17 @@ from typing import Any, cast
 import numpy as np
 
 from padless.classify.advice import against_tfidf, main_metric, near_chance, still_improving
-from padless.classify.analysis import analyse
+from padless.classify.analysis import analyse, mistakes
 from padless.classify.baselines import TfidfScores
-from padless.classify.calibration import calibrate, calibration_error, reliability
+from padless.classify.calibration import calibrate
+from padless.classify.decisions import cross_fitted_answers, fit_decisions
 from padless.classify.distilling import labelled_only
-from padless.classify.familiarity import Familiarity
+from padless.classify.familiarity import FEWEST_HELD_OUT, Familiarity
 from padless.classify.head import Head, Scores
-from padless.classify.linear import FOLDS, Estimate, sample_rows
-from padless.classify.metrics import TRAIN_KEYS, answer_metrics, compute_metrics, evaluate
-from padless.classify.pooled import Pooled, pooled_of
+from padless.classify.linear import FOLDS, Estimate, Frozen, other_examples, sample_rows
+from padless.classify.metrics import Scored, compute_metrics, write_train_keys
+from padless.classify.origin import origin_of, trained_keys
+from padless.classify.pooled import pooled_of
 from padless.classify.scoring import Scorer, outputs_of, score
 from padless.classify.settings import ClassifierSettings
 from padless.classify.suspects import find_suspects, suspects_in_brief
@@ -29,15 +30,51 @@ from padless.data.examples import Examples
 from padless.data.splits import Splits
 from padless.notices import note, warn
 from padless.report import wording
-from padless.runs.atomic import write_bytes
 from padless.runs.experiment import Experiment
 from padless.runs.row_results import RowResults, write_row_results
-from padless.tasks.base import Targets
+from padless.tasks.base import Targets, Task
+from padless.tasks.comparing import compare_answers
 from padless.training.fit import Conclusion
 from padless.training.progress import row_progress
 
-# Fewer would not tell where the furthest twentieth begins.
-_FEWEST_HELD_OUT = 40
+
+@dataclass
+class _Judge:
+    """Answers for one model. Its head is fitted on the validation rows, which come first."""
+
+    head: Head
+    counts: Targets | None
+    """The training rows of each class, if the main metric is macro F1."""
+    scored: dict[str, Scored] = field(default_factory=dict)
+
+    def add(self, split: str, rows: Examples, logits: Scores, seen: Targets) -> Scored:
+        answers = self.head.decide(logits)
+        if split == "valid" and np.isfinite(logits).all():
+            fair = Scored(rows, logits, answers, seen).unseen
+            self.head = calibrate(self.head, fair.logits, fair.rows.targets)
+            self.head = fit_decisions(self.head, fair.logits, fair.rows.targets, self.counts)
+            answers = self.head.decide(logits)
+            fitted_on = seen if seen.all() else ~seen
+            answers[fitted_on] = cross_fitted_answers(
+                self.head, fair.logits, fair.rows, self.counts
+            )
+        self.scored[split] = Scored(rows, logits, answers, seen)
+        return self.scored[split]
+
+    def parts(self) -> dict[str, Scored]:
+        """Each split, and its unseen rows apart where training has seen some of the others."""
+        return {
+            name: part
+            for split, whole in self.scored.items()
+            for name, part in ((split, whole), (f"{split}_unseen", whole.unseen))
+            if name == split or part is not whole
+        }
+
+    def metrics(self) -> dict[str, Any]:
+        return {
+            name: compute_metrics(self.head, part.logits, part.rows.targets, part.answers)
+            for name, part in self.parts().items()
+        }
 
 
 def conclude(
@@ -47,170 +84,156 @@ def conclude(
     load: Callable[[Path], Scorer],
     valid_logits: Scores | None,
     estimate: Estimate | None,
+    frozen: Frozen | None,
     tfidf: TfidfScores,
 ) -> Conclusion:
     """Score and calibrate the model in `folder`. An `estimate` stands in for validation data."""
     settings, task = cast(ClassifierSettings, experiment.settings), splits.schema.task_type
-    head = linear_head = Head(experiment.package, splits.schema, long_texts=settings.long_texts)
     train, saved = labelled_only(splits).train, cache(lambda: load(folder))
-    parts, known, linear = {"valid": splits.valid, "test": splits.test}, {}, dict(tfidf.logits)
-    pooled = pooled_of(splits)
+    metric, pooled = main_metric(experiment, task), pooled_of(splits)
     is_fold = bool(settings.folds) and not pooled
-    if pooled:
-        parts["valid"], known["valid"], linear["valid"] = train, pooled.logits, pooled.baseline
-    elif estimate is not None:
-        parts["valid"], known["valid"] = train.take(estimate.rows), estimate.logits
-        linear["valid"] = linear["valid"][estimate.rows]
-    elif valid_logits is not None:
-        known["valid"] = valid_logits
-    metrics: dict[str, Any] = {}
-    baseline: dict[str, Any] = {"rows": tfidf.model.rows, "metrics": {}}
-    details: dict[str, Any] = {"schema": splits.schema.to_dict(), "tfidf": baseline, "scored": {}}
-    seconds, advice, by_row = 0.0, list(still_improving(experiment, folder.parent)), {}
-    for name, rows in parts.items():
-        if rows is None:
-            continue
-        began = time.perf_counter()
-        if (logits := known.get(name)) is None:
-            with row_progress(name, len(rows)) as advance:
-                logits = score(saved(), rows, advance)
-        seconds = time.perf_counter() - began
-        if name == "valid":
-            head = calibrate(head, logits, rows.targets)
-            linear_head = calibrate(linear_head, linear[name], rows.targets)
-        folded = name == "valid" and bool(pooled or estimate)
-        if folded and pooled:
-            answers = _examine_pooled(head, pooled, rows, metrics, details)
-            linear_answers = task.decide(linear[name])
-        else:
-            _examine(name, head, logits, rows, train, folded, metrics, details)
-            details["scored"][name] = _describe(name, rows, estimate if folded else None)
-            answers, linear_answers = head.decide(logits), linear_head.decide(linear[name])
-        baseline["metrics"][name] = compute_metrics(linear_head, linear[name], rows.targets)
-        baseline["metrics"][name] |= answer_metrics(linear_answers, rows.targets, splits.schema)
-        if not np.isfinite(logits).all():
-            continue
-        if folded:
-            details["suspects"] = suspects_in_brief(find_suspects(logits, rows, task), rows)
+    counts = task.label_counts(train.compact_targets) if metric == "macro_f1" else None
+    head = Head(experiment.package, splits.schema, long_texts=settings.long_texts)
+    model, linear = _Judge(head, counts), _Judge(head, counts)
+    keys, described, advice = trained_keys(settings, train), {}, list[str]()
+
+    if cross_validated := pooled.estimate if pooled else estimate:
+        estimate = _of_judgeable_rows(cross_validated, train, task)
+    if estimate:
+        rows = train.take(estimate.rows)
+        seen = pooled.seen[estimate.rows] if pooled else np.zeros(len(rows), dtype=bool)
+        model.add("valid", rows, estimate.logits, seen)
+        logits = pooled.baseline if pooled else tfidf.logits["valid"]
+        linear.add("valid", rows, logits[estimate.rows], seen)
+        described["valid"] = _describe(estimate, len(train), len(pooled.folds) if pooled else None)
+    elif cross_validated and not splits.test:
+        advice.append(
+            "The model has no score: most classes have one row, and cross-validation needs two. "
+            "Label more rows of each class, or give --test."
+        )
+    seconds = 0.0
+    for split, held in (("valid", None if estimate else splits.valid), ("test", splits.test)):
+        if held is not None:
+            began = time.perf_counter()
+            known = valid_logits if split == "valid" else None
+            logits = _score(split, saved(), held) if known is None else known
+            seconds = time.perf_counter() - began
+            model.add(split, held, logits, held.seen_among(keys))
+            linear.add(split, held, tfidf.logits[split], held.seen_among(keys))
+            described[split] = f"the saved model, on {wording.scored_rows(len(held), split)}"
+
+    head, metrics, parts = model.head, model.metrics(), model.parts()
+    baseline: dict[str, Any] = {"rows": tfidf.model.rows, "metrics": linear.metrics()}
+    details: dict[str, Any] = {"schema": splits.schema.to_dict(), "tfidf": baseline}
+    details |= {"scored": described} | ({"folds": pooled.folds} if pooled else {})
+    for name, part in parts.items():
+        chosen_on = model.scored.get("valid") if name.startswith("test") else None
+        details[name] = analyse(head, part, train, chosen_on, name in model.scored)
+    finite = {name: one for name, one in model.scored.items() if np.isfinite(one.logits).all()}
+    quotes: dict[str, Any] = {n: {"mistakes": mistakes(head, one)} for n, one in finite.items()}
+    if estimate and "valid" in finite:
+        suspects = find_suspects(estimate.logits, finite["valid"].rows, task)
+        quotes["suspects"] = suspects_in_brief(suspects, finite["valid"].rows)
+    advice += still_improving(experiment, folder.parent)
+    if finite and len(finite) == len(model.scored):
+        headline = list(parts)[-1]  # test before validation rows, and unseen ones before all
+        if parts[headline].seen.all():
+            advice.append(
+                f"The model trained on all the {wording.split(headline)} rows, or on "
+                "near-duplicates, so its score holds only for texts that are as close to those."
+            )
+        advice += near_chance(headline, metric, metrics[headline], details[headline])
+        if not holds_tfidf(folder):
+            both = parts[headline].answers, linear.parts()[headline].answers
+            found = compare_answers(*both, parts[headline].rows.targets, task, metric)
+            baseline |= against_tfidf(headline, found)
+
+    by_row = {}
+    for split, one in finite.items():
         # The frozen encoder's estimate only stands in for a model that was then fine-tuned.
-        if not folded or pooled or not experiment.schedule.steps:
-            kept = (logits, linear[name]) if is_fold and name == "test" else ()
-            seen = rows.seen_in(train) & (not folded)
-            by_row[name] = RowResults(rows.keys(), rows.targets, answers, seen, *kept)
-        if name == "test" or splits.test is None:
-            metric = main_metric(experiment, task)
-            advice += near_chance(name, metric, metrics[name], details[name])
-            if not holds_tfidf(folder):
-                scores = metrics[name][metric], baseline["metrics"][name][metric]
-                both = answers, linear_answers
-                baseline |= against_tfidf(name, metric, scores, both, rows.targets, task)
+        if split == "test" or not estimate or pooled or not experiment.schedule.steps:
+            kept = (one.logits, tfidf.logits[split]) if is_fold and split == "test" else ()
+            by_row[split] = RowResults(
+                one.rows.keys(), one.rows.targets, one.answers, one.seen, *kept
+            )
     if not is_fold and not holds_tfidf(folder):
-        advice += _about_update(settings, splits, load, by_row, details)
-        trained = experiment.schedule.steps * experiment.schedule.rows_per_step
-        trained += 3 * (experiment.plan or {}).get("frozen_rows", 0) * (not trained)
-        _save_familiarity(settings, splits, saved(), trained, folder)
+        if old := old_folder(settings):
+            details["origin"] = origin_of(old)
+            details |= (
+                _old_against_new(old, load, splits, by_row, metric) if splits.kept_labels else {}
+            )
+        _save_familiarity(experiment, splits, saved(), frozen, folder)
     for line in () if is_fold else advice:
         warn(line)
     head.save(folder)
-    keys = io.BytesIO()
-    np.save(keys, np.unique(train.keys()))
-    write_bytes(folder.parent / TRAIN_KEYS, keys.getvalue())
+    write_train_keys(folder.parent, keys)
     write_row_results(folder.parent, by_row)
-    details |= {"temperature": head.temperature, "thresholds": head.thresholds, "advice": advice}
-    return Conclusion(metrics, details, seconds)
+    details |= {"temperature": head.temperature, "thresholds": head.thresholds}
+    details |= {"offsets": head.offsets, "advice": advice}
+    return Conclusion(metrics, details, seconds, quotes)
+
+
+def _score(split: str, scorer: Scorer, rows: Examples) -> Scores:
+    with row_progress(split, len(rows)) as advance:
+        return score(scorer, rows, advance)
+
+
+def _of_judgeable_rows(estimate: Estimate, train: Examples, task: Task) -> Estimate | None:
+    """Without a class's only row, which no fold can get right. None if most rows are such."""
+    judged = other_examples(train, task)[estimate.rows] > 0
+    if judged.mean() <= 0.5:
+        return None
+    return Estimate(estimate.rows[judged], estimate.logits[judged], estimate.model)
+
+
+def _describe(estimate: Estimate, rows: int, folds: int | None) -> str:
+    some = f"all {rows:,}" if len(estimate.rows) == rows else f"{len(estimate.rows):,} of {rows:,}"
+    return f"{estimate.model}, by {folds or FOLDS}-fold cross-validation on {some} training rows"
 
 
 def _save_familiarity(
-    settings: ClassifierSettings, splits: Splits, scorer: Scorer, trained: int, folder: Path
+    experiment: Experiment, splits: Splits, scorer: Scorer, frozen: Frozen | None, folder: Path
 ) -> None:
-    train = splits.train.take(np.sort(np.unique(splits.train.keys(), return_index=True)[1]))
-    counts = settings.vector_rows(len(train), trained)
+    settings, task = cast(ClassifierSettings, experiment.settings), splits.schema.task_type
+    trained = experiment.schedule.steps * experiment.schedule.rows_per_step
+    trained += 3 * (experiment.plan or {}).get("frozen_rows", 0) * (not trained)
+    train = splits.train.take(frozen.rows) if frozen else splits.train
+    # One of each set of near-duplicates, which would otherwise be each other's nearest.
+    units = train.units() if train.groups is None else train.near_keys()
+    distinct = np.sort(np.unique(units, return_index=True)[1])
+    counts = settings.vector_rows(len(distinct), trained)
     if counts[0] < 2 or not hasattr(scorer, "outputs"):
         return
-    parts = [train.take(sample_rows(train, splits.schema.task_type, counts[0], settings.seed))]
-    if splits.valid and (unseen := ~splits.valid.seen_in(train)).sum() >= _FEWEST_HELD_OUT:
-        order = np.random.default_rng(settings.seed).permutation(np.flatnonzero(unseen))
-        parts.append(splits.valid.take(order[: counts[1]]))
+    chosen = distinct[sample_rows(train.take(distinct), task, counts[0], settings.seed)]
+    parts = [train.take(chosen)]
+    if splits.valid:
+        unseen = np.flatnonzero(~splits.valid.seen_among(trained_keys(settings, splits.train)))
+        order = np.random.default_rng(settings.seed).permutation(unseen)[: counts[1]]
+        parts += [splits.valid.take(order)] * (len(order) >= FEWEST_HELD_OUT)
     with row_progress("familiarity", sum(map(len, parts))) as advance:
-        vectors = [outputs_of(scorer, rows, advance, with_vectors=True).vectors for rows in parts]
-    if vectors[0] is not None:
-        Familiarity.fit(vectors[0], vectors[-1] if vectors[1:] else None).save(folder)
-
-
-def _about_update(
-    settings: ClassifierSettings,
-    splits: Splits,
-    load: Callable[[Path], Scorer],
-    by_row: dict[str, RowResults],
-    details: dict[str, Any],
-) -> Iterator[str]:
-    """Put the old model against the new one into `details`, and yield what to warn of."""
-    if not splits.kept_labels or (old := old_folder(settings)) is None:
+        stored, *held = (outputs_of(scorer, rows, advance, True).vectors for rows in parts)
+    if stored is None:
         return
-    scored = splits.train if pooled_of(splits) else splits.valid
-    if scored and (seen := int((~new_to(old, scored)).sum())):
-        yield (
-            f"The old model trained on {seen:,} of the {len(scored):,} validation rows, which "
-            "flatters their score. Judge by --test."
-        )
+    found, old = Familiarity.of_rows(stored), old_folder(settings) if splits.kept_labels else None
+    if old and not experiment.schedule.steps and (before := Familiarity.load(old)):
+        # The encoder has not changed, so the old rows' vectors still hold.
+        found = before.with_rows(stored[new_to(old, parts[0])])
+    elif frozen and not held:
+        found = found.without_pull(frozen.vectors[chosen], task.as_outputs(parts[0].targets))
+    found.calibrated(next(iter(held), None)).save(folder)
+
+
+def _old_against_new(
+    old: Path,
+    load: Callable[[Path], Scorer],
+    splits: Splits,
+    by_row: dict[str, RowResults],
+    metric: str,
+) -> dict[str, Any]:
     split = "test" if splits.test else "valid" if splits.valid and not pooled_of(splits) else ""
     if split in by_row and (
-        found := old_against_new(old, load(old), splits, split, by_row[split].answers)
+        found := old_against_new(old, load(old), splits, split, by_row[split].answers, metric)
     ):
-        details["update"] = found
-    else:
-        note("To compare the old model with the new, give --test rows that neither trained on.")
-
-
-def _examine_pooled(
-    head: Head, pooled: Pooled, rows: Examples, metrics: dict[str, Any], details: dict[str, Any]
-) -> Targets:
-    """Each row is judged by its own fold's temperature and thresholds. Returns the answers."""
-    plain, targets = Head(head.package, head.schema), rows.targets
-    _examine("valid", plain, pooled.deciding, rows, rows, True, metrics, details)
-    metrics["valid"]["loss"] = compute_metrics(plain, pooled.logits, targets)["loss"]
-    if "reliability" in details["valid"]:
-        stages = {"before": pooled.logits, "after": pooled.tempered}
-        details["valid"] |= {
-            name: {stage: measure(plain, logits, targets) for stage, logits in stages.items()}
-            for name, measure in (
-                ("calibration_error", calibration_error),
-                ("reliability", reliability),
-            )
-        }
-    details["folds"] = pooled.folds
-    details["scored"]["valid"] = (
-        f"{len(pooled.folds)} models trained like the saved one, by cross-validation on all "
-        f"{len(rows):,} training rows"
-    )
-    return plain.decide(pooled.deciding)
-
-
-def _examine(
-    name: str,
-    head: Head,
-    logits: Scores,
-    rows: Examples,
-    train: Examples,
-    folded: bool,
-    metrics: dict[str, Any],
-    details: dict[str, Any],
-) -> None:
-    result = evaluate(head, logits, rows, None if folded else train.keys())
-    metrics[name] = result.metrics
-    whole, unseen = analyse(head, logits, rows, train, folded)
-    details[name] = {"rows": result.rows, "per_class": result.per_class, **whole}
-    if result.unseen is not None:
-        metrics[f"{name}_unseen"] = result.unseen.metrics
-        details[f"{name}_unseen"] = {"rows": result.unseen.rows, **unseen}
-    if head.schema.task_type.has_labels:
-        details[name]["calibration_error"] = {
-            "before": calibration_error(replace(head, temperature=1), logits, rows.targets),
-            "after": calibration_error(head, logits, rows.targets),
-        }
-
-
-def _describe(split: str, rows: Examples, estimate: Estimate | None) -> str:
-    if estimate is None:
-        return f"the saved model, on {wording.count(len(rows), wording.split(split) + ' row')}"
-    return f"{estimate.model}, by {FOLDS}-fold cross-validation on {len(rows):,} training rows"
+        return {"update": found}
+    note("To compare the old model with the new, give --test rows that neither trained on.")
+    return {}

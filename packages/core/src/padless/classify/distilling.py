@@ -20,10 +20,9 @@ from padless.data.splits import Splits
 from padless.data.table import counted, listed
 from padless.errors import UserError
 from padless.notices import note, warn
+from padless.runs.model_files import WEIGHTS
 from padless.runs.record import HEAD, DataRecord, find_model
 from padless.training.progress import row_progress
-
-_WEIGHTS = (".safetensors", ".onnx", ".data", ".ckpt", ".npz")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -131,7 +130,7 @@ def _read_pool(source: str, settings: ClassifierSettings, splits: Splits) -> Exa
     scored = np.zeros(len(rows), dtype=bool)
     for held in filter(None, (splits.valid, splits.test)):
         scored |= rows.seen_in(held)
-    wanted &= ~scored & ~rows.seen_in(splits.train)
+    wanted &= ~scored & ~np.isin(rows.keys(), splits.train.keys())
     if not wanted.any():
         raise UserError(
             f"--unlabelled {source} has no text beyond the training, validation and test rows. "
@@ -144,7 +143,7 @@ def _read_pool(source: str, settings: ClassifierSettings, splits: Splits) -> Exa
 
 def _digest(folder: Path) -> str:
     digest = hashlib.sha256()
-    for file in sorted(f for f in folder.iterdir() if f.suffix in _WEIGHTS or f.name == HEAD):
+    for file in sorted(f for f in folder.iterdir() if f.suffix in WEIGHTS or f.name == HEAD):
         with file.open("rb") as content:
             digest.update(hashlib.file_digest(content, "sha256").digest())
     return digest.hexdigest()

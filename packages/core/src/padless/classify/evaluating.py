@@ -4,13 +4,24 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from padless.classify.metrics import Evaluation, evaluate, read_train_keys
+import numpy as np
+
+from padless.classify.head import Head
+from padless.classify.metrics import (
+    Evaluation,
+    Scored,
+    answer_metrics,
+    compute_metrics,
+    per_class,
+    read_train_keys,
+)
 from padless.classify.policy import Policy
 from padless.classify.scoring import CHUNK_ROWS, Predictor, outputs_of, warn_of_cuts
 from padless.data.examples import Source
 from padless.data.options import ReadOptions
 from padless.data.predicting.outputs import open_output
 from padless.data.relabelling import among_first_labels
+from padless.data.schema import Schema
 from padless.data.splits import read_for_evaluation
 from padless.data.table import Request, counted, listed
 from padless.errors import UserError
@@ -32,9 +43,8 @@ def evaluate_source(
     request = Request(options, schema, keeps_cells=out is not None, adds_labels=True)
     reading = read_for_evaluation(data, request)
     head, rows = predictor.head.with_positive_label(options.positive_label), reading.examples
-    known, scored = among_first_labels(rows, reading.schema, len(schema.labels))
-    counts = reading.schema.task_type.label_counts(rows.compact_targets).tolist()
-    unknown = dict(list(zip(reading.schema.labels, counts, strict=True))[len(schema.labels) :])
+    known = among_first_labels(rows, reading.schema, len(schema.labels))[0]
+    unknown = reading.schema.labels[len(schema.labels) :]
     lacking = f"{rows.source} has labels that the training data lacks: {listed(unknown)}."
     if not known.any():
         raise UserError(
@@ -43,7 +53,7 @@ def evaluate_source(
         )
     if unknown:
         warn(
-            f"{lacking} The scores leave out their {counted(len(rows) - len(scored))}. To teach "
+            f"{lacking} The scores count their {counted(int((~known).sum()))} as wrong. To teach "
             "the model such labels, train on those rows and the old ones with --model RUN."
         )
     with ExitStack() as stack:
@@ -63,6 +73,45 @@ def evaluate_source(
     warn_of_cuts(outputs.cut, len(rows), head)
     if out:
         note(f"Wrote {len(rows):,} rows to {out}")
-    result = evaluate(head, outputs.logits[known], scored, read_train_keys(run))
-    apart = len(rows) - len(scored)
-    return replace(result, cut=outputs.cut, unknown_rows=apart, unknown_labels=unknown)
+    keys = read_train_keys(run)
+    seen = np.zeros(len(rows), dtype=bool) if keys is None else rows.seen_among(keys)
+    whole = Scored(rows, outputs.logits, head.decide(outputs.logits), seen)
+    if keys is None:
+        note(
+            f"{run} is not a finished run, nor inside one, so it has no record of its training "
+            "rows. Evaluate the run folder to leave those out of the score."
+        )
+    elif seen.all():
+        warn(
+            "The model trained on every one of these rows, or on near-duplicates, so the score "
+            "says nothing about new texts. Evaluate on rows that it has not seen."
+        )
+    elif seen.any():
+        warn(f"The model trained on {seen.sum():,} of the {counted(len(rows))}: judge by the rest.")
+    return replace(
+        _evaluation(head, whole, reading.schema),
+        unseen=None if whole.unseen is whole else _evaluation(head, whole.unseen, reading.schema),
+        cut=outputs.cut,
+        seen_rows=None if keys is None else int(seen.sum()),
+    )
+
+
+def _evaluation(head: Head, scored: Scored, schema: Schema) -> Evaluation:
+    """`schema` has the model's labels, and after them those that only these rows have."""
+    rows, answers, own = scored.rows, scored.answers, len(head.schema.labels)
+    known, in_loss = among_first_labels(rows, schema, own)
+    schema = replace(schema, positive_label=head.schema.positive_label)
+    metrics = {"loss": float("nan")}
+    if known.any():
+        metrics = compute_metrics(head, scored.logits[known], in_loss.targets)
+    if answers.ndim == 2:
+        answers = np.pad(answers, ((0, 0), (0, len(schema.labels) - own)))
+    classes = per_class(answers, rows.targets, schema)
+    if not known.all():
+        metrics |= answer_metrics(answers, rows.targets, schema)
+        if "f1" in metrics:
+            metrics["f1"] = classes[schema.positive_label or schema.labels[1]]["f1"]
+    unknown = {n: int(classes[n]["rows"]) for n in schema.labels[own:] if classes[n]["rows"]}
+    return Evaluation(
+        len(rows), metrics, classes, unknown_rows=int((~known).sum()), unknown_labels=unknown
+    )

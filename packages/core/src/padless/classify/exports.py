@@ -1,6 +1,5 @@
 """What any classifier's export must pass: a safe place to go, and agreement with its source."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,9 +9,12 @@ from padless.classify.head import Head, Scores
 from padless.data.options import ReadOptions
 from padless.data.predicting.inputs import open_inputs
 from padless.data.schema import Schema
+from padless.data.table import listed
 from padless.demo import demo_path
 from padless.errors import UserError
 from padless.notices import chose
+from padless.runs.best_model import GRAPHS
+from padless.runs.model_files import checksums, stored_checksums
 from padless.runs.record import HEAD, RECORD, read_record
 
 _ROWS = 128
@@ -51,15 +53,24 @@ def compare(source: Head, expected: Scores, written: Head, found: Scores, out: P
     return Export(out, len(found), agreement, float(gaps.max()), float(gaps.mean()))
 
 
-def require_replaceable(out: Path, graph: str, others: Iterable[str]) -> None:
-    """Only an empty folder gives way, or an export that holds no file beyond an export's own."""
-    if not out.exists():
+def require_replaceable(out: Path, overwrite: bool) -> None:
+    """An export gives way if it is unchanged, or with --overwrite. Other files never do."""
+    if not out.exists() or (out.is_dir() and not any(out.iterdir())):
         return
-    if out.is_dir():
-        names = {file.name for file in out.iterdir()}
-        if not names or {graph, HEAD} <= names <= {graph, HEAD, *others}:
-            return
-    raise UserError(f"{out} holds something other than an export. Choose a new --out folder.")
+    if not (out / HEAD).is_file() or not any((out / graph).is_file() for graph in GRAPHS):
+        raise UserError(f"{out} holds something other than an export. Choose a new --out folder.")
+    stored, found = stored_checksums(out), checksums(out)
+    found = {name: crc for name, crc in found.items() if not name.startswith(".")}
+    if others := sorted(found.keys() - stored.keys()) if stored else []:
+        raise UserError(
+            f"{out} also holds {listed(others)}, which is no part of an export. Move that, or "
+            "choose a new --out folder."
+        )
+    if found != stored and not overwrite:
+        raise UserError(
+            f"{out} holds an export that may have been changed since Padless wrote it. Choose a "
+            "new --out folder, or add --overwrite."
+        )
 
 
 def trial_texts(run: Path, schema: Schema, data: str | None) -> tuple[list[str], list[str] | None]:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from padless.classify.linear import assign_folds
+from padless.classify.origin import origin_to_score_with
 from padless.classify.pooled import FoldedSplits, pool
 from padless.classify.settings import ClassifierSettings
 from padless.data.holdout import hold_out
@@ -51,9 +52,17 @@ def train_with_folds(
             run.begin()
         runs = [run.path / FOLD_RUNS / str(number + 1) for number in range(count)]
         own = settings.model_copy(update={"overwrite": False, "tracker": "none"})
+        own = own.model_copy(update={"best_metric": asked.settings.best_metric})
+        start = splits
+        if origin := origin_to_score_with(settings, splits):
+            note(f"The folds start from {origin.model}, as --model has trained on their rows.")
+            own, start = (
+                own.model_copy(update={"model": origin.model}),
+                replace(splits, kept_labels=0),
+            )
         for number, folder in enumerate(runs):
             if not _is_finished(folder):
-                part = fold_splits(splits, folds == number, settings, holds_out)
+                part = fold_splits(start, folds == number, settings, holds_out)
                 note(f"Fold {number + 1} of {count}: training on {len(part.train):,} rows.")
                 result = fit(own.model_copy(update={"out": folder}), part)
                 assert result is not None
@@ -78,7 +87,7 @@ def checked_folds(splits: Splits, count: int, seed: int) -> NDArray[np.int64]:
     if rare := np.flatnonzero(task.label_counts(train.compact_targets) < count).tolist():
         warn(
             f"{listed(task.labels[at] for at in rare)}: fewer rows than the {count} folds, so "
-            "some folds cannot score such a class, and one with a single row is always missed."
+            "some folds cannot score such a class, and one with a single row is not scored at all."
         )
     return assign_folds(train, task, seed, count)
 

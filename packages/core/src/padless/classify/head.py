@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 from padless.data.schema import Schema
 from padless.errors import UserError
 from padless.runs.atomic import write_text
@@ -10,7 +12,7 @@ from padless.runs.record import HEAD, read_versioned, to_json
 from padless.tasks.base import Classification, Targets, Value
 from padless.tasks.base import Scores as Scores
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ class Head:
     thresholds: tuple[float, ...] | None = None
     """For multi-label: the probability from which each label applies; 0.5 if None."""
     long_texts: str = "cut"
+    offsets: tuple[float, ...] | None = None
+    """For single-label: added to each class's log probability before the likeliest is chosen."""
 
     def probabilities(self, logits: Scores) -> Scores:
         task = self.schema.task_type
@@ -41,6 +45,8 @@ class Head:
         return task.probabilities(logits / self.temperature)
 
     def decide(self, logits: Scores) -> Targets:
+        if self.offsets:
+            logits = logits + self.temperature * np.array(self.offsets)
         return self.schema.task_type.decide(logits, self.temperature, self.thresholds)
 
     def predictions(self, logits: Scores) -> list[Prediction]:
@@ -81,7 +87,10 @@ class Head:
         thresholds = stored["thresholds"] and tuple(stored["thresholds"])
         schema = Schema.from_dict(stored["schema"])
         long_texts = stored.get("long_texts", "cut")
-        return cls(stored["package"], schema, stored["temperature"], thresholds, long_texts)
+        offsets = tuple(stored.get("offsets") or ()) or None
+        return cls(
+            stored["package"], schema, stored["temperature"], thresholds, long_texts, offsets
+        )
 
 
 def reads_whole(folder: Path) -> bool:

@@ -30,6 +30,14 @@ class Estimate:
     """Whose they are, in words."""
 
 
+@dataclass(frozen=True)
+class Frozen:
+    """Training rows' vectors from an encoder that had not trained on them."""
+
+    rows: NDArray[np.int64]
+    vectors: Scores
+
+
 @waiting("Fitting the head")
 def fit_linear(
     vectors: Scores,
@@ -93,6 +101,20 @@ def assign_folds(rows: Examples, task: Task, seed: int, folds: int = FOLDS) -> N
         fold[group] = number
         heapq.heapreplace(filled, (count + int(sizes[group]), number))
     return fold[unit]
+
+
+def other_examples(rows: Examples, task: Task) -> NDArray[np.int64]:
+    """For each row, how many others cross-validation has to learn its rarest label from.
+
+    A group, and a text with its near-duplicates, count as one.
+    """
+    fewest, targets = np.full(len(rows), len(rows)), rows.compact_targets
+    if task.has_labels:
+        at, labels = targets.nonzero() if task.many_labels else (np.arange(len(rows)), targets)
+        units = np.unique(rows.units(), return_inverse=True)[1]
+        examples = np.bincount(np.unique(units[at] * task.outputs + labels) % task.outputs)
+        np.minimum.at(fewest, at, examples[labels] - 1)
+    return fewest
 
 
 def out_of_fold(folds: NDArray[np.int64], score: Callable[[Mask], Scores]) -> Scores:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from padless.classify.head import Scores
-from padless.classify.linear import out_of_fold
+from padless.classify.linear import Estimate, out_of_fold
 from padless.data.splits import Splits
 from padless.errors import UserError
 from padless.runs.record import read_record
@@ -19,12 +19,9 @@ from padless.runs.row_results import read_row_results
 class Pooled:
     """Each training row's logits, from the fold that did not train on it."""
 
-    logits: Scores
-    tempered: Scores
-    """Divided by that fold's own temperature."""
-    deciding: Scores
-    """And moved so that its own thresholds lie at 0. Nothing in them was chosen on their rows."""
+    estimate: Estimate
     baseline: Scores
+    seen: NDArray[np.bool_]
     folds: list[dict[str, Any]]
     stop_share: float
     """The median, over the folds, of how far into training the model was best."""
@@ -49,19 +46,17 @@ def pool(runs: list[Path], folds: NDArray[np.int64]) -> Pooled:
         if record.results is None or rows is None or rows.logits is None:
             raise UserError(f"{run} has lost its scores. Delete that folder, and it is run again.")
         results, details = record.results, record.results.details
-        tempered = rows.logits / details["temperature"]
-        thresholds = np.clip(details["thresholds"] or 0.5, 1e-12, 1 - 1e-12)
-        deciding = tempered - np.log(thresholds / (1 - thresholds))
-        parts.append((rows.logits, tempered, deciding, rows.baseline_logits))
+        parts.append((rows.logits, rows.baseline_logits, rows.seen))
         baseline = details["tfidf"]["metrics"]["test"]
         summaries.append(
             {"rows": len(rows.keys), "metrics": results.metrics["test"], "baseline": baseline}
         )
         chosen = "valid" in record.data and record.planned_steps
         shares.append(results.best_step / record.planned_steps if chosen else 1.0)
-    logits, tempered, deciding, linear = (
+    logits, linear, seen = (
         out_of_fold(folds, lambda held, at=at: parts[folds[held][0]][at])  # type: ignore[misc]
-        for at in range(4)
+        for at in range(3)
     )
     model = read_record(runs[0]).settings.get("model")
-    return Pooled(logits, tempered, deciding, linear, summaries, float(np.median(shares)), model)
+    estimate = Estimate(np.arange(len(folds)), logits, "models trained like the saved one")
+    return Pooled(estimate, linear, seen.astype(bool), summaries, float(np.median(shares)), model)

@@ -13,12 +13,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from padless.classify.analysis import in_brief, shortened
+from padless.classify.linear import other_examples
 from padless.data.examples import Examples
 from padless.tasks.base import Classification, Floats, Scores, Targets, Task, Value
 
 _FITTED_CELLS, _IN_REPORT = 2_000_000, 15
 # Two classes may be one if this share of their rows goes to the other, and some of each.
 _CONFUSED, _FEWEST_CONFUSED = 0.2, 3
+# A row is no suspect if its class has fewer other rows: no model could learn the class from them.
+_FEWEST_EXAMPLES = 2
 
 # The weight of "any class" among the mistakes seen for a class.
 _PRIOR = 0.1
@@ -39,6 +42,11 @@ class Suspects:
     count: int
     """Of the rows with another suggestion."""
 
+    @property
+    def estimated_wrong(self) -> int:
+        """How many labels are probably wrong. So many of the first rows are worth a look."""
+        return min(round(self.scores.sum()), self.count)
+
     def suggestion(self, row: int) -> Value:
         return self.task.value(self.suggested[row])
 
@@ -49,12 +57,13 @@ def find_suspects(logits: Scores, rows: Examples, task: Task) -> Suspects:
 
     targets = rows.targets
     likelihoods = _likelihoods(logits, targets, task)
+    judged = other_examples(rows, task) >= _FEWEST_EXAMPLES
     sample = slice(None, None, -(-logits.size // _FITTED_CELLS))
 
     def loss(values: Floats) -> float:
         right, replaced = likelihoods(values[0], values[2], sample)
         both = np.logaddexp(right + log_expit(-values[1]), replaced + log_expit(values[1]))
-        return -float(both.sum()) / len(both)
+        return -float(both[judged[sample]].sum()) / len(both)
 
     start, bounds = np.array([0.0, -3.0, 0.0]), [(-2.5, 2.5), (-12, -1), (-6, 6)]
     heat, odds, habit = minimize(loss, start, method="L-BFGS-B", bounds=bounds).x
@@ -65,6 +74,7 @@ def find_suspects(logits: Scores, rows: Examples, task: Task) -> Suspects:
         suggested = np.where(evidence > 0, 1 - targets, targets)
         evidence = evidence.max(axis=1)
     differs = task.differs(suggested, targets) if task.has_labels else evidence > 0
+    evidence, differs = np.where(judged, evidence, -np.inf), differs & judged
     order = np.lexsort((-evidence, ~differs))
     return Suspects(task, expit(evidence), suggested, order, int(differs.sum()))
 
@@ -137,6 +147,7 @@ def suspects_in_brief(found: Suspects, rows: Examples) -> list[dict[str, Any]]:
             "text_pair": shortened(rows.text_pairs[row]) if rows.text_pairs else None,
             "label": in_brief(found.task.value(rows.targets[row])),
             "suggested": in_brief(found.suggestion(row)),
+            "score": float(found.scores[row]),
         }
-        for row in found.order[: min(found.count, _IN_REPORT)]
+        for row in found.order[: min(found.estimated_wrong, _IN_REPORT)]
     ]

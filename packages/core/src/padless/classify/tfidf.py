@@ -1,4 +1,4 @@
-"""A linear model on TF-IDF: the baseline that a network has to beat. Stored without pickle."""
+"""A linear model on TF-IDF: the baseline that a network has to beat. Stored without any text."""
 
 import json
 import warnings
@@ -12,21 +12,21 @@ import numpy as np
 
 from padless.classify.head import Scores
 from padless.classify.linear import assign_folds, out_of_fold, sample_rows
+from padless.classify.ngrams import Grams, HashedNgrams, hash_terms
 from padless.data.examples import Examples
 from padless.data.language import detect_language
 from padless.errors import UserError
 from padless.notices import waiting
 from padless.runs.atomic import current
+from padless.runs.model_files import check_readable
 from padless.runs.record import BEST_MODEL, read_versioned
 from padless.tasks.base import CompactTargets, Task
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DESCRIPTION, WEIGHTS = "tfidf.json", "tfidf.npz"
 SECONDS = 15.0
 """About what fitting may take on one core, as a run's baseline."""
 
-Grams = tuple[str, int, int]
-"""scikit-learn's analyzer, and the shortest and longest n-gram."""
 _WORDS: Grams = ("word", 1, 2)
 _PIECES: Grams = ("char_wb", 2, 5)
 _CHARACTERS: Grams = ("char", 1, 3)
@@ -39,7 +39,7 @@ _MARGIN_TO_LOGIT = 4.0
 
 @dataclass(frozen=True)
 class Tfidf:
-    vectorizers: list[Any]
+    ngrams: list[HashedNgrams]
     weights: Scores
     """[features, outputs]"""
     bias: Scores
@@ -53,33 +53,35 @@ class Tfidf:
         grams, share = _affordable(train, task, seconds)
         count = max(int(share * len(train)), 2)
         train = train if share == 1 else train.take(sample_rows(train, task, count, seed))
-        vectorizers, features = _fit_features(train, task, grams)
-        return cls(vectorizers, *_fit_weights(features, train.compact_targets, task), len(train))
+        ngrams, features = _fit_features(train, task, grams)
+        return cls(ngrams, *_fit_weights(features, train.compact_targets, task), len(train))
 
     def logits(self, texts: Sequence[str], text_pairs: Sequence[str] | None = None) -> Scores:
-        parts = [one.transform([*texts, *(text_pairs or ())]) for one in self.vectorizers]
+        parts = [one.transform([*texts, *(text_pairs or ())]) for one in self.ngrams]
         return np.asarray(_joined(parts, len(texts)) @ self.weights + self.bias)
 
     def save(self, folder: Path) -> None:
-        terms = [
-            {"grams": [v.analyzer, *v.ngram_range], "terms": v.get_feature_names_out().tolist()}
-            for v in self.vectorizers
-        ]
         stored = {"format_version": FORMAT_VERSION, "package": "padless", "rows": self.rows}
-        (folder / DESCRIPTION).write_text(json.dumps(stored | {"features": terms}))
-        idf = {f"idf{at}": vectorizer.idf_ for at, vectorizer in enumerate(self.vectorizers)}
-        np.savez(folder / WEIGHTS, weights=self.weights, bias=self.bias, **idf)
+        features = [{"grams": one.grams} for one in self.ngrams]
+        (folder / DESCRIPTION).write_text(json.dumps(stored | {"features": features}))
+        arrays: dict[str, Any] = {"weights": self.weights, "bias": self.bias}
+        for at, one in enumerate(self.ngrams):
+            arrays |= {f"hashes{at}": one.hashes, f"idf{at}": one.idf}
+        np.savez(folder / WEIGHTS, **arrays)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         stored = read_versioned(folder / DESCRIPTION, FORMAT_VERSION, None)
+        check_readable(folder / WEIGHTS)
         try:
             with np.load(folder / WEIGHTS, allow_pickle=False) as arrays:
-                vectorizers = []
+                ngrams = []
                 for at, part in enumerate(stored["features"]):
-                    vectorizers.append(_vectorizer(part["grams"], vocabulary=part["terms"]))
-                    vectorizers[-1].idf_ = arrays[f"idf{at}"]
-                return cls(vectorizers, arrays["weights"], arrays["bias"], stored["rows"])
+                    # Format 1 stored the n-grams themselves.
+                    old = stored["format_version"] == 1
+                    hashes = hash_terms(part["terms"]) if old else arrays[f"hashes{at}"]
+                    ngrams.append(HashedNgrams(tuple(part["grams"]), hashes, arrays[f"idf{at}"]))
+                return cls(ngrams, arrays["weights"], arrays["bias"], stored["rows"])
         except (OSError, ValueError, KeyError, EOFError, BadZipFile) as error:
             raise UserError(
                 f"{folder / WEIGHTS} does not load ({error}). Train it again with --overwrite."
@@ -122,27 +124,17 @@ def _seconds(train: Examples, task: Task, grams: list[Grams]) -> float:
     return characters * sum(_COSTS[one][0] + _COSTS[one][1] * task.outputs for one in grams)
 
 
-def _vectorizer(grams: Sequence[Any], **more: Any) -> Any:
-    from sklearn.feature_extraction.text import TfidfVectorizer
-
-    analyzer, *sizes = grams
-    return TfidfVectorizer(
-        analyzer=analyzer, ngram_range=tuple(sizes), sublinear_tf=True, dtype=np.float32, **more
-    )
-
-
-def _fit_features(train: Examples, task: Task, grams: list[Grams]) -> tuple[list[Any], Any]:
+def _fit_features(
+    train: Examples, task: Task, grams: list[Grams]
+) -> tuple[list[HashedNgrams], Any]:
     most = min(_MAX_FEATURES, _MAX_WEIGHTS // task.outputs) // len(grams)
-    vectorizers, parts = [], []
+    texts, fitted = [*train.texts, *(train.text_pairs or ())], []
     for one in grams:
-        vectorizer = _vectorizer(one, max_features=most)
         try:
-            parts.append(vectorizer.fit_transform([*train.texts, *(train.text_pairs or ())]))
+            fitted.append(HashedNgrams.fit(texts, one, most))
         except ValueError:  # no word of two letters. Any text that is not blank has characters.
-            vectorizer = _vectorizer(_CHARACTERS, max_features=most)
-            parts.append(vectorizer.fit_transform([*train.texts, *(train.text_pairs or ())]))
-        vectorizers.append(vectorizer)
-    return vectorizers, _joined(parts, len(train))
+            fitted.append(HashedNgrams.fit(texts, _CHARACTERS, most))
+    return [one for one, _ in fitted], _joined([part for _, part in fitted], len(train))
 
 
 def _joined(parts: list[Any], rows: int) -> Any:

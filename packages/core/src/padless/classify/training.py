@@ -16,10 +16,12 @@ from padless.classify.metrics import compute_metrics
 from padless.classify.pooled import pooled_of
 from padless.classify.scoring import Scorer, score
 from padless.classify.settings import ClassifierSettings
+from padless.data.checks import class_counts, is_imbalanced
 from padless.data.examples import Examples
 from padless.data.splits import Splits
 from padless.devices.placement import Placement
 from padless.errors import UserError
+from padless.notices import chose
 from padless.runs.checkpoints import State
 from padless.runs.experiment import Experiment
 from padless.runs.record import DataRecord, TrainResult
@@ -33,7 +35,7 @@ from padless.training.learner import Trainable, World
 class TrainableScorer(Trainable, Scorer, Protocol):
     """`logits` scores with the weights as they stand, without dropout and without other ranks.
 
-    One that scored itself by cross-validation also has an `estimate`.
+    One that scored itself by cross-validation also has an `estimate`, and may have `frozen`.
     """
 
 
@@ -51,13 +53,15 @@ def classifier_experiment(
         )
     if settings.patience and splits.valid is None and not settings.folds:
         raise UserError("--patience needs validation data. Leave it out, or drop `--valid none`.")
+    counts = class_counts(labelled_only(splits).train, splits.schema)
+    metric = settings.best_metric or ("macro_f1" if is_imbalanced(counts) else names[0])
     parts = {"train": labelled_only(splits).train, "valid": splits.valid, "test": splits.test}
     schedule = _schedule(settings, len(splits.train), count_devices(placement))
     if (pooled := pooled_of(splits)) and splits.valid is None:
         schedule = replace(schedule, stop_share=pooled.stop_share)
     return Experiment(
         package,
-        settings.model_copy(update={"best_metric": settings.best_metric or names[0]}),
+        settings.model_copy(update={"best_metric": metric}),
         placement,
         schedule,
         {
@@ -71,6 +75,11 @@ def classifier_experiment(
         splits.warnings,
         data_revisions=splits.revisions,
     )
+
+
+def announce_metric(settings: ClassifierSettings, splits: Splits) -> None:
+    if settings.best_metric is None and is_imbalanced(class_counts(splits.train, splits.schema)):
+        chose("Main metric", "macro F1", "--best-metric", "as the classes are imbalanced")
 
 
 def planned_experiment(asked: Experiment, plan: dict[str, Any]) -> Experiment:
@@ -108,8 +117,8 @@ def fit_classifier(
     def finish(learner: _Validating[T], folder: Path, state: State) -> Conclusion:
         tfidf = baseline() if baseline else score_tfidf(splits, settings.seed, folds=False)
         known = learner.saved if watched is splits.valid else None
-        estimate = getattr(learner.inner, "estimate", None)
-        return conclude(experiment, splits, folder, load, known, estimate, tfidf)
+        estimate, frozen = (getattr(learner.inner, name, None) for name in ("estimate", "frozen"))
+        return conclude(experiment, splits, folder, load, known, estimate, frozen, tfidf)
 
     return fit(
         experiment,

@@ -20,7 +20,7 @@ from padless.notices import chose, warn
 from padless.report import wording
 from padless.runs.record import HEAD, find_model
 from padless.tasks.base import Targets
-from padless.tasks.bootstrap import paired_interval
+from padless.tasks.comparing import compare_answers
 from padless.training.progress import row_progress
 
 NO_ROWS = "The data has no row of"
@@ -60,12 +60,12 @@ def announce_update(old: Head, splits: Splits) -> Splits:
 
 def new_to(folder: Path, rows: Examples) -> NDArray[np.bool_]:
     """For each row, whether the old model never trained on it, as far as its run tells."""
-    keys = read_train_keys(folder.parent)
-    return np.ones(len(rows), dtype=bool) if keys is None else ~np.isin(rows.keys(), keys)
+    keys = read_train_keys(folder)
+    return np.ones(len(rows), dtype=bool) if keys is None else ~rows.seen_among(keys)
 
 
 def old_against_new(
-    folder: Path, old: Scorer, splits: Splits, split: str, answers: Targets
+    folder: Path, old: Scorer, splits: Splits, split: str, answers: Targets, metric: str
 ) -> dict[str, Any] | None:
     """On the split's rows of the shared classes that neither trained on. `answers` are the new."""
     rows, head = getattr(splits, split), Head.load(folder)
@@ -78,14 +78,12 @@ def old_against_new(
     after, task = answers[fair[known]], splits.schema.task_type
     if task.many_labels:
         after, task = after[:, : splits.kept_labels], head.schema.task_type
-    metric = task.metric_names[0]
-    scores = [float(task.metrics(some, shared.targets)[metric]) for some in (before, after)]
-    low, high = paired_interval(after, before, shared.targets, task, metric)
-    change = "better" if low > 0 else "worse" if high < 0 else "the same within the noise"
-    first, second = (wording.score(value, metric) for value in scores)
+    metric = metric if metric in task.metric_names else task.metric_names[0]
+    found = compare_answers(after, before, shared.targets, task, metric)
+    second, first = (wording.score(value, metric) for value in found.scores)
     sentence = (
         f"On {counted(len(shared), wording.split(split) + ' row')} of the classes that both models "
-        f"have, {wording.metric(metric)} went from {first} to {second}: {change}."
+        f"have, {wording.metric(metric)} went from {first} to {second}: {wording.outcome(found)}."
     )
-    found = {"split": split, "rows": len(shared), "metric": metric, "sentence": sentence}
-    return found | {"old": scores[0], "new": scores[1]}
+    about = {"split": split, "rows": len(shared), "metric": metric, "sentence": sentence}
+    return about | {"old": found.scores[1], "new": found.scores[0]}

@@ -24,6 +24,7 @@ def baseline(
     valid_fraction: float | None = None,
     test: str | None = None,
     folds: int | None = None,
+    best_metric: str | None = None,
     reading: Reading = None,
     seed: int | None = None,
     out: Path | None = None,
@@ -43,6 +44,8 @@ def baseline(
         Test data. `none` skips a data set's own.
     folds
         Score every row by cross-validation with this many folds, and then train on all rows.
+    best_metric
+        The main metric. `macro_f1`, the default for imbalanced data, favours rare classes.
     seed
         Fixes the split.
     out
@@ -51,7 +54,7 @@ def baseline(
         Start afresh in a folder that holds a run.
     """
     flags: dict[str, object] = {"valid": valid, "valid_fraction": valid_fraction, "test": test}
-    flags |= {"folds": folds, "seed": seed}
+    flags |= {"folds": folds, "seed": seed, "best_metric": best_metric}
     given = reading.model_dump(exclude_unset=True) if reading else {}
     given |= {name: value for name, value in flags.items() if value is not None}
     result = Baseline(out=out, overwrite=overwrite, **given).train(as_source([data, *more]))

@@ -17,6 +17,7 @@ from padless.cli.output_flags import ExactFlag, OverwriteFlag
 from padless.cli.result import print_result
 from padless.data.options import ReadOptions
 from padless.data.predicting.outputs import check_output, open_output
+from padless.data.table import counted
 from padless.errors import UserError
 from padless.notices import format_metrics, note, printable
 from padless.runs.record import BEST_MODEL, TrainResult, find_model
@@ -252,13 +253,19 @@ def _print_evaluation(result: "Evaluation") -> None:
     from rich.table import Column, Table
     from rich.text import Text
 
-    print(f"{result.rows:,} rows: {format_metrics(result.metrics)}")
-    if unseen := result.unseen:
-        print(f"{unseen.rows:,} of them not in training: {format_metrics(unseen.metrics)}")
+    whole, result = result, result.unseen or result
+    seen = "" if whole.seen_rows is None else " unseen"
+    if whole.seen_rows == whole.rows:
+        seen = " training"
+    print(f"{counted(result.rows, f'{seen} row'.strip())}: {format_metrics(result.metrics)}")
+    if whole.unseen:
+        print(f"With the {whole.seen_rows:,} that it trained on: {format_metrics(whole.metrics)}")
+    elif whole.seen_rows is None:
+        print("This folder cannot tell whether the model trained on these rows.")
+    elif whole.seen_rows:
+        print("There is no unseen row, so this is not the score to expect on new texts.")
     if result.unknown_rows:
-        print(
-            f"{result.unknown_rows:,} more have a label that the model lacks, and are not scored."
-        )
+        print(f"Of these, {result.unknown_rows:,} have a label that the model lacks: all wrong.")
     if result.per_class:
         names = ("precision", "recall", "f1")
         numbers = (Column(name, justify="right") for name in (*names, "rows"))

@@ -27,7 +27,9 @@ def print_result(result: TrainResult, as_json: bool, package: str, *next_command
     lines = [f"{trained} the model {kept}."] if result.steps else []
     for number, fold in enumerate(result.folds, 1):
         lines.append(f"fold {number}: {format_metrics(fold['metrics'])}")
-    for name, values in result.metrics.items():
+    # Of each split, the unseen rows come first.
+    for name in sorted(result.metrics, key=lambda n: (n.startswith("test"), "_unseen" not in n)):
+        values = result.metrics[name]
         lines.append(f"{name}: {format_metrics(values)}")
         if name == "valid" and result.folds:
             lines.append(f"  95% interval: {_intervals(result.run)}")
@@ -36,7 +38,7 @@ def print_result(result: TrainResult, as_json: bool, package: str, *next_command
             lines.append(f"  {peer}: {format_metrics(result.baseline[name])}")
     lines += [f"({name} scores {what}.)" for name, what in result.scored.items()]
     if any(name.endswith("_unseen") for name in result.metrics):
-        lines.append("(`_unseen` leaves out the rows whose text is also in the training data.)")
+        lines.append("(`_unseen` leaves out training texts and their near-duplicates.)")
     lines += [result.comparison] if result.comparison else []
     lines += [result.update["sentence"]] if result.update else []
     lines += [f"model:  {result.run / BEST_MODEL}", f"report: {result.run / REPORT}"]

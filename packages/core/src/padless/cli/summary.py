@@ -11,7 +11,6 @@ from rich.table import Table
 from padless.data.checks import class_counts, find_repeats
 from padless.data.examples import Examples
 from padless.data.language import detect_language
-from padless.data.near_duplicates import near_keys, nearly_seen
 from padless.data.schema import Schema
 from padless.data.splits import Splits
 from padless.data.table import counted
@@ -45,13 +44,13 @@ def summarise(splits: Splits) -> dict[str, Any]:
     }
     if not schema.task_type.has_labels:
         summary["values"] = _spread(train.targets, np.histogram_bin_edges(train.targets, _BINS))
-    near = near_keys(train)
-    summary["near_duplicates"] = len(np.unique(train.keys())) - len(np.unique(near))
+    summary["near_duplicates"] = len(np.unique(train.keys())) - len(np.unique(train.near_keys()))
     for split, held in (("valid", splits.valid), ("test", splits.test)):
         if held is not None:
             summary[split] = _about(held, split, splits)
-            summary[split]["seen_in_train"] = int(held.seen_in(train).sum())
-            lines = held.lines[nearly_seen(held, train, near)]
+            exact = np.isin(held.keys(), train.keys())
+            summary[split]["seen_in_train"] = int(exact.sum())
+            lines = held.lines[held.seen_in(train) & ~exact]
             summary[split]["near_duplicates"] = len(lines)
             summary[split]["near_duplicate_lines"] = lines[:_PREVIEW_ROWS].tolist()
     return summary

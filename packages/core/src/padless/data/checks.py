@@ -14,6 +14,8 @@ from padless.data.table import Places, counted, listed
 from padless.errors import UserError
 
 _IMBALANCE = 10
+# A label on fewer rows is more likely a slip than a rare class.
+_FEWEST_OF_A_CLASS = 3
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,13 @@ class Repeats:
 def class_counts(examples: Examples, schema: Schema) -> NDArray[np.int64]:
     """Rows for each of the schema's labels; empty for regression."""
     return schema.task_type.label_counts(examples.compact_targets)
+
+
+def is_imbalanced(counts: NDArray[np.int64]) -> bool:
+    """Whether one class has at least ten times the rows of another."""
+    if np.count_nonzero(counts >= _FEWEST_OF_A_CLASS) > 1:
+        counts = counts[counts >= _FEWEST_OF_A_CLASS]
+    return bool(len(counts) and counts.max() >= _IMBALANCE * max(counts.min(), 2))
 
 
 def find_repeats(examples: Examples, schema: Schema) -> Repeats:
@@ -80,11 +89,11 @@ def _class_warnings(examples: Examples, schema: Schema, unit: str) -> list[str]:
             f"only one row each has the label {listed((labels[at] for at in single), 'or')} "
             f"({where.shown(unit)}). Check for a slip, or add rows."
         )
-    most, least = int(counts.argmax()), int(counts.argmin())
-    if counts[most] >= _IMBALANCE * max(counts[least], 2):
+    if is_imbalanced(counts):
+        most, least = int(counts.argmax()), int(counts.argmin())
         found.append(
             f"the classes are imbalanced: {labels[most]!r} has {counted(counts[most])} and "
-            f"{labels[least]!r} has {counts[least]:,}. Judge by macro F1, not by accuracy."
+            f"{labels[least]!r} has {counts[least]:,}. Macro F1 is a fairer score than accuracy."
         )
     words = [at for at, label in enumerate(labels) if as_number(label) is None]
     if words and len(labels) - len(words) >= 2 and counts[words].sum() < 0.2 * counts.sum():
@@ -120,11 +129,12 @@ def evaluation_warnings(held: Examples, others: dict[str, Examples], schema: Sch
     for name, other in others.items():
         if seen := int(held.seen_in(other).sum()):
             found.append(
-                f"the {name} data also has the text of {_share(seen, len(held))}, which flatters "
-                "the scores."
+                f"the {name} data also has the text of {_share(seen, len(held))}, or a "
+                "near-duplicate, which flatters the scores."
             )
-        grouped = held.groups is not None and other.groups is not None
-        if grouped and (shared := int(np.isin(held.units(), other.units()).sum())):
+        if held.groups is None or other.groups is None:
+            continue
+        if shared := int(np.isin(held.groups, other.groups).sum()):
             found.append(
                 f"the {name} data also has the group of {_share(shared, len(held))}, which "
                 "flatters the scores. Move each group's rows to one file."

@@ -11,6 +11,7 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from padless.data.near_duplicates import duplicate_sets, joined_groups, skeleton
 from padless.notices import waiting
 from padless.tasks.base import CompactTargets, Targets, dense
 
@@ -81,21 +82,29 @@ class Examples:
             self.lines[chosen],
             None if self.groups is None else self.groups[chosen],
         )
-        if "_keys" in vars(self):
-            vars(taken)["_keys"] = self._keys[chosen]
+        for name in {"_keys", "_near_keys"} & vars(self).keys():
+            vars(taken)[name] = vars(self)[name][chosen]
         return taken
 
     def keys(self) -> NDArray[np.uint64]:
         """A hash of each row's text or pair, the same in every process and release."""
         return self._keys
 
+    def near_keys(self) -> NDArray[np.uint64]:
+        """A hash that a row shares with its near-duplicates."""
+        return self._near_keys
+
     def units(self) -> NDArray[np.uint64]:
-        """Rows with the same number are never split up: one group's, or else one text's."""
-        return self.keys() if self.groups is None else self.groups
+        """Rows with the same number stay on one side of a split: a group, or near-duplicates."""
+        return self._units
 
     def seen_in(self, other: "Examples") -> NDArray[np.bool_]:
-        """For each row, whether its text or pair occurs in `other` too."""
-        return np.isin(self.keys(), other.keys())
+        """For each row, whether `other` has its text or pair, or a near-duplicate."""
+        return np.isin(self.near_keys(), other.near_keys())
+
+    def seen_among(self, keys: NDArray[np.uint64]) -> NDArray[np.bool_]:
+        """As `seen_in`, for the hashes that a run stored: `keys`, `near_keys` or both."""
+        return np.isin(self.keys(), keys) | np.isin(self.near_keys(), keys)
 
     def fingerprint(self) -> str:
         """A digest of the rows and their order, whatever file or format they came from."""
@@ -121,6 +130,21 @@ class Examples:
     @cached_property
     def _keys(self) -> NDArray[np.uint64]:
         return hashed(self.joined())
+
+    @cached_property
+    def _near_keys(self) -> NDArray[np.uint64]:
+        return hashed(map(skeleton, self.joined()))
+
+    @cached_property
+    def _units(self) -> NDArray[np.uint64]:
+        targets = self.compact_targets
+        if targets.ndim == 2:  # each set of labels counts as a class
+            targets = targets @ np.random.default_rng(0).random(targets.shape[1])
+        elif targets.dtype.kind == "f":  # and all numbers as one
+            targets = 0 * targets
+        classes = np.unique(targets, return_inverse=True)[1]
+        duplicates = duplicate_sets(self.keys(), self.near_keys(), classes)
+        return duplicates if self.groups is None else joined_groups(self.groups, duplicates)
 
     def joined(self) -> Iterator[str]:
         """Each row's text, or both texts of its pair."""

@@ -10,7 +10,7 @@ from padless.tasks.base import Task
 def hold_out(examples: Examples, task: Task, fraction: float, seed: int) -> NDArray[np.bool_]:
     """A mask of about `fraction` of the rows, with each class in proportion.
 
-    Rows of one group, or else with the same text, stay together. Every class keeps a row for
+    Rows of one group, and near-duplicates, stay together. Every class keeps a row for
     training, so the mask is empty when no class has two different texts. The choice follows from
     the texts and the seed alone: not from the order of the rows, nor a library's random stream.
     """

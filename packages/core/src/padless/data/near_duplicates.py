@@ -6,26 +6,57 @@ import unicodedata
 import numpy as np
 from numpy.typing import NDArray
 
-from padless.data.examples import Examples, hashed
+Keys = NDArray[np.uint64]
 
 _NUMBER = re.compile(r"\d+(?:[.,:]\d+)*")
-_IGNORED = re.compile(r"[^\w\0]|_")
+# A template has at least so many texts, and more than this share of its class.
+_TEMPLATES = ((5, 1 / 2), (20, 1 / 5))
+_LARGEST_UNIT = 1 / 5
 
 
-def near_keys(rows: Examples) -> NDArray[np.uint64]:
-    """A hash that near-duplicates share. One for each row, so finding them takes linear time."""
-    return hashed(map(_skeleton, rows.joined()))
+class _Letters(dict[int, int | None]):
+    """A table for `str.translate`. It keeps marks, as which many scripts write their vowels."""
+
+    def __missing__(self, code: int) -> int | None:
+        self[code] = code if not code or unicodedata.category(chr(code))[0] in "LMN" else None
+        return self[code]
 
 
-def nearly_seen(
-    held: Examples, train: Examples, train_keys: NDArray[np.uint64]
-) -> NDArray[np.bool_]:
-    """The rows that training has a near-duplicate of, and no exact repeat."""
-    return np.isin(near_keys(held), train_keys) & ~held.seen_in(train)
+_LETTERS = _Letters()
 
 
-def _skeleton(text: str) -> str:
-    folded = _NUMBER.sub("0", unicodedata.normalize("NFKC", text).casefold())
-    # Many scripts write their vowels as marks, which `\w` does not match.
-    bare = _IGNORED.sub(lambda m: m[0] * unicodedata.category(m[0]).startswith("M"), folded)
+def skeleton(text: str) -> str:
+    """What near-duplicates have in common."""
+    bare = _NUMBER.sub("0", unicodedata.normalize("NFKC", text).casefold()).translate(_LETTERS)
     return bare if bare.strip("0\0") else text  # emoji or numbers alone are all that tell it apart
+
+
+def duplicate_sets(keys: Keys, near_keys: Keys, classes: NDArray[np.int64]) -> Keys:
+    """For each row, the smallest key among its near-duplicates.
+
+    The texts of a template, such as "Your code is 1234", each keep their own key: they make up so
+    much of their class that it could not be split otherwise.
+    """
+    _, first, text = np.unique(keys, return_index=True, return_inverse=True)
+    _, smallest, near = np.unique(near_keys[first], return_index=True, return_inverse=True)
+    is_template = np.zeros(len(smallest), dtype=bool)
+    for part in (classes[first], np.zeros_like(near)):  # of a class, and of all the rows
+        in_part = np.unique(near * (part.max() + 1) + part, return_inverse=True)[1]
+        texts = np.bincount(in_part)[in_part]
+        for fewest, share in _TEMPLATES:
+            is_template[near[(texts >= fewest) & (texts > share * np.bincount(part)[part])]] = True
+    return np.where(is_template[near], keys[first], keys[first][smallest][near])[text]
+
+
+def joined_groups(groups: Keys, duplicates: Keys) -> Keys:
+    """Groups that share a text become one, unless a common text would chain too many together."""
+    from scipy import sparse
+    from scipy.sparse.csgraph import connected_components
+
+    names, group = np.unique(groups, return_inverse=True)
+    text = np.unique(duplicates, return_inverse=True)[1] + len(names)
+    links = sparse.coo_array((np.ones(len(group)), (group, text)), shape=(text.max() + 1,) * 2)
+    part = connected_components(links, directed=False)[1][: len(names)]
+    _, smallest, part = np.unique(part, return_index=True, return_inverse=True)
+    too_large = np.bincount(part[group]) > _LARGEST_UNIT * len(groups)
+    return np.where(too_large[part], names, names[smallest][part])[group]

@@ -59,5 +59,7 @@ def concatenated(parts: Sequence[Examples]) -> Examples:
         else np.concatenate(targets),
         " + ".join(part.source for part in parts),
         np.concatenate([part.lines for part in parts]),
-        np.concatenate([part.units() for part in parts]) if grouped else None,
+        np.concatenate([p.keys() if p.groups is None else p.groups for p in parts])
+        if grouped
+        else None,
     )

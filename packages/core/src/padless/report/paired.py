@@ -12,7 +12,8 @@ from padless.report.run import ReportedRun
 from padless.runs.row_results import RowResults, read_row_results
 from padless.tasks import LOWER_IS_BETTER, get_task
 from padless.tasks.base import Targets
-from padless.tasks.bootstrap import Interval, paired_interval
+from padless.tasks.bootstrap import Interval
+from padless.tasks.comparing import compare_answers
 
 NO_SHARED_ROWS = (
     "These runs have no row that all of them scored and none trained on, so they are not ranked. "
@@ -30,10 +31,12 @@ class Paired:
     difference: float
     """The best less the second best."""
     interval: Interval
+    verdict: str
+    """`better`, the same within a margin, or too few rows to tell."""
 
     @property
     def beyond_noise(self) -> bool:
-        return self.interval[0] > 0 or self.interval[1] < 0
+        return self.verdict == "better"
 
     def sentence(self) -> str:
         (leader, first), (runner_up, second), *_ = self.scores.items()
@@ -43,10 +46,10 @@ class Paired:
         if first == second:
             return f"{opening} {leader} and {runner_up} tie for the best {what}: {first_score}."
         gap, low, high = (wording.score(v, self.metric) for v in (self.difference, *self.interval))
-        verdict = "more than noise" if self.beyond_noise else "within the noise"
+        verdict = "is more than noise" if self.beyond_noise else f"may be noise: {self.verdict}"
         return (
             f"{opening} {leader} has the best {what}: {first_score}, against {second_score} for "
-            f"{runner_up}. The difference of {gap} (95% interval {low} to {high}) is {verdict}."
+            f"{runner_up}. The difference of {gap} (95% interval {low} to {high}) {verdict}."
         )
 
 
@@ -75,10 +78,10 @@ def compare(runs: Sequence[ReportedRun]) -> Paired | None:
     metric = metric if agreed and metric in task.metric_names else task.metric_names[0]
     scores = np.nan_to_num([task.metrics(some, targets)[metric] for some in answers])
     order = np.argsort(scores if metric in LOWER_IS_BETTER else -scores, kind="stable")
-    interval = paired_interval(answers[order[0]], answers[order[1]], targets, task, metric)
+    best = compare_answers(answers[order[0]], answers[order[1]], targets, task, metric)
     ranked = {runs[at].name: float(scores[at]) for at in order}
     gap = float(scores[order[0]] - scores[order[1]])
-    return Paired(split, metric, len(targets), ranked, gap, interval)
+    return Paired(split, metric, len(targets), ranked, gap, best.interval, wording.outcome(best))
 
 
 def _all_labels(runs: Sequence[ReportedRun]) -> tuple[str, ...]:

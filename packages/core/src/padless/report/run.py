@@ -2,22 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, get_args
 
 from padless.errors import UserError
 from padless.report import wording
 from padless.runs.metrics_log import read_metrics
+from padless.runs.quotes import with_quotes
 from padless.runs.record import SEQ2SEQ, Record, read_record
 from padless.tasks import LOWER_IS_BETTER, TaskName, get_task
 from padless.tasks.base import Task
 
 _NOT_METRICS = ("split", "step", "epoch", "seconds")
-_SPLITS = ("test", "test_unseen", "valid", "valid_unseen")
+_SPLITS = ("test_unseen", "test", "valid_unseen", "valid")
 # These say where and how often a run is written down. Data and devices are shown as they were used.
 _NOT_SHOWN = {"out", "overwrite", "save_every", "save_minutes", "log_every", "name", "project"}
 _NOT_SHOWN |= {"tracker", "tracker_mode", "valid", "test"}
 _NAMED, _NOTABLE_GAP = 5, 0.02
+_FEWEST_JUDGED = 10
 
 Tone = Literal["good", "unsure", "bad", "plain"]
 
@@ -56,9 +59,15 @@ class ReportedRun:
     def generates(self) -> bool:
         return self.record.task == SEQ2SEQ
 
-    @property
+    @cached_property
     def details(self) -> dict[str, Any]:
-        return self.record.results.details if self.record.results else {}
+        return with_quotes(self.path, self.record.results.details) if self.record.results else {}
+
+    @property
+    def quotes_rows(self) -> bool:
+        """Whether the report shows any of the user's text."""
+        mistakes = (self.details.get(split, {}).get("mistakes") for split in _SPLITS)
+        return any(mistakes) or any(map(self.details.get, ("suspects", "samples", "outputs")))
 
     @property
     def steps(self) -> int:
@@ -153,15 +162,14 @@ class Verdict:
 
 
 def verdict(run: ReportedRun) -> Verdict | None:
-    """On test data if there is some. None for a run that was never scored."""
+    """On test data if there is some, and on unseen rows. None for a run that was never scored."""
     split, name = next(iter(run.metrics), None), run.main_metric
     if split is None:
         return None
-    score, unseen = run.score(split, name), run.score(f"{split}_unseen", name)
+    score, whole = run.score(split, name), split.removesuffix("_unseen")
     bars = [Bar("This model", score)]
-    if unseen.value is not None:
-        rows = wording.count(run.rows(f"{split}_unseen"), "unseen row")
-        bars.append(Bar(f"On {rows}", unseen))
+    if whole != split:
+        bars.append(Bar("With the seen rows", run.score(whole, name)))
     if score.value is None or score.baseline is None:
         return Verdict(split, name, score, _progress(run, name), "plain", [], 1)
     if (linear := run.tfidf(split, name)) is not None:
@@ -176,19 +184,17 @@ def verdict(run: ReportedRun) -> Verdict | None:
         answer = wording.answer(run.details[split]["baseline"]["answer"])
         constant = f"“{answer}”" if run.record.labels else f"the mean, {answer}"
         baseline = f"always answering {constant}"
-    tone = against_baseline(score, name)
-    opening = {"good": "Clearly better than", "unsure": "Not clearly better than"}
-    sentence = f"{opening.get(tone, 'No better than')} {baseline}."
-    if tone == "good" and unseen.baseline is not None and against_baseline(unseen, name) != "good":
-        tone, sentence = "unsure", f"Better than {baseline}, but not clearly so on unseen rows."
+    tone = against_baseline(score, name, run.rows(split))
+    opening = {"good": "Clearly better than", "unsure": "Too few rows to tell it from"}
+    sentence = f"{opening.get(tone, 'Not clearly better than')} {baseline}."
     return Verdict(split, name, score, sentence, tone, bars, scale)
 
 
 def remarks(run: ReportedRun) -> list[str]:
     """What qualifies the verdict, besides the warnings about the data."""
     results, found = run.record.results, []
-    split = next(iter(run.metrics), None)
-    if results is None or split is None:
+    split = next(iter(run.metrics), "").removesuffix("_unseen")
+    if results is None or not split:
         return []
     details, rows = run.details.get(split, {}), f"{wording.split(split)} rows"
     if update := run.details.get("update"):
@@ -202,7 +208,8 @@ def remarks(run: ReportedRun) -> list[str]:
     if seen := details.get("seen"):
         share = "All" if seen == run.rows(split) else f"{seen:,} of the"
         verb = "is" if seen == 1 and share != "All" else "are"
-        found.append(f"{share} {rows} {verb} also in the training data, which flatters the score.")
+        effect = "which flatters the score" if share == "All" else "and left out of the main score"
+        found.append(f"{share} {rows} {verb} also in the training data, or nearly, {effect}.")
     elif seen == 0 and split in run.record.data:
         found.append(f"None of the {rows} is in the training data.")
     classes = details.get("per_class", {}).items()
@@ -239,15 +246,19 @@ def _from_the_curves(run: ReportedRun, kept: int) -> list[str]:
     return found
 
 
-def against_baseline(score: Score, name: str) -> Tone:
+def against_baseline(score: Score, name: str, rows: int) -> Tone:
+    """`good` is clearly better than the baseline. `bad` is not, and cannot be much better."""
     if score.value is None or score.baseline is None:
         return "plain"
-    sign = -1 if name in LOWER_IS_BETTER else 1
-    if sign * (score.value - score.baseline) <= 1e-12:
-        return "bad"
-    if score.interval is None:  # a perfect score, or a single row
-        return "good" if score.value == 1 and sign == 1 else "unsure"
-    return "good" if all(sign * (end - score.baseline) > 0 for end in score.interval) else "unsure"
+    perfect = 0 if name in LOWER_IS_BETTER else 1
+    if score.baseline == perfect:  # all rows have one answer
+        return "unsure"
+    # How far each end of the interval lies on the way from the baseline to a perfect score.
+    ends = score.interval or [score.value]
+    gains = [(end - score.baseline) / (perfect - score.baseline) for end in ends]
+    if min(gains) > 1e-9 and (score.interval or rows >= _FEWEST_JUDGED):
+        return "good"
+    return "bad" if max(gains) < 0.5 and rows >= _FEWEST_JUDGED else "unsure"
 
 
 def _progress(run: ReportedRun, name: str) -> str:

@@ -4,7 +4,9 @@ import json
 import math
 import re
 
+from padless.tasks import LOWER_IS_BETTER
 from padless.tasks.base import Value
+from padless.tasks.comparing import MARGIN, RELATIVE_MARGIN, Comparison
 
 _METRICS = {"f1": "F1", "macro_f1": "macro F1", "micro_f1": "micro F1", "mcc": "MCC", "mse": "MSE"}
 _METRICS |= {"pearson": "Pearson", "spearman": "Spearman"}
@@ -39,6 +41,20 @@ def percent(share: float) -> str:
 
 def count(number: float, noun: str = "") -> str:
     return f"{number:,.0f} {noun}{'s' * (number != 1)}" if noun else f"{number:,.0f}"
+
+
+def scored_rows(rows: int, name: str) -> str:
+    """Such as "60 unseen test rows" for `test_unseen`."""
+    unseen = "unseen " * name.endswith("_unseen")
+    return count(rows, f"{unseen}{split(name.removesuffix('_unseen'))} row")
+
+
+def outcome(found: Comparison) -> str:
+    margin = f"{100 * MARGIN:g} points"
+    if found.metric in LOWER_IS_BETTER:
+        margin = f"{RELATIVE_MARGIN:.0%}"
+    longer = {"same": f"the same within {margin}", "undecided": "too few rows to tell"}
+    return longer.get(found.outcome, found.outcome)
 
 
 def duration(seconds: float) -> str:

@@ -1,28 +1,46 @@
-"""`best_model/` is written with checksums, so that `train` notices when it is lost or damaged."""
+"""`best_model/`: saved whole, with checksums, and in place of all that an earlier model left."""
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
+from padless.notices import note
 from padless.runs.atomic import current, write_folder
-from padless.runs.checkpoints import checksums
-from padless.runs.record import BEST_MODEL
+from padless.runs.model_files import CHECKSUMS, checksums, stored_checksums, write_checksums
+from padless.runs.record import (
+    BEST_MODEL,
+    HEAD,
+    QUOTES,
+    REPLACING,
+    REPORT,
+    ROW_RESULTS,
+    TRAIN_KEYS,
+)
 
-CHECKSUMS = ".checksums.json"
+GRAPHS = ("model.onnx", "model.mindir")
+"""A folder with one of these is an export."""
+_DEFAULT_EXPORTS = ("onnx", "onnx-int8", "mindir")
 
 
-def save_best_model(run: Path, write: Callable[[Path], None]) -> None:
+def save_best_model(run: Path, write: Callable[[Path], None], restores: bool = False) -> None:
+    """With `restores`, it is the run's lost model again, so its exports stay."""
     with write_folder(run / BEST_MODEL) as draft:
         write(draft)
-        (draft / CHECKSUMS).write_text(json.dumps(checksums(draft), indent=2))
+        write_checksums(draft)
+        # Before the swap, so that a kill never leaves an old export beside the new model.
+        if not restores:
+            _remove_exports(run)
+    if (run / REPLACING).exists():
+        for name in (REPORT, QUOTES, ROW_RESULTS, TRAIN_KEYS, REPLACING):
+            (run / name).unlink(missing_ok=True)
 
 
 def has_best_model(run: Path) -> bool:
-    """Whether it is whole. Its JSON need only parse: calibration and users edit that.
-
-    Release 0.1 wrote no checksums, so there a damaged file of weights goes unnoticed.
-    """
+    """Whether the run's own model is whole. Its JSON need only parse: users may edit that."""
     folder = current(run / BEST_MODEL)
+    if (run / REPLACING).exists():
+        return False
     try:
         files = folder.glob("*.json")
         # macOS leaves a `._NAME` beside each file that it copies to another file system.
@@ -34,3 +52,25 @@ def has_best_model(run: Path) -> bool:
         )
     except (OSError, ValueError, AttributeError):
         return False
+
+
+def exports_in(run: Path) -> list[Path]:
+    folders = {file.parent for graph in GRAPHS for file in run.glob(f"[!.]*/{graph}")}
+    return sorted(folder for folder in folders if (folder / HEAD).is_file())
+
+
+def _remove_exports(run: Path) -> None:
+    """Only an export's own files go. One that the user named goes only with --overwrite."""
+    for export in exports_in(run):
+        if export.is_symlink() or not (
+            export.name in _DEFAULT_EXPORTS or (run / REPLACING).exists()
+        ):
+            continue
+        copied = (file.name for file in current(run / BEST_MODEL).glob("*"))
+        own = {*stored_checksums(export), *copied, *GRAPHS, "model.onnx.data", HEAD, CHECKSUMS}
+        for file in export.iterdir():
+            if file.name in own:
+                file.unlink()
+        with suppress(OSError):  # the user keeps other files there
+            export.rmdir()
+        note(f"Removed the export of the earlier model in {export}. Export again after this run.")

@@ -1,13 +1,13 @@
 """The last few checkpoints of a run: a framework's files, with the loop's state and checksums."""
 
 import json
-import zlib
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from padless.notices import warn
 from padless.runs.atomic import current, remove_folder, write_folder
+from padless.runs.model_files import checksums
 from padless.runs.record import CHECKPOINTS
 
 KEEP = 3
@@ -80,15 +80,3 @@ def discard_after(run: Path, step: int) -> None:
 def _steps(run: Path) -> list[int]:
     names = (path.name.removeprefix("step-") for path in (run / CHECKPOINTS).glob("step-*"))
     return sorted(int(name) for name in names if name.isdigit())
-
-
-def checksums(folder: Path) -> dict[str, int]:
-    sums = {}
-    for file in sorted(folder.rglob("*")):
-        if file.is_file() and file != folder / _STATE:
-            value = 0
-            with file.open("rb") as handle:
-                while block := handle.read(1 << 20):
-                    value = zlib.crc32(block, value)
-            sums[file.relative_to(folder).as_posix()] = value
-    return sums

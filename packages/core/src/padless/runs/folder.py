@@ -17,13 +17,14 @@ from padless.runs.best_model import has_best_model
 from padless.runs.checkpoints import KEEP, State, discard_after, latest_state, whole_state
 from padless.runs.experiment import Experiment
 from padless.runs.metrics_log import rewind_metrics
+from padless.runs.occupied import LOCK, refuse_occupied
 from padless.runs.record import (
     BEST_MODEL,
     CHECKPOINTS,
     CONFIG,
     FOLD_RUNS,
-    HEAD,
     RECORD,
+    REPLACING,
     REPORT,
     Record,
     Results,
@@ -31,10 +32,6 @@ from padless.runs.record import (
     to_json,
     write_record,
 )
-
-_LOCK = ".lock"
-# What a job that was killed before its first write, or a file manager, leaves in a folder.
-_NOT_CONTENT = {_LOCK, f".{RECORD}.draft", ".DS_Store"}
 
 
 @dataclass
@@ -50,7 +47,7 @@ class Run:
 
     def check_space(self, parameters: int, trainable: int) -> None:
         model, checkpoint = 4 * parameters, 12 * trainable  # weights and Adam's two moments
-        held = sum(f.stat().st_size for f in self.path.rglob("*") if f.is_file())
+        held = sum(f.stat().st_size for f in (self.path / CHECKPOINTS).rglob("*") if f.is_file())
         free = shutil.disk_usage(self.path).free + held
         wanted = 2 * model + (KEEP + 1) * checkpoint
         message = f"{self.path} has {free / 1e6:,.0f} MB of disk, and the run can need "
@@ -67,7 +64,8 @@ class Run:
             reset = {"status": "interrupted", "results": None}
             write_record(self.path, self.replaces.model_copy(update=reset))
             remove_folder(self.path / CHECKPOINTS)
-            remove_folder(self.path / BEST_MODEL)
+            if current(self.path / BEST_MODEL).is_dir():
+                write_text(self.path / REPLACING, "")
             remove_folder(self.path / FOLD_RUNS)
         write_record(self.path, self.record)
         if config is not None:
@@ -76,10 +74,8 @@ class Run:
             (self.path / CONFIG).unlink(missing_ok=True)
         if (best := current(self.path / BEST_MODEL)).name != BEST_MODEL:
             best.rename(self.path / BEST_MODEL)
-        (self.path / REPORT).unlink(missing_ok=True)
-        for export in sorted(file.parent for file in self.path.glob(f"*/{HEAD}")):
-            if BEST_MODEL not in export.name and self.lost_step is None:
-                warn(f"{export} holds the earlier model. Export again after this run.")
+        if not (self.path / REPLACING).exists():
+            (self.path / REPORT).unlink(missing_ok=True)
         discard_after(self.path, self.state.step)
         rewind_metrics(self.path, self.state.step)
 
@@ -92,20 +88,14 @@ class Run:
 def claim(experiment: Experiment, quiet: bool = False) -> Iterator[Run]:
     """With `quiet` it only refuses another experiment, and leaves the rest to a later claim."""
     path = experiment.folder
-    if path.exists() and not path.is_dir():
-        raise UserError(f"--out {path} is a file. Give a folder.")
+    refuse_occupied(path, experiment.package)
     start = experiment.settings.local_model
     if start and start.resolve().is_relative_to(path.resolve()):
         raise UserError(f"--model {start} lies inside the run folder. Choose another --out.")
     existed = path.exists()
     with explained(path):
         path.mkdir(parents=True, exist_ok=True)
-        if not (path / RECORD).exists() and {f.name for f in path.iterdir()} - _NOT_CONTENT:
-            raise UserError(
-                f"{path} holds files and is not a run, so it is left alone. "
-                "Give --out a new or empty folder."
-            )
-        lock = FileLock(path / _LOCK)
+        lock = FileLock(path / LOCK)
         try:
             lock.acquire(timeout=0)
         except Timeout:
@@ -118,7 +108,7 @@ def claim(experiment: Experiment, quiet: bool = False) -> Iterator[Run]:
         lock.release()
         if not existed and not (path / RECORD).exists():
             with suppress(OSError):
-                (path / _LOCK).unlink(missing_ok=True)
+                (path / LOCK).unlink(missing_ok=True)
                 path.rmdir()
 
 

@@ -1,14 +1,21 @@
-"""Name what is wrong with a model's files before a framework blames another cause."""
+"""Check a model's files before a framework loads them, and name what is wrong."""
 
+import json
+import zlib
+from functools import lru_cache
 from pathlib import Path
 
 from padless.errors import UserError
 
+CHECKSUMS = ".checksums.json"
+"""In each model folder and export: the CRC-32 of every file, as Padless wrote it."""
+WEIGHTS = (".safetensors", ".onnx", ".data", ".ckpt", ".npz", ".mindir")
+"""The endings of files that nobody edits by hand, so that any change is damage."""
 _LFS_POINTER = b"version https://git-lfs."
 
 
 def check_readable(*paths: Path) -> None:
-    """Refuse a file that this account may not read, or a Git LFS pointer. It may be absent."""
+    """Refuse an unreadable file, a Git LFS pointer or damaged weights. A file may be absent."""
     for path in paths:
         try:
             if not path.is_file():  # a pipe can be read only once
@@ -27,3 +34,57 @@ def check_readable(*paths: Path) -> None:
                 f"{path} is only a Git LFS pointer: its repository was cloned without Git LFS. "
                 "Install Git LFS and run `git lfs pull` in that folder, or download the file."
             )
+        if path.suffix in WEIGHTS:
+            _check_weights(path)
+
+
+def checksums(folder: Path) -> dict[str, int]:
+    """The CRC-32 of each file in the folder, by its relative path."""
+    files = (file for file in sorted(folder.rglob("*")) if file.is_file())
+    return {file.relative_to(folder).as_posix(): _crc(file) for file in files}
+
+
+def write_checksums(folder: Path) -> None:
+    (folder / CHECKSUMS).write_text(json.dumps(checksums(folder), indent=2))
+
+
+def stored_checksums(folder: Path) -> dict[str, int]:
+    """Empty for a folder that has none, such as a model from the hub."""
+    if not (path := folder / CHECKSUMS).is_file():
+        return {}
+    check_readable(path)
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (ValueError, TypeError) as error:
+        raise UserError(f"{path} is damaged. Copy the folder again, or delete it.") from error
+
+
+def _check_weights(path: Path) -> None:
+    """With the files that continue it, such as `model.onnx.data` after `model.onnx`."""
+    for name, expected in stored_checksums(path.parent).items():
+        part = path.parent / name
+        if name.startswith(path.name) and part.is_file() and _crc_once(part) != expected:
+            raise UserError(
+                f"{part} is damaged: it differs from what Padless wrote. Copy it again, or repeat "
+                "the `train` or `export` command that made it. If you changed it on purpose, "
+                f"delete {path.parent / CHECKSUMS}."
+            )
+
+
+def _crc_once(file: Path) -> int:
+    """A model is opened several times in one command, and its weights may take gigabytes."""
+    status = file.stat()
+    return _crc_of_version(file.resolve(), status.st_ino, status.st_size, status.st_ctime_ns)
+
+
+@lru_cache(maxsize=16)
+def _crc_of_version(file: Path, *version: int) -> int:
+    return _crc(file)
+
+
+def _crc(file: Path) -> int:
+    value = 0
+    with file.open("rb") as handle:
+        while block := handle.read(1 << 20):
+            value = zlib.crc32(block, value)
+    return value

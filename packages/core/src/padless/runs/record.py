@@ -10,12 +10,17 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from padless.errors import UserError
+from padless.notices import note
 from padless.runs.atomic import current, write_text
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RECORD, METRICS, BEST_MODEL = "run.json", "metrics.jsonl", "best_model"
 CHECKPOINTS, REPORT = "checkpoints", "report.html"
-FOLD_RUNS = "folds"
+FOLD_RUNS, ROW_RESULTS, QUOTES = "folds", "row_results.npz", "quoted_rows.json"
+TRAIN_KEYS = "train_keys.npy"
+"""Hashes of the texts that a classifier has trained on."""
+REPLACING = ".replacing"
+"""Marks a run whose `best_model/` is still that of the run which --overwrite replaces."""
 CONFIG = "config.json"
 """In a run whose recipe made a plan: the settings that repeat it."""
 SEQ2SEQ = "seq2seq"
@@ -39,7 +44,7 @@ class Results(BaseModel):
     metrics: dict[str, dict[str, float | None]] = {}
     """By split: `valid`, `test`, and `valid_unseen` or `test_unseen` where training overlaps."""
     details: dict[str, Any] = {}
-    """What the report shows beyond the metrics."""
+    """What the report shows beyond the metrics. It holds no text of the user's."""
 
 
 class Record(BaseModel):
@@ -125,6 +130,8 @@ def find_model(path: Path, package: str | None) -> Path:
             f"{path} has no {BEST_MODEL}/ (the run is {record.status}). "
             "Run its `train` command again."
         )
+    if (path / REPLACING).exists():
+        note(f"{path} still holds the model from before --overwrite, as no new one is saved yet.")
     return model
 
 

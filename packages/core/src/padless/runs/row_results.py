@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 
 from padless.errors import UserError
 from padless.runs.atomic import write_bytes
+from padless.runs.record import ROW_RESULTS
 from padless.tasks.base import Scores, Targets
-
-ROW_RESULTS = "row_results.npz"
 
 
 @dataclass(frozen=True)

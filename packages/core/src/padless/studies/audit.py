@@ -71,7 +71,7 @@ def audit(
         )
         for row in found.order[: found.count]
     ]
-    wrong = min(round(found.scores.sum()), found.count)
+    wrong = found.estimated_wrong
     return Audit(len(rows), wrong, suspects, confused_pairs(logits, rows.targets, task))
 
 

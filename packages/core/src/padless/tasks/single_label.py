@@ -55,7 +55,7 @@ class SingleLabel(Classification):
         return np.asarray(logits.argmax(axis=1))
 
     def confidence(self, probabilities: Scores, answers: Targets) -> Scores:
-        return np.asarray(probabilities.max(axis=1))
+        return np.asarray(probabilities[np.arange(len(answers)), answers])
 
     def decisions(self, probabilities: Scores, targets: Targets) -> tuple[Scores, Targets]:
         return probabilities.max(axis=1), probabilities.argmax(axis=1) == targets
@@ -102,4 +102,6 @@ class SingleLabel(Classification):
         return self.label_counts(targets[wrong]), self.label_counts(answers[wrong])
 
     def severity(self, logits: Scores, answers: Targets, targets: Targets) -> Scores:
-        return np.asarray(self.probabilities(logits).max(axis=1) * (answers != targets))
+        return np.asarray(
+            self.confidence(self.probabilities(logits), answers) * (answers != targets)
+        )

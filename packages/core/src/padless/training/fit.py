@@ -13,12 +13,13 @@ import numpy as np
 from padless.errors import UserError
 from padless.notices import chose, note, waiting, warn
 from padless.runs.atomic import write_text
-from padless.runs.best_model import save_best_model
+from padless.runs.best_model import exports_in, save_best_model
 from padless.runs.checkpoints import State, checkpoint_path, read_state, save_checkpoint
 from padless.runs.experiment import Experiment
 from padless.runs.folder import Run, claim
 from padless.runs.metrics_log import append_metrics, read_metrics
-from padless.runs.record import BEST_MODEL, CONFIG, REPORT, Record, Results, TrainResult
+from padless.runs.quotes import write_quotes
+from padless.runs.record import BEST_MODEL, CONFIG, REPLACING, REPORT, Record, Results, TrainResult
 from padless.training.interrupts import deferred_interrupts
 from padless.training.learner import Learner, World
 from padless.training.loop import (
@@ -44,6 +45,8 @@ class Conclusion:
     """By split."""
     details: dict[str, Any] = field(default_factory=dict)
     test_seconds: float = 0.0
+    quotes: dict[str, Any] = field(default_factory=dict)
+    """The details that hold the user's text, laid out as `details` is."""
 
 
 def fit(
@@ -76,7 +79,7 @@ def fit(
                 run.begin(experiment.config())
                 with _status_kept(run):
                     if run.lost_step is not None:
-                        save_best_model(run.path, learner.save_model)
+                        save_best_model(run.path, learner.save_model, restores=True)
                     if first != run.state.step:
                         learner.load_checkpoint(checkpoint_path(run.path, run.state.step))
                     _lead(experiment, world, run, learner, conclude)
@@ -91,6 +94,7 @@ def _lead(
     conclude: Callable[[L, Path, State], Conclusion],
 ) -> None:
     schedule, every = experiment.schedule, experiment.settings.log_every
+    first_step = run.state.step
     with track(experiment, run.path, read_metrics(run.path)) as send:
 
         def act(event: Event) -> None:
@@ -134,6 +138,10 @@ def _lead(
         metrics={split: dict(values) for split, values in conclusion.metrics.items()},
         details=conclusion.details,
     )
+    write_quotes(run.path, conclusion.quotes)
+    if state.best_step > first_step:
+        for export in exports_in(run.path):
+            warn(f"{export} holds an earlier model. Export again to serve this one.")
     # The record comes last: a run that says "finished" has everything.
     _publish(run.path, run.record.model_copy(update={"status": "finished", "results": results}))
     run.end("finished", results)
@@ -220,6 +228,8 @@ def _status_kept(run: Run) -> Iterator[None]:
     except KeyboardInterrupt:
         run.end("interrupted")
         usable = " Its best model so far is ready to use." * (run.path / BEST_MODEL).is_dir()
+        if (run.path / REPLACING).exists():
+            usable = " Until a new model is saved, it keeps the earlier one."
         raise KeyboardInterrupt(
             f"Interrupted. {run.path} is saved up to step {run.state.step:,}: "
             f"run the same command again, without --overwrite, to resume.{usable}"

@@ -6,7 +6,7 @@ from cyclopts import Parameter
 
 from fairseq_bart.settings import Settings
 from padless.cli.command import JsonFlag
-from padless.config import ConfigFlag, load_settings
+from padless.config import ConfigFlag
 
 
 def train(
@@ -27,13 +27,8 @@ def train(
     """
     from fairseq_bart import training
     from padless.cli.result import print_result
-    from padless.data.predicting.replacing import protect
-    from padless.runs.occupied import refuse_occupied
 
     given = settings.model_dump(exclude_unset=True) if settings else {}
-    chosen, configured = load_settings(Settings, given, config)
-    refuse_occupied(chosen.out, "fairseq_bart")
-    protect(corpus or configured, chosen.valid, chosen.test)
     if result := training.train(corpus, config=config, **given):
         text = "The <mask> of the Union" if corpus else "The <mask> is raised."
         print_result(result, as_json, "fairseq_bart", "fill", str(result.run), text)

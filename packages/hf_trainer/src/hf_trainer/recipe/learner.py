@@ -1,5 +1,6 @@
 """A learner that begins with its head fitted to the frozen encoder's vectors."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,33 +9,40 @@ import torch
 from torch import nn
 
 from hf_trainer.learner import EncoderLearner
-from hf_trainer.model import output_layer
+from hf_trainer.model import Model, build_model, output_layer
 from hf_trainer.pooling import pooler, pools_mean, set_pooler
 from hf_trainer.scorer import torch_scorer
+from hf_trainer.unpadding import can_unpad, unpad
 from hf_trainer.world import AccelerateWorld
+from padless.batching import Indexes
 from padless.classify.baselines import cross_validates
 from padless.classify.familiarity import Familiarity
 from padless.classify.head import Head, Scores
 from padless.classify.linear import (
     Estimate,
+    Frozen,
     Mask,
     assign_folds,
     fit_linear,
     out_of_fold,
     sample_rows,
 )
+from padless.classify.origin import origin_to_score_with
 from padless.classify.scoring import outputs_of
 from padless.classify.training import class_weights
 from padless.classify.updating import absent_labels, new_to, old_folder
 from padless.data.examples import Examples
 from padless.data.relabelling import places_in
 from padless.data.splits import Splits
+from padless.errors import UserError
+from padless.notices import warn
 from padless.runs.experiment import Experiment
 from padless.tasks.base import Floats, Targets
 from padless.training.progress import row_progress
 
 _CHECKPOINT = "frozen.pt"
 _MODEL = "the head on the frozen encoder, before fine-tuning"
+_ORIGINAL = "a head on the pretrained encoder, as in a first run on these rows"
 _MOST_STAND_INS, _MOST_SHARED = 50, 0.7
 
 
@@ -43,6 +51,7 @@ class FrozenHeadLearner(EncoderLearner):
         super().__init__(experiment, splits, world)
         self.splits = splits
         self.estimate: Estimate | None = None
+        self.frozen: Frozen | None = None
 
     def fit_head(self, count: int) -> None:
         """On `count` of the training rows. Every rank calls it."""
@@ -51,7 +60,8 @@ class FrozenHeadLearner(EncoderLearner):
         rows = sample_rows(splits.train, task, count, seed)
         old = old_folder(self.settings) if splits.kept_labels else None
         sets_pooler = pools_mean(network) and not old
-        vectors = self.vectors(splits.train.take(rows), pooler(network) if sets_pooler else last)
+        reader = pooler(network) if sets_pooler else last
+        vectors = self.vectors(self.model, splits.train.take(rows), reader)
         targets, prior = self.targets.numpy()[rows], None
         if old:
             vectors, targets = self._with_old_rows(old, vectors, targets)
@@ -84,14 +94,20 @@ class FrozenHeadLearner(EncoderLearner):
             last.weight.copy_(torch.tensor(weight / length))
             if last.bias is not None:
                 last.bias.copy_(torch.tensor(bias - weight @ centre / length))
-        fair = new_to(old, splits.train)[rows] if old else np.ones(len(rows), dtype=bool)
+        if splits.valid is not None:
+            return
+        # The old model knows its own rows too well to score them, so its origin stands in for it.
+        fair, whose = new_to(old, splits.train)[rows] if old else np.ones(len(rows), bool), _MODEL
+        if (original := self._original_vectors(rows)) is not None:
+            vectors, prior, fair, whose = original, None, np.ones_like(fair), _ORIGINAL
+        self.frozen = Frozen(rows, vectors[: len(rows)].astype(np.float16))
         if cross_validates(splits) and fair.any() and not self.world.rank:
             logits = out_of_fold(assign_folds(splits.train, task, seed)[rows], held_out_logits)
-            self.estimate = Estimate(rows[fair], logits[fair], _MODEL)
+            self.estimate = Estimate(rows[fair], logits[fair], whose)
 
-    def vectors(self, rows: Examples, reader: nn.Linear) -> Scores:
+    def vectors(self, model: Model, rows: Examples, reader: nn.Linear) -> Scores:
         """What a layer of the head reads for each row: [rows, size]. The ranks share the work."""
-        model, settings = self.model, self.settings
+        settings = self.settings
         more = settings.tokens_per_pass, settings.long_texts == "windows", reader
         scorer = torch_scorer(model.network, model.tokenizer, self.precision, *more)
         vectors = np.zeros((len(rows), reader.in_features))
@@ -100,6 +116,24 @@ class FrozenHeadLearner(EncoderLearner):
             if len(mine):
                 vectors[mine] = outputs_of(scorer, rows.take(mine), advance, True).vectors
         return self.world.total(vectors)
+
+    def _original_vectors(self, rows: Indexes) -> Scores | None:
+        """Centred and scaled, from the pretrained encoder that the updated model began as."""
+        if (origin := origin_to_score_with(self.settings, self.splits)) is None:
+            return None
+        settings = self.settings.model_copy(update={"model": origin.model, "lora_rank": None})
+        try:
+            model = build_model(settings, replace(self.splits, kept_labels=0), origin.revision)
+        except UserError:
+            warn(f"{origin.model} does not load, so only rows that are new to --model are scored.")
+            return None
+        network = model.network.to(self.accelerator.device)
+        reader = pooler(network) if pools_mean(network) else output_layer(network)
+        if can_unpad(network):
+            unpad(network)
+        vectors = self.vectors(model, self.splits.train.take(rows), reader)
+        vectors -= vectors.mean(axis=0)
+        return np.asarray(vectors / max(float(np.linalg.norm(vectors, axis=1).mean()), 1.0))
 
     def _with_old_rows(
         self, old: Path, vectors: Scores, targets: Targets
@@ -130,6 +164,9 @@ class FrozenHeadLearner(EncoderLearner):
             state["pooler"] = pooler(network).state_dict()
         if self.estimate:
             state["estimate"] = [*map(torch.tensor, (self.estimate.rows, self.estimate.logits))]
+            state["estimated"] = self.estimate.model
+        if self.frozen:
+            state["frozen"] = [*map(torch.tensor, (self.frozen.rows, self.frozen.vectors))]
         torch.save(state, folder / _CHECKPOINT)
 
     def load_checkpoint(self, folder: Path) -> None:
@@ -139,7 +176,9 @@ class FrozenHeadLearner(EncoderLearner):
             pooler(self.model.network).load_state_dict(state["pooler"])
         if "estimate" in state:
             rows, logits = state["estimate"]
-            self.estimate = Estimate(rows.numpy(), logits.numpy(), _MODEL)
+            self.estimate = Estimate(rows.numpy(), logits.numpy(), state.get("estimated", _MODEL))
+        if "frozen" in state:
+            self.frozen = Frozen(*(part.numpy() for part in state["frozen"]))
 
 
 def _stand_ins(directions: Floats, vectors: Scores, seed: int) -> Floats:

@@ -1,0 +1,87 @@
+"""TF-IDF features that know each n-gram by its hash alone, so that a saved model holds no text."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Grams = tuple[str, int, int]
+"""scikit-learn's analyzer, and the shortest and longest n-gram."""
+
+_BUCKETS = 2**31 - 1
+_LONG_NUMBER = re.compile(r"\d(?:[ .()-]{0,2}\d){6,}")
+_FEWEST_SHARING = 3
+
+
+@dataclass(frozen=True)
+class HashedNgrams:
+    grams: Grams
+    hashes: NDArray[np.int32]
+    """The n-gram of each feature."""
+    idf: NDArray[np.float32]
+
+    @classmethod
+    def fit(cls, texts: Sequence[str], grams: Grams, most: int) -> tuple[Self, Any]:
+        """Keep at most `most` n-grams. Also returns the texts' features."""
+        from sklearn.feature_extraction.text import CountVectorizer
+
+        counter = CountVectorizer(max_features=most, **_options(grams))
+        counts = counter.fit_transform(_without_private_numbers(texts))
+        terms = counter.get_feature_names_out()
+        rows, hashes = np.bincount(counts.indices, minlength=len(terms)), hash_terms(terms)
+        # In the order of their hashes, since that of the alphabet would give the n-grams away.
+        kept = np.unique(hashes, return_index=True)[1]
+        idf = np.log((1 + len(texts)) / (1 + rows[kept])) + 1
+        fitted = cls(grams, hashes[kept], idf.astype(np.float32))
+        return fitted, fitted._weighted(counts[:, kept])
+
+    def transform(self, texts: Sequence[str]) -> Any:
+        """A sparse matrix of [texts, features]."""
+        from scipy import sparse
+        from sklearn.feature_extraction.text import HashingVectorizer
+
+        hashing = {"n_features": _BUCKETS, "alternate_sign": False, "norm": None}
+        counts = HashingVectorizer(**hashing, **_options(self.grams)).transform(texts).tocoo()
+        order, ascending = self._sorted
+        features = order[ascending.searchsorted(counts.col).clip(max=len(order) - 1)]
+        known = self.hashes[features] == counts.col
+        cells = counts.data[known], (counts.row[known], features[known])
+        return self._weighted(sparse.csr_matrix(cells, shape=(len(texts), len(order))))
+
+    def _weighted(self, counts: Any) -> Any:
+        """As `TfidfVectorizer(sublinear_tf=True)` weights them."""
+        from sklearn.preprocessing import normalize
+
+        counts.data = (np.log(counts.data) + 1) * self.idf[counts.indices]
+        return normalize(counts)
+
+    @cached_property
+    def _sorted(self) -> tuple[NDArray[np.intp], NDArray[np.int32]]:
+        order = self.hashes.argsort(kind="stable")
+        return order, self.hashes[order]
+
+
+def hash_terms(terms: Sequence[str]) -> NDArray[np.int32]:
+    from sklearn.feature_extraction import FeatureHasher
+
+    hasher = FeatureHasher(_BUCKETS, input_type="string", alternate_sign=False)
+    return np.asarray(hasher.transform([term] for term in terms).indices, dtype=np.int32)
+
+
+def _without_private_numbers(texts: Sequence[str]) -> Sequence[str]:
+    """A phone or card number could be guessed from its hashes. A rare one teaches nothing."""
+    rows = Counter(number for text in texts for number in set(_LONG_NUMBER.findall(text)))
+    if not rows:
+        return texts
+    return [
+        _LONG_NUMBER.sub(lambda n: n[0] if rows[n[0]] >= _FEWEST_SHARING else "0", t) for t in texts
+    ]
+
+
+def _options(grams: Grams) -> dict[str, Any]:
+    return {"analyzer": grams[0], "ngram_range": grams[1:], "dtype": np.float32}

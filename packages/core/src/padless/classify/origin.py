@@ -1,0 +1,54 @@
+"""The pretrained model that a line of updates began with, and the rows that the line has seen."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from padless.classify.metrics import read_train_keys
+from padless.classify.settings import ClassifierSettings
+from padless.classify.updating import absent_labels, old_folder
+from padless.data.examples import Examples
+from padless.data.splits import Splits
+from padless.runs.record import HEAD, RECORD, find_model, read_record
+
+
+class Origin(NamedTuple):
+    model: str
+    revision: str | None
+    is_local: bool
+
+
+def origin_of(folder: Path) -> Origin | None:
+    """For a run's model folder. None if a run on the way back is no longer there."""
+    if not (folder.parent / RECORD).is_file():
+        return None
+    record = read_record(folder.parent)
+    if stored := record.results and record.results.details.get("origin"):
+        return Origin(*stored)
+    if (model := record.settings.get("model")) is None:
+        return None
+    path = Path(model).expanduser()
+    if path.is_dir() and ((earlier := find_model(path, None)) / HEAD).is_file():
+        return origin_of(earlier) if earlier.resolve() != folder.resolve() else None
+    return Origin(model, record.model_revision, record.model_fingerprint is not None)
+
+
+def origin_to_score_with(settings: ClassifierSettings, splits: Splits) -> Origin | None:
+    """What cross-validation has to start from, if the model in --model trained on these rows."""
+    old = old_folder(settings)
+    keys = read_train_keys(old) if old else None
+    if old is None or keys is None or absent_labels(splits):
+        return None
+    origin = origin_of(old) if splits.train.seen_among(keys).any() else None
+    is_gone = origin and origin.is_local and not Path(origin.model).expanduser().exists()
+    return None if is_gone else origin
+
+
+def trained_keys(settings: ClassifierSettings, train: Examples) -> NDArray[np.uint64]:
+    """Hashes of all that the model has trained on, in this run and in those that it updates."""
+    old = old_folder(settings)
+    before = read_train_keys(old) if old else None
+    keys = [train.keys(), train.near_keys(), *([] if before is None else [before])]
+    return np.unique(np.concatenate(keys))

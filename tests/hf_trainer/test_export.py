@@ -8,6 +8,7 @@ import torch
 from hf_trainer import Classifier, export
 from hf_trainer.quantising import level
 from padless import UserError
+from planted import PLANTED, files_with_secrets
 from toy import reviews
 
 pytestmark = pytest.mark.slow
@@ -87,3 +88,27 @@ def test_an_export_that_disagrees_fails_and_is_not_kept(trained, tmp_path, monke
 def test_an_export_never_replaces_other_files(trained):
     with pytest.raises(UserError, match="other than an export"):
         export.export_onnx(trained.run, trained.run / "best_model", int8=False)
+
+
+def test_no_model_folder_export_or_record_holds_a_row_or_a_path(encoder, tmp_path):
+    rows = [*reviews(40), (PLANTED, "bad"), (f"{PLANTED} lovely", "bad")]
+    model = Classifier(encoder, out=tmp_path, max_steps=2)
+    model.train(rows)
+    graph = (model.export().out / "model.onnx").read_bytes()
+    assert set(files_with_secrets(tmp_path)) == {"quoted_rows.json", "report.html"}
+    assert b"site-packages" not in graph and b"hf_trainer" not in graph
+    assert Classifier.load(tmp_path / "onnx").evaluate(rows).seen_rows == 42
+
+
+def test_an_export_is_checked_on_loading_and_replaced_only_if_unchanged(command, trained, tmp_path):
+    out = trained.export(tmp_path / "onnx").out
+    content = bytearray((out / "model.onnx").read_bytes())
+    content[-2000:-1000] = bytes(1000)
+    (out / "model.onnx").write_bytes(content)
+    assert "model.onnx is damaged" in command("predict", out, "--text", "a")[2]
+    assert "add --overwrite" in command("export", trained.run, "--out", out)[2]
+    (out / "notes.txt").write_text("mine")
+    assert "'notes.txt'" in command("export", trained.run, "--out", out, "--overwrite")[2]
+    (out / "notes.txt").unlink()
+    assert command("export", trained.run, "--out", out, "--overwrite")[0] == 0
+    assert command("predict", out, "--text", "lovely")[1].startswith("good")

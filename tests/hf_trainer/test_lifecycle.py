@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import shutil
 
 import numpy as np
 import pytest
@@ -180,3 +181,47 @@ def test_a_student_learns_from_a_run(recipe, trained, encoder, tmp_path):
     )
     result = student.train(reviews(6, 5), valid="none", test=reviews(60, 6))
     assert result.metrics["test"]["accuracy"] > 0.9
+
+
+def test_damaged_weights_are_refused_by_every_verb(trained, data, command, tmp_path):
+    run = shutil.copytree(trained.run, tmp_path / "run")
+    with (run / "best_model/model.safetensors").open("r+b") as weights:
+        weights.seek(-20_000, 2)
+        weights.write(bytes(10_000))
+    for verb in (["evaluate", run, data], ["export", run], ["train", data, "--model", run]):
+        status, _, errors = command(*verb, "--out", tmp_path / f"{verb[0]}.csv")
+        assert status == 2 and "model.safetensors is damaged" in errors
+
+
+def test_an_update_scores_what_a_first_run_on_the_same_file_would(encoder, tmp_path):
+    rows = reviews(100)
+    Classifier(encoder, out=tmp_path / "old", lr=1e-2).train(rows[:60])
+    update, fresh = (
+        Classifier(model, out=tmp_path / name, max_steps=1).train(rows)
+        for name, model in (("update", tmp_path / "old"), ("fresh", encoder))
+    )
+    assert "all 100 training rows" in update.scored["valid"]
+    assert update.baseline["valid"] == fresh.baseline["valid"]
+    # The first run's head has a tanh more, which may tip a row.
+    assert update.metrics["valid"]["loss"] == pytest.approx(
+        fresh.metrics["valid"]["loss"], abs=0.01
+    )
+
+
+def test_familiarity_keeps_its_promise_after_fine_tuning_on_few_rows(encoder, tmp_path):
+    """The labels are random, so the encoder can only learn its rows by heart."""
+    texts, kept = [text for text, _ in reviews(500, seed=9)], []
+    for seed in range(3):
+        labels = np.random.default_rng(seed).choice(["a", "b", "c"], 100).tolist()
+        model = Classifier(encoder, out=tmp_path / str(seed), lr=2e-3, epochs=10)
+        model.train([(text, y) for (text, _), y in zip(reviews(100, seed), labels, strict=True)])
+        kept += [not one.abstained for one in model.predict(texts, min_familiarity=0.05)]
+    assert 0.92 < np.mean(kept) < 0.98
+
+
+def test_an_update_with_new_labels_alone_still_knows_the_old_texts(encoder, tmp_path):
+    Classifier(encoder, out=tmp_path / "old", max_steps=1).train(reviews(200, signals=OLD))
+    model = Classifier(tmp_path / "old", out=tmp_path / "new")
+    model.train(reviews(30, 1, NEW))
+    found = model.predict([text for text, _ in reviews(300, 2, OLD)], min_familiarity=0.05)
+    assert np.mean([one.abstained for one in found]) < 0.1

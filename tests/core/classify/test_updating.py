@@ -9,6 +9,7 @@ import pytest
 from padless import UserError
 from padless.classify.forgetting import refuse_forgetting
 from padless.classify.reading import read_splits
+from padless.runs.record import read_record
 from padless.studies.baseline import Baseline
 from toy import Toy, reviews
 
@@ -145,3 +146,13 @@ def test_a_teacher_that_does_not_fit_is_refused(pool, tmp_path, change, signals,
     with pytest.raises(UserError, match=cause):
         Toy(out=tmp_path / "student", **pool[0] | change).train(reviews(signals=signals))
     assert not (tmp_path / "student").exists()
+
+
+def test_a_pools_rows_that_are_marked_for_testing_are_not_learned(tmp_path):
+    Baseline(out=tmp_path / "teacher").train(reviews(40))
+    rows = [f"{text},{('train', 'test')[n % 2]}\n" for n, (text, _) in enumerate(reviews(20, 5))]
+    (pool := tmp_path / "pool.csv").write_text("text,split\n" + "".join(rows))
+    run = Toy(out=tmp_path / "run", teacher=tmp_path / "teacher", unlabelled=pool).train(
+        reviews(40)
+    )
+    assert read_record(run.run).data["unlabelled"].rows == 10

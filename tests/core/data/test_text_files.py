@@ -111,7 +111,7 @@ def test_a_first_row_of_data_is_not_taken_for_a_header(save, read, english, mood
 
 def test_a_doubtful_header_is_pointed_out(save, read, english, moods):
     found = read(save("a.tsv", ["Fine\tmixed", *lines("{t}\t{l}", english, moods)]))
-    assert "line 1 (Fine, mixed) is taken for the header" in found.warnings
+    assert "line 1 is taken for the header" in found.warnings
 
 
 def test_row_names_without_a_heading(save, read, english, moods):

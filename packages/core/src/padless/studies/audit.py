@@ -56,10 +56,7 @@ def audit(
         raise UserError(f"{rows.source} is too small to audit: it needs at least {FOLDS} {what}.")
     logits, found = examine(embed(rows, reading.schema), rows, task, seed)
     if out is not None:
-        path = Path(out).expanduser()
-        if overwrite:
-            path.unlink(missing_ok=True)
-        write_sheet(path, reading, found)
+        write_sheet(Path(out).expanduser(), reading, found, overwrite)
     suspects = [
         Suspect(
             int(rows.lines[row]),

@@ -17,7 +17,7 @@ from padless.notices import note, silenced
 _Columns = list[tuple[str, Sequence[object]]]
 
 
-def write_sheet(path: Path, reading: Reading, found: Suspects) -> None:
+def write_sheet(path: Path, reading: Reading, found: Suspects, overwrite: bool) -> None:
     """Every row: the suspects, the other judged rows, and then the rest in the file's order.
 
     It is read back, to be sure that it gives the same rows and splits with no flags.
@@ -32,7 +32,7 @@ def write_sheet(path: Path, reading: Reading, found: Suspects) -> None:
     last: _Columns = [(f"{PREFIX}unread", unread)] if any(unread) else []
     for label_column, columns in _layouts(reading, rows):
         header, cells = zip(*first, *columns, *last, strict=True)
-        with silenced(), open_output(path, header, ADDED[1:]) as output:
+        with silenced(), open_output(path, header, ADDED[1:], overwrite=overwrite) as output:
             output.write(list(zip(*cells, strict=True)), added)
         advice = f"Correct {label_column!r}, and train on it"
         if _reads_the_same(path, reading, found):

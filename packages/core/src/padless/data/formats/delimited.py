@@ -28,7 +28,7 @@ class Delimited(Table):
 def read_delimited(text: Text, request: Request) -> Table:
     layout = sniff(text, request)
     reader = _Reader(text, layout, request.keeps_cells)
-    unsure = header_warnings(layout.header, f"line {layout.header_line}", layout.names)
+    unsure = header_warnings(layout.header, f"line {layout.header_line}")
     return Delimited(
         text.file.name,
         _described(text, layout),

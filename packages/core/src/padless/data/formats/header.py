@@ -215,11 +215,12 @@ def _is_name(cell: str) -> bool:
     return length(cell) <= 30 and len(cell.split()) <= 4 and not _SENTENCE_MARK.search(cell)
 
 
-def header_warnings(header: Header | None, place: str, cells: Sequence[str]) -> tuple[str, ...]:
+def header_warnings(header: Header | None, place: str) -> tuple[str, ...]:
+    """It quotes no cell, which may be data: warnings go into `run.json`."""
     if header is None or header.sure:
         return ()
     above = ", and anything above it is left out" if header.at else ""
     return (
-        f"{place} ({', '.join(cell[:30] for cell in cells[:4])}) is taken for the header{above}. "
+        f"{place} is taken for the header{above}. "
         "If it is data, put a header such as text,label at the top.",
     )

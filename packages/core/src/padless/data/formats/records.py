@@ -72,7 +72,7 @@ def with_header(table: Table, request: Request) -> Table:
         rows=lambda: islice(table.rows(), header.at + 1, None),
         named=True,
         total=None if table.total is None else table.total - header.at - 1,
-        warnings=(*table.warnings, *header_warnings(header, place, texts[header.at])),
+        warnings=(*table.warnings, *header_warnings(header, place)),
     )
 
 

@@ -13,6 +13,7 @@ from padless.data.options import ReadOptions
 from padless.data.reading import broken_rows_error, check_width
 from padless.data.schema import Schema
 from padless.data.sources.opening import open_source
+from padless.data.split_columns import split_by_columns
 from padless.data.table import Places, Request, Sheet, Table, counted
 from padless.notices import chose, note, warn
 
@@ -64,6 +65,8 @@ def open_rows(
 ) -> Iterator[Inputs]:
     """As `open_inputs`, with another way to choose the columns."""
     with open_source(data, request) as parts:
+        if "train" in splits:  # texts to learn from leave out those marked for testing
+            parts = split_by_columns(parts, request)[0]
         ordered = [parts[split] for split in splits if split in parts]
         table = (ordered or list(parts.values()))[0]()
         check_width(table)

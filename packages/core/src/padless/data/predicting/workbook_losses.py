@@ -23,7 +23,7 @@ _BARE_SPACE = re.compile(rb"<t>(?=\s+</t>)")
 _SHAPE = re.compile(rb"<(\w+:)?(sp|cxnSp)[ >]")
 # By where a workbook stores them.
 _PARTS = {
-    "xl/media/": "pictures (those over cells are kept after `pip install pillow`)",
+    "xl/media/": "some pictures",
     "xl/charts/chart": "some charts",
     "xl/diagrams/": "SmartArt",
     "xl/vbaProject": "macros",

@@ -19,10 +19,12 @@ from fairseq_bart.pairs import scores
 from fairseq_bart.pairs.reading import Pairs
 from fairseq_bart.pairs.samples import PairSamples
 from fairseq_bart.settings import FinetuneSettings
+from padless.data.near_duplicates import skeleton
 from padless.devices.placement import Placement
 from padless.report import wording
 from padless.runs.checkpoints import State
 from padless.schedule import Schedule
+from padless.tasks.comparing import MARGIN
 from padless.training.fit import Conclusion
 from padless.training.learner import Floats, World
 
@@ -70,25 +72,24 @@ def conclude_pairs(learner: PairLearner, folder: Path, _: State) -> Conclusion:
     held = [name for name in ("valid", "test") if name in splits]
     if not held:
         return Conclusion({})
-    generator, trained = Generator.open(folder, bart.device), set(splits["train"].pairs.sources)
+    generator = Generator.open(folder, bart.device)
+    trained = set(map(skeleton, splits["train"].pairs.sources))
     metrics: dict[str, Mapping[str, float]] = {}
     details: dict[str, Any] = {}
     for name in held:
         began, pairs = time.perf_counter(), splits[name].pairs
         metrics[name], details[name], shown = score_pairs(bart, generator, splits[name], name)
-        details[name]["seen"] = sum(source in trained for source in pairs.sources)
+        details[name]["seen"] = sum(skeleton(source) in trained for source in pairs.sources)
     copying = {split: details[split]["baseline"]["metrics"] for split in held}
     ours, theirs = metrics[name]["bleu"], copying[name]["bleu"]
-    low = details[name]["intervals"]["bleu"][0]
-    how = (
-        "beats"
-        if low > theirs
-        else "is not clearly better than"
-        if ours > theirs
-        else "does not beat"
-    )
+    low, high = (end - theirs for end in details[name]["intervals"]["bleu"])
+    how = "There are too few pairs to tell the model from"
+    if low > 0 or high < 0:
+        how = "The model beats" if low > 0 else "The model is worse than"
+    elif max(-low, high) <= MARGIN:
+        how = f"The model is within {100 * MARGIN:g} points of"
     verdict = f"{wording.split(name)} BLEU {ours:.3f} against {theirs:.3f}"
-    details["copying"] = {"metrics": copying, "verdict": f"The model {how} copying: {verdict}."}
+    details["copying"] = {"metrics": copying, "verdict": f"{how} copying: {verdict}."}
     quotes = {"outputs": shown | {"split": name}}
     return Conclusion(metrics, details, time.perf_counter() - began, quotes)
 

@@ -106,6 +106,9 @@ def _fresh(settings: Settings, preset: dict[str, Any], splits: Splits) -> Prepar
     vocabulary = build_vocabulary(
         corpus.counts, settings.min_count, settings.vocabulary_size, known
     )
+    if corpus.share(vocabulary) < 0.5 and not settings.gives("min_count"):
+        # Most words occur once, so without those there would be little left to read.
+        vocabulary = build_vocabulary(corpus.counts, 1, settings.vocabulary_size, known)
     covered = corpus.share(vocabulary)
     size = f"{len(vocabulary):,} tokens, {covered:.1%} of the training text"
     chose("vocabulary", size, "--vocabulary-size or --min-count")

@@ -47,8 +47,9 @@ def origin_to_score_with(settings: ClassifierSettings, splits: Splits) -> Origin
 
 
 def trained_keys(settings: ClassifierSettings, train: Examples) -> NDArray[np.uint64]:
-    """Hashes of all that the model has trained on, in this run and in those that it updates."""
-    old = old_folder(settings)
-    before = read_train_keys(old) if old else None
-    keys = [train.keys(), train.near_keys(), *([] if before is None else [before])]
-    return np.unique(np.concatenate(keys))
+    """Hashes of all that the model has trained on, itself, before an update or through a teacher."""
+    sources = filter(
+        None, (old_folder(settings), settings.teacher and settings.teacher.expanduser())
+    )
+    before = [keys for source in sources if (keys := read_train_keys(source)) is not None]
+    return np.unique(np.concatenate([train.keys(), train.near_keys(), *before]))

@@ -16,7 +16,7 @@ from padless import UserError
 from padless.data.cells import as_text, error_in
 from padless.data.columns.lookup import Lookup
 from padless.data.columns.profiles import columns_of
-from padless.data.examples import Source
+from padless.data.examples import Examples, Source
 from padless.data.formats.file import file_at
 from padless.data.formats.text import open_text
 from padless.data.names import split_of
@@ -52,15 +52,18 @@ class Pairs:
         return self.take(at * len(self) // count for at in range(count))
 
     def split(self, count: int, seed: int) -> tuple["Pairs", "Pairs"]:
-        """The rest, and the pairs of about `count` rows. Those with one source stay together."""
-        distinct = sorted(set(self.sources))
+        """The rest, and the pairs of about `count` rows. Near-duplicate sources stay together."""
+        units = Examples(self.sources, None, np.zeros(len(self))).units().tolist()
+        # Each set of near-duplicates goes by its first source in sorted order.
+        first = dict(sorted(zip(units, self.sources, strict=True), reverse=True))
+        distinct = sorted(first.values())
         if len(distinct) < 2:
             raise UserError(f"{self.name} has too few pairs to hold any out. Give --valid none.")
         count = min(max(round(count * len(distinct) / len(self)), 1), len(distinct) - 1)
         held = {
             distinct[at] for at in np.random.default_rng(seed).permutation(len(distinct))[:count]
         }
-        apart = np.array([source in held for source in self.sources])
+        apart = np.array([first[unit] in held for unit in units])
         return self.take(np.flatnonzero(~apart)), self.take(np.flatnonzero(apart))
 
     def fingerprint(self) -> str:

@@ -1,7 +1,9 @@
 """What no package may lose, whatever happens to its real process.
 
-Each package's `test_faults.py` subclasses `Faults` and supplies a `subject`. Another way of
-training in the same package subclasses `RandomKills` alone.
+Each package's `test_faults.py` subclasses `Faults` and supplies a `subject` and its
+`slow_imports`. Another way of training in the same package subclasses `RandomKills` alone.
+
+The undisturbed run starts in a new interpreter. The others are forked, and must match it.
 """
 
 import json
@@ -13,24 +15,15 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import psutil
 import pytest
 
-from jobs import TRAIN, Job, history, run_job, saved_step
+from jobs import TRAIN, ForkedJob, Job, history, preload, run_job, saved_step
 from padless.runs.checkpoints import latest_state
 from padless.runs.record import read_record
-
-# `train`, with a learning rate that overflows the weights from the step given first.
-DIVERGING = """
-import sys
-from importlib.metadata import entry_points
 from padless.training import loop
-
-first, usual = int(sys.argv.pop(1)), loop.learning_rate
-loop.learning_rate = lambda s, step, steps: 1e37 if step >= first else usual(s, step, steps)
-entry_points(group="console_scripts")["train"].load()()
-"""
 
 
 @dataclass(frozen=True)
@@ -44,6 +37,17 @@ class Subject:
     """The arguments that make the package's command use a run, with `--json`."""
     checkpoint_weights: Callable
     """From a checkpoint's folder, something that is equal exactly when the weights are."""
+
+
+def overflow_from(first):
+    """Set a learning rate that overflows the weights from step `first` on."""
+    usual = loop.learning_rate
+    loop.learning_rate = lambda s, step, steps: 1e37 if step >= first else usual(s, step, steps)
+
+
+def limit_memory():
+    """For a kernel that would promise any amount."""
+    psutil.Process().rlimit(psutil.RLIMIT_AS, (2**36, 2**36))
 
 
 def files(folder):
@@ -85,7 +89,7 @@ def recorded_at(run):
 def kill_after(seconds, arguments, run, program):
     """Count from the job's first write. False if it finished sooner."""
     before = recorded_at(run)
-    with Job(*arguments, program=program) as job:
+    with ForkedJob(*arguments, program=program) as job:
         job.wait_until(lambda: recorded_at(run) != before or job.poll() == 0)
         deadline = time.monotonic() + seconds
         job.wait_until(lambda: time.monotonic() > deadline or job.poll() == 0)
@@ -101,6 +105,11 @@ def kill_after(seconds, arguments, run, program):
 class RandomKills:
     program = TRAIN
 
+    @pytest.fixture(scope="class", autouse=True)
+    @classmethod
+    def fork_server(cls, slow_imports):
+        preload(*slow_imports)
+
     @pytest.fixture(scope="class")
     @classmethod
     def arguments(cls, subject):
@@ -108,17 +117,25 @@ class RandomKills:
 
     @pytest.fixture(scope="class")
     @classmethod
-    def timed(cls, arguments, tmp_path_factory):
-        """An undisturbed run, and the seconds from its first write to its last."""
+    def undisturbed(cls, arguments, tmp_path_factory):
         run = tmp_path_factory.mktemp("undisturbed") / "run"
         with Job(*arguments(run), program=cls.program) as job:
+            job.ends_with(0)
+        return run
+
+    @pytest.fixture
+    def seconds(self, arguments, tmp_path):
+        """From a forked job's first write to its last."""
+        run = tmp_path / "timed"
+        with ForkedJob(*arguments(run), program=self.program) as job:
             job.wait_until(lambda: recorded_at(run))
             began = recorded_at(run)
             job.ends_with(0)
-        return run, recorded_at(run) - began
+        return recorded_at(run) - began
 
-    def test_kill_9_at_random_loses_nothing(self, subject, arguments, timed, tmp_path, request):
-        undisturbed, seconds = timed
+    def test_kill_9_at_random_loses_nothing(
+        self, subject, arguments, undisturbed, seconds, tmp_path, request
+    ):
         landed, runs, kills = Counter(), 0, request.config.getoption("--kills")
         while landed.total() < kills:
             run, runs = tmp_path / str(runs), runs + 1
@@ -134,11 +151,6 @@ class RandomKills:
 
 
 class Faults(RandomKills):
-    @pytest.fixture(scope="class")
-    @classmethod
-    def undisturbed(cls, timed):
-        return timed[0]
-
     @pytest.fixture(scope="class")
     @classmethod
     def epoch(cls, undisturbed):
@@ -170,7 +182,7 @@ class Faults(RandomKills):
             def now(before=before, wanted=wanted):
                 return saved_step(run) > before and moment(run) == wanted
 
-            with Job(*arguments(run, every)) as job:
+            with ForkedJob(*arguments(run, every)) as job:
                 job.freeze_when(now)
                 job.kill()
                 assert "is damaged" not in job.ends_with(-signal.SIGKILL)
@@ -187,7 +199,7 @@ class Faults(RandomKills):
                 step = len(history(run, "train"))
                 return step > before and step % epoch == 1
 
-            with Job(*arguments(run, 1000)) as job:
+            with ForkedJob(*arguments(run, 1000)) as job:
                 job.freeze_when(early_in_an_epoch)
                 job.send_signal(number)
                 errors = job.ends_with(130)
@@ -197,7 +209,7 @@ class Faults(RandomKills):
         assert_resumes_exactly(run)
 
     def test_a_second_job_is_refused(self, subject, arguments, run, undisturbed):
-        with Job(*arguments(run)) as first:
+        with ForkedJob(*arguments(run)) as first:
             first.freeze_when(lambda: saved_step(run))
             assert "Another job" in run_job(*arguments(run), "--overwrite", status=2)
             first.ends_with(0)
@@ -206,7 +218,7 @@ class Faults(RandomKills):
     def test_a_full_disk_and_then_a_damaged_checkpoint_lose_nothing(
         self, arguments, run, epoch, assert_resumes_exactly
     ):
-        with Job(*arguments(run)) as job:
+        with ForkedJob(*arguments(run)) as job:
             job.freeze_when(lambda: saved_step(run) == epoch + 1 and "writing" not in moment(run))
             best, saved = files(run / "best_model"), files(run / "checkpoints")
             # From here, a write fails halfway through the framework's largest file.
@@ -227,8 +239,7 @@ class Faults(RandomKills):
         assert "cannot be written" in run_job(*arguments(tmp_path / "file" / "run"), status=2)
 
     def test_nan_stops_the_run_and_spares_the_best_model(self, arguments, run, epoch):
-        program = [sys.executable, "-c", DIVERGING, str(epoch + 2)]
-        with Job(*arguments(run), program=program) as job:
+        with ForkedJob(*arguments(run), before=partial(overflow_from, epoch + 2)) as job:
             job.freeze_when(lambda: saved_step(run) >= epoch)
             best = files(run / "best_model")
             assert "Lower --lr" in job.ends_with(2)
@@ -238,8 +249,7 @@ class Faults(RandomKills):
         self, subject, run, undisturbed
     ):
         shutil.copytree(undisturbed, run)
-        with Job(*subject.too_large, "--out", run, "--overwrite") as job:
-            job.rlimit(psutil.RLIMIT_AS, (2**36, 2**36))  # where the kernel would promise anything
+        with ForkedJob(*subject.too_large, "--out", run, "--overwrite", before=limit_memory) as job:
             assert "Out of memory. Lower --" in job.ends_with(2)
         assert files(run) == files(undisturbed)
 

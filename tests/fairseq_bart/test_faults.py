@@ -11,6 +11,17 @@ def app():
     return cli.app
 
 
+@pytest.fixture(scope="module")
+def slow_imports():
+    return [
+        "fairseq_bart.cli",
+        "fairseq_bart.pair_learner",
+        "fairseq_bart.training",
+        "torch._dynamo",
+        "transformers.models.bart.modeling_bart",
+    ]
+
+
 def checkpoint_weights(folder):
     weights = read_checkpoint(folder / "checkpoint.pt")["model"]
     return {name: weight.numpy().tobytes() for name, weight in weights.items()}

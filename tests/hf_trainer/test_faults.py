@@ -4,6 +4,17 @@ import torch
 from faults import Faults, RandomKills, Subject
 
 
+@pytest.fixture(scope="module")
+def slow_imports():
+    return [
+        "hf_trainer.cli",
+        "hf_trainer.learner",
+        "transformers.models.bert.modeling_bert",
+        "sklearn.linear_model",
+        "sklearn.feature_extraction.text",
+    ]
+
+
 def checkpoint_weights(folder):
     weights = torch.load(folder / "training.pt")["model"]
     return {name: weight.numpy().tobytes() for name, weight in weights.items()}

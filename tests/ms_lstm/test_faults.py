@@ -3,6 +3,16 @@ import pytest
 from faults import Faults, Subject
 
 
+@pytest.fixture(scope="module")
+def slow_imports():
+    return [
+        "ms_lstm.cli",
+        "ms_lstm.learner",
+        "sklearn.linear_model",
+        "sklearn.feature_extraction.text",
+    ]
+
+
 class TestFaults(Faults):
     @pytest.fixture(scope="class")
     @classmethod

@@ -1,6 +1,7 @@
 import os
 from pathlib import Path
 
+import hypothesis
 import pytest
 
 from padless.cli.command import run_app
@@ -8,6 +9,8 @@ from padless.cli.command import run_app
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 pytest.register_assert_rewrite("faults", "jobs", "stored", "tiny_encoders")
+# The same examples every time. `--hypothesis-profile default` draws new ones.
+hypothesis.settings.load_profile("ci")
 
 
 def pytest_addoption(parser):

@@ -16,6 +16,8 @@ from padless.training import launch
 from padless.training.interrupts import deferred_interrupts
 from padless.training.launch import on_devices, torch_ranks
 
+pytestmark = pytest.mark.slow
+
 
 def on_two_ranks(job):
     return on_devices(job, choose_placement("cpu", 2, "fp32", "hf_trainer"), torch_ranks)

@@ -8,6 +8,14 @@ import pytest
 from pins import ROOT, find_uv
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """`uv run` reinstalls a sibling in its environment, so the tests that use those take turns."""
+    for item in items:
+        if "env_bin" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("environments"))
+
+
 @pytest.fixture(scope="session")
 def env_bin():
     """env_bin("hf_trainer") is the folder of programs in that package's environment."""

@@ -1,6 +1,7 @@
 """scripts/test itself, against stand-ins for uv and the tools that record how they were called."""
 
 import os
+import re
 
 import pytest
 
@@ -9,7 +10,7 @@ pytestmark = pytest.mark.skipif(os.name == "nt", reason="the stand-ins are shell
 STAND_IN = """#!/bin/sh
 [ "$1" = --version ] && echo "uv 0.13.0" && exit
 echo "$0 $*" >> calls
-case "$0 $*" in *"$FAIL_ON"*) exit 1 ;; esac
+case "$0 $*" in *"$FAIL_ON"*) echo it failed && exit 1 ;; esac
 """
 
 
@@ -44,6 +45,12 @@ def test_any_failed_step_fails_the_whole_and_the_rest_still_run(check, step):
     assert calls.count("-m pytest") == 5
 
 
+def test_a_failed_type_check_is_shown_whole_after_the_tests_that_ran_beside_it(check):
+    output, _ = check("core", fail_on="mypy", status=1)
+    assert re.search(r"== core: tests\n.* s\n== core: types\nit failed\n.* s\n", output)
+    assert output.endswith(" s:\n  core: types\n")
+
+
 def test_a_failed_install_stops_it(check):
     _, calls = check("ms_lstm", fail_on="uv sync", status=1)
     assert "-m pytest" not in calls
@@ -51,7 +58,8 @@ def test_a_failed_install_stops_it(check):
 
 def test_one_package_installs_and_tests_only_itself(check):
     _, calls = check("ms-lstm", "--quick", "--", "-x")
-    assert ".venvs/ms_lstm/bin/python -m pytest tests/ms_lstm --quiet -m not slow -x" in calls
+    options = "-n auto --maxprocesses 3 --dist worksteal --quiet -m not slow -x"
+    assert f".venvs/ms_lstm/bin/python -m pytest tests/ms_lstm {options}" in calls
     assert calls.count("uv sync") == calls.count("-m pytest") == 1
 
 

@@ -22,6 +22,7 @@ def tagged(rows, labels):
     return [(f"this is text {n}", [f"t{at}" for at in row[: n % 4]]) for n, row in enumerate(tags)]
 
 
+@pytest.mark.slow
 def test_multi_label_memory_follows_the_labels_present(capsys):
     inspect(tagged(50, 5), json=True)  # for its imports
     rows = tagged(8_000, 4_000)

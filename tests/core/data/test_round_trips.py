@@ -13,6 +13,8 @@ from padless import UserError
 from padless.data.options import ReadOptions
 from padless.data.predicting.inputs import open_inputs
 
+pytestmark = pytest.mark.slow
+
 WORDS = {
     "ascii": ["the", "room", "was", "quiet", "never", "again", "null", "NA", "15", "text", "label"],
     "western": ["café", "naïve", "don’t", "über", "£20", "the", "room", "was", "très", "bien"],

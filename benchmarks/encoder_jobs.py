@@ -14,6 +14,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from padless.classify.inputs import Inputs
+
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
@@ -76,16 +78,16 @@ def padless(job):
     from hf_trainer.learner import EncoderLearner
     from hf_trainer.settings import Settings
     from hf_trainer.world import join_world
-    from padless.classify.training import classifier_experiment
     from padless.data.examples import Examples
     from padless.data.schema import Schema
     from padless.data.splits import Splits
     from padless.devices.placement import choose_placement
+    from padless.fitting.experiments import classifier_experiment
 
     # The whole training set follows them, since it decides which embedding rows are trained.
     rows = [row for batch in [*job["batches"], job["train"]] for row in batch]
     texts, pairs, labels = zip(*rows, strict=True)
-    examples = Examples(list(texts), list(pairs) if pairs[0] else None, np.array(labels))
+    examples = Examples(Inputs(list(texts), list(pairs) if pairs[0] else None), np.array(labels))
     names = tuple(map(str, range(job["labels"])))
     splits = Splits(examples, None, None, Schema("single-label", names))
     size, steps = len(job["batches"][0]), len(job["batches"])

@@ -22,6 +22,7 @@ import numpy as np
 from hf_trainer.encoding import encode
 from hf_trainer.pretrained import load_config, training_tokenizer
 from padless.batching import BatchPlan, padded_lengths
+from padless.classify.inputs import Inputs
 from padless.data.options import ReadOptions
 from padless.data.splits import load_splits
 from padless.devices.placement import choose_placement
@@ -89,7 +90,7 @@ def read_texts(path, tokenizer):
     splits = load_splits(path, ReadOptions(), valid="none", test="none")
     texts, pairs = splits.train.texts, splits.train.text_pairs
     rows = zip(texts, pairs or [None] * len(texts), splits.train.targets.tolist(), strict=True)
-    return list(rows), encode(tokenizer, texts, pairs).lengths, len(splits.schema.labels)
+    return list(rows), encode(tokenizer, Inputs(texts, pairs)).lengths, len(splits.schema.labels)
 
 
 def read_entities(path, tokenizer):

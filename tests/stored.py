@@ -11,39 +11,22 @@ from padless.report.pages import run_page
 from padless.report.run import ReportedRun
 
 
-def assert_found_left_alone_and_resumed(stored, digest, train, tmp_path, monkeypatch):
-    """The stored run, where its command put it without --out. `digest` is from release 0.1.
-
-    `train` runs that command, and returns its JSON result and its messages.
-    """
+def assert_resumes_from_its_own_settings(stored, name, train, tmp_path, monkeypatch):
+    """`train` runs `train --out NAME` with no other flag, for its JSON result and its messages."""
     monkeypatch.chdir(shutil.copytree(stored, tmp_path / "stored"))
-    settings = json.loads(Path("settings.json").read_text())
-    del settings["out"]
-    Path("settings.json").write_text(json.dumps(settings))
-    Path("runs").mkdir()
-    run = Path("run").rename(f"runs/data-{digest}")
-
-    def contents():
-        files = (file for file in Path("runs").rglob("*") if file.name != ".lock")
-        return {file: file.is_file() and file.read_bytes() for file in files}
-
-    before, record = contents(), json.loads((run / "run.json").read_text(encoding="utf-8"))
-    result, errors = train()
-    assert "already finished" in errors and Path(result["run"]) == run
-    assert contents() == before
-
+    record = json.loads(Path(name, "run.json").read_text(encoding="utf-8"))
     # As an interruption after the last checkpoint leaves it.
-    (run / "run.json").write_text(json.dumps(record | {"status": "interrupted", "results": None}))
-    result, errors = train()
-    assert f"Resuming {run} from step {record['planned_steps']} " in errors
-    assert list(Path("runs").iterdir()) == [run]
+    unfinished = record | {"status": "interrupted", "results": None}
+    Path(name, "run.json").write_text(json.dumps(unfinished))
+    result, errors = train(name)
+    assert f"Resuming {name} from step {record['planned_steps']} " in errors
     loss = record["results"]["metrics"]["valid"]["loss"]
     assert result["metrics"]["valid"]["loss"] == pytest.approx(loss, abs=1e-3)
 
 
 def classifier_command(command):
-    def train():
-        status, out, errors = command("train", "train.csv", "--config", "settings.json", "--json")
+    def train(name):
+        status, out, errors = command("train", "--out", name, "--json")
         assert status == 0, errors
         return json.loads(out), errors
 

@@ -1,19 +1,20 @@
 """A bag-of-words classifier in NumPy: a real learner for testing the core without a framework."""
 
 import zlib
-from functools import partial
+from dataclasses import dataclass
 
 import numpy as np
 
+from padless.api.classifier import BaseClassifier
 from padless.batching import BatchPlan, step_seed
-from padless.classify.api import BaseClassifier
-from padless.classify.distilling import training_targets
 from padless.classify.scoring import Outputs
-from padless.classify.settings import ClassifierSettings
-from padless.classify.training import classifier_experiment, fit_classifier
-from padless.devices.placement import Placement
-from padless.runs.experiment import keep_released
-from padless.training.learner import Alone, Update
+from padless.devices.placement import CPU, Placement
+from padless.fitting.distilling import training_targets
+from padless.fitting.experiments import classifier_experiment
+from padless.fitting.settings import ClassifierSettings
+from padless.fitting.trainer import Recipes, Trainer, run_updates
+from padless.models.loading import KINDS
+from padless.training.learner import Update
 
 BUCKETS = 512
 WORDS = ["the", "a", "room", "food", "film", "was", "quite", "today", "we", "it", "and", "very"]
@@ -34,18 +35,29 @@ class ToySettings(ClassifierSettings):
     lr: float = 1.0
 
 
-class ToyScorer:
+KINDS["toy"] = __name__
+
+
+def place(device, precision):
+    return CPU
+
+
+def load(folder, head, placement):
+    return ToyModel(np.load(folder / "weights.npy"))
+
+
+class ToyModel:
+    kind = "toy"
+
     def __init__(self, weights):
         self.weights = weights
 
-    def logits(self, texts, text_pairs=None):
-        return count_words(texts, text_pairs) @ self.weights
-
-    def outputs(self, texts, text_pairs=None):
-        return Outputs(self.logits(texts, text_pairs), count_words(texts, text_pairs))
+    def scores(self, inputs):
+        counts = count_words(inputs.texts, inputs.text_pairs)
+        return Outputs(counts @ self.weights, counts)
 
 
-class ToyLearner(ToyScorer):
+class ToyLearner(ToyModel):
     """SGD with momentum and dropout, so that a resumed run has state and randomness to restore."""
 
     def __init__(self, experiment, splits):
@@ -62,11 +74,7 @@ class ToyLearner(ToyScorer):
         random = np.random.default_rng(step_seed(self.seed, step))
         x = self.counts[rows] * (random.random((len(rows), BUCKETS)) > 0.05)
         targets = training_targets(self.splits)[rows]
-        if schema.task == "regression":
-            error = x @ self.weights - targets[:, None]
-        else:
-            wanted = np.eye(schema.outputs)[targets] if targets.ndim == 1 else targets
-            error = schema.task_type.probabilities(x @ self.weights) - wanted
+        error = schema.task_type.expected(x @ self.weights) - schema.task_type.as_outputs(targets)
         self.momentum = 0.5 * self.momentum + x.T @ error / len(rows)
         self.weights = self.weights - lr * self.momentum
         return Update(float((error**2).mean()), len(rows), int(self.lengths[rows].sum()))
@@ -81,25 +89,26 @@ class ToyLearner(ToyScorer):
         np.save(folder / "weights.npy", self.weights)
 
 
+@dataclass
+class ToyTrainer(Trainer):
+    learner: type
+
+    def fit(self, job):
+        return run_updates(job, self.splits, lambda: self.learner(job.experiment, self.splits))[1]
+
+
 class Toy(BaseClassifier):
     PACKAGE = "hf_trainer"
     SETTINGS = ToySettings
     LEARNER = ToyLearner
 
-    def _fit(self, settings, splits):
-        placement = Placement("cpu", (0,), "fp32", "test")
-        plan = partial(classifier_experiment, self.PACKAGE, splits=splits, placement=placement)
-        experiment = plan(keep_released(settings, plan))
-        return fit_classifier(
-            experiment, splits, Alone(), lambda: self.LEARNER(experiment, splits), self._open
-        )
+    def _recipes(self):
+        return Recipes(self.PACKAGE, self._choose_trainer)
 
-    def _asked(self, settings, splits):
+    def _choose_trainer(self, settings, splits, began):
         placement = Placement("cpu", (0,), "fp32", "test")
-        return classifier_experiment(self.PACKAGE, settings, splits, placement)
-
-    def _open(self, folder):
-        return ToyScorer(np.load(folder / "weights.npy"))
+        experiment = classifier_experiment(self.PACKAGE, settings, splits, placement)
+        return ToyTrainer(experiment, splits, self.LEARNER)
 
 
 def count_words(texts, text_pairs):

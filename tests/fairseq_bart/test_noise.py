@@ -13,7 +13,7 @@ from fairseq_bart.corpus.vocabulary import BOS, EOS, PAD
 from fairseq_bart.noise.options import NoiseOptions
 from fairseq_bart.noise.samples import noised_samples
 
-QUIET = {"mask": 0, "mask_random": 0, "permute_sentences": 0, "respace": False}
+QUIET = {"mask": 0, "mask_random": 0, "permute_sentences": 0}
 
 
 @pytest.fixture(scope="module")
@@ -178,7 +178,9 @@ def test_the_verb_shows_samples_and_the_measured_share(cli, corpus):
 
 
 @pytest.mark.parametrize("split", ["sentences", "lines"])
-def test_spaces_do_not_show_where_a_shuffled_sentence_belongs(noised, documents, split, tmp_path):
+def test_spaces_do_not_show_where_a_shuffled_sentence_belongs(
+    noised, documents, split, tmp_path, monkeypatch
+):
     lines = ["\n".join([" ".join(document[:2]), " ".join(document[2:])]) for document in documents]
     (path := tmp_path / "a.txt").write_text("\n\n".join(lines))
     data = prepare(Recipe({"train": path}, 360, CorpusOptions(split=split)), tmp_path / "out")
@@ -187,15 +189,15 @@ def test_spaces_do_not_show_where_a_shuffled_sentence_belongs(noised, documents,
         text = data.vocabulary.decode(sample.source)
         return bool(re.search(r"^ |\n |[.!]In", text))
 
-    assert not any(map(gives_itself_away, noised(data, permute_sentences=1, respace=True)))
+    assert not any(map(gives_itself_away, noised(data, permute_sentences=1)))
+    monkeypatch.setattr("fairseq_bart.noise.samples.respaced", lambda ids, *_: ids)
     assert any(map(gives_itself_away, noised(data, permute_sentences=1)))
 
 
-def test_respacing_changes_nothing_but_spaces(noised, prepared):
+def test_respacing_changes_nothing_but_spaces(noised, prepared, monkeypatch):
     noise = {"mask": 0.3, "permute_sentences": 1, "insert": 0.1, "rotate": 0.5}
-    plain, respaced = (
-        [prepared.vocabulary.decode(s.source) for s in noised(respace=respace, **noise)]
-        for respace in (False, True)
-    )
+    respaced = [prepared.vocabulary.decode(s.source) for s in noised(**noise)]
+    monkeypatch.setattr("fairseq_bart.noise.samples.respaced", lambda ids, *_: ids)
+    plain = [prepared.vocabulary.decode(s.source) for s in noised(**noise)]
     assert plain != respaced
     assert [text.replace(" ", "") for text in plain] == [text.replace(" ", "") for text in respaced]

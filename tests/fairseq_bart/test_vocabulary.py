@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from fairseq_bart.corpus import bpe, prepare
 from fairseq_bart.corpus.bpe import load_vocabulary
 
 SECRETS = ("Zorblaxia", "2025550142", "4929173650284716")
@@ -42,6 +43,32 @@ def test_one_long_document_still_gives_a_vocabulary(cli, documents, tmp_path):
     cli("prepare", book, "--vocab-size", 600, "--out", tmp_path / "out")
     tokens = load_vocabulary(str(tmp_path / "out")).tokens
     assert "\u0120harbourmaster" in tokens and not [token for token in tokens if "Zor" in token]
+
+
+@pytest.mark.parametrize("verb", ["train", "finetune"])
+def test_a_run_goes_on_with_the_vocabulary_that_it_began_with(
+    verb, cli, quick, documents, tmp_path, monkeypatch
+):
+    rows = [("source", "target"), *(d[:2] for d in documents), (PLANTED, PLANTED)]
+    data = tmp_path / ("pairs.csv" if verb == "finetune" else "lines.txt")
+    data.write_text("\n".join(map(",".join, rows)))
+    flags = quick if verb == "train" else ["--model", "tiny", "--device", "cpu"]
+    command = [
+        verb,
+        data,
+        *flags,
+        "--vocab-size",
+        600,
+        "--valid",
+        "none",
+        "--out",
+        tmp_path / "run",
+    ]
+    with monkeypatch.context() as released:
+        for module in (bpe, prepare):
+            released.setattr(module, "FEWEST_TEXTS", 1)
+        cli(*command, "--max-steps", 1)
+    assert "from step 1 " in cli(*command, "--max-steps", 2).err
 
 
 @pytest.mark.parametrize(("more", "read"), [("<S>", "gps"), ("GPS", "GPS")])

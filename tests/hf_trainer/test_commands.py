@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from hf_trainer.choices import choose_model
-from hf_trainer.stages import find_stages
+from hf_trainer.tokenizing import find_stages
 from tiny_encoders import tiny_tokenizer
 
 

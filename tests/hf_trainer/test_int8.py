@@ -7,7 +7,10 @@ import pytest
 
 from hf_trainer import quantising
 from hf_trainer.export import export_onnx
-from padless.classify.onnx_model import GRAPH, load_onnx_scorer
+from padless.classify.inputs import Inputs
+from padless.devices.placement import CPU
+from padless.models.loading import load_model
+from padless.models.onnx import GRAPH
 from toy import reviews
 
 pytestmark = pytest.mark.slow
@@ -16,10 +19,10 @@ TEXTS = [text for text, _ in reviews(40, seed=7)]
 
 def calls_made(folder):
     """The batches for `TEXTS`, whose answers must be those of each text alone."""
-    scorer, calls = load_onnx_scorer(folder), []
+    scorer, calls = load_model(folder, CPU), []
     watched = replace(scorer, forward=lambda batch: calls.append(batch) or scorer.forward(batch))
-    alone = np.concatenate([scorer.logits([text]) for text in TEXTS])
-    np.testing.assert_allclose(watched.logits(TEXTS), alone, atol=1e-6)
+    alone = np.concatenate([scorer.scores(Inputs([text])).logits for text in TEXTS])
+    np.testing.assert_allclose(watched.scores(Inputs(TEXTS)).logits, alone, atol=1e-6)
     assert all(batch["attention_mask"].all() for batch in calls)
     return calls
 

@@ -14,6 +14,7 @@ from hf_trainer import Classifier
 from hf_trainer.model import build_model
 from hf_trainer.settings import Settings
 from padless import UserError
+from padless.classify.inputs import Inputs
 from padless.studies.baseline import Baseline
 from tiny_encoders import save_tiny
 from toy import WORDS, reviews
@@ -135,7 +136,7 @@ def test_windows_read_what_cutting_loses(encoder, tmp_path, capsys):
         [" ".join(words[:9]), " ".join(words[9:])], return_tensors="pt"
     )
     stock = transformers.AutoModelForSequenceClassification.from_pretrained(folder)(**inputs)
-    found = whole.predictor.scorer.logits([" ".join(words)])[0]
+    found = whole.predictor.model.scores(Inputs([" ".join(words)])).logits[0]
     np.testing.assert_allclose(found, stock.logits.mean(0).detach(), atol=1e-5)
     with pytest.raises(UserError, match="is for single texts"):
         whole.train([("a", *row) for row in rows])

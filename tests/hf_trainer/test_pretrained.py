@@ -15,6 +15,7 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 from hf_trainer import Classifier
 from hf_trainer.pretrained import load_classifier, load_config, load_tokenizer, training_tokenizer
 from padless import UserError
+from padless.classify.inputs import Inputs
 from tiny_encoders import tiny_model, tiny_tokenizer
 from toy import reviews
 
@@ -60,7 +61,7 @@ def test_berts_vocabulary_trains_and_reloads_in_transformers(
     assert inputs["input_ids"].shape[1] == longest
     assert inputs["input_ids"][1, :5].tolist() == tiny_tokenizer()("awful", "three")["input_ids"]
     assert stock.config.pad_token_id == config.get("pad_token_id", 0)
-    ours = torch.tensor(classifier.predictor.scorer.logits(texts, pairs))
+    ours = torch.tensor(classifier.predictor.model.scores(Inputs(texts, pairs)).logits)
     torch.testing.assert_close(ours, stock(**inputs).logits, atol=1e-5, rtol=0)
 
 

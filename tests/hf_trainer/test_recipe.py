@@ -22,11 +22,12 @@ from hf_trainer.recipe.speed import Speed
 from hf_trainer.settings import Settings
 from jobs import history
 from padless import UserError
-from padless.classify.training import classifier_experiment, planned_experiment
+from padless.classify.inputs import Inputs
 from padless.data.examples import Examples
 from padless.data.schema import Schema
 from padless.data.splits import Splits
 from padless.devices.placement import Placement
+from padless.fitting.experiments import classifier_experiment, planned_experiment
 from padless.runs.record import read_record
 from padless.schedule import Schedule
 from tiny_encoders import make_batch, save_tiny, tiny_model
@@ -49,14 +50,14 @@ def assert_plain_transformers_agrees(run):
     stock = transformers.AutoModelForSequenceClassification.from_pretrained(folder)
     batch = transformers.AutoTokenizer.from_pretrained(folder)(TEXTS, padding=True)
     expected = stock(**batch.convert_to_tensors("pt")).logits.detach()
-    found = Classifier.load(run).predictor.scorer.logits(TEXTS)
+    found = Classifier.load(run).predictor.model.scores(Inputs(TEXTS)).logits
     np.testing.assert_allclose(found, expected, atol=1e-4, rtol=1e-4)
 
 
 def make_splits(rows, labels=2, text="the room was lovely", pairs=False, held=0):
     def part(count):
         texts = [f"{text} {row}" for row in range(count)]
-        return Examples(texts, texts if pairs else None, np.arange(count) % labels)
+        return Examples(Inputs(texts, texts if pairs else None), np.arange(count) % labels)
 
     schema = Schema("single-label", tuple(map(str, range(labels))), pairs=pairs)
     return Splits(part(rows), part(held) if held else None, part(held) if held else None, schema)
@@ -278,7 +279,7 @@ def test_settings_that_clash_are_refused(encoder, tmp_path, settings, words):
 @pytest.mark.parametrize("seconds", [120, 600, 3600])
 @pytest.mark.parametrize(("rows", "held"), [(1500, 0), (9000, 300), (9000, 2000), (90_000, 2000)])
 def test_a_plan_fills_its_time(rows, held, seconds):
-    splits, settings = make_splits(rows, held=held), Settings(time=f"{seconds}s").resolved()
+    splits, settings = make_splits(rows, held=held), Settings(time=f"{seconds}s")
     speed = Speed(2.0, dict.fromkeys(("train", "valid", "test"), 0.02), 0.5, 1.5)
     budget = Budget(splits, speed, Schedule(rows, 16, epochs=1))
     plan = budget.plan_frozen_pass(settings, seconds)
@@ -364,17 +365,13 @@ def test_text_that_the_model_cannot_read_is_warned_about(encoder, tmp_path, caps
     assert "of the training tokens are [UNK]" in capsys.readouterr().err
 
 
-def test_a_released_command_without_flags_stays_on_its_plain_run(encoder, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    released = Classifier(encoder, recipe="plain").train(reviews(40))
-    record = json.loads((released.run / "run.json").read_text())
-    for added in ("later_defaults", "request", "plan"):
-        del record[added]
-    record["settings"] = {k: v for k, v in record["settings"].items() if k not in Settings.ADDED}
-    (released.run / "run.json").write_text(json.dumps(record))
-    assert Classifier(encoder).train(reviews(40)).run == released.run
-    assert Classifier(encoder, out=released.run).train(reviews(40)).steps == released.steps == 9
-    assert list(Path("runs").iterdir()) == [released.run]
+@pytest.mark.parametrize(("flags", "kept"), [({}, 0), ({"max_steps": 2}, 1)])
+def test_a_run_whose_length_the_recipe_chose_keeps_no_checkpoint(encoder, flags, kept, tmp_path):
+    Classifier(encoder, out=tmp_path, **flags).train(reviews(30))
+    assert len(list(tmp_path.rglob("training.pt"))) == kept
+    if not kept:
+        with pytest.raises(UserError, match=r"no checkpoint.*--model.*--keep-checkpoints"):
+            Classifier(encoder, out=tmp_path, epochs=30).train(reviews(30))
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,7 @@ def test_a_run_goes_on_with_the_commit_that_it_began_with(publish, tmp_path, rec
 def test_a_lost_model_from_before_the_first_update_is_fitted_again(encoder, tmp_path, monkeypatch):
     losses = iter(range(1, 100))
     monkeypatch.setattr(
-        "padless.classify.training.compute_metrics", lambda *_: {"loss": float(next(losses))}
+        "padless.tasks.base.Task.all_metrics", lambda *_: {"loss": float(next(losses))}
     )
     classifier = Classifier(encoder, max_steps=3, best_metric="loss", out=tmp_path)
     first = classifier.train(reviews(40), valid=reviews(20, 1))

@@ -8,8 +8,8 @@ import transformers
 from safetensors.torch import load_file
 
 from hf_trainer import Classifier
+from hf_trainer.encoder import load_network
 from hf_trainer.learner import EncoderLearner
-from hf_trainer.scorer import load_network
 from jobs import losses
 from padless import UserError
 from tiny_encoders import save_tiny
@@ -58,7 +58,7 @@ def test_several_labels_are_learned_and_thresholds_travel_with_the_model(encoder
     loaded = Classifier.load(tmp_path / "best_model")
     assert loaded.evaluate(reviews(60, 9, signals)).metrics["micro_f1"] > 0.95  # "both" gets 0.8
     assert loaded.predict("the food was cheap and slow")[0].prediction == ["price", "speed"]
-    assert len(loaded.predictor.head.thresholds) == 2
+    assert len(loaded.predictor.head.calibration.thresholds) == 2
 
 
 def test_a_regressor_learns_and_answers_in_the_users_units(encoder, tmp_path):

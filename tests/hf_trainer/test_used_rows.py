@@ -5,6 +5,7 @@ from safetensors.torch import load_file
 
 from hf_trainer import used_rows
 from learners import open_learner, weights_of
+from padless.classify.inputs import Inputs
 from tiny_encoders import FAMILIES, save_tiny
 from toy import reviews
 
@@ -46,7 +47,7 @@ def test_the_saved_model_and_unseen_tokens_are_the_plain_paths(
                 k: v.clone() for k, v in load_file(tmp_path / "saved/model.safetensors").items()
             }
             config = (tmp_path / "saved/config.json").read_text()
-            found.append((learner, losses, learner.logits(UNSEEN), saved, config))
+            found.append((learner, losses, learner.scores(Inputs(UNSEEN)).logits, saved, config))
     fast, plain = found
     assert plain[0].used_rows is None and len(fast[0].used_rows.weight) < 20
     assert (fast[0].parameters, fast[0].trainable) == (plain[0].parameters, plain[0].trainable)

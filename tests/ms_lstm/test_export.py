@@ -6,12 +6,12 @@ import pytest
 
 from ms_lstm import Classifier, export, onnx_graph
 from ms_lstm.architecture import Architecture, Description, first_weights
+from ms_lstm.lstm import LstmModel
 from ms_lstm.model import Network
 from ms_lstm.runtime import Tensor, ms, nn
-from ms_lstm.scorer import LstmScorer
-from ms_lstm.tokenizer import tokenize
 from padless import UserError
-from padless.classify.scoring import Predictor
+from padless.models.predictor import Predictor
+from padless.tokens.words import tokenize
 
 
 def test_an_export_holds_all_that_a_prediction_needs(trained, command, tmp_path):
@@ -39,10 +39,10 @@ def test_an_export_holds_all_that_a_prediction_needs(trained, command, tmp_path)
 @pytest.mark.parametrize("shape", [(2, True, "max"), (2, False, "last")], ids=str)
 def test_other_architectures_export_too(shape, trained, tmp_path):
     source = Classifier.load(trained.run).predictor
-    vocabulary = source.scorer.description.vocabulary
+    vocabulary = source.model.description.vocabulary
     architecture = Architecture(len(vocabulary), 4, 4, *shape, 3)
     network = Network(architecture, first_weights(architecture, vocabulary, None, 0))
-    scorer = LstmScorer(Description(architecture, vocabulary, 40), network)
+    scorer = LstmModel(Description(architecture, vocabulary, 40), network)
     result = export.export_model(Predictor(source.head, scorer), tmp_path / "out")
     assert result.max_difference < 1e-5
 

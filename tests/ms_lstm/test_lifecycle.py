@@ -5,9 +5,10 @@ import pytest
 
 from ms_lstm import Classifier, export
 from ms_lstm.architecture import Architecture, Description, first_weights
+from ms_lstm.lstm import LstmModel
 from ms_lstm.model import Network
-from ms_lstm.scorer import LstmScorer
-from padless.classify.scoring import Predictor
+from padless.classify.inputs import Inputs
+from padless.models.predictor import Predictor
 from padless.studies.baseline import Baseline
 
 TEXTS = ["the rice was very", "球", "so then the HOTEL of 的 zebra , it was " * 3]
@@ -24,7 +25,9 @@ def test_an_update_begins_with_the_old_answers(trained, tmp_path):
     rows += [("the rice", "food"), ("a goal", "sport"), ("a hotel", "travel")]
     new = Classifier(trained.run, out=tmp_path, max_steps=1, lr=1e-9, device="cpu")
     new.train(rows, valid="none")
-    before, after = (m.predictor.scorer.logits(TEXTS) for m in (Classifier.load(trained.run), new))
+    before, after = (
+        m.predictor.model.scores(Inputs(TEXTS)).logits for m in (Classifier.load(trained.run), new)
+    )
     assert new.labels == ("food", "sport", "travel", "animal")
     np.testing.assert_allclose(after[:, :3], before, atol=1e-5)
     assert (after.argmax(axis=1) < 3).all()
@@ -34,7 +37,7 @@ def test_a_text_is_read_whole_if_the_model_was_trained_so(topics, tiny, tmp_path
     texts = [f"{'a ' * 20}{word}{' a' * 20}" for word in ("rice", "goal")]
     for way, cut in (("cut", 2), ("windows", 0)):
         Classifier(max_length=8, long_texts=way, out=tmp_path / way, **tiny).train(topics["train"])
-        found = Classifier.load(tmp_path / way).predictor.scorer.outputs(texts)
+        found = Classifier.load(tmp_path / way).predictor.model.scores(Inputs(texts))
         assert (found.cut, np.allclose(*found.logits)) == (cut, bool(cut))
 
 
@@ -45,14 +48,14 @@ def test_a_text_is_read_whole_if_the_model_was_trained_so(topics, tiny, tmp_path
 )
 def test_every_architecture_exports_to_onnx(shape, trained, tmp_path):
     source = Classifier.load(trained.run).predictor
-    vocabulary = source.scorer.description.vocabulary
+    vocabulary = source.model.description.vocabulary
     architecture = Architecture(len(vocabulary), 4, 5, *shape, 3)
     network = Network(architecture, first_weights(architecture, vocabulary, None, 0))
-    scorer = LstmScorer(Description(architecture, vocabulary, 20), network)
+    scorer = LstmModel(Description(architecture, vocabulary, 20), network)
     export.export_model(Predictor(source.head, scorer), tmp_path / "out", as_onnx=True)
     found, expected = (
-        Baseline.load(tmp_path / "out").predictor.scorer.outputs(TEXTS),
-        scorer.outputs(TEXTS),
+        Baseline.load(tmp_path / "out").predictor.model.scores(Inputs(TEXTS)),
+        scorer.scores(Inputs(TEXTS)),
     )
     np.testing.assert_allclose(found.logits, expected.logits, atol=1e-6)
     np.testing.assert_allclose(found.vectors, expected.vectors, atol=1e-6)

@@ -5,8 +5,9 @@ import shutil
 import pytest
 
 from ms_lstm import Classifier, placement, runtime
+from ms_lstm.architecture import WEIGHTS
 from ms_lstm.embeddings import read_vectors
-from ms_lstm.model import WEIGHTS, read_weights
+from ms_lstm.model import read_weights
 from ms_lstm.world import join
 from padless import UserError
 from padless.devices.placement import Placement

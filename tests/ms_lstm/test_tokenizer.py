@@ -12,8 +12,8 @@ from ms_lstm.encoding import (
     build_vocabulary,
     scoring_batches,
 )
-from ms_lstm.tokenizer import tokenize
 from padless.tokens.vocabulary import PAD, RESERVED, UNKNOWN, Vocabulary
+from padless.tokens.words import tokenize
 
 # Saved models depend on these. To change one, add a tokeniser version and keep this one.
 VERSION_1 = {

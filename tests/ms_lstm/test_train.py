@@ -15,6 +15,7 @@ from ms_lstm.architecture import read_description
 from ms_lstm.model import read_weights
 from ms_lstm.settings import Settings
 from padless import UserError
+from padless.classify.inputs import Inputs
 from padless.config import load_settings
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples" / "ms_lstm"
@@ -46,9 +47,9 @@ def test_a_table_comes_back_with_its_predictions(trained):
 
 
 def test_a_text_scores_the_same_alone_and_among_longer_ones(trained):
-    scorer = Classifier.load(trained.run).predictor.scorer
-    among = scorer.logits(["it was " * 600, "we rice it", "goal"] * 7)
-    assert among[1] == pytest.approx(scorer.logits(["we rice it"])[0], abs=1e-5)
+    scorer = Classifier.load(trained.run).predictor.model
+    among = scorer.scores(Inputs(["it was " * 600, "we rice it", "goal"] * 7)).logits
+    assert among[1] == pytest.approx(scorer.scores(Inputs(["we rice it"])).logits[0], abs=1e-5)
 
 
 def test_the_best_model_is_that_of_the_lowest_validation_loss(topics, tiny, tmp_path):
@@ -61,7 +62,7 @@ def test_the_best_model_is_that_of_the_lowest_validation_loss(topics, tiny, tmp_
     best = min(history(result.run, "valid"), key=lambda line: line["loss"])
     assert result.best_step == best["step"] < result.steps
 
-    logits = classifier.predictor.scorer.logits([text for text, _ in wrong])
+    logits = classifier.predictor.model.scores(Inputs([text for text, _ in wrong])).logits
     targets = [classifier.labels.index(label) for _, label in wrong]
     by_row = np.logaddexp.reduce(logits, 1) - logits[np.arange(len(wrong)), targets]
     assert by_row.mean() == pytest.approx(best["loss"], abs=1e-5)

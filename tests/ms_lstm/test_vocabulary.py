@@ -50,7 +50,7 @@ def test_no_model_folder_or_export_holds_a_name_or_a_number(tmp_path):
     planted = [(f"{word} call {' or '.join(SECRETS).title()}", label) for label, word in OLD]
     model = Classifier(**SMALL, max_steps=2, out=tmp_path)
     model.train(reviews(60) + planted, valid="none")
-    assert all(secret in model.predictor.scorer.description.vocabulary for secret in SECRETS)
+    assert all(secret in model.predictor.model.description.vocabulary for secret in SECRETS)
     for folder in (tmp_path / "best_model", model.export().out, model.export(onnx=True).out):
         assert not found_in(folder, SECRETS)
 

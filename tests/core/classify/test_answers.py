@@ -10,19 +10,17 @@ import pytest
 from pyarrow import parquet
 
 from padless import UserError
-from padless.classify.abstaining import coverage
-from padless.classify.calibration import calibrate
-from padless.classify.familiarity import Familiarity
-from padless.classify.head import Head
 from padless.cli.classifier import add_verbs
 from padless.cli.command import new_app
 from padless.data.predicting.outputs import open_output
-from padless.data.schema import Schema
+from padless.models.familiarity import Familiarity
+from padless.tasks import get_task
+from padless.tasks.abstaining import coverage
 from toy import Toy, reviews
 
 SIGNALS = [("bad", "awful"), ("good", "lovely"), ("cheap", "bargain")]
 TEXTS = ["the room was quite lovely", "zebras juggle violet anvils lovely", "the room was very", ""]
-HEAD = Head("padless", Schema("single-label", ("a", "b")))
+TASK = get_task("single-label", ("a", "b"))
 
 
 @pytest.fixture(scope="module")
@@ -113,8 +111,8 @@ def test_a_model_without_vectors_predicts_and_says_how_to_get_them(model, tmp_pa
 def test_the_reports_thresholds_give_the_accuracy_that_they_promise(model):
     random = np.random.default_rng(0)
     logits = np.column_stack([np.zeros(2000), random.normal(0, 3, 2000)])
-    targets = (random.random(2000) < HEAD.probabilities(logits)[:, 1]).astype(int)
-    sure, right = HEAD.probabilities(logits).max(axis=1), logits.argmax(axis=1) == targets
+    targets = (random.random(2000) < TASK.expected(logits)[:, 1]).astype(int)
+    sure, right = TASK.expected(logits).max(axis=1), logits.argmax(axis=1) == targets
     found = coverage((sure, right), chosen_on=(sure, right))
     for one in found["thresholds"]:
         answered = sure >= one["min_confidence"]
@@ -128,8 +126,8 @@ def test_the_reports_thresholds_give_the_accuracy_that_they_promise(model):
 def test_a_temperature_is_kept_only_where_it_helps():
     """One wild mistake would flatten 99 answers that are as sure as they should be."""
     logits, targets = np.array([[0, 4.6]] * 99 + [[0, 200]]), np.array([1] * 99 + [0])
-    assert calibrate(HEAD, logits, targets).temperature == 1
-    assert calibrate(HEAD, logits[:99], np.sign(np.arange(99) % 4)).temperature > 3
+    assert TASK.calibrate(logits, targets).temperature == 1
+    assert TASK.calibrate(logits[:99], np.sign(np.arange(99) % 4)).temperature > 3
 
 
 def test_parquet_columns_get_the_type_of_all_their_rows(tmp_path):

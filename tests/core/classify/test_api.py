@@ -59,7 +59,7 @@ def test_the_temperature_is_recorded_and_travels_with_the_model(toy):
     errors = details["valid"]["calibration_error"]
     assert errors["after"] < errors["before"]
     alone = Toy.load(toy.run / "best_model").predictor.head
-    assert alone.temperature == details["temperature"] != 1
+    assert alone.calibration.temperature == details["temperature"] != 1
 
 
 def test_overlap_with_training_gets_a_score_on_unseen_rows(tmp_path):

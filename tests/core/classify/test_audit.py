@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 
 from padless import UserError
-from padless.classify.suspects import confused_pairs, find_suspects
+from padless.classify.inputs import Inputs
 from padless.data.examples import Examples
 from padless.data.options import ReadOptions
 from padless.data.sources.opening import open_source
 from padless.data.splits import load_splits, read_whole
 from padless.data.table import WHOLE, Request
+from padless.fitting.suspects import confused_pairs, find_suspects
 from padless.studies.audit import audit
 from padless.tasks import get_task
 from toy import WORDS, Toy, count_words, reviews
@@ -59,7 +60,7 @@ def test_a_habitual_swap_ranks_above_a_lone_one_that_the_model_doubts_as_much():
     habitual, lone = np.arange(0, 400, 10), 5
     labels[habitual], labels[lone] = 1, 6
     task = get_task("single-label", tuple("abcdefghij"))
-    found = find_suspects(logits, Examples([*map(str, range(2000))], None, labels), task)
+    found = find_suspects(logits, Examples(Inputs([*map(str, range(2000))]), labels), task)
     assert {*found.order[:40]} == {*habitual} and found.order[40] == lone
 
 

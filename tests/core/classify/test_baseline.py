@@ -1,15 +1,19 @@
 """The linear models: TF-IDF, the head on fixed vectors, and what a run says about them."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression, Ridge
 
+import padless
 from padless import cli
-from padless.classify.linear import assign_folds, fit_linear, out_of_fold, sample_rows
-from padless.classify.tfidf import Tfidf
+from padless.classify.inputs import Inputs
 from padless.data.examples import Examples
+from padless.data.holdout import assign_folds, out_of_fold, sample_rows
+from padless.fitting.linear import fit_linear
+from padless.models.tfidf import Tfidf
 from padless.studies.baseline import Baseline
 from padless.tasks import get_task
 from toy import Toy, reviews
@@ -26,7 +30,7 @@ def app():
 
 def examples(rows):
     texts, labels = zip(*rows, strict=True)
-    return Examples(list(texts), None, np.unique(labels, return_inverse=True)[1])
+    return Examples(Inputs(list(texts)), np.unique(labels, return_inverse=True)[1])
 
 
 def test_the_head_is_scikit_learns_logistic_regression():
@@ -37,7 +41,7 @@ def test_the_head_is_scikit_learns_logistic_regression():
     )
     weights, bias = fit_linear(VECTORS, targets, task, by_class)
     plain = LogisticRegression(C=10, tol=1e-8).fit(VECTORS, targets, by_class[targets])
-    found = task.probabilities(VECTORS @ weights.T + bias)
+    found = task.expected(VECTORS @ weights.T + bias)
     np.testing.assert_allclose(found, plain.predict_proba(VECTORS), atol=5e-3)
 
 
@@ -111,10 +115,29 @@ def test_pairs_are_compared(tmp_path):
     assert Baseline(out=tmp_path).train(rows).metrics["valid"]["accuracy"] == 1
 
 
-def test_the_core_refuses_a_siblings_model_by_name(command, tmp_path):
-    Toy(out=tmp_path).train(reviews(40))
-    status, _, errors = command("predict", tmp_path, "--text", "a")
-    assert status == 2 and "`hf-trainer`" in errors
+@pytest.mark.parametrize(
+    ("folder", "cure"),
+    [
+        ("hf_trainer/release_0_2/auto", "uv run --package hf_trainer"),
+        ("ms_lstm/release_0_2/run/best_model", "uv run --package ms_lstm"),
+        ("fairseq_bart/release_0_2/run", "`fairseq-bart`"),
+    ],
+)
+def test_a_model_whose_package_is_not_installed_is_refused_by_name(folder, cure, command):
+    status, _, errors = command(
+        "predict", path := Path(__file__).parents[2] / folder, "--text", "a"
+    )
+    assert status == 2 and cure in errors
+    with pytest.raises(padless.UserError, match=cure):
+        padless.load(path)
+
+
+@pytest.mark.parametrize("folder", ["hf_trainer/release_0_2/hurried", "ms_lstm/release_0_2/onnx"])
+def test_load_opens_what_needs_no_framework_whoever_made_it(folder):
+    model = padless.load(Path(__file__).parents[2] / folder)
+    assert (
+        model.labels == ("好评", "差评") and model.predict("lovely")[0].prediction in model.labels
+    )
 
 
 def test_a_run_says_when_the_baseline_is_as_good_or_better(tmp_path, capsys):

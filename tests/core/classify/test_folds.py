@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from padless import UserError, cli
-from padless.classify.linear import assign_folds
+from padless.data.holdout import assign_folds
 from padless.report.comparison import conclusion
 from padless.report.run import ReportedRun
 from padless.studies.baseline import Baseline
@@ -60,11 +60,12 @@ def test_a_fold_is_neither_trained_nor_validated_on(tmp_path):
     seen = []
 
     class Watched(Toy):
-        def _fit(self, settings, splits):
+        def _choose_trainer(self, settings, splits, began):
             seen.append(splits)
-            return super()._fit(settings, splits)
+            return super()._choose_trainer(settings, splits, began)
 
     Watched(out=tmp_path, folds=4).train(reviews(80))
+    del seen[0]  # asked only for the run's name
     for fold in seen[:4]:
         assert not fold.test.seen_in(fold.train).any() and not fold.test.seen_in(fold.valid).any()
     assert sorted(text for fold in seen[:4] for text in fold.test.texts) == sorted(

@@ -4,14 +4,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from padless.classify.calibration import calibrate, calibration_error
-from padless.classify.decisions import fit_decisions
-from padless.classify.head import Head
-from padless.classify.metrics import compute_metrics, per_class
-from padless.data.schema import Schema
+from padless.tasks import get_task
+from padless.tasks.base import UNCALIBRATED, Answered
+from padless.tasks.calibration import calibration_error
 
-BINARY = Head("hf_trainer", Schema("single-label", ("ham", "spam"), positive_label="spam"))
-MULTI = Head("hf_trainer", Schema("multi-label", ("a", "b")))
+BINARY = get_task("single-label", ("ham", "spam"), "spam")
+MULTI = get_task("multi-label", ("a", "b"))
+
+
+def compute_metrics(task, logits, targets, calibration=UNCALIBRATED):
+    return task.all_metrics(Answered(logits, task.decide(logits, calibration), targets))
 
 
 def test_single_label_metrics_on_a_worked_case():
@@ -26,8 +28,8 @@ def test_single_label_metrics_on_a_worked_case():
             "mcc": 3 / math.sqrt(1 * 2 * 3 * 4),
         }
     )
-    assert compute_metrics(BINARY.with_positive_label("ham"), logits, targets)["f1"] == 6 / 7
-    spam = per_class(BINARY.decide(logits), targets, BINARY.schema)["spam"]
+    assert compute_metrics(replace(BINARY, positive_label="ham"), logits, targets)["f1"] == 6 / 7
+    spam = BINARY.per_class(BINARY.decide(logits), targets)["spam"]
     assert spam == pytest.approx({"precision": 1, "recall": 0.5, "f1": 2 / 3, "rows": 2})
 
 
@@ -39,8 +41,8 @@ def test_multi_label_metrics_on_a_worked_case():
 
 
 def test_regression_metrics_on_a_worked_case():
-    head = Head("hf_trainer", Schema("regression"))
-    metrics = compute_metrics(head, np.array([[1.0], [2], [6]]), np.array([1.0, 2, 3]))
+    task = get_task("regression")
+    metrics = compute_metrics(task, np.array([[1.0], [2], [6]]), np.array([1.0, 2, 3]))
     assert metrics == pytest.approx({"loss": 3, "mse": 3, "pearson": 5 / 28**0.5, "spearman": 1})
 
 
@@ -49,15 +51,15 @@ def test_calibration_undoes_overconfidence():
     honest = random.normal(size=5000) * 1.5
     targets = (random.random(5000) < 1 / (1 + np.exp(-honest))).astype(int)
     logits = np.stack([np.zeros(5000), 3 * honest], axis=1)
-    head = calibrate(BINARY, logits, targets)
-    assert head.temperature == pytest.approx(3, rel=0.1)
-    assert calibration_error(head, logits, targets) < 0.03
-    assert calibration_error(BINARY, logits, targets) > 0.1
+    fitted = BINARY.calibrate(logits, targets)
+    assert fitted.temperature == pytest.approx(3, rel=0.1)
+    assert calibration_error(BINARY.reliability(logits, targets, fitted)) < 0.03
+    assert calibration_error(BINARY.reliability(logits, targets, UNCALIBRATED)) > 0.1
 
 
 def test_a_few_flawless_validation_rows_do_not_make_a_model_certain():
     logits, targets = np.eye(2)[[0, 1] * 4], np.array([0, 1] * 4)
-    assert calibrate(BINARY, logits, targets).probabilities(logits).max() == pytest.approx(
+    assert BINARY.expected(logits, BINARY.calibrate(logits, targets)).max() == pytest.approx(
         0.9, 1e-3
     )
 
@@ -65,7 +67,19 @@ def test_a_few_flawless_validation_rows_do_not_make_a_model_certain():
 def test_thresholds_rescue_a_label_that_never_reaches_one_half():
     targets = np.array([[1, 1]] * 6 + [[0, 0]] * 30, np.float32)
     logits = np.array([[2.0, -1.0]] * 6 + [[-2.0, -3.0]] * 30)
-    head = fit_decisions(MULTI, logits, targets, None)
-    assert head.thresholds[0] == 0.5 > head.thresholds[1]
-    assert compute_metrics(head, logits, targets)["macro_f1"] == 1
-    assert compute_metrics(replace(head, thresholds=None), logits, targets)["macro_f1"] == 0.5
+    fitted = MULTI.fit_decision(UNCALIBRATED, logits, targets, None)
+    assert fitted.thresholds[0] == 0.5 > fitted.thresholds[1]
+    assert compute_metrics(MULTI, logits, targets, fitted)["macro_f1"] == 1
+    assert compute_metrics(MULTI, logits, targets)["macro_f1"] == 0.5
+
+
+@pytest.mark.parametrize("task", [get_task("single-label", tuple("abcd")), MULTI])
+def test_the_scores_by_class_are_scikit_learns(task):
+    from sklearn.metrics import precision_recall_fscore_support
+
+    targets, answers = map(task.decide, np.random.default_rng(0).normal(size=(2, 9, task.outputs)))
+    plain = precision_recall_fscore_support(
+        targets, answers, labels=range(task.outputs), zero_division=0
+    )
+    found = [list(scores.values()) for scores in task.per_class(answers, targets).values()]
+    np.testing.assert_allclose(found, np.transpose(plain))

@@ -4,11 +4,10 @@ import numpy as np
 import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from padless.classify.ngrams import HashedNgrams, hash_terms
-from padless.classify.tfidf import Tfidf
 from padless.report.pages import run_page
 from padless.report.run import ReportedRun
 from padless.studies.baseline import Baseline
+from padless.tokens.ngrams import HashedNgrams, hash_terms
 from planted import PLANTED, files_with_secrets
 from toy import Toy, reviews
 
@@ -30,7 +29,7 @@ def test_a_planted_row_is_in_no_model_and_no_record(kind, flags, tmp_path):
 def test_a_rows_own_number_cannot_be_guessed_from_the_hashes(tmp_path):
     shared = [(f"{text} call 95588123", label) for text, label in reviews(4)]
     Baseline(out=tmp_path).train(ROWS + shared)
-    stored = np.concatenate([one.hashes for one in Tfidf.load(tmp_path / "best_model").ngrams])
+    stored = np.concatenate([one.hashes for one in Baseline.load(tmp_path).predictor.model.ngrams])
     guesses = hash_terms(["13812345678", "49291", "048817", "95588123"])
     assert np.isin(guesses, stored).tolist() == [False, False, False, True]
 

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 from padless import UserError
-from padless.classify.forgetting import refuse_forgetting
-from padless.classify.reading import read_splits
+from padless.fitting.distilling import with_teacher
+from padless.fitting.reading import read_splits
+from padless.fitting.updating import refuse_forgetting
 from padless.runs.record import read_record
 from padless.studies.baseline import Baseline
 from toy import Toy, reviews
@@ -102,7 +103,8 @@ def test_a_released_run_that_dropped_the_labels_goes_on_without_them(old, tmp_pa
     Toy(old, out=tmp_path, drop_labels=True).train(rows)
     assert read_splits(Toy(old, out=tmp_path).settings, rows).kept_labels == 2
     record = json.loads((tmp_path / "run.json").read_text())
-    del record["later_defaults"], record["settings"]["drop_labels"]
+    del record["given"], record["settings"]["drop_labels"]
+    record["format_version"] = 1
     (tmp_path / "run.json").write_text(json.dumps(record))
     assert Toy(old, out=tmp_path).train(rows, epochs=4).steps > record["planned_steps"]
 
@@ -122,7 +124,7 @@ def test_a_student_learns_what_only_its_teacher_knew_and_never_sees_a_test_text(
     student = Toy(out=tmp_path / "student", **flags)
     result = student.train(rows, test=test)
     assert result.metrics["test"]["accuracy"] > 0.9 > result.baseline["test"]["accuracy"]
-    splits = Toy.with_teacher(student.settings, student.read(rows, test=test))
+    splits = with_teacher(student.settings, student.read(rows, test=test))
     assert len(splits.train) == 36 + 200 and not splits.test.seen_in(splits.train).any()
     expected = Baseline.load(flags["teacher"]).predict(splits.train.texts[36:])
     expected = [[one.probabilities[label] for label in student.labels] for one in expected]

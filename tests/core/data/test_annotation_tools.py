@@ -40,7 +40,7 @@ def write(save):
 
 def predicted_texts(path, schema):
     with open_inputs(path, ReadOptions(), schema) as inputs:
-        return [text for chunk in inputs.chunks() for text in chunk.texts]
+        return [text for chunk in inputs.chunks() for text in chunk.inputs.texts]
 
 
 def result(value, name="mood", kind=None):

@@ -184,7 +184,7 @@ def test_two_parts_of_a_text_are_joined(save, read, english, moods, header):
     assert (found.texts, found.pairs, found.skipped) == (joined, None, 0)
     assert load_for_evaluation(path, ReadOptions(), found.schema).texts == joined
     with open_inputs(path, ReadOptions(), found.schema) as inputs:
-        assert next(inputs.chunks()).texts == joined
+        assert next(inputs.chunks()).inputs.texts == joined
 
 
 def test_the_join_is_offered_and_never_half_made(table, read, refusal, save, english, capsys):

@@ -18,7 +18,7 @@ def test_texts_and_labels_are_left_out_with_the_cause(error, save, read, english
     assert f"no label but a spreadsheet's error, such as {error} (line 1)" in found.warnings
     with open_inputs(path, ReadOptions(), found.schema) as inputs:
         chunk = next(inputs.chunks())
-    assert (chunk.texts[1], chunk.rows[1][0]) == ("", error)
+    assert (chunk.inputs.texts[1], chunk.rows[1][0]) == ("", error)
 
 
 def test_pairs_parts_and_groups(read, english, moods):

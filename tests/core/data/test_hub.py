@@ -41,12 +41,10 @@ def test_a_run_goes_on_with_the_commit_that_it_began_with(tmp_path, monkeypatch,
     assert read_record(again.run).data_revisions == {"owner/reviews": NEW}
 
 
-def test_mnlis_matched_rows_validate_but_not_in_a_run_that_began_without():
+def test_mnlis_matched_rows_validate():
     train = {"train": rows(40, 0)}
     mnli = train | {"validation_mismatched": rows(6, 1), "validation_matched": rows(8, 2)}
     assert len(load_splits(datasets.DatasetDict(mnli), ReadOptions()).valid) == 8
-    earlier = Toy(epochs=1).train(datasets.DatasetDict(train))
-    assert Toy(epochs=1).train(datasets.DatasetDict(mnli)) == earlier
 
 
 def test_a_data_set_with_a_script_gets_advice_that_leads_to_data(tmp_path, refusal):

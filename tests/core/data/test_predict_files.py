@@ -26,8 +26,13 @@ def everything(source, schema=SINGLE, **options):
         chunks = list(inputs.chunks(2))
     rows = [row for chunk in chunks for row in chunk.rows]
     assert inputs.total == len(rows)
-    texts = [text for chunk in chunks for text in chunk.texts]
-    return inputs.columns, rows, texts, [t for chunk in chunks for t in chunk.text_pairs or ()]
+    texts = [text for chunk in chunks for text in chunk.inputs.texts]
+    return (
+        inputs.columns,
+        rows,
+        texts,
+        [t for chunk in chunks for t in chunk.inputs.text_pairs or ()],
+    )
 
 
 def written(path, columns, rows, added=None):

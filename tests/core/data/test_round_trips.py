@@ -128,7 +128,7 @@ def test_a_random_table_is_read_back_whole(tmp_path, read, write, seeds):
         assert (found.texts, found.labels) == (table["text"], table["label"]), seed
         assert (found.skipped, found.pairs) == (0, None), seed
         with open_inputs(path, ReadOptions(), found.schema) as inputs:
-            texts = [text for chunk in inputs.chunks(7) for text in chunk.texts]
+            texts = [text for chunk in inputs.chunks(7) for text in chunk.inputs.texts]
         assert list(filter(None, texts)) == table["text"], seed
 
 

@@ -10,7 +10,7 @@ from padless.data.options import ReadOptions
 from padless.data.predicting.inputs import open_inputs
 from padless.data.splits import load_for_evaluation, load_splits
 
-TEXTS = [f"this is the sentence number {n}" for n in range(12)]
+TEXTS = [f"this is the sentence with {letter}" for letter in "abcdefghijkl"]
 MOODS = ["pos", "neg"] * 6
 
 
@@ -54,7 +54,7 @@ def test_rows_go_to_the_split_that_they_are_marked_for(columns, form, tmp_path):
     assert splits.schema.label_column == "mood" and not splits.warnings
     assert load_for_evaluation(data, ReadOptions(), splits.schema).texts == TEXTS[8:]
     with open_inputs(data, ReadOptions(), splits.schema) as inputs:
-        assert next(inputs.chunks()).texts == TEXTS
+        assert next(inputs.chunks()).inputs.texts == TEXTS
 
 
 @pytest.mark.parametrize(

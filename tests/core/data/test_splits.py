@@ -5,8 +5,7 @@ import numpy as np
 import pytest
 
 from padless import UserError
-from padless.classify.baselines import commonest_baseline, splits_baseline
-from padless.classify.metrics import answer_metrics
+from padless.classify.inputs import Inputs
 from padless.data.examples import Examples
 from padless.data.language import detect_language
 from padless.data.options import ReadOptions
@@ -87,8 +86,8 @@ def test_a_fingerprint_is_of_the_content(save):
 
 
 def test_keys_never_change_since_runs_store_them():
-    assert Examples(["好"], None, np.zeros(1)).keys().tolist() == [18257586024447239725]
-    first, second = Examples(["ab", "a"], ["c", "bc"], np.zeros(2)).keys()
+    assert Examples(Inputs(["好"]), np.zeros(1)).keys().tolist() == [18257586024447239725]
+    first, second = Examples(Inputs(["ab", "a"], ["c", "bc"]), np.zeros(2)).keys()
     assert first != second
 
 
@@ -112,16 +111,17 @@ def test_the_baseline_agrees_with_the_metrics_of_a_constant_answer(train, valid)
         return [(f"remark {n}", label) for n, label in enumerate(labels)]
 
     splits = load_splits(rows(train), OPTIONS, valid=rows(valid))
-    schema, baseline = splits.schema, splits_baseline(splits)
-    assert baseline == commonest_baseline(splits.train, splits.valid, schema)
-    answer = baseline.answer
+    schema, task = splits.schema, splits.schema.task_type
+    answer, metrics = task.constant_answer(
+        splits.train.compact_targets, splits.valid.compact_targets
+    )
     if schema.task == "single-label":
         assert answer == max(train, key=train.count)
         answer = schema.labels.index(answer)
     elif schema.task == "multi-label":
         answer = [label in answer for label in schema.labels]
-    reference = answer_metrics(np.array([answer] * len(valid)), splits.valid.targets, schema)
-    assert baseline.metrics == pytest.approx({k: v for k, v in reference.items() if v == v})
+    reference = task.metrics(np.array([answer] * len(valid)), splits.valid.targets)
+    assert metrics == pytest.approx({k: v for k, v in reference.items() if v == v})
 
 
 def test_languages(english, chinese):

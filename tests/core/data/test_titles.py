@@ -12,7 +12,7 @@ TITLES = [f"Heading {word}" for word in "abcdefghijkl"]
 
 def predicted(data, schema):
     with open_inputs(data, ReadOptions(), schema) as inputs:
-        return next(inputs.chunks()).texts
+        return next(inputs.chunks()).inputs.texts
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,8 @@ from dataclasses import replace
 
 import pytest
 
+from padless.classify.inputs import Inputs
+from padless.models.base import ScorerModel
 from padless.serve import batcher
 from padless.serve.bodies import MAX_BYTES, MAX_CHARACTERS, MAX_TEXTS, PredictResponse
 from toy import reviews
@@ -34,7 +36,7 @@ def test_the_answers_are_those_of_predict(client, model):
 def test_other_tasks_answer_in_the_documented_shape(serve, model, task):
     predictor = of_task(model, task=task)
     found = PredictResponse(**ask(serve(predictor), ["lovely"]).json()).predictions[0]
-    assert vars(found) == vars(predictor.predict(["lovely"])[0])
+    assert vars(found) == vars(predictor.predict(Inputs(["lovely"]))[0])
 
 
 def test_a_model_of_pairs_needs_and_reads_them(serve, model):
@@ -104,10 +106,10 @@ def test_clients_of_a_busy_model_are_batched_and_then_turned_away(serve, model, 
                 release.wait(60)
             if "poison" in texts:
                 raise RuntimeError("a private detail")
-            return model.predictor.scorer.logits(texts)
+            return model.predictor.model.scores(Inputs(texts)).logits
 
     monkeypatch.setattr(batcher, "WAITING_TEXTS", 32)
-    client = serve(replace(model.predictor, scorer=Slow()))
+    client = serve(replace(model.predictor, model=ScorerModel(Slow())))
     texts = [text for text, _ in reviews(32)]
     with ThreadPoolExecutor(33) as pool:
         pool.submit(ask, client, ["hold"])

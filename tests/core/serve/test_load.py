@@ -11,6 +11,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from padless.classify.inputs import Inputs
+from padless.models.base import ScorerModel
 from padless.serve import server
 
 HEAD = b"POST /predict HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n"
@@ -37,7 +39,7 @@ def held_server(model):
         if texts != ["warm up"]:
             seen.extend(texts)
             release.wait(60)
-        return model.predictor.scorer.logits(texts)
+        return model.predictor.model.scores(Inputs(texts)).logits
 
     def send(content):
         clients.append(socket.create_connection(listener.getsockname(), timeout=20))
@@ -45,7 +47,9 @@ def held_server(model):
         return clients[-1]
 
     clients = []
-    service = server.Service(replace(model.predictor, scorer=SimpleNamespace(logits=logits)), "x")
+    service = server.Service(
+        replace(model.predictor, model=ScorerModel(SimpleNamespace(logits=logits))), "x"
+    )
     with server.claim_port("127.0.0.1", 0) as listener, ThreadPoolExecutor(1) as pool:
         server.listen(listener)
         running = pool.submit(service.run, listener)

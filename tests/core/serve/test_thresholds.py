@@ -2,8 +2,8 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from padless import UserError
-from padless.classify.policy import Policy
-from padless.classify.scoring import Predictor
+from padless.models.policy import Policy
+from padless.models.predictor import Predictor
 from padless.serve.server import Service
 
 TEXTS = ["the room was quite lovely", "zebras juggle violet anvils awful"]
@@ -30,7 +30,7 @@ def test_a_request_abstains_as_python_does_and_overrules_the_flags(serve, model)
 
 
 def test_familiarity_needs_vectors(serve, model):
-    bare = Predictor(model.predictor.head, model.predictor.scorer)
+    bare = Predictor(model.predictor.head, model.predictor.model)
     refused = serve(bare).post("/predict", json={"texts": TEXTS, "min_familiarity": 0.05})
     assert (refused.status_code, "--overwrite" in refused.json()["detail"]) == (422, True)
     with pytest.raises(UserError, match="--min-familiarity needs vectors"):

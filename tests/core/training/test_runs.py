@@ -62,7 +62,9 @@ def throw(error):
 
 
 def test_a_run_folder_has_its_record_log_model_and_three_checkpoints(tmp_path):
-    run = Toy(out=tmp_path, save_every=2).train(ROWS, test=reviews(20, 5)).run
+    run = (
+        Toy(out=tmp_path, save_every=2, keep_checkpoints=True).train(ROWS, test=reviews(20, 5)).run
+    )
     record = json.loads((run / "run.json").read_text())
     assert (record["format_version"], record["status"]) == (2, "finished")
     assert (record["labels"], record["data"]["train"]["rows"]) == (["bad", "good"], 99)
@@ -113,7 +115,7 @@ def test_a_signal_saves_a_checkpoint_and_says_how_to_go_on(whole, tmp_path, fail
 
 
 def test_a_long_run_saves_by_the_clock(tmp_path):
-    run = Toy(out=tmp_path, save_minutes=1e-9).train(ROWS).run
+    run = Toy(out=tmp_path, save_minutes=1e-9, keep_checkpoints=True).train(ROWS).run
     assert sorted(path.name[-2:] for path in (run / "checkpoints").iterdir()) == ["19", "20", "21"]
 
 
@@ -212,8 +214,9 @@ def test_a_run_of_another_package_or_a_newer_format_is_refused(whole, change, wo
     (whole / "run.json").write_text(json.dumps(read_record(whole).model_dump() | change))
     with pytest.raises(UserError, match=words):
         Toy(out=whole).train(ROWS)
-    with pytest.raises(UserError, match=words):
-        Toy.load(whole)
+    if "format_version" in change:  # any package that is installed may load a model
+        with pytest.raises(UserError, match=words):
+            Toy.load(whole)
 
 
 def test_a_moved_run_predicts(whole, tmp_path):
@@ -274,7 +277,7 @@ def test_ranks_with_different_experiments_are_refused(tmp_path, monkeypatch):
         def total(self, values):
             return values + np.array([0, 1])  # the second rank has digest 1
 
-    monkeypatch.setattr("toy.Alone", Pair)
+    monkeypatch.setattr("padless.fitting.trainer.Alone", Pair)
     with pytest.raises(UserError, match="started for 1 devices"):
         Toy(out=tmp_path).train(ROWS)
     monkeypatch.setenv("WORLD_SIZE", "2")

@@ -1,8 +1,8 @@
 import pytest
 
 from padless import UserError
-from padless.classify.settings import ClassifierSettings as Settings
 from padless.config import load_settings
+from padless.fitting.settings import ClassifierSettings as Settings
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 from cyclopts import Group, Parameter
-from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationInfo, field_validator
 
 DATA, MODEL, TRAINING, HARDWARE, OUTPUT = (
     Parameter(group=Group(name, sort_key=place))
@@ -37,13 +37,9 @@ class TrainSettings(BaseModel):
     # content and devices by count.
     FREE: ClassVar[frozenset[str]] = frozenset(
         {"valid", "test", "device", "devices", "out", "overwrite", "save_every", "save_minutes"}
-        | {"log_every", "tracker", "tracker_mode", "project", "name"}
+        | {"keep_checkpoints", "log_every", "tracker", "tracker_mode", "project", "name"}
     )
-    # These two keep a released command on the run that it made. See docs/runs.md.
-    ADDED: ClassVar[dict[str, Any]] = {}
-    """Each later setting outside FREE, with the JSON value that means "as in release 0.1"."""
-    FORMER_DEFAULTS: ClassVar[dict[str, Any]] = {}
-    """Each setting of release 0.1 whose default has changed, with the default that it had."""
+    _given: dict[str, Any] = PrivateAttr(default_factory=dict)
 
     valid: Annotated[str | None, DATA] = None
     """Validation data. `none` trains on everything and keeps the last model."""
@@ -99,6 +95,8 @@ class TrainSettings(BaseModel):
     """Also save a checkpoint every so many updates."""
     save_minutes: Annotated[float, OUTPUT] = Field(default=5, gt=0)
     """Save a checkpoint at least this often."""
+    keep_checkpoints: Annotated[bool, OUTPUT] = False
+    """Keep every checkpoint of a finished run, so that it can always be lengthened."""
     log_every: Annotated[int, OUTPUT] = Field(default=1, ge=1)
     """Log every so many updates to metrics.jsonl and the tracker."""
     tracker: Annotated[Literal["none", "swanlab"], OUTPUT] = "none"
@@ -144,6 +142,11 @@ class TrainSettings(BaseModel):
         path = Path(self.model).expanduser()
         return path if path.exists() else None
 
+    @property
+    def can_be_lengthened(self) -> bool:
+        """Whether more --epochs may continue the finished run, which takes its last checkpoint."""
+        return True
+
     def defining(self) -> dict[str, Any]:
         """The settings that make this experiment what it is."""
         values = self.model_dump(mode="json", exclude=set(self.FREE))
@@ -162,16 +165,18 @@ class TrainSettings(BaseModel):
             update={k: defaults[k] for k in defaults.keys() - self.model_fields_set}
         )
 
-    def identity(self) -> dict[str, Any]:
-        """What a run's name is a hash of: `defining`, less added settings that change nothing."""
-        unchanged = self.ADDED.items()
-        return {
-            name: value for name, value in self.defining().items() if (name, value) not in unchanged
-        }
+    @property
+    def given(self) -> dict[str, Any]:
+        """What the user asked for, as JSON, without the choices that were filled in since."""
+        return self._given
 
-    def as_released(self) -> Self:
-        """What the same command meant in release 0.1. Settings that the user gave stay."""
-        return self.with_defaults(self.ADDED | self.FORMER_DEFAULTS)
+    def asked_as(self, given: dict[str, Any]) -> Self:
+        asked = self.model_copy()
+        asked._given = given
+        return asked
+
+    def model_post_init(self, context: Any) -> None:
+        self._given = self.model_dump(mode="json", exclude_unset=True)
 
 
 def flag(name: str) -> str:

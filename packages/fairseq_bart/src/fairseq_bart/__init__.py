@@ -4,12 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from fairseq_bart.api import generate
     from fairseq_bart.finetuning import finetune
-    from fairseq_bart.generation import generate
     from fairseq_bart.training import train
 
 __all__ = ["finetune", "generate", "train"]
-_MODULES = {"finetune": "finetuning", "generate": "generation", "train": "training"}
+_MODULES = {"finetune": "finetuning", "generate": "api", "train": "training"}
 
 
 def __getattr__(name: str) -> object:

@@ -4,7 +4,7 @@ import hashlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from fairseq_bart.corpus.bpe import choose_vocabulary
+from fairseq_bart.corpus.bpe import choose_vocabulary, vocabulary_of_run
 from fairseq_bart.corpus.options import CorpusOptions
 from fairseq_bart.corpus.prepare import Recipe, prepare
 from fairseq_bart.corpus.prepared import Prepared, is_prepared, open_prepared
@@ -61,7 +61,12 @@ def open_corpus(corpus: Path, settings: Settings, start: Source | None = None) -
     vocabulary = start.vocabulary if start else choose_vocabulary(settings)
     recipe = Recipe({"train": corpus}, vocabulary, settings, settings.held_shares)
     apart = tuple(Path(path).expanduser() for path in settings.held_paths.values())
-    return prepare(replace(recipe, seed=settings.seed, apart=apart))
+    prepared = prepare(recipe := replace(recipe, seed=settings.seed, apart=apart))
+    # Another release may have trained another vocabulary from the same text.
+    own = vocabulary_of_run(settings) if settings.vocab_size else None
+    if own and own.fingerprint != prepared.vocabulary.fingerprint:
+        return prepare(replace(recipe, vocabulary=own))
+    return prepared
 
 
 def _point_to_finetune(corpus: Path, options: CorpusOptions) -> None:

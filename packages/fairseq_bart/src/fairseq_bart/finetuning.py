@@ -5,7 +5,12 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from fairseq_bart.corpus.bpe import DEFAULT_BPE, choose_vocabulary, train_vocabulary
+from fairseq_bart.corpus.bpe import (
+    DEFAULT_BPE,
+    choose_vocabulary,
+    train_vocabulary,
+    vocabulary_of_run,
+)
 from fairseq_bart.corpus.vocabulary import Vocabulary
 from fairseq_bart.model.architecture import SIZES, Architecture
 from fairseq_bart.model.sources import Source, find_start, read_architecture, with_recorded_revision
@@ -26,8 +31,9 @@ from padless.notices import chose, note, warn
 from padless.runs.experiment import Experiment
 from padless.runs.occupied import refuse_occupied
 from padless.runs.record import SEQ2SEQ, DataRecord, TrainResult
+from padless.runs.resuming import with_stored_settings
 from padless.schedule import Schedule
-from padless.training.fit import fit
+from padless.training.job import fit
 from padless.training.launch import count_devices, on_devices, torch_ranks
 
 CHINESE_BART = "fnlp/bart-base-chinese"
@@ -50,6 +56,7 @@ def finetune(
     if (pairs := configured if pairs is None else pairs) is None:
         raise UserError("Give the pairs: a table with a source and a target column, or a folder.")
     refuse_occupied(chosen.out, "fairseq_bart")
+    chosen = with_stored_settings(chosen)
     placement = choose_placement(
         chosen.device, chosen.devices, chosen.precision, "fairseq_bart", cpu_bf16=True
     )
@@ -156,7 +163,8 @@ def _vocabulary(settings: FinetuneSettings, start: Source | None, train: Pairs) 
         raise UserError(f"{start.name} already has its vocabulary, so --vocab-size cannot apply.")
     chosen = start.vocabulary if start else choose_vocabulary(settings)
     if isinstance(chosen, int):
-        return train_vocabulary([*train.sources, *train.targets], chosen)
+        own = vocabulary_of_run(settings)
+        return own or train_vocabulary([*train.sources, *train.targets], chosen)
     return chosen.closed()
 
 

@@ -1,6 +1,5 @@
 """Write an output for each text. The search is transformers' own, on the saved model."""
 
-import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -10,13 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fairseq_bart.corpus.progress import progress
-from fairseq_bart.model.sources import Source, find_source, read_architecture
+from fairseq_bart.model.sources import Source, read_architecture
 from fairseq_bart.settings import BEAMS
-from padless import UserError
 from padless.allocator import keep_freed_memory
 from padless.batching import Indexes
-from padless.data.cells import as_text
 from padless.devices.diagnosis import diagnosed
 from padless.devices.placement import choose_placement
 from padless.notices import warn
@@ -42,8 +38,10 @@ class Generator:
         from transformers.utils import logging
 
         logging.disable_progress_bar()
-        model = AutoModelForSeq2SeqLM.from_pretrained(folder, dtype=torch.float32).to(device)
-        return cls(model.eval(), AutoTokenizer.from_pretrained(folder))
+        model = AutoModelForSeq2SeqLM.from_pretrained(
+            folder, dtype=torch.float32, use_kernels=False
+        )
+        return cls(model.to(device).eval(), AutoTokenizer.from_pretrained(folder))
 
     @property
     def longest(self) -> int:
@@ -80,24 +78,6 @@ class Generator:
     def warn_of_cuts(self) -> None:
         if self.cut:
             warn(f"{self.cut:,} of the texts were longer than the model reads, and were cut.")
-
-
-def generate(
-    run: str | os.PathLike[str],
-    texts: str | Sequence[str],
-    *,
-    beams: int | None = None,
-    device: str = "auto",
-) -> list[str]:
-    """An output for each text, in order. `beams` are by default those saved with the model."""
-    if beams is not None and not 1 <= beams <= 100:
-        raise UserError(f"beams={beams}: must be from 1 to 100.")
-    texts = [texts] if isinstance(texts, str) else list(texts)
-    with open_generator(find_source(os.fspath(run)), device) as generator:
-        with progress("Generating", len(texts)) as advance:
-            outputs = generator(list(map(as_text, texts)), beams, advance)
-        generator.warn_of_cuts()
-    return outputs
 
 
 @contextmanager

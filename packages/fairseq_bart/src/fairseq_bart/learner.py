@@ -5,6 +5,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -25,9 +26,9 @@ from fairseq_bart.settings import BartSettings
 from padless import UserError
 from padless.batching import BatchPlan
 from padless.devices.placement import Placement
-from padless.runs.checkpoints import State
+from padless.runs.record import Findings
 from padless.schedule import Schedule
-from padless.training.fit import Conclusion
+from padless.training.job import Conclusion
 from padless.training.learner import Update, World
 
 _SHOWN, _SHOWN_TOKENS, _LONGEST_SPAN = 5, 32, 4
@@ -108,10 +109,9 @@ def _build(settings: BartSettings, train: Split, start: Source | None, own: list
     bart = build_bart(options, weights.vocabulary if weights else train.vocabulary)
     if weights:
         set_weights(bart, weights, str(settings.model))
-    elif settings.init != "fairseq":
+    elif settings.init == "aligned":
         give_head_start(bart.model, train.targets(_SAMPLES_COUNTED))
-        if settings.init == "aligned":
-            align_positions(bart.model)
+        align_positions(bart.model)
     return bart
 
 
@@ -136,12 +136,10 @@ def _own_options(settings: BartSettings, placement: Placement, ranks: int) -> li
     return options
 
 
-def conclude(
-    splits: Mapping[str, NoisedSamples], learner: BartLearner, folder: Path, _: State
-) -> Conclusion:
+def conclude(splits: Mapping[str, NoisedSamples], learner: BartLearner, folder: Path) -> Conclusion:
     """The best model's scores, and a few filled-in samples for the report."""
     bart = learner.load_model(folder)
-    metrics: dict[str, Mapping[str, float]] = {}
+    metrics: dict[str, Any] = {}
     if "valid" in splits:
         metrics["valid"] = learner.saved_metrics or evaluate(bart, splits["valid"], "valid")
     began = time.perf_counter()
@@ -150,7 +148,7 @@ def conclude(
     seconds = time.perf_counter() - began
     shown = "valid" if "valid" in splits else "train"
     quotes = {"samples": _filled_samples(bart, splits[shown])}
-    return Conclusion(metrics, {"samples_split": shown}, seconds, quotes)
+    return Conclusion(Findings(metrics=metrics, details={"samples_split": shown}), seconds, quotes)
 
 
 def _filled_samples(bart: Bart, noised: NoisedSamples) -> list[dict[str, str]]:

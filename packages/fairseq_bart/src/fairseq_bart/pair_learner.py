@@ -22,10 +22,10 @@ from fairseq_bart.settings import FinetuneSettings
 from padless.data.near_duplicates import skeleton
 from padless.devices.placement import Placement
 from padless.report import wording
-from padless.runs.checkpoints import State
+from padless.runs.record import Findings
 from padless.schedule import Schedule
 from padless.tasks.comparing import MARGIN
-from padless.training.fit import Conclusion
+from padless.training.job import Conclusion
 from padless.training.learner import Floats, World
 
 _SHOWN, _SHOWN_CHARACTERS = 5, 400
@@ -66,15 +66,15 @@ class PairLearner(BartLearner):
         save_for_transformers(self.bart.weights(), folder, self._search)
 
 
-def conclude_pairs(learner: PairLearner, folder: Path, _: State) -> Conclusion:
+def conclude_pairs(learner: PairLearner, folder: Path) -> Conclusion:
     """The saved model's scores beside those of copying, and some of its outputs."""
     bart, splits = learner.load_model(folder), learner.splits
     held = [name for name in ("valid", "test") if name in splits]
     if not held:
-        return Conclusion({})
+        return Conclusion(Findings())
     generator = Generator.open(folder, bart.device)
     trained = set(map(skeleton, splits["train"].pairs.sources))
-    metrics: dict[str, Mapping[str, float]] = {}
+    metrics: dict[str, Any] = {}
     details: dict[str, Any] = {}
     for name in held:
         began, pairs = time.perf_counter(), splits[name].pairs
@@ -89,9 +89,10 @@ def conclude_pairs(learner: PairLearner, folder: Path, _: State) -> Conclusion:
     elif max(-low, high) <= MARGIN:
         how = f"The model is within {100 * MARGIN:g} points of"
     verdict = f"{wording.split(name)} BLEU {ours:.3f} against {theirs:.3f}"
-    details["copying"] = {"metrics": copying, "verdict": f"{how} copying: {verdict}."}
+    comparison = f"{how} copying: {verdict}."
+    found = Findings(metrics=metrics, baseline=copying, comparison=comparison, details=details)
     quotes = {"outputs": shown | {"split": name}}
-    return Conclusion(metrics, details, time.perf_counter() - began, quotes)
+    return Conclusion(found, time.perf_counter() - began, quotes)
 
 
 def score_pairs(

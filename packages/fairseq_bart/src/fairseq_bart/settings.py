@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from cyclopts import Parameter
 from pydantic import Field, field_validator
@@ -29,9 +29,9 @@ class BartSettings(VocabularyOptions, TrainSettings):
 
     valid_samples: Annotated[int, DATA] = Field(default=1000, ge=1)
     """Validate on at most this many samples, evenly spaced."""
-    init: Annotated[Literal["aligned", "head-start", "fairseq"], MODEL] = "aligned"
-    """A new model's first weights. head-start adds word frequencies and a path for copying to
-    fairseq's, without which a short run ignores its encoder. aligned also lines up positions."""
+    init: Annotated[Literal["aligned", "fairseq"], MODEL] = "aligned"
+    """A new model's first weights. To fairseq's, `aligned` adds word frequencies and a path for
+    copying, without which a short run ignores its encoder, and it lines up positions."""
     fairseq: Annotated[str, MODEL, Parameter(allow_leading_hyphen=True)] = ""
     """More options for fairseq's model, optimizer or criterion, in quotes:
     `--fairseq "--encoder-layers 4 --adam-eps 1e-8"`."""
@@ -51,8 +51,6 @@ class BartSettings(VocabularyOptions, TrainSettings):
 
 class Settings(NoiseOptions, SplitOptions, CorpusOptions, BartSettings):
     FREE: ClassVar[frozenset[str]] = TrainSettings.FREE | {"workers", "bpe", "encoding"}
-    ADDED: ClassVar[dict[str, Any]] = {"respace": False}
-    FORMER_DEFAULTS: ClassVar[dict[str, Any]] = {"init": "head-start"}
 
     model: Annotated[str | None, MODEL] = None
     """tiny, small, base or large; or a model to continue from: a hub name such as

@@ -54,6 +54,7 @@ SIBLING = Sibling(
     devices={"cuda": PRECISIONS, "cpu": ("fp32", "bf16")},
     frameworks=("torch", "fairseq"),
     libraries=("torch", "transformers", "tokenizers", "fairseq"),
+    opener="fairseq_bart.api:TrainedBart",
     pipeline_tag="fill-mask",
     trial=("-m", "fairseq_bart.engine.probe"),
     install=_INSTALL,

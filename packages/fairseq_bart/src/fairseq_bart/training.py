@@ -3,7 +3,6 @@
 import os
 import re
 import tempfile
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -18,11 +17,12 @@ from padless.data.predicting.replacing import protect
 from padless.devices.diagnosis import diagnosed
 from padless.devices.placement import Placement, choose_placement
 from padless.notices import chose, note
-from padless.runs.experiment import Experiment, keep_released
+from padless.runs.experiment import Experiment
 from padless.runs.occupied import refuse_occupied
 from padless.runs.record import TrainResult
+from padless.runs.resuming import stored_data, with_stored_settings
 from padless.schedule import Schedule
-from padless.training.fit import fit
+from padless.training.job import fit
 from padless.training.launch import count_devices, on_devices, torch_ranks
 
 # The demo is done in about a minute on two cores.
@@ -43,8 +43,9 @@ def train(
     """
     given = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in settings.items()}
     chosen, configured = load_settings(Settings, given, config)
-    corpus = configured if corpus is None else corpus
     refuse_occupied(chosen.out, "fairseq_bart")
+    chosen = with_stored_settings(chosen)
+    corpus = configured or stored_data(chosen) if corpus is None else corpus
     protect(corpus, chosen.valid, chosen.test)
     placement = choose_placement(chosen.device, chosen.devices, chosen.precision, "fairseq_bart")
     if corpus is None:
@@ -61,13 +62,11 @@ def train(
     if chosen.best_metric == "masked_loss" and not chosen.mask:
         raise UserError("--best-metric masked_loss needs masked tokens, and --mask is 0.")
     schedule = Schedule.of(chosen, len(data.splits["train"]), count_devices(placement))
-    asked = Experiment(
+    experiment = Experiment(
         "fairseq_bart", chosen, placement, schedule, data.records, "denoising", (), data.warnings
     )
-    chosen = keep_released(chosen, lambda settings: replace(asked, settings=settings))
-    splits = {name: replace(noised, options=chosen) for name, noised in data.splits.items()}
-    experiment, start = with_recorded_revision(replace(asked, settings=chosen), start, chosen.bpe)
-    job = partial(_run, experiment, chosen, replace(data, splits=splits), start)
+    experiment, start = with_recorded_revision(experiment, start, chosen.bpe)
+    job = partial(_run, experiment, chosen, data, start)
     return on_devices(job, placement, torch_ranks)
 
 

@@ -4,22 +4,20 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 from hf_trainer.settings import Settings
-from padless.classify.api import BaseClassifier, Splitter
-from padless.config import load_settings
+from padless.api.classifier import BaseClassifier
 
 if TYPE_CHECKING:
     from padless.classify.exports import Export
-    from padless.classify.head import Scores
-    from padless.classify.scoring import Scorer
     from padless.data.examples import Examples, Source
     from padless.data.schema import Schema
-    from padless.data.splits import Splits
-    from padless.runs.experiment import Experiment
-    from padless.runs.record import TrainResult
+    from padless.fitting.trainer import Recipes
     from padless.studies.audit import Audit
+    from padless.tasks.base import Scores
+
+_PLAIN_DEMO = {"model": "sentence-transformers/all-MiniLM-L6-v2", "lr": 1e-4, "valid_fraction": 0.2}
 
 
 class Classifier(BaseClassifier):
@@ -30,12 +28,6 @@ class Classifier(BaseClassifier):
 
     PACKAGE = "hf_trainer"
     SETTINGS = Settings
-    DEMO: ClassVar[dict[str, Any]] = {
-        "model": "sentence-transformers/all-MiniLM-L6-v2",
-        "lr": 1e-4,
-        "valid_fraction": 0.2,
-    }
-    """For the plain recipe alone."""
 
     def audit(
         self,
@@ -52,8 +44,7 @@ class Classifier(BaseClassifier):
         from padless.devices.diagnosis import diagnosed
         from padless.studies.audit import audit
 
-        given = self.settings.model_dump(exclude_unset=True) | settings
-        chosen = load_settings(Settings, given)[0]
+        chosen = self._settings_with(settings)
 
         def embed(rows: Examples, schema: Schema) -> Scores:
             with diagnosed(self.PACKAGE):
@@ -81,28 +72,10 @@ class Classifier(BaseClassifier):
         texts = None if data is None else os.fspath(data)
         return export_onnx(self._trained_run(), folder, int8, texts, overwrite)
 
-    def _settle(self, settings: Settings, defaults: dict[str, Any], split: Splitter) -> Settings:
-        from hf_trainer.training import settle
+    def _demo_defaults(self, settings: Settings) -> dict[str, Any]:
+        return _PLAIN_DEMO if settings.recipe == "plain" else {}
 
-        return settle(settings, defaults, split)
+    def _recipes(self) -> Recipes:
+        from hf_trainer.training import RECIPES
 
-    def _fit(self, settings: Settings, splits: Splits) -> TrainResult | None:
-        from hf_trainer.training import train
-
-        return train(settings, splits, self._began)
-
-    def _asked(self, settings: Settings, splits: Splits) -> Experiment:
-        from hf_trainer.training import asked_experiment
-
-        return asked_experiment(settings, splits)
-
-    def _open(self, folder: Path) -> Scorer:
-        from hf_trainer.onnx_model import open_export
-        from hf_trainer.scorer import load_scorer
-        from padless.classify.onnx_model import GRAPH
-        from padless.devices.placement import choose_placement
-
-        if (folder / GRAPH).exists():
-            return open_export(folder)
-        device, precision = self.settings.device, self.settings.precision
-        return load_scorer(folder, choose_placement(device, None, precision, "hf_trainer"))
+        return RECIPES

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from padless.data.language import detect_language
 from padless.notices import chose
-from padless.runs.record import BEST_MODEL, RECORD
+from padless.runs.formats import RECORD
+from padless.runs.record import BEST_MODEL
 
 BY_LANGUAGE = {
     "english": ("google-bert/bert-base-uncased", "as the text is in English"),

@@ -125,7 +125,7 @@ def tokenize(
     """
     from hf_trainer.choices import choose_model
     from hf_trainer.pretrained import load_tokenizer
-    from hf_trainer.stages import find_stages, print_stages
+    from hf_trainer.tokenizing import find_stages, print_stages
 
     stages = find_stages(load_tokenizer(choose_model(model, [text])), text, text_pair)
     if as_json:

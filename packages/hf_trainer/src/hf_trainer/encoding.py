@@ -1,9 +1,10 @@
 """Texts as token ids, by a tokenizer of transformers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
+from padless.classify.inputs import Inputs
 from padless.notices import waiting
 from padless.tokens.encoded import MOST_TRAINED_TOKENS, Chunk, Encoded, Windows
 
@@ -15,17 +16,13 @@ _CHUNK_ROWS = 4096
 
 def encode(
     tokenizer: "PreTrainedTokenizerBase",
-    texts: Sequence[str],
-    text_pairs: Sequence[str] | None,
+    inputs: Inputs,
     cuts: bool = True,
 ) -> Encoded:
     def chunks() -> Iterator[tuple[Chunk, int]]:
-        for start in range(0, len(texts), _CHUNK_ROWS):
-            rows = slice(start, start + _CHUNK_ROWS)
-            pairs = None if text_pairs is None else list(text_pairs[rows])
+        for start in range(0, len(inputs), _CHUNK_ROWS):
             chunk = tokenizer(
-                list(texts[rows]),
-                pairs,
+                *map(list, inputs[start : start + _CHUNK_ROWS].sides),
                 truncation=cuts,
                 return_attention_mask=False,
                 verbose=False,
@@ -35,20 +32,19 @@ def encode(
                 advance(len(chunk["input_ids"]))
 
     # A server's few rows are not worth the thread that reports a wait.
-    is_long = len(texts) > _CHUNK_ROWS
-    with waiting("Tokenising", len(texts)) if is_long else nullcontext(None) as advance:
+    is_long = len(inputs) > _CHUNK_ROWS
+    with waiting("Tokenising", len(inputs)) if is_long else nullcontext(None) as advance:
         return Encoded.of(chunks(), tokenizer.pad_token_id, tokenizer.padding_side == "left")
 
 
 def encode_windows(
     tokenizer: "PreTrainedTokenizerBase",
     whole: bool,
-    texts: Sequence[str],
-    text_pairs: Sequence[str] | None,
+    inputs: Inputs,
     training: bool = False,
 ) -> Windows:
     """Unless it is read `whole`, a text is cut to one window."""
-    encoded, longest = encode(tokenizer, texts, text_pairs, not whole), tokenizer.model_max_length
+    encoded, longest = encode(tokenizer, inputs, not whole), tokenizer.model_max_length
     if not whole:
         return Windows.one_each(encoded)
     special = tokenizer("a", return_special_tokens_mask=True)["special_tokens_mask"]

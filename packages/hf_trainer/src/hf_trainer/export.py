@@ -5,6 +5,7 @@ import shutil
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -12,21 +13,22 @@ from typing import Any
 import numpy as np
 import torch
 
+from hf_trainer.encoder import KIND, load_network, logits_and_vectors
 from hf_trainer.encoding import encode
 from hf_trainer.model import output_layer
-from hf_trainer.onnx_model import open_export
 from hf_trainer.pretrained import load_tokenizer
 from hf_trainer.quantising import level, save_quantised
-from hf_trainer.scorer import load_network, load_scorer, logits_and_vectors
-from padless.classify.exports import Export, compare, require_replaceable, trial_texts
-from padless.classify.head import Head
-from padless.classify.onnx_model import GRAPH
-from padless.devices.placement import Placement
+from padless.classify.exports import Export
+from padless.classify.inputs import Inputs
+from padless.devices.placement import CPU
 from padless.errors import UserError
+from padless.models.exporting import compare, require_replaceable, trial_inputs
+from padless.models.head import Head
+from padless.models.loading import find_exportable, load_model
+from padless.models.onnx import GRAPH, has_tokenizer
 from padless.notices import note
 from padless.runs.atomic import write_folder
 from padless.runs.model_files import CHECKSUMS, write_checksums
-from padless.runs.record import find_model
 
 _EXACT_MAX, _INT8_MEAN = 1e-3, 0.05
 _LEVELLING_TEXTS = 32
@@ -36,27 +38,25 @@ def export_onnx(
     run: Path, out: Path | None, int8: bool, data: str | None = None, overwrite: bool = False
 ) -> Export:
     """Nothing is left at `out` unless the written files agree with the source."""
-    folder = find_model(run, "hf_trainer")
-    head = Head.load(folder, "hf_trainer")
-    if (folder / GRAPH).exists():
-        raise UserError(f"{run} is an export already. Give the run that it came from.")
+    folder, head = find_exportable(run, KIND)
     name = "onnx-int8" if int8 else "onnx"
     out = out or (run / name if folder != run else run.resolve().with_name(name))
     files = (f for f in folder.iterdir() if f.is_file() and f.name != CHECKSUMS)
     beside = [f for f in files if ".safetensors" not in f.name]
     require_replaceable(out, overwrite)
-    texts, pairs = trial_texts(run, head.schema, data)
-    source = load_scorer(folder, Placement("cpu", (0,), "fp32", "CPU"))
+    inputs = trial_inputs(run, head.schema, data)
+    source = load_model(folder, CPU)
     with write_folder(out.resolve()) as draft:
         for file in beside:
             shutil.copyfile(file, draft / file.name)
+        replace(head, kind="onnx" if has_tokenizer(draft) else "onnx-transformers").save(draft)
         note("Writing the graph.")
         with _without_warnings():
             network, tokenizer = load_network(folder), load_tokenizer(str(folder))
             if int8:
                 level(
                     network,
-                    islice(_one_row_batches(tokenizer, texts, pairs), _LEVELLING_TEXTS),
+                    islice(_one_row_batches(tokenizer, inputs), _LEVELLING_TEXTS),
                 )
             program = _trace(network, tokenizer, head.schema.pairs)
             for node in program.model.graph.all_nodes():
@@ -65,9 +65,9 @@ def export_onnx(
                 save_quantised(program, draft / GRAPH)
             else:
                 program.save(draft / GRAPH)
-        note(f"Comparing it with the source on {len(texts)} texts.")
-        found = open_export(draft).logits(texts, pairs)
-        result = compare(head, source.logits(texts, pairs), Head.load(draft), found, out)
+        note(f"Comparing it with the source on {len(inputs)} texts.")
+        found = load_model(draft, CPU).scores(inputs).logits
+        result = compare(head, source.scores(inputs).logits, Head.load(draft), found, out)
         if result.mean_difference <= _INT8_MEAN if int8 else result.max_difference <= _EXACT_MAX:
             write_checksums(draft)
             return result
@@ -75,11 +75,9 @@ def export_onnx(
         raise UserError(f"The export was not kept. It {result.describe()} {cure}")
 
 
-def _one_row_batches(
-    tokenizer: Any, texts: list[str], pairs: list[str] | None
-) -> Iterator[dict[str, Any]]:
-    encoded = encode(tokenizer, texts, pairs)
-    for row in range(len(texts)):
+def _one_row_batches(tokenizer: Any, inputs: Inputs) -> Iterator[dict[str, Any]]:
+    encoded = encode(tokenizer, inputs)
+    for row in range(len(inputs)):
         yield {name: torch.from_numpy(ids) for name, ids in encoded.batch(np.array([row])).items()}
 
 
@@ -96,7 +94,7 @@ class _Outputs(torch.nn.Module):
 def _trace(network: Any, tokenizer: Any, pairs: bool) -> Any:
     # Rows of different lengths, or the tracer would drop the mask.
     texts = ["a", "a b c d e f", "a b c"]
-    batch = encode(tokenizer, texts, texts if pairs else None).batch(np.arange(len(texts)))
+    batch = encode(tokenizer, Inputs(texts, texts if pairs else None)).batch(np.arange(len(texts)))
     names = sorted(batch, key=lambda name: name != "input_ids")
     network.set_attn_implementation("eager")  # plain products, which ONNX Runtime runs best
     # torch 2.6, which an older CANN needs, takes no names for axes.

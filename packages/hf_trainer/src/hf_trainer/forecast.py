@@ -5,18 +5,18 @@ from typing import cast
 
 from hf_trainer.learner import EncoderLearner
 from hf_trainer.pretrained import load_config
+from hf_trainer.recipe import stages
 from hf_trainer.recipe.budget import Budget, untimed_plan
 from hf_trainer.recipe.encoders import candidates
-from hf_trainer.recipe.run import Recipe, TooShort
 from hf_trainer.recipe.speed import measure_speed
 from hf_trainer.settings import Settings
 from hf_trainer.training import place, with_choices
 from hf_trainer.world import join_world
-from padless.classify.tfidf import fitting_seconds
-from padless.classify.training import classifier_experiment
 from padless.data.splits import Splits
 from padless.devices.request import read_request
 from padless.errors import UserError
+from padless.fitting.experiments import NO_UPDATES, classifier_experiment
+from padless.models.tfidf import fitting_seconds
 from padless.notices import note
 
 
@@ -37,13 +37,13 @@ def forecast(
     baseline = fitting_seconds(splits.train, splits.schema.task_type)
     began -= baseline if splits.valid else 3 * baseline  # as if it had been trained by now
     with join_world(placement) as world:
-        if settings.recipe == "auto":
-            try:
-                experiment, seconds = Recipe(settings, splits, placement, world, began).forecast()
-            except TooShort:
-                return settings.model_copy(update={"model": None, "max_steps": 0}), 2 + baseline
-            return cast(Settings, experiment.settings), seconds
         experiment = classifier_experiment("hf_trainer", settings, splits, placement)
+        if settings.recipe == "auto":
+            brief = stages.Brief(experiment, splits, world, began)
+            if (choice := stages.choose(brief)) is None:
+                return settings.model_copy(update=NO_UPDATES), 2 + baseline
+            experiment, seconds = stages.forecast(brief, choice)
+            return cast(Settings, experiment.settings), seconds
         speed = measure_speed(EncoderLearner(experiment, splits, world), splits)
         budget = Budget(splits, speed, experiment.schedule)
         return settings, time.time() - began + budget.seconds(settings, experiment.schedule)

@@ -1,6 +1,5 @@
 """One update of an encoder, on Accelerate."""
 
-from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, cast
@@ -9,29 +8,30 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from hf_trainer.encoder import KIND, torch_model
 from hf_trainer.encoding import encode_windows
 from hf_trainer.graphs import FixedPass, Graphs, Pass
 from hf_trainer.model import build_model
 from hf_trainer.objectives import AVERAGING, Objective
-from hf_trainer.scorer import torch_scorer
 from hf_trainer.settings import Settings
 from hf_trainer.unpadding import can_unpad, device_inputs, flash_suits, is_unpadded, unpad
 from hf_trainer.unpadding.transfer import read_later, send
 from hf_trainer.used_rows import keep_used_rows
 from hf_trainer.world import DTYPES, AccelerateWorld
 from padless.batching import BatchPlan, Indexes, padded_lengths, split_by_tokens, step_seed
-from padless.classify.distilling import training_targets
-from padless.classify.head import Scores
-from padless.classify.training import class_weights
+from padless.classify.inputs import Inputs
+from padless.classify.scoring import Outputs
 from padless.data.splits import Splits
 from padless.devices.placement import for_scoring
+from padless.fitting.distilling import training_targets
+from padless.fitting.experiments import class_weights
 from padless.notices import chose, warn
 from padless.runs.experiment import Experiment
 from padless.runs.record import CHECKPOINTS
 from padless.training.learner import Update
 
 _CHECKPOINT = "training.pt"
-# An empty file in a checkpoint. Release 0.2 wrote none, and never lower-cased by itself.
+# An empty file in a checkpoint. A run whose checkpoints lack it began without lower-casing.
 _MAY_LOWER = "may_lower_case"
 # What one token of one layer keeps for the backward pass, per unit of hidden size, in fp32.
 _ACTIVATION_BYTES = 100
@@ -42,9 +42,11 @@ _LOOK_AHEAD = 1000
 
 
 class EncoderLearner:
+    kind = KIND
+
     def __init__(self, experiment: Experiment, splits: Splits, world: AccelerateWorld) -> None:
         settings = self.settings = cast(Settings, experiment.settings)
-        self.world, self.accelerator, task = world, world.accelerator, splits.schema.task
+        self.world, self.accelerator, task = world, world.accelerator, splits.schema.task_type
         self._may_lower = _may_lower(experiment)
         model = self.model = build_model(
             settings, splits, experiment.model_revision, self._may_lower
@@ -54,7 +56,7 @@ class EncoderLearner:
             padding = "longest"
 
         train, whole = splits.train, settings.long_texts == "windows"
-        self.windows = encode_windows(model.tokenizer, whole, train.texts, train.text_pairs, True)
+        self.windows = encode_windows(model.tokenizer, whole, train.inputs, True)
         self.encoded, self.lengths = self.windows.rows, self.windows.lengths
         self.max_length = model.tokenizer.model_max_length
         if cut := self.encoded.truncated:
@@ -71,7 +73,7 @@ class EncoderLearner:
                 "language, such as FacebookAI/xlm-roberta-base. `hf-trainer tokenize` shows a text."
             )
         targets = training_targets(splits)
-        if task == "regression":
+        if targets.dtype.kind == "f":  # and not the indexes of classes
             targets = ((targets - model.shift) / model.scale).astype(np.float32)
         self.targets = torch.tensor(targets)
         self.plan = BatchPlan(self.lengths, experiment.schedule, settings.seed, padding)
@@ -80,7 +82,9 @@ class EncoderLearner:
             chose("tokens per pass", self.budget, "--tokens-per-pass", "to bound memory")
 
         self.parameters, self.trainable = (network.num_parameters(only) for only in (False, True))
-        objective = Objective(model, task, class_weights(settings.class_weights, splits)).to(device)
+        objective = Objective(network, task.loss, class_weights(settings.class_weights, splits)).to(
+            device
+        )
         # Only in the families that `unpad` covers is every weight known to get a gradient, and the
         # word embedding to do nothing but look tokens up.
         known = can_unpad(network)
@@ -91,7 +95,7 @@ class EncoderLearner:
         )
         self.precision = experiment.placement.precision
         scoring = for_scoring(experiment.placement, settings.precision).precision
-        self.scorer = torch_scorer(
+        self.scoring = torch_model(
             network, model.tokenizer, scoring, settings.tokens_per_pass, whole
         )
         self._trained = [weight for weight in network.parameters() if weight.requires_grad]
@@ -123,8 +127,8 @@ class EncoderLearner:
         mean = float(self.world.total(np.array([loss()]))[0]) * self.model.scale**2
         return Update(mean, len(rows), int(self.lengths[rows].sum()))
 
-    def logits(self, texts: Sequence[str], text_pairs: Sequence[str] | None = None) -> Scores:
-        return self.scorer.logits(texts, text_pairs) * self.model.scale + self.model.shift
+    def scores(self, inputs: Inputs) -> Outputs:
+        return Outputs(self.scoring.scores(inputs).logits * self.model.scale + self.model.shift)
 
     def save_model(self, folder: Path) -> None:
         self.model.save(folder)
@@ -150,7 +154,7 @@ class EncoderLearner:
         network.load_state_dict(network.state_dict() | state["model"])
         if used and "used_rows" in state:
             used.restore(**state["used_rows"])
-        elif used:  # release 0.1 trained the whole table
+        elif used:  # the checkpoint has the whole table
             weights = [
                 weight for group in self.optimizer.param_groups for weight in group["params"]
             ]

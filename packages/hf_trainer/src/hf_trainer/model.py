@@ -9,17 +9,18 @@ import torch
 from torch import nn
 from transformers import PreTrainedTokenizerBase
 
+from hf_trainer.objectives import LOSSES
 from hf_trainer.pooling import add_mean_pooling, freeze_pooling, pooling_modules
 from hf_trainer.pretrained import load_classifier, load_config, quietly, training_tokenizer
 from hf_trainer.settings import Settings
-from padless.classify.settings import FEW_ROWS
 from padless.data.splits import Splits
 from padless.errors import UserError
+from padless.fitting.settings import FEW_ROWS
 from padless.notices import warn
 
 
 @dataclass(frozen=True)
-class Model:
+class Network:
     network: Any
     """The transformers classifier, with any adapters inside it."""
     tokenizer: PreTrainedTokenizerBase
@@ -48,18 +49,15 @@ class Model:
 
 def build_model(
     settings: Settings, splits: Splits, revision: str | None = None, may_lower: bool = True
-) -> Model:
-    name, schema, task = str(settings.model), splits.schema, splits.schema.task_type
+) -> Network:
+    name, schema = str(settings.model), splits.schema
     config = load_config(name, revision)
     tokenizer = training_tokenizer(name, config, settings.max_length, revision, may_lower)
     labels = schema.labels or (schema.label_column or "value",)
     kept = splits.kept_labels
     _name_outputs(config, labels[:kept] if kept else labels)
-    config.problem_type = "regression"  # left alone, the checkpoint's own is inherited
-    if task.one_label:
-        config.problem_type = "single_label_classification"
-    elif task.many_labels:
-        config.problem_type = "multi_label_classification"
+    loss = LOSSES[schema.task_type.loss]
+    config.problem_type = loss.problem_type  # left alone, the checkpoint's own is inherited
     if config.pad_token_id is None:
         config.pad_token_id = tokenizer.pad_token_id
     if settings.dropout is not None:
@@ -82,14 +80,14 @@ def build_model(
         add_mean_pooling(network, in_place_of_last=masked and len(splits.train) < FEW_ROWS)
 
     scale, shift = 1.0, 0.0
-    if not task.has_labels:
+    if loss.standardises:
         last = output_layer(network)
         last.reset_parameters()  # a head that was trained before speaks in other units
         shift = 0.0 if last.bias is None else float(splits.train.targets.mean())
         scale = float(((splits.train.targets - shift) ** 2).mean() ** 0.5) or 1.0
     adapters = _add_adapters(network, settings) if settings.lora_rank else None
     freeze_pooling(network)
-    return Model(network, tokenizer, adapters, scale, shift)
+    return Network(network, tokenizer, adapters, scale, shift)
 
 
 def _name_outputs(config: Any, labels: tuple[str, ...]) -> None:

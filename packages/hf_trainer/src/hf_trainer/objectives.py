@@ -1,47 +1,55 @@
 """The loss that an update lowers."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hf_trainer.model import Model
-from padless.tasks import TaskName
-from padless.tasks.base import Floats
+from padless.tasks.base import Floats, Loss
 
 AVERAGING = "averaging"
 """Among the inputs where texts are read in windows: each window's share in each text."""
 
 
-def _single_label(logits: Tensor, targets: Tensor, weights: Tensor | None) -> Tensor:
+def _cross_entropy(logits: Tensor, targets: Tensor, weights: Tensor | None) -> Tensor:
     return functional.cross_entropy(logits, targets, weights, reduction="sum")
 
 
-def _multi_label(logits: Tensor, targets: Tensor, weights: Tensor | None) -> Tensor:
+def _binary_cross_entropy(logits: Tensor, targets: Tensor, weights: Tensor | None) -> Tensor:
     total = functional.binary_cross_entropy_with_logits(
         logits, targets, pos_weight=weights, reduction="sum"
     )
     return total / int(logits.shape[1])
 
 
-def _regression(logits: Tensor, targets: Tensor, weights: Tensor | None) -> Tensor:
-    return functional.mse_loss(logits[:, 0], targets, reduction="sum")
+def _squared_error(logits: Tensor, targets: Tensor, weights: Tensor | None) -> Tensor:
+    return functional.mse_loss(logits[:, 0], targets.flatten(), reduction="sum")
 
 
-LOSSES: dict[TaskName, Callable[[Tensor, Tensor, Tensor | None], Tensor]] = {
-    "single-label": _single_label,
-    "multi-label": _multi_label,
-    "regression": _regression,
+@dataclass(frozen=True)
+class TorchLoss:
+    summed: Callable[[Tensor, Tensor, Tensor | None], Tensor]
+    problem_type: str
+    """What transformers calls it."""
+    standardises: bool = False
+    """Whether the targets are numbers in any units, which training scales to a variance of 1."""
+
+
+LOSSES: dict[Loss, TorchLoss] = {
+    "cross_entropy": TorchLoss(_cross_entropy, "single_label_classification"),
+    "binary_cross_entropy": TorchLoss(_binary_cross_entropy, "multi_label_classification"),
+    "squared_error": TorchLoss(_squared_error, "regression", standardises=True),
 }
 
 
 class Objective(nn.Module):
     """The sum of the rows' losses, so that passes of any size add up to the same update."""
 
-    def __init__(self, model: Model, task: TaskName, weights: Floats | None) -> None:
+    def __init__(self, network: nn.Module, loss: Loss, weights: Floats | None) -> None:
         super().__init__()
-        self.network, self.task = model.network, task
+        self.network, self.summed = network, LOSSES[loss].summed
         self.weights = None if weights is None else torch.tensor(weights, dtype=torch.float32)
 
     def forward(self, inputs: dict[str, Tensor], targets: Tensor) -> Tensor:
@@ -50,4 +58,4 @@ class Objective(nn.Module):
             logits = (inputs[AVERAGING][..., None] * logits).sum(dim=1)
         if self.weights is not None:
             self.weights = self.weights.to(logits.device)
-        return LOSSES[self.task](logits, targets, self.weights)
+        return self.summed(logits, targets, self.weights)

@@ -1,17 +1,18 @@
-"""Open an ONNX export, also one whose tokenizer only transformers can run."""
+"""The kind `onnx-transformers`: an export whose tokenizer only transformers can run."""
 
 from functools import partial
 from pathlib import Path
 
 from hf_trainer.encoding import encode_windows
 from hf_trainer.pretrained import load_tokenizer
-from padless.classify.head import reads_whole
-from padless.classify.onnx_model import holds_onnx, load_onnx_scorer
-from padless.classify.passes import PassScorer
+from padless.devices.placement import Placement
+from padless.models import onnx
+from padless.models.head import Head
+from padless.models.passes import PassModel
+
+place = onnx.place
 
 
-def open_export(folder: Path) -> PassScorer:
-    if holds_onnx(folder):
-        return load_onnx_scorer(folder)
-    tokenizer = load_tokenizer(str(folder))
-    return load_onnx_scorer(folder, partial(encode_windows, tokenizer, reads_whole(folder)))
+def load(folder: Path, head: Head, placement: Placement) -> PassModel:
+    encode = partial(encode_windows, load_tokenizer(str(folder)), head.reads_whole)
+    return onnx.load(folder, head, placement, encode)

@@ -21,7 +21,7 @@ def make_plan(settings: Settings, data: "Source | None", examples: int | None) -
         raise UserError("Give either DATA or --examples N, the number of training rows.")
     if examples is not None and examples < 1:
         raise UserError(f"--examples {examples}: must be 1 or more.")
-    settings = settings.resolved()
+    settings.check()
     # The devices are counted and not looked for, so that a laptop can plan for a cluster.
     devices = read_request(settings.device, settings.devices, "hf_trainer").count
     if data is None:
@@ -35,16 +35,17 @@ def make_plan(settings: Settings, data: "Source | None", examples: int | None) -
             **({"folds": settings.folds} if settings.folds else {}),
         }
 
-    from hf_trainer.api import Classifier
     from hf_trainer.forecast import forecast
-    from hf_trainer.training import check_old_labels
-    from padless.classify.distilling import check_teaching
-    from padless.classify.folds import checked_folds, fold_splits
-    from padless.classify.reading import check_long_texts, read_splits, with_inherited
+    from hf_trainer.training import check
+    from padless.fitting.distilling import with_teacher
+    from padless.fitting.folds import checked_folds, fold_splits
+    from padless.fitting.reading import check_splits, read_splits
+    from padless.fitting.updating import with_inherited
 
-    check_teaching(settings := with_inherited(settings))
-    check_long_texts(settings, splits := read_splits(settings, data))
-    check_old_labels(settings, splits := Classifier.with_teacher(settings, splits))
+    settings = with_inherited(settings)
+    check_splits(settings, splits := read_splits(settings, data))
+    check(settings, splits)
+    splits = with_teacher(settings, splits)
     if folds := settings.folds:  # the first fold stands for all
         first = checked_folds(splits, folds, settings.seed) == 0
         part = fold_splits(splits, first, settings, holds_out=settings.valid is None)
@@ -111,7 +112,7 @@ def _tokens(settings: Settings, train: "Examples", schedule: Schedule) -> dict[s
     model = str(settings.model)
     tokenizer = training_tokenizer(model, load_config(model), settings.max_length)
     whole, longest = settings.long_texts == "windows", tokenizer.model_max_length
-    encoded = encode_windows(tokenizer, whole, train.texts, train.text_pairs, True).rows
+    encoded = encode_windows(tokenizer, whole, train.inputs, True).rows
     schedule = replace(schedule, examples=len(encoded.lengths))
     return {
         "tokens": int(encoded.lengths.sum()),

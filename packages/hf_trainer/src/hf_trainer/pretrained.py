@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 from padless.errors import UserError
 from padless.notices import note, warn
+from padless.runs.formats import HEAD
 from padless.runs.model_files import check_readable
-from padless.runs.record import HEAD
 from padless.tokens.casing import lacks_capitals
 
 if TYPE_CHECKING:

@@ -15,7 +15,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from padless.classify.onnx_model import FIXED, INT8_MARK
+from padless.models.onnx import FIXED, INT8_MARK
 
 
 @torch.no_grad()

@@ -1,12 +1,12 @@
 """The settings of `hf-trainer train`."""
 
 import re
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, field_validator
 
-from padless.classify.settings import FEW_ROWS, ClassifierSettings
 from padless.errors import UserError
+from padless.fitting.settings import FEW_ROWS, ClassifierSettings
 from padless.settings import HARDWARE, MODEL, TRAINING, Padding, flag
 
 LORA_LR = 5e-4
@@ -22,12 +22,6 @@ class Settings(ClassifierSettings):
         "Lower --tokens-per-pass: the updates stay the same, and the run resumes. If that is not "
         "enough, lower --max-length, add --lora-rank 8, or choose a smaller --model."
     )
-
-    ADDED: ClassVar[dict[str, Any]] = ClassifierSettings.ADDED | {
-        "recipe": "plain",
-        "time": None,
-        "frozen_rows": None,
-    }
 
     model: Annotated[str | None, MODEL] = None
     """A hub name or a folder. By default it is chosen by the data and the device."""
@@ -76,7 +70,14 @@ class Settings(ClassifierSettings):
     def sets_length(self) -> bool:
         return self.gives("epochs") or self.gives("max_steps")
 
-    def resolved(self) -> Self:
+    @property
+    def can_be_lengthened(self) -> bool:
+        """Not if the automatic recipe chose the length: a checkpoint is twice the model's size."""
+        has_length = self.recipe == "plain" or bool({"epochs", "max_steps"} & self.given.keys())
+        return has_length and super().can_be_lengthened
+
+    def check(self) -> None:
+        super().check()
         auto_only = [name for name in ("time", "frozen_rows") if self.gives(name)]
         if self.recipe == "plain" and auto_only:
             raise UserError(f"{flag(auto_only[0])} is for --recipe auto. Leave out one of the two.")
@@ -86,7 +87,6 @@ class Settings(ClassifierSettings):
             raise UserError("--time sets the run's length. Leave out --epochs and --max-steps.")
         if self.lora_alpha and not self.lora_rank:
             raise UserError("--lora-alpha needs --lora-rank, such as --lora-rank 8.")
-        return self
 
     def held_out_share(self, rows: int, pairs: bool) -> float:
         if self.recipe == "plain" or self.gives("valid_fraction") or self.teacher:

@@ -7,21 +7,21 @@ import numpy as np
 from torch import Tensor
 
 from hf_trainer.choices import choose_model
+from hf_trainer.encoder import torch_model
 from hf_trainer.pretrained import load_classifier, load_config, training_tokenizer
 from hf_trainer.recipe.encoders import candidates
-from hf_trainer.scorer import torch_scorer
 from hf_trainer.settings import Settings
 from hf_trainer.unpadding import can_unpad, unpad
 from hf_trainer.world import open_device
 from padless.batching import Indexes
-from padless.classify.head import Scores
-from padless.classify.scoring import score
+from padless.classify.inputs import Inputs
 from padless.data.examples import Examples
 from padless.data.schema import Schema
 from padless.data.splits import Splits
 from padless.devices.placement import choose_placement
+from padless.models.base import score_rows
 from padless.notices import chose, note
-from padless.training.progress import row_progress
+from padless.tasks.base import Scores
 
 
 def frozen_vectors(settings: Settings, rows: Examples, schema: Schema) -> Scores:
@@ -39,7 +39,7 @@ def frozen_vectors(settings: Settings, rows: Examples, schema: Schema) -> Scores
     network = load_classifier(name, config=config).to(open_device(placement))
     if can_unpad(network):
         unpad(network.base_model)
-    scorer, states = torch_scorer(network, tokenizer, placement.precision), list[Tensor]()
+    scorer, states = torch_model(network, tokenizer, placement.precision), list[Tensor]()
 
     def forward(batch: dict[str, Indexes]) -> list[Scores]:
         scorer.forward(batch)
@@ -50,13 +50,10 @@ def frozen_vectors(settings: Settings, rows: Examples, schema: Schema) -> Scores
         states.append(outputs[0])
 
     embedder = replace(scorer, forward=forward, pads=not can_unpad(network))
-    sides = [rows.texts, *([rows.text_pairs] if rows.text_pairs else [])]
-    with (
-        network.base_model.register_forward_hook(keep),
-        row_progress("frozen encoder", len(rows) * len(sides)) as advance,
-    ):
+    with network.base_model.register_forward_hook(keep):
         first, *rest = (
-            score(embedder, Examples(texts, None, np.zeros(len(texts))), advance) for texts in sides
+            score_rows(embedder, Inputs(texts), "frozen encoder").logits
+            for texts in rows.inputs.sides
         )
     if not rest:
         return first

@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 from ms_lstm.settings import Settings
-from padless.classify.api import BaseClassifier
+from padless.api.classifier import BaseClassifier
 
 if TYPE_CHECKING:
     from padless.classify.exports import Export
-    from padless.classify.scoring import Scorer
-    from padless.data.splits import Splits
-    from padless.runs.experiment import Experiment
-    from padless.runs.record import TrainResult
+    from padless.fitting.trainer import Recipes
 
 
 class Classifier(BaseClassifier):
@@ -26,7 +23,6 @@ class Classifier(BaseClassifier):
 
     PACKAGE = "ms_lstm"
     SETTINGS = Settings
-    DEMO: ClassVar[dict[str, Any]] = {"epochs": 8}
 
     def export(
         self,
@@ -36,6 +32,9 @@ class Classifier(BaseClassifier):
         overwrite: bool = False,
     ) -> Export:
         """Write MindIR or ONNX to a folder, by default `mindir/` or `onnx/` in the run."""
+        from padless.models.loading import find_exportable
+
+        find_exportable(self._trained_run(), "lstm")
         source, default = self.predictor, self._trained_run() / ("onnx" if onnx else "mindir")
 
         from ms_lstm.export import export_model
@@ -44,21 +43,10 @@ class Classifier(BaseClassifier):
             source, default if out is None else Path(out).expanduser(), onnx, overwrite
         )
 
-    def _fit(self, settings: Settings, splits: Splits) -> TrainResult | None:
-        from ms_lstm.training import train
+    def _demo_defaults(self, settings: Settings) -> dict[str, Any]:
+        return {"epochs": 8}
 
-        return train(settings, splits)
+    def _recipes(self) -> Recipes:
+        from ms_lstm.training import RECIPES
 
-    def _asked(self, settings: Settings, splits: Splits) -> Experiment:
-        from ms_lstm.training import asked_experiment
-
-        return asked_experiment(settings, splits)
-
-    def _open(self, folder: Path) -> Scorer:
-        from ms_lstm.placement import place, start_alone
-
-        start_alone(place(self.settings.device, None, self.settings.precision))
-
-        from ms_lstm.scorer import load_scorer
-
-        return load_scorer(folder)
+        return RECIPES

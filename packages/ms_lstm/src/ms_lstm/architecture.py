@@ -12,6 +12,7 @@ from ms_lstm import tokenizer
 from ms_lstm.embeddings import Floats, WordVectors
 from ms_lstm.settings import Pooling
 from padless import UserError
+from padless.runs.formats import read_word_hashes
 from padless.runs.model_files import check_readable
 from padless.tokens.vocabulary import PAD, Ids, Vocabulary
 
@@ -115,7 +116,7 @@ def read_description(folder: Path) -> Description:
                     f"up to {newest}. Upgrade ms_lstm."
                 )
         architecture = TypeAdapter(Architecture).validate_python(stored["architecture"])
-        vocabulary = Vocabulary.read(folder / VOCABULARY, stored["tokenizer"])
+        vocabulary = Vocabulary(read_word_hashes(folder / VOCABULARY, stored["tokenizer"]))
         if len(vocabulary) != architecture.vocabulary_size:
             raise ValueError(f"{VOCABULARY} should have {architecture.vocabulary_size:,} lines")
         return Description(architecture, vocabulary, int(stored["max_length"]))

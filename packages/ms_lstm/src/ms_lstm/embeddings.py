@@ -17,11 +17,11 @@ from typing import IO, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from ms_lstm.tokenizer import fold
 from padless import UserError
 from padless.notices import chose, warn
 from padless.runs.model_files import check_readable
 from padless.tokens.vocabulary import Vocabulary
+from padless.tokens.words import fold
 
 Floats = NDArray[np.float32]
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -11,14 +12,18 @@ from ms_lstm.architecture import (
     read_description,
     write_description,
 )
+from ms_lstm.lstm import LstmModel
 from ms_lstm.model import Network
 from ms_lstm.runtime import Tensor, ms, nn
-from ms_lstm.scorer import LstmScorer
 from padless import UserError
-from padless.classify import onnx_model
-from padless.classify.exports import Export, compare, require_replaceable
-from padless.classify.head import Head
-from padless.classify.scoring import Predictor, Scorer
+from padless.classify.exports import Export
+from padless.classify.inputs import Inputs
+from padless.devices.placement import CPU
+from padless.models import onnx
+from padless.models.base import Model
+from padless.models.exporting import compare, require_replaceable
+from padless.models.head import Head
+from padless.models.predictor import Predictor
 from padless.runs.atomic import write_folder
 from padless.runs.model_files import write_checksums
 from padless.tokens.encoded import MOST_TRAINED_TOKENS
@@ -32,26 +37,25 @@ def export_model(
     source: Predictor, out: Path, as_onnx: bool = False, overwrite: bool = False
 ) -> Export:
     """Nothing is left at `out` unless the written files agree with the source."""
-    scorer = source.scorer
-    if not isinstance(scorer, LstmScorer):
-        raise UserError("This model is not an LSTM's run. Give the run that it came from.")
+    lstm = cast(LstmModel, source.model)
+    head = replace(source.head, kind="onnx" if as_onnx else "mindir")
     require_replaceable(out, overwrite)
     with write_folder(out.resolve()) as draft:
-        write_description(draft, scorer.description)
-        source.head.save(draft)
+        write_description(draft, lstm.description)
+        head.save(draft)
         if as_onnx and source.familiarity:
             source.familiarity.save(draft)
-        if read_description(draft) != scorer.description:
+        if read_description(draft) != lstm.description:
             raise UserError(
                 "The export's vocabulary disagrees with the model, and was not kept. Check the "
                 "disk, and export it again."
             )
-        scorer = replace(scorer, description=_numbered(scorer.description))
-        written = _write_onnx(scorer, draft) if as_onnx else _write_mindir(scorer, draft)
-        batches = _trial_batches(scorer.description)
+        lstm = replace(lstm, description=_numbered(lstm.description))
+        written = _write_onnx(lstm, head, draft) if as_onnx else _write_mindir(lstm, draft)
+        batches = _trial_batches(lstm.description)
         expected, found = (
-            np.concatenate([model.logits(texts) for texts in batches])
-            for model in (scorer, written)
+            np.concatenate([model.scores(Inputs(texts)).logits for texts in batches])
+            for model in (lstm, written)
         )
         result = compare(source.head, expected, Head.load(draft), found, out)
         if not result.max_difference <= _TOLERANCE[ms.get_context("device_target")]:
@@ -63,20 +67,20 @@ def export_model(
     return result
 
 
-def _write_mindir(scorer: LstmScorer, folder: Path) -> Scorer:
+def _write_mindir(lstm: LstmModel, folder: Path) -> Model:
     ids, lengths = (Tensor(shape=[None] * rank, dtype=ms.int32) for rank in (2, 1))
-    ms.export(scorer.network, ids, lengths, file_name=str(folder / GRAPH), file_format="MINDIR")
-    return LstmScorer(scorer.description, nn.GraphCell(ms.load(str(folder / GRAPH))))
+    ms.export(lstm.network, ids, lengths, file_name=str(folder / GRAPH), file_format="MINDIR")
+    return LstmModel(lstm.description, nn.GraphCell(ms.load(str(folder / GRAPH))))
 
 
-def _write_onnx(scorer: LstmScorer, folder: Path) -> Scorer:
+def _write_onnx(lstm: LstmModel, head: Head, folder: Path) -> Model:
     from ms_lstm.onnx_graph import onnx_graph
 
-    assert isinstance(scorer.network, Network)
-    graph = onnx_graph(scorer.description.architecture, scorer.network.get_weights())
-    (folder / onnx_model.GRAPH).write_bytes(graph.SerializeToString())
-    encode = onnx_model.word_encoder(scorer.description.vocabulary, scorer.description.max_length)
-    return onnx_model.load_onnx_scorer(folder, encode)
+    assert isinstance(lstm.network, Network)
+    graph = onnx_graph(lstm.description.architecture, lstm.network.get_weights())
+    (folder / onnx.GRAPH).write_bytes(graph.SerializeToString())
+    encode = onnx.word_encoder(lstm.description.vocabulary, lstm.description.max_length)
+    return onnx.load(folder, head, CPU, encode)
 
 
 def _numbered(description: Description) -> Description:

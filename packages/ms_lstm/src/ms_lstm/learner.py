@@ -9,10 +9,10 @@ import numpy as np
 from ms_lstm.architecture import WEIGHTS, Weights, write_description
 from ms_lstm.embeddings import Floats
 from ms_lstm.encoding import pad
+from ms_lstm.lstm import KIND, LstmModel
 from ms_lstm.model import Network, read_arrays, read_weights, write_arrays
 from ms_lstm.preparation import Prepared
 from ms_lstm.runtime import Tensor, ms, ops
-from ms_lstm.scorer import LstmScorer
 from ms_lstm.world import Ranks
 from padless.batching import BatchPlan, Indexes, step_seed
 from padless.schedule import Schedule
@@ -28,6 +28,8 @@ _EMBEDDING_EPSILON = 1e-4
 
 
 class LstmLearner:
+    kind = KIND
+
     def __init__(
         self, prepared: Prepared, targets: Targets, schedule: Schedule, world: Ranks
     ) -> None:
@@ -43,7 +45,7 @@ class LstmLearner:
         self.parameters = sum(weight.size for weight in named.values())
         self.trainable = sum(weight.size for weight in self.trained.values())
         self.optimizer = AdamW(self.trained, self.settings.weight_decay, self.settings.clip)
-        self.logits = LstmScorer(self.description, self.network).logits
+        self.scores = LstmModel(self.description, self.network).scores
         self._with_gradients = ms.value_and_grad(self._loss, None, list(self.trained.values()))
 
     def update(self, step: int, lr: float) -> Update:
@@ -74,7 +76,8 @@ class LstmLearner:
         ids, lengths = pad([self.rows[row] for row in batch])
         targets = self.targets[batch]
         if targets.ndim == 1:  # and not a teacher's probabilities
-            targets = (targets[:, None] == np.arange(shape.outputs)).astype(np.float32)
+            targets = targets[:, None] == np.arange(shape.outputs)
+        targets = targets.astype(np.float32)
         masks = []
         if rate:
             # Dropped words also teach the model what to make of words that it has never seen.
@@ -93,7 +96,7 @@ class LstmLearner:
 
     def load_checkpoint(self, folder: Path) -> None:
         weights, moments = read_arrays(folder / WEIGHTS), read_arrays(folder / _OPTIMIZER)
-        # An update that release 0.2 began has no rows for the new words yet.
+        # The checkpoint of an update may have no rows for the new words yet.
         if added := len(self.description.vocabulary) - len(weights["embedding"]):
             weights["embedding"] = _with_new_words(weights["embedding"], added)
             for name in moments.keys() & {"embedding.mean", "embedding.variance"}:

@@ -11,10 +11,10 @@ from ms_lstm.embeddings import WordVectors, read_vectors
 from ms_lstm.encoding import Corpus, build_vocabulary, commonest_tokens
 from ms_lstm.settings import PRESETS, Settings
 from padless import UserError
-from padless.classify.head import Head
 from padless.data import limits
 from padless.data.schema import Schema
 from padless.data.splits import Splits
+from padless.models.head import Head
 from padless.notices import chose, note, waiting, warn
 from padless.runs.record import DataRecord, find_model
 from padless.schedule import Schedule
@@ -72,7 +72,7 @@ def prepare(settings: Settings, splits: Splits, devices: int) -> Prepared:
 
 
 def _check_task(settings: Settings, schema: Schema) -> None:
-    if schema.pairs or not schema.task_type.one_label:
+    if schema.pairs or schema.task_type.loss != "cross_entropy":
         found = "pairs of texts" if schema.pairs else f"a {schema.task} task"
         cure = "name one text with --text-column" if schema.pairs else "give --task single-label"
         raise UserError(

@@ -7,7 +7,7 @@ from cyclopts import Parameter
 from pydantic import Field
 
 from padless import UserError
-from padless.classify.settings import ClassifierSettings
+from padless.fitting.settings import ClassifierSettings
 from padless.settings import MODEL, TRAINING
 
 Pooling = Literal["max-mean", "max", "mean", "last"]

@@ -7,6 +7,7 @@ SIBLING = Sibling(
     devices={"npu": ("fp32",), "cpu": ("fp32",)},
     frameworks=("mindspore",),
     libraries=("mindspore",),
+    kinds={"lstm": "ms_lstm.lstm"},
     trial=("-m", "ms_lstm.probe"),
     install="uv sync --package ms_lstm",
     install_version="uv add --frozen --package ms_lstm {name}=={version} && "

@@ -1,1 +1,1 @@
-"""Everything about a classifier that needs no framework."""
+"""What passes between the layers: inputs, outputs, predictions and scores."""

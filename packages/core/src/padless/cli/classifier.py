@@ -2,30 +2,33 @@
 
 import sys
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
+from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import App, Parameter
 
-from padless.classify.api import BaseClassifier
-from padless.classify.policy import Policy
-from padless.classify.settings import ClassifierSettings
+from padless.api.classifier import BaseClassifier
+from padless.api.trained import TrainedClassifier
 from padless.cli.command import JsonFlag, print_json, printed_json
 from padless.cli.output_flags import ExactFlag, OverwriteFlag
 from padless.cli.result import print_result
 from padless.data.options import ReadOptions
-from padless.data.predicting.outputs import check_output, open_output
+from padless.data.predicting.outputs import check_output
 from padless.data.table import counted
 from padless.errors import UserError
+from padless.fitting.settings import ClassifierSettings
+from padless.models.policy import Policy
 from padless.notices import format_metrics, note, printable
 from padless.runs.record import BEST_MODEL, TrainResult, find_model
 
 if TYPE_CHECKING:
     from padless.classify.head import Prediction
+    from padless.classify.inputs import Inputs
     from padless.classify.metrics import Evaluation
     from padless.data.examples import Source
+    from padless.models.predictor import Predictor
 
 Data = Annotated[str, Parameter(help="A file, a folder or a hub data set. Several are joined.")]
 Answering = Annotated[Policy | None, Parameter(name="*", group="Answers")]
@@ -58,7 +61,7 @@ def as_source(data: Sequence[str]) -> "Source | None":
 def print_trained(
     kind: type[BaseClassifier], result: TrainResult | None, text: str, as_json: bool
 ) -> None:
-    from padless.classify.head import Head
+    from padless.models.head import Head
 
     if result is not None:
         pair = ["--text-pair", "OTHER"] * Head.load(find_model(result.run, None)).schema.pairs
@@ -67,7 +70,7 @@ def print_trained(
         )
 
 
-def add_verbs(app: App, kind: type[BaseClassifier]) -> None:
+def add_verbs(app: App, kind: type[TrainedClassifier]) -> None:
     @app.command
     def evaluate(
         run: RunPath,
@@ -126,25 +129,19 @@ def add_verbs(app: App, kind: type[BaseClassifier]) -> None:
         out
             Write every row with its prediction to a .csv, .tsv, .jsonl, .xlsx or .parquet file.
         """
+        from padless.classify.inputs import Inputs
+
         if text is not None and data is not None:
             raise UserError(f"Give either {data} or --text, not both. Quote a text with spaces.")
         if text is None and data is None and sys.stdin.isatty():
             raise UserError("Nothing to predict. Give a file or --text, or pipe lines in.")
         check_output(out, None if text else data or "-", overwrite=overwrite)
         classifier = kind.load(run, device=device, precision=precision)
-        options, policy = reading or ReadOptions(), policy or Policy()
-        _predict(
-            classifier,
-            data or "-",
-            text,
-            text_pair,
-            options,
-            policy,
-            out,
-            exact,
-            overwrite,
-            as_json,
-        )
+        options = reading.model_dump(exclude_unset=True) if reading else {}
+        options |= {"out": out, "exact": exact, "overwrite": overwrite}
+        rows, policy = data or "-" if text is None else Inputs(text, text_pair), policy or Policy()
+        with closing(classifier.predict_chunks(rows, policy, **options)) as chunks:
+            _print_predictions(chunks, classifier.predictor, policy, out, as_json)
 
     @app.command
     def serve(
@@ -181,58 +178,29 @@ def add_verbs(app: App, kind: type[BaseClassifier]) -> None:
                 service.run(listener)
 
 
-def _predict(
-    classifier: BaseClassifier,
-    data: str,
-    texts: list[str] | None,
-    pairs: list[str] | None,
-    reading: ReadOptions,
+def _print_predictions(
+    chunks: Iterable[tuple["Inputs", list["Prediction"]]],
+    predictor: "Predictor",
     policy: Policy,
     out: Path | None,
-    exact: bool,
-    overwrite: bool,
     as_json: bool,
 ) -> None:
-    from padless.classify.predicting import predict_chunks
-    from padless.data.predicting.inputs import Chunk, open_inputs
-
-    predictor = classifier.predictor
-    policy.check(predictor)
+    """As they come, so that a long file takes no more memory."""
     schema, rows, abstained = predictor.head.schema, 0, 0
     added = policy.columns(schema)
-    with ExitStack() as stack, predictor.warning_of_cuts():
-        parts: Iterable[tuple[Chunk, list[Prediction]]]
-        if texts is None:
-            inputs = stack.enter_context(open_inputs(data, reading, schema))
-            columns, sheet, parts = inputs.columns, inputs.sheet, predict_chunks(predictor, inputs)
-        else:
-            found = predictor.predict(texts, pairs)
-            given = {"text": texts} | ({"text_pair": pairs} if pairs else {})
-            cells = [list(row) for row in zip(*given.values(), strict=True)]
-            columns, sheet, parts = list(given), None, [(Chunk(cells, texts, pairs), found)]
-        writing = out and open_output(
-            out, columns, added, exact=exact, overwrite=overwrite, sheet=sheet
-        )
-        output = stack.enter_context(writing) if writing else None
-        for chunk, answers in parts:
-            found = [*map(policy.apply, answers)]
-            abstained += sum(one.abstained for one in found)
-            if output:
-                output.write(chunk.rows, [policy.cells(one, schema) for one in found], chunk.lines)
-            for source, prediction in zip(chunk.texts, found, strict=True):
-                if as_json:
-                    opening = ", " if rows else '{"predictions": ['
-                    print(opening + printed_json(vars(prediction)), end="")
-                elif not output:
-                    print(_line(source, added, policy.cells(prediction, schema)))
-                rows += 1
+    for inputs, found in chunks:
+        for text, prediction in zip(inputs.texts, found, strict=True):
+            if as_json:
+                opening = ", " if rows else '{"predictions": ['
+                print(opening + printed_json(vars(prediction)), end="")
+            elif not out:
+                print(_line(text, added, policy.cells(prediction, schema)))
+            rows, abstained = rows + 1, abstained + prediction.abstained
     if as_json:
         ending = printed_json({"rows": rows, "out": out, "cut": predictor.tally["cut"]})
         print(("" if rows else '{"predictions": [') + "], " + ending[1:])
     if "abstained" in added:
         note(f"Abstained on {abstained:,} of {rows:,} rows.")
-    if out:
-        note(f"Wrote {rows:,} rows to {out}")
 
 
 def _line(text: str, columns: list[str], values: list[object]) -> str:

@@ -1,6 +1,5 @@
 """`padless inspect`."""
 
-from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
@@ -48,7 +47,6 @@ def inspect(
 
 
 def _baselines(splits: "Splits", tfidf: bool) -> dict[str, Any]:
-    from padless.classify.baselines import commonest_baseline
     from padless.data.holdout import hold_out
 
     train, schema = splits.train, splits.schema
@@ -61,16 +59,18 @@ def _baselines(splits: "Splits", tfidf: bool) -> dict[str, Any]:
         train, scored, name = train.take(~mask), train.take(mask), "a held-out tenth of the rows"
     else:
         scored, name = train, "all rows"
-    found = {"scored_on": name, "commonest": asdict(commonest_baseline(train, scored, schema))}
+    answer, metrics = schema.task_type.constant_answer(
+        train.compact_targets, scored.compact_targets
+    )
+    found = {"scored_on": name, "commonest": {"answer": answer, "metrics": metrics}}
     if tfidf:
-        from padless.classify.metrics import answer_metrics
-        from padless.classify.scoring import score
-        from padless.classify.tfidf import Tfidf
+        from padless.models.base import score_rows
+        from padless.models.tfidf import Tfidf
 
         task, unseen = schema.task_type, ~scored.seen_in(train)
-        answers = task.decide(score(Tfidf.fit(train, task, seed=42), scored))
-        found["tfidf"] = {"metrics": answer_metrics(answers, scored.targets, schema)}
+        answers = task.decide(score_rows(Tfidf.fit(train, task, seed=42), scored.inputs).logits)
+        found["tfidf"] = {"metrics": task.metrics(answers, scored.targets)}
         if unseen.any() and not unseen.all():
-            metrics = answer_metrics(answers[unseen], scored.targets[unseen], schema)
+            metrics = task.metrics(answers[unseen], scored.targets[unseen])
             found["tfidf_unseen"] = {"rows": int(unseen.sum()), "metrics": metrics}
     return found

@@ -71,7 +71,7 @@ def _summary(run: "ReportedRun") -> dict[str, Any]:
         "steps": run.steps,
         "tokens_per_second": run.tokens_per_second,
         "metrics": run.metrics,
-        "intervals": {name: run.details.get(name, {}).get("intervals", {}) for name in run.metrics},
+        "intervals": {name: run.intervals(name) for name in run.metrics},
     }
 
 

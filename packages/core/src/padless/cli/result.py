@@ -7,7 +7,7 @@ from pathlib import Path
 
 from padless.cli.command import print_json
 from padless.notices import format_metrics, format_score, note, printable
-from padless.runs.record import BEST_MODEL, REPORT, TrainResult, read_record
+from padless.runs.record import BEST_MODEL, REPORT, TrainResult
 
 
 def print_result(result: TrainResult, as_json: bool, package: str, *next_command: str) -> None:
@@ -46,8 +46,9 @@ def print_result(result: TrainResult, as_json: bool, package: str, *next_command
 
 
 def _intervals(run: Path) -> str:
-    results = read_record(run).results
-    spans = results.details["valid"].get("intervals", {}) if results else {}
+    from padless.report.run import ReportedRun
+
+    spans = ReportedRun.read(run).intervals("valid")
     return "  ".join(
         f"{name} {' to '.join(map(format_score, span))}" for name, span in spans.items()
     )

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from rich.console import Console, JustifyMethod, RenderableType
 from rich.table import Table
 
+from padless.classify.head import Value
 from padless.data.checks import class_counts, find_repeats
 from padless.data.examples import Examples
 from padless.data.language import detect_language
@@ -15,7 +16,6 @@ from padless.data.schema import Schema
 from padless.data.splits import Splits
 from padless.data.table import counted
 from padless.notices import printable
-from padless.tasks.base import Value
 
 _PREVIEW_ROWS, _SHOWN_CLASSES, _BINS = 5, 30, 8
 _LINE_WIDTH, _NAME_WIDTH, _BAR_WIDTH = 110, 34, 30
@@ -25,9 +25,7 @@ def summarise(splits: Splits) -> dict[str, Any]:
     """About the training rows, with the same for each other split under its name."""
     train, schema = splits.train, splits.schema
     repeats = find_repeats(train, schema)
-    lengths = np.fromiter(map(len, train.texts), np.int64, len(train))
-    if train.text_pairs is not None:
-        lengths += np.fromiter(map(len, train.text_pairs), np.int64, len(train))
+    lengths = train.inputs.characters()
     summary = {
         **_about(train, "train", splits),
         "task": schema.task,
@@ -42,7 +40,7 @@ def summarise(splits: Splits) -> dict[str, Any]:
         "conflicts": repeats.conflicts,
         "warnings": list(splits.warnings),
     }
-    if not schema.task_type.has_labels:
+    if not schema.labels:
         summary["values"] = _spread(train.targets, np.histogram_bin_edges(train.targets, _BINS))
     summary["near_duplicates"] = len(np.unique(train.keys())) - len(np.unique(train.near_keys()))
     for split, held in (("valid", splits.valid), ("test", splits.test)):
@@ -69,8 +67,7 @@ def _about(examples: Examples, split: str, splits: Splits) -> dict[str, Any]:
 
 def _row(examples: Examples, row: int, schema: Schema) -> dict[str, Any]:
     label = schema.task_type.value(examples.take([row]).targets[0])
-    pair = None if examples.text_pairs is None else examples.text_pairs[row]
-    return {"text": examples.texts[row], "text_pair": pair, "label": label}
+    return {**examples.inputs.row(row), "label": label}
 
 
 def _length_edges(lengths: NDArray[np.int64]) -> NDArray[np.number]:

@@ -54,14 +54,13 @@ def find_repeats(examples: Examples, schema: Schema) -> Repeats:
 def require_something_to_learn(examples: Examples, schema: Schema) -> None:
     place = f"{examples.source}: the column {schema.label_column!r}"
     cure = "Add other rows, or choose another column with --label-column."
-    if not schema.task_type.has_labels and np.ptp(examples.targets) == 0:
-        raise UserError(f"{place} is {examples.targets[0]:g} in every row. {cure}")
-    if schema.task_type.has_labels and len(schema.labels) < 2:
+    task, targets = schema.task_type, examples.compact_targets
+    if task.outputs == len(schema.labels) < 2:
         only = f"only one class, {listed(schema.labels)}" if schema.labels else "no labels"
         raise UserError(f"{place} has {only}, and training needs at least two. {cure}")
-    targets = examples.compact_targets
-    if not schema.task_type.differs(targets[1:], targets[:-1]).any():
-        raise UserError(f"{place} has the same labels in every row. {cure}")
+    if not task.differs(targets[1:], targets[:-1]).any():
+        same = "has the same labels" if schema.labels else f"is {targets[0]:g}"
+        raise UserError(f"{place} {same} in every row. {cure}")
 
 
 def training_warnings(examples: Examples, schema: Schema, unit: str) -> list[str]:
@@ -73,7 +72,7 @@ def training_warnings(examples: Examples, schema: Schema, unit: str) -> list[str
     if repeats.conflicts:
         where = Places(repeats.conflict_lines).shown(unit)
         found.append(f"the labels disagree for {counted(repeats.conflicts, 'text')} ({where}).")
-    if schema.task_type.has_labels:
+    if schema.labels:
         found += _class_warnings(examples, schema, unit) + _rows_in_texts(examples, schema, unit)
     return [f"{examples.source}: {warning}" for warning in found]
 
@@ -102,7 +101,7 @@ def _class_warnings(examples: Examples, schema: Schema, unit: str) -> list[str]:
             "a class too. If it stands for no label, empty those cells."
         )
     lists = [label for label in labels if re.search(f"{COMMA}|{HASH}", label)]
-    if lists and schema.task_type.one_label:
+    if lists and schema.task_type.cell == "label":
         found.append(
             f"labels such as {listed(lists[:1])} are read as one class each. If they list several "
             "labels, give --task multi-label."
@@ -140,7 +139,7 @@ def evaluation_warnings(held: Examples, others: dict[str, Examples], schema: Sch
                 "flatters the scores. Move each group's rows to one file."
             )
     counts = class_counts(held, schema)
-    if schema.task_type.one_label and len(held) > 1 and np.count_nonzero(counts) == 1:
+    if schema.task_type.cell == "label" and len(held) > 1 and np.count_nonzero(counts) == 1:
         label = schema.labels[int(counts.argmax())]
         found.append(
             f"every row has the label {label!r}. If that is a filler, scores mean nothing."

@@ -3,7 +3,7 @@
 import hashlib
 import math
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Protocol, TypeAlias
@@ -11,6 +11,7 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from padless.classify.inputs import Inputs, hashed
 from padless.data.near_duplicates import duplicate_sets, joined_groups, skeleton
 from padless.notices import waiting
 from padless.tasks.base import CompactTargets, Targets, dense
@@ -44,8 +45,7 @@ class _DenseOnUse:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Examples:
-    texts: list[str]
-    text_pairs: list[str] | None
+    inputs: Inputs
     # int64 [rows] indexes into the labels, float32 [rows, labels] of 0 and 1, or float64 [rows].
     targets: _DenseOnUse = _DenseOnUse()
     source: str = "the data"
@@ -65,6 +65,14 @@ class Examples:
         return f"Examples(source={self.source!r})"
 
     @property
+    def texts(self) -> Sequence[str]:
+        return self.inputs.texts
+
+    @property
+    def text_pairs(self) -> Sequence[str] | None:
+        return self.inputs.text_pairs
+
+    @property
     def compact_targets(self) -> CompactTargets:
         """For work on all training rows, whose `targets` may take gigabytes if multi-label."""
         return vars(self)["_compact"]
@@ -73,10 +81,8 @@ class Examples:
         """The rows at these indexes, or where this boolean mask is true."""
         chosen = np.asarray(indexes)
         chosen = np.flatnonzero(chosen) if chosen.dtype == bool else chosen.astype(np.int64)
-        rows = chosen.tolist()
         taken = Examples(
-            [self.texts[row] for row in rows],
-            None if self.text_pairs is None else [self.text_pairs[row] for row in rows],
+            self.inputs[chosen.tolist()],
             self.compact_targets[chosen],
             self.source,
             self.lines[chosen],
@@ -129,34 +135,17 @@ class Examples:
 
     @cached_property
     def _keys(self) -> NDArray[np.uint64]:
-        return hashed(self.joined())
+        return self.inputs.keys()
 
     @cached_property
     def _near_keys(self) -> NDArray[np.uint64]:
-        return hashed(map(skeleton, self.joined()))
+        return hashed(map(skeleton, self.inputs.joined()))
 
     @cached_property
     def _units(self) -> NDArray[np.uint64]:
-        targets = self.compact_targets
-        if targets.ndim == 2:  # each set of labels counts as a class
-            targets = targets @ np.random.default_rng(0).random(targets.shape[1])
-        elif targets.dtype.kind == "f":  # and all numbers as one
-            targets = 0 * targets
-        classes = np.unique(targets, return_inverse=True)[1]
+        # Each label, set of labels or number counts as a class.
+        targets = self.compact_targets.reshape(len(self), -1)
+        mixed = targets @ np.random.default_rng(0).random(targets.shape[1])
+        classes = np.unique(mixed, return_inverse=True)[1]
         duplicates = duplicate_sets(self.keys(), self.near_keys(), classes)
         return duplicates if self.groups is None else joined_groups(self.groups, duplicates)
-
-    def joined(self) -> Iterator[str]:
-        """Each row's text, or both texts of its pair."""
-        if self.text_pairs is None:
-            return iter(self.texts)
-        pairs = zip(self.texts, self.text_pairs, strict=True)
-        return (f"{text}\0{pair}" for text, pair in pairs)
-
-
-def hashed(texts: Iterable[str]) -> NDArray[np.uint64]:
-    digests = b"".join(
-        hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest()
-        for text in texts
-    )
-    return np.frombuffer(digests, dtype="<u8")

@@ -1,10 +1,15 @@
-"""Setting rows aside for validation."""
+"""Choosing rows: to hold out, for each fold of a cross-validation, or as a sample."""
+
+import heapq
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from padless.data.examples import Examples
-from padless.tasks.base import Task
+from padless.tasks.base import Mask, Scores, Task
+
+FOLDS = 5
 
 
 def hold_out(examples: Examples, task: Task, fraction: float, seed: int) -> NDArray[np.bool_]:
@@ -82,3 +87,50 @@ def _quotas(rows: NDArray[np.int64], fraction: float) -> NDArray[np.int64]:
     by_remainder = np.argsort(quotas - exact, kind="stable")
     quotas[by_remainder[has_room[by_remainder]][: max(short, 0)]] += 1
     return quotas
+
+
+def assign_folds(rows: Examples, task: Task, seed: int, folds: int = FOLDS) -> NDArray[np.int64]:
+    """Each row's fold. Classes are spread evenly, and a group's or a text's rows stay together."""
+    _, first, unit, sizes = np.unique(
+        rows.units(), return_index=True, return_inverse=True, return_counts=True
+    )
+    shuffled = np.random.default_rng(seed).random(len(first))
+    fold = np.empty(len(first), dtype=np.int64)
+    strata = task.strata(rows.compact_targets)[first]
+    if rows.groups is None:
+        fold[np.lexsort((shuffled, strata))] = np.arange(len(first)) % folds
+        return fold[unit]
+    filled = [(0, number) for number in range(folds)]
+    for group in np.lexsort((shuffled, strata, -sizes)):  # the largest first, to the emptiest fold
+        count, number = filled[0]
+        fold[group] = number
+        heapq.heapreplace(filled, (count + int(sizes[group]), number))
+    return fold[unit]
+
+
+def other_examples(rows: Examples, task: Task) -> NDArray[np.int64]:
+    """For each row, how many others cross-validation has to learn its rarest label from.
+
+    A group, and a text with its near-duplicates, count as one.
+    """
+    fewest, (at, labels) = np.full(len(rows), len(rows)), task.label_pairs(rows.compact_targets)
+    units = np.unique(rows.units(), return_inverse=True)[1]
+    examples = np.bincount(np.unique(units[at] * task.outputs + labels) % task.outputs)
+    np.minimum.at(fewest, at, examples[labels] - 1)
+    return fewest
+
+
+def out_of_fold(folds: NDArray[np.int64], score: Callable[[Mask], Scores]) -> Scores:
+    """`score` trains on the rows outside a mask, and gives the logits of those inside it."""
+    parts = [score(folds == fold) for fold in np.unique(folds)]
+    return np.asarray(np.concatenate(parts)[np.argsort(folds, kind="stable").argsort()])
+
+
+def sample_rows(rows: Examples, task: Task, count: int, seed: int) -> NDArray[np.int64]:
+    """At most `count` indexes, in order: a few of each class first, and then any at random."""
+    order = np.random.default_rng(seed).permutation(len(rows))
+    strata = task.strata(rows.compact_targets)[order]
+    by_stratum = np.argsort(strata, kind="stable")
+    place = np.empty(len(rows), dtype=np.int64)
+    place[by_stratum] = np.arange(len(rows)) - strata[by_stratum].searchsorted(strata[by_stratum])
+    return np.sort(order[np.argsort(np.minimum(place, 2), kind="stable")[:count]])

@@ -29,14 +29,14 @@ def joined_readings(readings: Sequence[Reading]) -> Reading:
         return first
     schema, spellings = first.schema, dict[str, str]()
     for reading in readings:
-        if _kind(reading.schema) != _kind(first.schema):
+        if reading.schema.task_type.includes(schema.task_type):
+            schema = replace(schema, task=reading.schema.task)
+        if not _includes(schema, reading.schema):
             raise UserError(
                 f"{first.examples.source} holds {_kind(first.schema)}, and "
                 f"{reading.examples.source} {_kind(reading.schema)}. Give files of one kind or, if "
                 "one was misread, --task or --pair-column."
             )
-        if reading.schema.task_type.many_labels:
-            schema = replace(schema, task=reading.schema.task)
         spellings = {label_key(label): label for label in reading.schema.labels} | spellings
         if adds_a_title(reading.schema, first.schema):
             schema = replace(schema, text_column=reading.schema.text_column)
@@ -64,8 +64,8 @@ def after_labels_of(model: Schema, reading: Reading, always: bool) -> Reading | 
     own, known = reading.schema, set(map(label_key, model.labels))
     new = [label for label in own.labels if label_key(label) not in known]
     # A file whose rows happen to have one label each may well be for a multi-label model.
-    widens = model.task_type.many_labels and len(new) < len(own.labels)
-    if not model.labels or _kind(model) != _kind(own) or not (model.task == own.task or widens):
+    is_related = model.task == own.task or len(new) < len(own.labels)
+    if not model.labels or not _includes(model, own) or not is_related:
         return None
     if not always and len(new) == len(own.labels) >= len(model.labels):
         return None
@@ -73,6 +73,10 @@ def after_labels_of(model: Schema, reading: Reading, always: bool) -> Reading | 
     return replace(reading, examples=relabelled(reading.examples, own, schema), schema=schema)
 
 
+def _includes(schema: Schema, other: Schema) -> bool:
+    return schema.pairs == other.pairs and schema.task_type.includes(other.task_type)
+
+
 def _kind(schema: Schema) -> str:
     rows = "pairs of texts" if schema.pairs else "single texts"
-    return f"{rows} with {'labels' if schema.task_type.has_labels else 'numbers'}"
+    return f"{rows} with {'labels' if schema.labels else 'numbers'}"

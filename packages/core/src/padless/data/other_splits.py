@@ -52,7 +52,7 @@ def _rows_of(
         rows = zip(lines.tolist(), zip(*without_audit(table, cells)[1], strict=True), strict=True)
         return tuple(table.columns), [*(SourceRow(*row) for row in rows), *unread_rows(table)]
     examples, task = reading.examples, reading.schema.task_type
-    sides = [side for side in (examples.texts, examples.text_pairs) if side]
+    sides = examples.inputs.sides
     labelled = [
         SourceRow(line, cells, tuple(side[at] for side in sides), task.value(examples.targets[at]))
         for at, (line, cells) in enumerate(zip(examples.lines.tolist(), reading.cells, strict=True))

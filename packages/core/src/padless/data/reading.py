@@ -10,6 +10,7 @@ from itertools import compress, islice
 import numpy as np
 from numpy.typing import NDArray
 
+from padless.classify.inputs import Inputs, hashed
 from padless.data import limits, names
 from padless.data.annotations.detect import read_export
 from padless.data.annotations.export import Export
@@ -19,7 +20,7 @@ from padless.data.cells import as_number, as_text, error_in
 from padless.data.columns.choosing import Roles, Unlabelled, choose_columns
 from padless.data.columns.lookup import Lookup
 from padless.data.columns.profiles import Column, columns_of
-from padless.data.examples import Examples, hashed
+from padless.data.examples import Examples
 from padless.data.formats.delimited import Delimited
 from padless.data.labels.parsing import label_key, parse_cells
 from padless.data.labels.targets import (
@@ -143,13 +144,18 @@ def read_examples(table: Table, request: Request) -> Reading:
         )
 
     kept = [list(compress(side, keep.tolist())) for side in texts]
-    pairs = kept[1] if roles.pair else None
     pair_column = roles.pair.name if roles.pair else None
     schema = Schema(
-        targets.task, targets.labels, None, bool(pairs), roles.text.name, pair_column, label_column
+        targets.task,
+        targets.labels,
+        None,
+        bool(roles.pair),
+        roles.text.name,
+        pair_column,
+        label_column,
     )
     values = schema.task_type.targets(targets.values, codes[keep])
-    examples = Examples(kept[0], pairs, values, table.source, lines[keep])
+    examples = Examples(Inputs(*kept), values, table.source, lines[keep])
     if group:
         examples = _grouped(examples, [*map(as_text, compress(group.cells, keep.tolist()))])
     warnings = [

@@ -3,9 +3,11 @@
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, Self
 
+from padless.errors import UserError
 from padless.tasks import TaskName, get_task
 
 if TYPE_CHECKING:
+    from padless.classify.inputs import Inputs
     from padless.tasks.base import Task
 
 
@@ -37,6 +39,17 @@ class Schema:
     def outputs(self) -> int:
         """How many numbers the model gives for a row."""
         return self.task_type.outputs
+
+    def check(self, inputs: "Inputs") -> None:
+        """Refuse rows that lack a field which the model reads, or have one more."""
+        first, *second = map(len, inputs.sides)
+        if self.pairs and second != [first] and first + sum(second):
+            raise UserError(
+                f"This model reads pairs of texts, and got {first} first and {sum(second)} second "
+                "ones. Give each text its pair (--text-pair, or `text_pairs`)."
+            )
+        if second and not self.pairs:
+            raise UserError("This model reads single texts. Leave out --text-pair or `text_pairs`.")
 
     def to_dict(self) -> dict[str, Any]:
         return {**asdict(self), "labels": list(self.labels)}

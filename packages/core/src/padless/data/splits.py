@@ -253,7 +253,7 @@ def _settled(reading: Reading, options: ReadOptions, model: Schema | None = None
 
 def _positive_label(reading: Reading, given: str | None) -> str | None:
     labels = reading.schema.labels
-    if not reading.schema.task_type.binary:
+    if "f1" not in reading.schema.task_type.metric_names:
         if given is not None:
             raise UserError("--positive-label is for data with exactly two classes. Leave it out.")
         return None
@@ -351,7 +351,7 @@ def _warn(warnings: list[str], *new: str) -> None:
 
 def _announce(role: str, reading: Reading) -> None:
     examples = reading.examples
-    size = counted(len(examples), "row" if examples.text_pairs is None else "pair")
+    size = counted(len(examples), "pair" if reading.schema.pairs else "row")
     note(f"{role} data: {size} from {examples.source} ({reading.format})")
 
 

@@ -226,3 +226,7 @@ def _fastest(devices: Sequence[Device], offered: Sequence[Precision]) -> tuple[P
     if any((device.capability or 7) < 7 for device in devices):
         return "fp32", "as this chip has no tensor cores"
     return "fp16", "as this chip has no bf16"
+
+
+CPU = Placement("cpu", (0,), "fp32", "CPU")
+"""For work that has no framework to ask, or that must be exact."""

@@ -6,7 +6,7 @@ chosen, and by `padless doctor` where the framework may be broken.
 """
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.metadata import EntryPoint, entry_points
 
 from padless.devices.device import Kind, Package, Precision, Problem
@@ -21,9 +21,13 @@ class Sibling:
     devices: Mapping[Kind, tuple[Precision, ...]]
     """The kinds of device that it trains on, each with the precisions that it offers there."""
     frameworks: tuple[str, ...]
-    """Doctor lists their versions, and a problem with one of them concerns this sibling."""
+    """Doctor lists their versions, and their problems concern it. It always needs the first."""
     libraries: tuple[str, ...] = ()
     """The distributions whose versions a run records, beside Python, NumPy and the core."""
+    kinds: Mapping[str, str] = field(default_factory=dict)
+    """Its kinds of classifier, each with the module that loads it."""
+    opener: str | None = None
+    """If its models are no classifiers: the `module:function` that `padless.load` gives a path."""
     pipeline_tag: str = "text-classification"
     """For the model card."""
     trial: tuple[str, ...]

@@ -9,7 +9,7 @@ from padless.tasks import LOWER_IS_BETTER
 
 # Under other noise, the same text is an easier or a harder task.
 _NOISE = ["mask", "mask_length", "poisson_lambda", "replace_length", "mask_random"]
-_NOISE += ["permute_sentences", "insert", "rotate", "respace", "valid_samples", "max_length"]
+_NOISE += ["permute_sentences", "insert", "rotate", "valid_samples", "max_length"]
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,8 @@ from padless.report import wording
 from padless.report.run import ReportedRun
 from padless.runs.row_results import RowResults, read_row_results
 from padless.tasks import LOWER_IS_BETTER, get_task
-from padless.tasks.base import Targets
-from padless.tasks.bootstrap import Interval
-from padless.tasks.comparing import compare_answers
+from padless.tasks.base import Targets, dense
+from padless.tasks.comparing import Interval, compare_answers
 
 NO_SHARED_ROWS = (
     "These runs have no row that all of them scored and none trained on, so they are not ranked. "
@@ -73,7 +72,9 @@ def compare(runs: Sequence[ReportedRun]) -> Paired | None:
     positives = {run.details["schema"].get("positive_label") for run in runs}
     labels = _all_labels(runs)
     task = get_task(first.record.task, labels, positives.pop() if len(labels) == 2 else None)
-    agreed = len({run.main_metric for run in runs}) == 1 and not (positives and task.binary)
+    agreed = len({run.main_metric for run in runs}) == 1 and not (
+        positives and "f1" in task.metric_names
+    )
     metric = first.main_metric
     metric = metric if agreed and metric in task.metric_names else task.metric_names[0]
     scores = np.nan_to_num([task.metrics(some, targets)[metric] for some in answers])
@@ -100,7 +101,7 @@ def _shared(
             np.concatenate([getattr(part, name)[~part.seen] for part in parts])
             for name in ("keys", "targets", "answers")
         )
-        recoded = (_in_labels(values, run.record.labels, labels) for values in (targets, answers))
+        recoded = (_in_labels(values, run, labels) for values in (targets, answers))
         tables.append((_numbered(keys), *recoded))
     shared = reduce(np.intersect1d, (keys for keys, _, _ in tables))
     places = [np.intersect1d(shared, keys, return_indices=True)[2] for keys, _, _ in tables]
@@ -117,12 +118,9 @@ def _numbered(keys: NDArray[np.uint64]) -> NDArray[np.uint64]:
     return np.asarray(keys + repeat[order.argsort()].astype(np.uint64))
 
 
-def _in_labels(values: Targets, own: Sequence[str], labels: tuple[str, ...]) -> Targets:
-    if not labels:
-        return values
-    place = np.searchsorted(np.array(labels, dtype=object), np.array(own, dtype=object))
-    if values.ndim == 1:
-        return np.asarray(place[values])
-    wide = np.zeros((len(values), len(labels)), dtype=np.float32)
-    wide[:, place] = values
-    return wide
+def _in_labels(values: Targets, run: ReportedRun, labels: tuple[str, ...]) -> Targets:
+    """A run's targets or answers, in terms of all the runs' labels."""
+    own, task = run.record.labels, run.record.task
+    places = np.searchsorted(np.array(labels, dtype=object), np.array(own, dtype=object))
+    converted = get_task(task, labels).converted(values, get_task(task, tuple(own)), places)
+    return dense(converted).astype(values.dtype)

@@ -10,7 +10,7 @@ from padless.errors import UserError
 from padless.report import wording
 from padless.runs.metrics_log import read_metrics
 from padless.runs.quotes import with_quotes
-from padless.runs.record import SEQ2SEQ, Record, read_record
+from padless.runs.record import SEQ2SEQ, Findings, Record, SplitMetrics, read_record
 from padless.tasks import LOWER_IS_BETTER, TaskName, get_task
 from padless.tasks.base import Task
 
@@ -30,6 +30,13 @@ class Score:
     value: float | None
     interval: Sequence[float] | None = None
     baseline: float | None = None
+    """The constant answer's score."""
+
+    @classmethod
+    def of(cls, metrics: SplitMetrics, details: dict[str, Any], split: str, name: str) -> "Score":
+        own = details.get(split, {})
+        constant = own.get("baseline", {}).get("metrics", {}).get(name)
+        return cls(metrics.get(split, {}).get(name), own.get("intervals", {}).get(name), constant)
 
 
 @dataclass(frozen=True)
@@ -58,6 +65,11 @@ class ReportedRun:
     @property
     def generates(self) -> bool:
         return self.record.task == SEQ2SEQ
+
+    @property
+    def findings(self) -> Findings:
+        """Empty for an unfinished run."""
+        return self.record.results or Findings()
 
     @cached_property
     def details(self) -> dict[str, Any]:
@@ -119,21 +131,19 @@ class ReportedRun:
         return {name: value for name, value in settings.items() if name not in _NOT_SHOWN}
 
     def score(self, split: str, name: str) -> Score:
-        details = self.details.get(split, {})
-        return Score(
-            self.metrics.get(split, {}).get(name),
-            details.get("intervals", {}).get(name),
-            details.get("baseline", {}).get("metrics", {}).get(name),
-        )
+        return Score.of(self.metrics, self.details, split, name)
+
+    def intervals(self, split: str) -> dict[str, Sequence[float]]:
+        return dict(self.details.get(split, {}).get("intervals", {}))
 
     def tfidf(self, split: str, name: str) -> float | None:
-        """The TF-IDF baseline's score, in a run of another model."""
-        found = self.details.get("tfidf", {})
-        return found["metrics"].get(split, {}).get(name) if "verdict" in found else None
+        """The TF-IDF baseline's score, in the run of another classifier."""
+        is_compared = self.task and self.findings.comparison
+        return self.findings.baseline.get(split, {}).get(name) if is_compared else None
 
     @property
     def cross_validated(self) -> bool:
-        has_rows = "valid" in self.record.data and "folds" not in self.details
+        has_rows = "valid" in self.record.data and not self.findings.folds
         return "valid" in self.metrics and not has_rows
 
     def rows(self, split: str) -> int:
@@ -197,12 +207,12 @@ def remarks(run: ReportedRun) -> list[str]:
     if results is None or not split:
         return []
     details, rows = run.details.get(split, {}), f"{wording.split(split)} rows"
-    if update := run.details.get("update"):
+    if update := results.update:
         found.append(update["sentence"])
     if run.cross_validated:
-        found.append(f"The validation score is that of {run.details['scored']['valid']}.")
-    if "verdict" in (tfidf := run.details.get("tfidf", {})) and tfidf["rows"] < run.rows("train"):
-        found.append(f"To bound its time, TF-IDF trained on {tfidf['rows']:,} of the rows.")
+        found.append(f"The validation score is that of {results.scored['valid']}.")
+    if results.comparison and (results.baseline_rows or run.rows("train")) < run.rows("train"):
+        found.append(f"To bound its time, TF-IDF trained on {results.baseline_rows:,} of the rows.")
     if split == "valid" and len(run.validations) > 1 and not run.cross_validated:
         found.append("The same data picked the model, so the score is a little optimistic.")
     if seen := details.get("seen"):
@@ -218,7 +228,7 @@ def remarks(run: ReportedRun) -> list[str]:
         found.append(f"It gets no row right of {', '.join(lost[:_NAMED])}{more}.")
     if results.steps < run.record.planned_steps:
         cause = "--patience" if run.record.settings.get("patience") else "--time"
-        cause = "where the folds' models were best" if "folds" in run.details else cause
+        cause = "where the folds' models were best" if results.folds else cause
         found.append(f"Training stopped early, at step {results.steps:,} ({cause}).")
     return found + _from_the_curves(run, results.best_step)
 

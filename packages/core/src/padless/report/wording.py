@@ -4,8 +4,8 @@ import json
 import math
 import re
 
+from padless.classify.head import Value
 from padless.tasks import LOWER_IS_BETTER
-from padless.tasks.base import Value
 from padless.tasks.comparing import MARGIN, RELATIVE_MARGIN, Comparison
 
 _METRICS = {"f1": "F1", "macro_f1": "macro F1", "micro_f1": "micro F1", "mcc": "MCC", "mse": "MSE"}

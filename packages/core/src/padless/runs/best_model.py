@@ -7,16 +7,9 @@ from pathlib import Path
 
 from padless.notices import note
 from padless.runs.atomic import current, write_folder
+from padless.runs.formats import HEAD
 from padless.runs.model_files import CHECKSUMS, checksums, stored_checksums, write_checksums
-from padless.runs.record import (
-    BEST_MODEL,
-    HEAD,
-    QUOTES,
-    REPLACING,
-    REPORT,
-    ROW_RESULTS,
-    TRAIN_KEYS,
-)
+from padless.runs.record import BEST_MODEL, QUOTES, REPLACING, REPORT, ROW_RESULTS, TRAIN_KEYS
 
 GRAPHS = ("model.onnx", "model.mindir")
 """A folder with one of these is an export."""

@@ -47,7 +47,7 @@ def write_card(folder: Path, record: Record) -> None:
         _table(["split", *names], scores) if names else "It was trained without validation data.",
         "The validation data picked this model, so its scores there run a little high."
         if "valid" in record.data
-        else f"`valid` scores {results.details['scored']['valid']}."
+        else f"`valid` scores {results.scored['valid']}."
         if "valid" in results.metrics
         else "",
         "## Data",

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -75,6 +76,13 @@ def discard_after(run: Path, step: int) -> None:
             remove_folder(checkpoint_path(run, later))
     for leftover in (run / CHECKPOINTS).glob(".step-*"):
         remove_folder(leftover)
+
+
+def keep_only(run: Path, steps: set[int]) -> None:
+    for step in set(_steps(run)) - steps:
+        remove_folder(checkpoint_path(run, step))
+    with suppress(OSError):  # it is not empty
+        (run / CHECKPOINTS).rmdir()
 
 
 def _steps(run: Path) -> list[int]:

@@ -11,18 +11,15 @@ from datetime import UTC, datetime
 from functools import cached_property
 from importlib import metadata
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from padless.devices.hardware import describe_hardware
 from padless.devices.placement import Placement
 from padless.devices.siblings import find_sibling
-from padless.errors import UserError
-from padless.notices import note, silenced
-from padless.runs.record import BEST_MODEL, RECORD, DataRecord, Record, read_record
+from padless.runs.formats import RECORD
+from padless.runs.record import BEST_MODEL, DataRecord, Record, read_record
 from padless.schedule import Schedule
 from padless.settings import TrainSettings, flag
-
-S = TypeVar("S", bound=TrainSettings)
 
 # These concern one machine or one job.
 _LOCAL = ("time", "out", "overwrite", "device", "devices")
@@ -67,7 +64,7 @@ class Experiment:
     @property
     def digest(self) -> str:
         data = [{split: data.fingerprint for split, data in self.data.items()}, self.labels]
-        settings = (self.request or self.settings).identity()
+        settings = (self.request or self.settings).defining()
         if self.model_fingerprint:
             settings["model"] = self.model_fingerprint
         identity = [self.package, settings, data, self.schedule.devices]
@@ -99,7 +96,7 @@ class Experiment:
             settings=self.settings.recorded(),
             request=self.request.defining() if self.request else None,
             plan=self.plan,
-            later_defaults=sorted(self.settings.ADDED | self.settings.FORMER_DEFAULTS),
+            given=self.settings.given,
             model_fingerprint=self.model_fingerprint,
             model_revision=self.model_revision,
             data_revisions=self.data_revisions,
@@ -133,7 +130,9 @@ class Experiment:
             if self.model_fingerprint != record.model_fingerprint:
                 found.append(f"--model {self.settings.model} has other weights than it began with")
         for name, value in (self.request or self.settings).defining().items():
-            before = (record.request or record.settings).get(name, self.settings.ADDED.get(name))
+            # A setting that is newer than the run had its default there.
+            default = type(self.settings).model_fields[name].default
+            before = (record.request or record.settings).get(name, default)
             if name in settled:
                 continue
             if json.dumps(before, sort_keys=True) != json.dumps(value, sort_keys=True):
@@ -155,29 +154,6 @@ class Experiment:
         if name.lower() in ("train", "data") and path.resolve().parent.name:
             name = path.resolve().parent.name
         return re.sub(r"\W+", "-", name).strip("-")[:40] or "run"
-
-
-def keep_released(settings: S, experiment_of: Callable[[S], Experiment]) -> S:
-    """The former defaults, if this command made a run with them. Otherwise `settings`.
-
-    Call it before the program fills in its own choices, which would count as the user's.
-    """
-    released = settings.as_released()
-    changed = {name for name, value in released if value != getattr(settings, name)}
-    if not changed or settings.overwrite:
-        return settings
-    try:
-        with silenced():
-            former = experiment_of(released)
-            record = former.stored_record()
-            if not record or changed & set(record.later_defaults) or former.differences(record):
-                return settings
-            if settings.out is None and experiment_of(settings).stored_record():
-                return settings  # --overwrite has since made a run with the new defaults
-    except UserError:  # a command that the release refused made no run
-        return settings
-    note(f"{former.folder} keeps the earlier defaults that it began with (change with --overwrite)")
-    return released
 
 
 def _spell(value: object) -> str:

@@ -16,6 +16,7 @@ from padless.runs.atomic import current, explained, remove_folder, write_text
 from padless.runs.best_model import has_best_model
 from padless.runs.checkpoints import KEEP, State, discard_after, latest_state, whole_state
 from padless.runs.experiment import Experiment
+from padless.runs.formats import RECORD
 from padless.runs.metrics_log import rewind_metrics
 from padless.runs.occupied import LOCK, refuse_occupied
 from padless.runs.record import (
@@ -23,7 +24,6 @@ from padless.runs.record import (
     CHECKPOINTS,
     CONFIG,
     FOLD_RUNS,
-    RECORD,
     REPLACING,
     REPORT,
     Record,
@@ -142,7 +142,8 @@ def _open(path: Path, experiment: Experiment, quiet: bool) -> Run:
     lost_step = None if whole else _restorable_step(path, experiment, before, state, trained)
     if trained and not state.step:
         raise UserError(
-            f"{path} has no checkpoint to go on from. Choose another --out, or add --overwrite."
+            f"{path} has no checkpoint to go on from. To train its model further, give --model "
+            f"{path} and another --out. A run keeps its checkpoints with --keep-checkpoints."
         )
     if steps != before.planned_steps:
         warn(
@@ -153,7 +154,7 @@ def _open(path: Path, experiment: Experiment, quiet: bool) -> Run:
         advice = experiment.settings.MEMORY_ADVICE
         note(f"The last job was killed. If you did not do that, memory may have run out. {advice}")
     note(f"Resuming {path} from step {state.step:,} of {steps:,}.")
-    kept = {"created": before.created, "later_defaults": before.later_defaults}
+    kept = {"created": before.created}
     return Run(path, experiment.record().model_copy(update=kept), state, lost_step=lost_step)
 
 

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from padless.errors import UserError
 from padless.runs.atomic import explained
-from padless.runs.record import RECORD, read_record
+from padless.runs.formats import RECORD
+from padless.runs.record import read_record
 
 LOCK = ".lock"
 # What a job that was killed before its first write, or a file manager, leaves in a folder.

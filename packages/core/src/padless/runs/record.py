@@ -5,16 +5,16 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from padless.errors import UserError
 from padless.notices import note
 from padless.runs.atomic import current, write_text
+from padless.runs.formats import FORMAT_VERSION, RECORD, damaged, read_stored
 
-FORMAT_VERSION = 2
-RECORD, METRICS, BEST_MODEL = "run.json", "metrics.jsonl", "best_model"
+METRICS, BEST_MODEL = "metrics.jsonl", "best_model"
 CHECKPOINTS, REPORT = "checkpoints", "report.html"
 FOLD_RUNS, ROW_RESULTS, QUOTES = "folds", "row_results.npz", "quoted_rows.json"
 TRAIN_KEYS = "train_keys.npy"
@@ -25,8 +25,14 @@ CONFIG = "config.json"
 """In a run whose recipe made a plan: the settings that repeat it."""
 SEQ2SEQ = "seq2seq"
 """The task of a model that writes a target text for each source text."""
-HEAD = "padless.json"
-"""In a classifier's model folder, and in each export of it."""
+
+
+class Origin(NamedTuple):
+    """The pretrained model that a line of updates began with."""
+
+    model: str
+    revision: str | None
+    is_local: bool
 
 
 class DataRecord(BaseModel):
@@ -35,16 +41,36 @@ class DataRecord(BaseModel):
     fingerprint: str
 
 
-class Results(BaseModel):
+SplitMetrics = dict[str, dict[str, float | None]]
+"""By split: `valid`, `test`, and `valid_unseen` or `test_unseen` where training overlaps."""
+
+
+class Findings(BaseModel):
+    """What a package found when it examined the best model. It holds no text of the user's."""
+
+    metrics: SplitMetrics = {}
+    scored: dict[str, str] = {}
+    """By split: which model was scored, and on what."""
+    baseline: SplitMetrics = {}
+    """The metrics of the TF-IDF baseline or, where the model writes text, of copying."""
+    baseline_rows: int | None = None
+    """How many rows the baseline trained on."""
+    comparison: str = ""
+    beats_baseline: bool | None = None
+    folds: list[dict[str, Any]] = []
+    update: dict[str, Any] = {}
+    origin: Origin | None = None
+    advice: list[str] = []
+    details: dict[str, Any] = {}
+    """What only the report reads."""
+
+
+class Results(Findings):
     steps: int
     best_step: int
     seconds: float
     """Spent in updates: without validation and saving."""
     tokens: int
-    metrics: dict[str, dict[str, float | None]] = {}
-    """By split: `valid`, `test`, and `valid_unseen` or `test_unseen` where training overlaps."""
-    details: dict[str, Any] = {}
-    """What the report shows beyond the metrics. It holds no text of the user's."""
 
 
 class Record(BaseModel):
@@ -55,8 +81,8 @@ class Record(BaseModel):
     status: Literal["running", "interrupted", "failed", "finished"] = "running"
     created: str
     settings: dict[str, Any]
-    later_defaults: list[str] = []
-    """The settings added, or given another default, after release 0.1 and before this run began."""
+    given: dict[str, Any] = {}
+    """The settings that the user gave. The others were defaults, or the program's choice."""
     request: dict[str, Any] | None = None
     """Where a recipe chose some of the settings: the defining ones as the user gave them."""
     plan: dict[str, Any] | None = None
@@ -88,33 +114,11 @@ def read_record(folder: Path, package: str | None = None) -> Record:
     """A run's record. With `package`, a run of another package is refused."""
     if not (folder / RECORD).is_file():
         raise UserError(f"{folder} is not a run: it has no {RECORD}. Give a folder from `train`.")
-    values = read_versioned(folder / RECORD, FORMAT_VERSION, package)
+    values = read_stored(folder / RECORD, package)
     try:
         return Record(**values)
     except ValidationError as error:
-        raise _damaged(folder / RECORD) from error
-
-
-def read_versioned(path: Path, newest: int, package: str | None) -> dict[str, Any]:
-    """Read a JSON file that states its `format_version` and `package`, and check both."""
-    try:
-        values: dict[str, Any] = json.loads(path.read_text(encoding="utf-8"))
-        version, owner = int(values["format_version"]), str(values["package"])
-    except OSError as error:
-        raise UserError(f"{path} cannot be read: {error.strerror}.") from error
-    except (ValueError, KeyError, TypeError) as error:
-        raise _damaged(path) from error
-    if version > newest:
-        raise UserError(
-            f"{path} has format version {version}, and this release reads up to {newest}. "
-            "Upgrade Padless."
-        )
-    if package not in (None, owner):
-        raise UserError(
-            f"{path.parent} was made by {owner}, not {package}. "
-            f"Use the `{owner.replace('_', '-')}` command with it, or choose another folder."
-        )
-    return values
+        raise damaged(folder / RECORD) from error
 
 
 def find_model(path: Path, package: str | None) -> Path:
@@ -133,12 +137,6 @@ def find_model(path: Path, package: str | None) -> Path:
     if (path / REPLACING).exists():
         note(f"{path} still holds the model from before --overwrite, as no new one is saved yet.")
     return model
-
-
-def _damaged(path: Path) -> UserError:
-    return UserError(
-        f"{path} is damaged, or was not written by Padless. Restore it or choose another folder."
-    )
 
 
 def to_json(value: object, indent: int | None = None, ascii_only: bool = False) -> str:
@@ -180,7 +178,6 @@ class TrainResult:
         results = record.results
         assert results is not None
         speed = results.tokens / max(results.seconds, 1e-9)
-        peer = results.details.get("tfidf") or results.details.get("copying", {})
-        more = peer.get("metrics", {}), results.details.get("scored", {}), peer.get("verdict", "")
-        later = results.details.get("folds", ()), results.details.get("update", {})
-        return cls(run, results.steps, results.best_step, speed, results.metrics, *more, *later)
+        names = ("metrics", "baseline", "scored", "comparison", "folds", "update")
+        found = {name: getattr(results, name) for name in names}
+        return cls(run, results.steps, results.best_step, speed, **found)

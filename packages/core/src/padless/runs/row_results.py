@@ -39,7 +39,7 @@ def write_row_results(run: Path, splits: Mapping[str, RowResults]) -> None:
 
 
 def read_row_results(run: Path) -> dict[str, RowResults] | None:
-    """By split. None for a run of release 0.1, or one that is no classifier's."""
+    """By split. None for a run that has no such file."""
     if not (path := run / ROW_RESULTS).is_file():
         return None
     found: dict[str, dict[str, NDArray[np.generic]]] = {}

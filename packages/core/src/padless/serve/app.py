@@ -12,8 +12,8 @@ from pydantic import BaseModel, ConfigDict
 
 from padless import __version__
 from padless.classify.head import Prediction
-from padless.classify.policy import Policy
 from padless.errors import UserError
+from padless.models.policy import Policy
 from padless.report.pages import render
 from padless.runs.record import to_json
 from padless.serve.batcher import WAITING_TEXTS, Batcher, Overloaded, Stopping
@@ -96,7 +96,7 @@ def create_app(batcher: Batcher, name: str, policy: Policy | None = None) -> Fas
         chosen = usual.model_copy(update=own)
         try:
             chosen.check(batcher.predictor, "`{}`".format)
-            found = await _while_connected(request, batcher.submit(given.texts, given.text_pairs))
+            found = await _while_connected(request, batcher.submit(given.inputs))
         except Stopping:
             message = "The server is stopping, and had no time left for this request."
             raise HTTPException(503, message, {"Retry-After": "1"}) from None

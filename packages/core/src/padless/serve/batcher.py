@@ -6,14 +6,15 @@ the model reads in a fraction of a second, so a large request goes in slices and
 
 import threading
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import accumulate
 
 from padless.classify.head import Prediction
-from padless.classify.scoring import Predictor
+from padless.classify.inputs import Inputs
+from padless.models.predictor import Predictor
 
 BATCH_TEXTS = 256
 WAITING_TEXTS = 10_000
@@ -35,8 +36,7 @@ class Stopping(Exception):
 
 @dataclass(eq=False)
 class _Job:
-    texts: Sequence[str]
-    pairs: Sequence[str] | None
+    inputs: Inputs
     offsets: list[int]
     """The tokens before each text, and last those of all."""
     taken: int = 0
@@ -63,18 +63,17 @@ class Batcher:
         self._changed = threading.Condition()
         self._closed = False
 
-    def submit(self, texts: Sequence[str], pairs: Sequence[str] | None) -> Future[list[Prediction]]:
+    def submit(self, inputs: Inputs) -> Future[list[Prediction]]:
         """Cancelling the future drops whatever of the request has not reached the model."""
-        sizes = map(_estimate_tokens, texts, pairs or [""] * len(texts))
-        job = _Job(texts, pairs, [0, *accumulate(sizes)])
+        job = _Job(inputs, [0, *accumulate(map(_estimate_tokens, *inputs.sides))])
         with self._changed:
-            if self.waiting + len(texts) > WAITING_TEXTS:
+            if self.waiting + len(inputs) > WAITING_TEXTS:
                 raise Overloaded
-            if not texts:
+            if not inputs:
                 self.requests += 1
                 job.future.set_result([])
                 return job.future
-            self.waiting += len(texts)
+            self.waiting += len(inputs)
             self._jobs[job] = None
             job.future.add_done_callback(lambda _: self._forget(job))
             self._changed.notify()
@@ -99,7 +98,7 @@ class Batcher:
 
     def _forget(self, job: _Job) -> None:
         with self._changed:
-            self.waiting -= len(job.texts) - job.taken
+            self.waiting -= len(job.inputs) - job.taken
             del self._jobs[job]
 
     def _next_batch(self) -> _Batch:
@@ -109,7 +108,7 @@ class Batcher:
                 self._changed.wait(_WAIT_SECONDS)
             batch: _Batch = {}
             self._fill(batch, self._jobs, self.batch_texts // 2, self.batch_tokens // 2)
-            smallest = sorted(self._jobs, key=lambda job: job.tokens(job.taken, len(job.texts)))
+            smallest = sorted(self._jobs, key=lambda job: job.tokens(job.taken, len(job.inputs)))
             self._fill(batch, smallest, self.batch_texts, self.batch_tokens)
             return batch
 
@@ -118,7 +117,7 @@ class Batcher:
         texts -= sum(rows.stop - rows.start for rows in batch.values())
         tokens, first = tokens - _tokens(batch), True
         for job in jobs:
-            for row in range(job.taken, len(job.texts)):
+            for row in range(job.taken, len(job.inputs)):
                 tokens, texts = tokens - job.tokens(row, row + 1), texts - 1
                 if texts < 0 or (tokens < 0 and not first):
                     return
@@ -127,11 +126,10 @@ class Batcher:
                 self.waiting -= 1
 
     def _answer(self, batch: _Batch) -> None:
-        texts = [text for job, rows in batch.items() for text in job.texts[rows]]
-        pairs = [pair for job, rows in batch.items() for pair in (job.pairs or ())[rows]]
+        inputs = Inputs.concatenated([job.inputs[rows] for job, rows in batch.items()])
         began = time.perf_counter()
         try:
-            found = self.predictor.predict(texts, pairs or None)
+            found = self.predictor.predict(inputs)
         except Exception as error:
             if len(batch) == 1:
                 with suppress(InvalidStateError):  # it was cancelled meanwhile
@@ -149,10 +147,10 @@ class Batcher:
         self.batches += 1
         answers = iter(found)
         for job, rows in batch.items():
-            job.found += [next(answers) for _ in job.texts[rows]]
-            if len(job.found) == len(job.texts) and not job.future.done():
+            job.found += [next(answers) for _ in range(rows.start, rows.stop)]
+            if len(job.found) == len(job.inputs) and not job.future.done():
                 self.requests += 1
-                self.texts += len(job.texts)
+                self.texts += len(job.inputs)
                 with suppress(InvalidStateError):
                     job.future.set_result(job.found)
 
@@ -167,7 +165,7 @@ def _tokens(batch: _Batch) -> int:
     return sum(job.tokens(rows.start, rows.stop) for job, rows in batch.items())
 
 
-def _estimate_tokens(text: str, pair: str) -> int:
+def _estimate_tokens(*texts: str) -> int:
     """Three bytes are a Chinese character, or most of an English token."""
-    size = sum(len(part[: 3 * _LONGEST_TOKENS].encode(errors="replace")) for part in (text, pair))
+    size = sum(len(part[: 3 * _LONGEST_TOKENS].encode(errors="replace")) for part in texts)
     return min(2 + size // 3, _LONGEST_TOKENS)

@@ -7,8 +7,9 @@ from fastapi import HTTPException, Request
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from starlette.requests import ClientDisconnect
 
-from padless.classify.policy import Policy
+from padless.classify.inputs import Inputs
 from padless.data.schema import Schema
+from padless.models.policy import Policy
 
 MAX_BYTES = 8 * 2**20
 MAX_TEXTS = 1000
@@ -28,6 +29,10 @@ class PredictRequest(Policy):
     """The texts to label."""
     text_pairs: _Texts | None = None
     """For a model of pairs, and only for one: the second text of each."""
+
+    @property
+    def inputs(self) -> Inputs:
+        return Inputs(**self.model_dump(exclude=set(Policy.model_fields)))
 
 
 class Prediction(BaseModel):

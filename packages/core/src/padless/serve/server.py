@@ -18,9 +18,10 @@ from types import FrameType
 
 import uvicorn
 
-from padless.classify.policy import Policy
-from padless.classify.scoring import Predictor
+from padless.classify.inputs import Inputs
 from padless.errors import UserError
+from padless.models.policy import Policy
+from padless.models.predictor import Predictor
 from padless.notices import warn
 from padless.serve.app import create_app
 from padless.serve.batcher import Batcher
@@ -91,7 +92,7 @@ class Service:
     def __init__(self, predictor: Predictor, name: str, policy: Policy | None = None) -> None:
         (policy or Policy()).check(predictor)
         # Compile and allocate now, so that the first request is as quick as the rest.
-        predictor.predict(["warm up"], ["warm up"] if predictor.head.schema.pairs else None)
+        predictor.predict(Inputs(["warm up"], ["warm up"] if predictor.head.schema.pairs else None))
         self.batcher = Batcher(predictor)
         config = uvicorn.Config(
             create_app(self.batcher, name, policy),

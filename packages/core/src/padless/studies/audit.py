@@ -3,20 +3,22 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from padless.classify.linear import FOLDS, Mask, assign_folds, fit_linear, out_of_fold
-from padless.classify.suspects import Suspects, confused_pairs, find_suspects
+from padless.classify.head import Value
 from padless.data.examples import Examples, Source
+from padless.data.holdout import FOLDS, assign_folds, out_of_fold
 from padless.data.options import ReadOptions
 from padless.data.predicting.outputs import check_output
 from padless.data.schema import Schema
 from padless.data.splits import read_whole
 from padless.errors import UserError
+from padless.fitting.linear import fit_linear
+from padless.fitting.suspects import Suspects, confused_pairs, find_suspects
 from padless.studies.sheet import write_sheet
-from padless.tasks.base import Scores, Task, Value
+from padless.tasks.base import Mask, Scores, Task
 
 
 @dataclass(frozen=True)
@@ -59,12 +61,11 @@ def audit(
         write_sheet(Path(out).expanduser(), reading, found, overwrite)
     suspects = [
         Suspect(
-            int(rows.lines[row]),
-            rows.texts[row],
-            rows.text_pairs[row] if rows.text_pairs else None,
-            task.value(rows.targets[row]),
-            found.suggestion(row),
-            float(found.scores[row]),
+            line=int(rows.lines[row]),
+            **cast(dict[str, Any], rows.inputs.row(row)),
+            label=task.value(rows.targets[row]),
+            suggested=found.suggestion(row),
+            score=float(found.scores[row]),
         )
         for row in found.order[: found.count]
     ]

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from padless.classify.suspects import Suspects
 from padless.data.audit_columns import ADDED, PREFIX
 from padless.data.options import ReadOptions
 from padless.data.predicting.outputs import free_names, open_output
 from padless.data.reading import Reading, SourceRow
 from padless.data.splits import read_whole
 from padless.errors import UserError
+from padless.fitting.suspects import Suspects
 from padless.notices import note, silenced
 
 # A column's name, and its cell for each row.
@@ -46,7 +46,7 @@ def write_sheet(path: Path, reading: Reading, found: Suspects, overwrite: bool) 
 def _judged(reading: Reading, found: Suspects) -> Iterator[SourceRow]:
     rows = reading.examples
     for row in found.order.tolist():
-        texts = tuple(side[row] for side in (rows.texts, rows.text_pairs) if side)
+        texts = tuple(side[row] for side in rows.inputs.sides)
         label = found.task.value(rows.targets[row])
         yield SourceRow(int(rows.lines[row]), reading.cells[row], texts, label, reading.split)
 
@@ -66,7 +66,7 @@ def _layouts(reading: Reading, rows: list[SourceRow]) -> Iterator[tuple[str | No
         if has_splits:
             name = free_names(reading.columns, ["split"])[0]
             yield reading.schema.label_column, [*own, (name, splits)]
-    sides = ["text", "text_pair"] if reading.schema.pairs else ["text"]
+    sides = reading.examples.inputs.columns()
     plain: _Columns = [
         (name, [row.texts[at] if row.texts else None for row in rows])
         for at, name in enumerate(sides)
@@ -87,7 +87,7 @@ def _reads_the_same(path: Path, reading: Reading, found: Suspects) -> bool:
     written = reading.examples.take(found.order)
     return (
         schemas[0] == schemas[1]
-        and list(written.joined()) == list(again.examples.joined())
+        and written.inputs == again.examples.inputs
         and not found.task.differs(written.compact_targets, again.examples.compact_targets).any()
         and _held_rows(reading) == _held_rows(again)
     )

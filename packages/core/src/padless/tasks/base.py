@@ -1,25 +1,58 @@
-"""What every task defines, and what the two tasks with labels share."""
+"""What every task defines. Other code calls these methods, and never asks which task it has."""
 
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from padless.classify.head import Prediction, Value
+from padless.classify.metrics import Metrics as Metrics
+from padless.classify.scoring import Scores as Scores
+from padless.errors import UserError
+
 Floats = NDArray[np.float64]
-Scores = NDArray[np.floating[Any]]
-"""[rows, outputs]"""
+Integers = NDArray[np.int64]
+Mask = NDArray[np.bool_]
 Targets = NDArray[Any]
 """A value for each row, in the task's own shape. A model's answers have that shape too."""
 CompactTargets = Any
 """`Targets`, or for multi-label the same as a SciPy CSR array of booleans."""
-Value = str | list[str] | float
-"""One row's target as a user writes it: a label, a list of labels or a number."""
-Metrics = dict[str, float]
 Measure = Callable[[Floats], tuple[Metrics, Floats]]
 """From row weights to the metrics, and each label's F1 (NaN where the label does not occur)."""
+Loss = Literal["cross_entropy", "binary_cross_entropy", "squared_error"]
+Cell = Literal["label", "labels", "number"]
+
+_CELLS_AT_ONCE = 1 << 20
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """What turns logits into answers, beyond the task's own rule. It is fitted on held-out rows."""
+
+    temperature: float = 1.0
+    thresholds: tuple[float, ...] | None = None
+    """For multi-label: the probability from which each label applies; 0.5 if None."""
+    offsets: tuple[float, ...] | None = None
+    """For single-label: added to each class's log probability before the likeliest is chosen."""
+
+
+UNCALIBRATED = Calibration()
+
+
+@dataclass(frozen=True)
+class Answered:
+    """A model's logits and answers for some rows, and the true targets."""
+
+    logits: Scores
+    answers: Targets
+    targets: Targets
+
+    def take(self, rows: Mask) -> "Answered":
+        return Answered(self.logits[rows], self.answers[rows], self.targets[rows])
 
 
 @dataclass(frozen=True)
@@ -27,34 +60,31 @@ class Task(ABC):
     labels: tuple[str, ...] = ()
     positive_label: str | None = None
 
+    cell: ClassVar[Cell]
+    """What the reader finds in a row's label cell."""
+    loss: ClassVar[Loss]
+    """The loss that a framework has to supply."""
     meaning: ClassVar[str]
-    """What a label cell holds, to finish "Give --task NAME if ..."."""
+    """Finishes the sentence "Give --task NAME if ..."."""
     noun: ClassVar[str] = "label"
-    baseline: ClassVar[str] = "commonest label"
-    """The best constant answer."""
-    has_labels: ClassVar[bool] = False
-    one_label: ClassVar[bool] = False
-    """Whether a row has exactly one label."""
-    many_labels: ClassVar[bool] = False
-    """Whether a row has any number of labels."""
+    constant_name: ClassVar[str] = "commonest label"
+    """The best constant answer, in words."""
+    severity_name: ClassVar[str] = "confidence"
+    """What `severity` measures."""
+    report_notes: ClassVar[dict[str, str]] = {}
+    """By section of the report, a sentence that only this task needs."""
+    penalty: ClassVar[float] = 0.1
+    """On a linear head's weights, for vectors of unit length: scikit-learn's 1 / C, or alpha."""
+
+    # Targets
 
     @property
     def outputs(self) -> int:
         """How many numbers the model gives for a row."""
-        return len(self.labels) if self.has_labels else 1
-
-    @property
-    def binary(self) -> bool:
-        """Whether one of two classes is the positive one."""
-        return self.one_label and len(self.labels) == 2
-
-    @property
-    @abstractmethod
-    def metric_names(self) -> list[str]:
-        """The first picks the best model, unless the package or the user says otherwise."""
+        return len(self.labels)
 
     @abstractmethod
-    def targets(self, values: Sequence[Any], codes: NDArray[np.int64]) -> CompactTargets:
+    def targets(self, values: Sequence[Any], codes: Integers) -> CompactTargets:
         """Row `i` has `values[codes[i]]`: label indexes, or a number. Unused ones may be None."""
 
     @abstractmethod
@@ -65,37 +95,112 @@ class Task(ABC):
         """[rows, outputs]: what a perfect model would give, as probabilities or numbers."""
         return targets.reshape(len(targets), -1).astype(np.float64)
 
-    def differs(self, first: CompactTargets, second: CompactTargets) -> NDArray[np.bool_]:
-        """For each row."""
+    def differs(self, first: CompactTargets, second: CompactTargets) -> Mask:
+        """For each row, whether the two targets differ."""
         return np.asarray(first != second)
 
-    def label_counts(self, targets: CompactTargets) -> NDArray[np.int64]:
-        """The rows of each label."""
-        return np.empty(0, dtype=np.int64)
+    def label_pairs(self, targets: CompactTargets) -> tuple[Integers, Integers]:
+        """Every label that a row has, as the rows' indexes and the labels' indexes."""
+        return np.empty(0, np.int64), np.empty(0, np.int64)
 
-    def has_any(
-        self, targets: CompactTargets, labels: Sequence[int] | Targets
-    ) -> NDArray[np.bool_]:
+    def label_counts(self, targets: CompactTargets) -> Integers:
+        """The number of rows that have each label."""
+        return np.bincount(self.label_pairs(targets)[1], minlength=len(self.labels))
+
+    def has_any(self, targets: CompactTargets, labels: Sequence[int] | Targets) -> Mask:
         """For each row, whether it has one of the labels with these indexes."""
-        return np.zeros(len(targets), dtype=bool)
+        rows, own = self.label_pairs(targets)
+        return np.bincount(rows[np.isin(own, labels)], minlength=targets.shape[0]) > 0
+
+    def includes(self, other: "Task") -> bool:
+        """Whether the other task's targets can be converted to this one's."""
+        return type(other) is type(self)
+
+    def converted(
+        self, targets: CompactTargets, source: "Task", places: Integers | None = None
+    ) -> CompactTargets:
+        """The targets of `source`, whose label `i` is this task's label `places[i]`, or `i`."""
+        return targets
 
     @abstractmethod
-    def strata(self, targets: CompactTargets) -> NDArray[np.int64]:
+    def strata(self, targets: CompactTargets) -> Integers:
         """For each row, the group that a split should keep in proportion."""
 
-    @abstractmethod
-    def decide(
-        self, logits: Scores, temperature: float = 1, thresholds: Sequence[float] | None = None
-    ) -> Targets:
-        """The answers."""
+    # Training
 
     @abstractmethod
     def losses(self, logits: Scores, targets: Targets) -> Scores:
-        """For each row."""
+        """The loss of each row."""
+
+    def loss_weights(self, targets: CompactTargets, given: Floats | None) -> Floats:
+        """A weight for each label: from the user's, or balanced."""
+        raise UserError("--class-weights needs classes, and this task has none. Leave it out.")
 
     @abstractmethod
+    def summed_loss(
+        self, logits: Floats, wanted: Floats, label_weights: Floats | float
+    ) -> tuple[float, Floats]:
+        """The loss over all rows, and its gradient by the logits. `wanted` is as `as_outputs`."""
+
+    @abstractmethod
+    def fit_sparse(self, features: Any, targets: CompactTargets) -> tuple[Scores, Scores]:
+        """The weights, [features, outputs], and the bias of the TF-IDF baseline."""
+
+    # Answers
+
+    def calibrate(self, logits: Scores, targets: Targets) -> Calibration:
+        """Fit what makes a confidence the share of right answers."""
+        return UNCALIBRATED
+
+    def fit_decision(
+        self, calibration: Calibration, logits: Scores, targets: Targets, counts: Integers | None
+    ) -> Calibration:
+        """Fit thresholds or offsets. `counts` are `label_counts`, given if macro F1 is the aim."""
+        return calibration
+
+    @abstractmethod
+    def decide(self, logits: Scores, calibration: Calibration = UNCALIBRATED) -> Targets:
+        """Each row's answer."""
+
+    def expected(self, logits: Scores, calibration: Calibration = UNCALIBRATED) -> Scores:
+        """The model's belief, in the form of `as_outputs`: probabilities, or the number."""
+        return logits
+
+    def predictions(self, logits: Scores, calibration: Calibration) -> list[Prediction]:
+        return [Prediction(self.value(answer)) for answer in self.decide(logits, calibration)]
+
+    def gaps(self, first: Scores, second: Scores) -> Scores:
+        """For each row, how far two models' `expected` values lie apart, with 1 for very far."""
+        return np.asarray(np.abs(first - second).max(axis=1))
+
+    # Scores
+
+    @property
+    @abstractmethod
+    def metric_names(self) -> list[str]:
+        """The first is the main one, unless the data is imbalanced or the user says otherwise."""
+
     def metrics(self, answers: Targets, targets: Targets) -> Metrics:
-        """All but the loss, from scikit-learn and SciPy."""
+        """Every metric but the loss."""
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # about constant answers, which have no correlation
+            return {name: float(value) for name, value in self._metrics(answers, targets).items()}
+
+    def all_metrics(self, found: Answered) -> Metrics:
+        """With `loss`, the plain mean over rows: no class weights, no temperature."""
+        if not np.isfinite(found.logits).all():
+            return {"loss": float("nan")}
+        parts = max(1, found.logits.size // _CELLS_AT_ONCE)
+        pieces = zip(
+            *(np.array_split(x, parts) for x in (found.logits, found.targets)), strict=True
+        )
+        losses = [self.losses(logits.astype(np.float64), targets) for logits, targets in pieces]
+        loss = float(np.concatenate(losses).mean())
+        return {"loss": loss} | self.metrics(found.answers, found.targets)
+
+    @abstractmethod
+    def _metrics(self, answers: Targets, targets: Targets) -> Metrics:
+        """From scikit-learn and SciPy."""
 
     @abstractmethod
     def weighted_metrics(self, answers: Targets, targets: Targets) -> Measure:
@@ -104,67 +209,50 @@ class Task(ABC):
         That is a few sums. A bootstrap through `metrics` would take minutes on many rows.
         """
 
-    @abstractmethod
-    def severity(self, logits: Scores, answers: Targets, targets: Targets) -> Scores:
-        """How bad each row's mistake is, from calibrated logits; 0 where there is none."""
-
-
-class Classification(Task):
-    has_labels = True
-
-    def probabilities(self, logits: Scores) -> Scores:
-        return np.exp(self.log_probabilities(logits.astype(np.float64)))
+    def per_class(self, answers: Targets, targets: Targets) -> dict[str, Metrics]:
+        """Precision, recall, F1 and the number of rows, by label."""
+        return {}
 
     @abstractmethod
-    def log_probabilities(self, logits: Scores) -> Scores: ...
+    def constant_answer(
+        self, train: CompactTargets, scored: CompactTargets
+    ) -> tuple[Value, Metrics]:
+        """The best constant answer for the training rows, and its metrics on the scored ones."""
+
+    # Mistakes
 
     @abstractmethod
-    def confidence(self, probabilities: Scores, answers: Targets) -> Scores:
-        """For each row."""
+    def details(
+        self,
+        found: Answered,
+        calibration: Calibration,
+        unseen: Answered,
+        chosen_on: Answered | None,
+    ) -> dict[str, Any]:
+        """What the report shows beyond the metrics.
+
+        Thresholds to abstain are measured on `unseen`, and chosen on `chosen_on` if that is given.
+        """
 
     @abstractmethod
-    def decisions(self, probabilities: Scores, targets: Targets) -> tuple[Scores, Targets]:
-        """For calibration: the confidence of each decision, and whether it is right."""
+    def severity(self, found: Answered, calibration: Calibration) -> Scores:
+        """How bad each row's mistake is; 0 where there is none."""
 
     @abstractmethod
-    def smoothed_loss(self, logits: Scores, targets: Targets, smoothing: float) -> float:
-        """Up to a factor, the loss if each target were wrong with this probability."""
+    def label_likelihoods(
+        self, logits: Scores, targets: Targets, temperature: float, habit_log_odds: float
+    ) -> tuple[Floats, Floats]:
+        """Each label's log-likelihood if it is right, and if it was replaced by a wrong one.
 
-    @abstractmethod
-    def error_counts(self, answers: Targets, targets: Targets) -> tuple[Targets, Targets]:
-        """For each label: its rows that were missed, and other rows that were given it."""
+        `habit_log_odds` says how likely a wrong label is one that often stands in for the true one.
+        """
 
-    @abstractmethod
-    def loss_weights(self, targets: CompactTargets, given: Floats | None) -> Floats:
-        """A weight for each label: from the user's, or balanced."""
-
-    def _weighted_counts(
-        self, answers: Targets, targets: Targets
-    ) -> Callable[[Floats], tuple[Floats, Floats, Floats, Floats]]:
-        """From row weights to each label's hits, answers, true rows and F1."""
-        from scipy import sparse
-
-        def by_label(values: Targets) -> Any:
-            rows, labels = np.nonzero(values) if values.ndim == 2 else (range(len(values)), values)
-            shape = (len(self.labels), len(values))
-            return sparse.csr_array((np.ones(len(rows)), (labels, rows)), shape=shape)
-
-        given, true = by_label(answers), by_label(targets)
-        both = given.multiply(true)
-
-        @np.errstate(invalid="ignore", divide="ignore")
-        def count(weights: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-            hits, predicted, actual = both @ weights, given @ weights, true @ weights
-            return hits, predicted, actual, 2 * hits / (predicted + actual)
-
-        return count
+    def suggestions(
+        self, logits: Scores, targets: Targets, evidence: Floats
+    ) -> tuple[Targets, Floats, Mask]:
+        """From each label's log odds of being wrong: suggestions, each row's odds, the suspects."""
+        return self.decide(logits), evidence, self.differs(self.decide(logits), targets)
 
 
 def dense(targets: CompactTargets) -> Targets:
     return targets if isinstance(targets, np.ndarray) else targets.toarray().astype(np.float32)
-
-
-def macro_average(f1: Floats) -> float:
-    """Over the labels that occur as the truth or as an answer."""
-    present = f1[~np.isnan(f1)]
-    return float(present.mean()) if len(present) else 0.0

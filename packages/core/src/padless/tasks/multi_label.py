@@ -4,27 +4,42 @@ They are read into a sparse array, and made float32 only for the rows that a mod
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import chain
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from padless.classify.head import Value
 from padless.tasks.base import (
-    Classification,
+    UNCALIBRATED,
+    Answered,
+    Calibration,
     CompactTargets,
     Floats,
+    Integers,
+    Mask,
     Measure,
     Metrics,
     Scores,
     Targets,
+    Task,
     dense,
-    macro_average,
 )
+from padless.tasks.classification import Classification, macro_average
+
+# A threshold fitted to fewer positive rows than this would follow their noise.
+_FEWEST_POSITIVES = 5
 
 
 class MultiLabel(Classification):
-    meaning, many_labels = "a value lists several labels", True
+    cell, loss = "labels", "binary_cross_entropy"
+    meaning = "a value lists several labels"
+    report_notes: ClassVar[dict[str, str]] = {
+        "calibration": "Each label of each row counts as one yes-or-no answer.",
+        "abstaining": "A row is right only if all its labels are.",
+    }
 
     @property
     def metric_names(self) -> list[str]:
@@ -44,13 +59,24 @@ class MultiLabel(Classification):
     def differs(self, first: CompactTargets, second: CompactTargets) -> NDArray[np.bool_]:
         return np.asarray(np.diff((_sparse(first) != _sparse(second)).indptr) > 0)
 
-    def label_counts(self, targets: CompactTargets) -> NDArray[np.int64]:
-        return np.bincount(_sparse(targets).indices, minlength=len(self.labels))
+    def label_pairs(self, targets: CompactTargets) -> tuple[Integers, Integers]:
+        rows, labels = targets.nonzero()
+        return rows.astype(np.int64), labels.astype(np.int64)
 
-    def has_any(
-        self, targets: CompactTargets, labels: Sequence[int] | Targets
-    ) -> NDArray[np.bool_]:
-        return np.asarray(np.diff(_sparse(targets[:, labels]).indptr) > 0)
+    def includes(self, other: Task) -> bool:
+        return isinstance(other, Classification)
+
+    def converted(
+        self, targets: CompactTargets, source: Task, places: Integers | None = None
+    ) -> CompactTargets:
+        """Labels beyond this task's own are left out."""
+        from scipy import sparse
+
+        rows, labels = source.label_pairs(targets)
+        labels = labels if places is None else places[labels]
+        kept = labels < self.outputs
+        cells = np.ones(kept.sum(), dtype=bool), (rows[kept], labels[kept])
+        return sparse.csr_array(cells, shape=(targets.shape[0], self.outputs))
 
     def strata(self, targets: CompactTargets) -> NDArray[np.int64]:
         """A row goes by its rarest label, which is the one most easily lost."""
@@ -63,10 +89,14 @@ class MultiLabel(Classification):
     def log_probabilities(self, logits: Scores) -> Scores:
         return np.asarray(-np.logaddexp(0, -logits))
 
-    def decide(
-        self, logits: Scores, temperature: float = 1, thresholds: Sequence[float] | None = None
-    ) -> Targets:
-        return self.probabilities(logits / temperature) >= np.asarray(thresholds or 0.5)
+    def fit_decision(
+        self, calibration: Calibration, logits: Scores, targets: Targets, counts: Integers | None
+    ) -> Calibration:
+        columns = (self.expected(logits[:, at], calibration) for at in range(self.outputs))
+        return replace(calibration, thresholds=tuple(map(_fit_threshold, columns, targets.T)))
+
+    def decide(self, logits: Scores, calibration: Calibration = UNCALIBRATED) -> Targets:
+        return self.expected(logits, calibration) >= np.asarray(calibration.thresholds or 0.5)
 
     def confidence(self, probabilities: Scores, answers: Targets) -> Scores:
         """That of the least sure yes or no."""
@@ -84,13 +114,20 @@ class MultiLabel(Classification):
     def smoothed_loss(self, logits: Scores, targets: Targets, smoothing: float) -> float:
         return float(self.losses(logits, targets * (1 - 2 * smoothing) + smoothing).mean())
 
+    def summed_loss(
+        self, logits: Floats, wanted: Floats, label_weights: Floats | float
+    ) -> tuple[float, Floats]:
+        weighted, logs = wanted * label_weights, self.log_probabilities(logits)
+        loss = -(weighted * logs).sum() - ((1 - wanted) * (logs - logits)).sum()
+        return float(loss), (weighted + 1 - wanted) * np.exp(logs) - weighted
+
     def loss_weights(self, targets: CompactTargets, given: Floats | None) -> Floats:
         """A weight multiplies the label's positive rows."""
         counts = self.label_counts(targets).astype(np.float32)
         balanced = np.maximum(targets.shape[0] - counts, 1) / np.maximum(counts, 1)
         return np.asarray(balanced if given is None else given, dtype=np.float64)
 
-    def metrics(self, answers: Targets, targets: Targets) -> Metrics:
+    def _metrics(self, answers: Targets, targets: Targets) -> Metrics:
         from sklearn.metrics import f1_score
 
         truth = targets.astype(bool)
@@ -112,12 +149,43 @@ class MultiLabel(Classification):
 
         return measure
 
-    def error_counts(self, answers: Targets, targets: Targets) -> tuple[Targets, Targets]:
-        return self.label_counts(answers < targets), self.label_counts(answers > targets)
+    def constant_answer(
+        self, train: CompactTargets, scored: CompactTargets
+    ) -> tuple[Value, Metrics]:
+        label, counts, hits, macro_f1 = self._commonest_label(train, scored)
+        micro_f1 = 2 * hits / (scored.shape[0] + int(counts.sum()))
+        return [label], {"micro_f1": micro_f1, "macro_f1": macro_f1}
 
-    def severity(self, logits: Scores, answers: Targets, targets: Targets) -> Scores:
-        gaps = np.abs(self.probabilities(logits) - targets)
-        return np.asarray((gaps * (answers != targets)).max(axis=1))
+    def severity(self, found: Answered, calibration: Calibration) -> Scores:
+        gaps = np.abs(self.expected(found.logits, calibration) - found.targets)
+        return np.asarray((gaps * (found.answers != found.targets)).max(axis=1))
+
+    def label_likelihoods(
+        self, logits: Scores, targets: Targets, temperature: float, habit_log_odds: float
+    ) -> tuple[Floats, Floats]:
+        """For each label of each row."""
+        from scipy.special import log_expit
+
+        signed = (2 * targets - 1) * logits / temperature
+        return log_expit(signed), log_expit(-signed)
+
+    def suggestions(
+        self, logits: Scores, targets: Targets, evidence: Floats
+    ) -> tuple[Targets, Floats, Mask]:
+        strongest = evidence.max(axis=1)
+        return np.where(evidence > 0, 1 - targets, targets), strongest, strongest > 0
+
+
+def _fit_threshold(probabilities: Scores, truth: Targets) -> float:
+    """The cut with the best F1, midway between two rows. 0.5 stays unless a cut beats it."""
+    if (positives := truth.sum()) < _FEWEST_POSITIVES:
+        return 0.5
+    cuts, place, rows = np.unique(-probabilities, return_inverse=True, return_counts=True)
+    f1 = 2 * np.bincount(place, truth).cumsum() / (rows.cumsum() + positives)
+    best, usual = len(f1) - 1 - int(f1[::-1].argmax()), probabilities >= 0.5
+    if f1[best] <= 2 * truth[usual].sum() / (usual.sum() + positives) + 1e-12:
+        return 0.5
+    return float(-(cuts[best] + (cuts[best + 1] if best + 1 < len(cuts) else 0)) / 2)
 
 
 def _sparse(targets: CompactTargets) -> Any:

@@ -6,13 +6,31 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from padless.tasks.base import Floats, Measure, Metrics, Scores, Targets, Task
+from padless.classify.head import Value
+from padless.tasks.base import (
+    UNCALIBRATED,
+    Answered,
+    Calibration,
+    Floats,
+    Mask,
+    Measure,
+    Metrics,
+    Scores,
+    Targets,
+    Task,
+)
 
-_STRATA = 10
+_STRATA, _REPORTED_POINTS = 10, 500
 
 
 class Regression(Task):
-    meaning, baseline = "each value is a quantity", "mean"
+    cell, loss = "number", "squared_error"
+    meaning, constant_name, severity_name = "each value is a quantity", "mean", "error"
+    penalty = 1.0
+
+    @property
+    def outputs(self) -> int:
+        return 1
 
     @property
     def metric_names(self) -> list[str]:
@@ -28,15 +46,29 @@ class Regression(Task):
         bins = max(1, min(_STRATA, len(targets) // 10))
         return np.digitize(targets, np.quantile(targets, np.arange(1, bins) / bins))
 
-    def decide(
-        self, logits: Scores, temperature: float = 1, thresholds: Sequence[float] | None = None
-    ) -> Targets:
+    def decide(self, logits: Scores, calibration: Calibration = UNCALIBRATED) -> Targets:
         return logits[:, 0].astype(np.float64)
+
+    def gaps(self, first: Scores, second: Scores) -> Scores:
+        """In standard deviations of the first model's answers."""
+        spread = max(float(first.std()), 0.01 * float(np.abs(first).mean()), 1e-6)
+        return np.asarray(np.abs(first - second)[:, 0] / spread)
 
     def losses(self, logits: Scores, targets: Targets) -> Scores:
         return np.asarray((logits[:, 0] - targets) ** 2)
 
-    def metrics(self, answers: Targets, targets: Targets) -> Metrics:
+    def summed_loss(
+        self, logits: Floats, wanted: Floats, label_weights: Floats | float
+    ) -> tuple[float, Floats]:
+        return float(((logits - wanted) ** 2).sum() / 2), logits - wanted
+
+    def fit_sparse(self, features: Any, targets: Targets) -> tuple[Scores, Scores]:
+        from sklearn.linear_model import Ridge
+
+        ridge = Ridge().fit(features, targets)
+        return ridge.coef_[:, None], np.array([ridge.intercept_])
+
+    def _metrics(self, answers: Targets, targets: Targets) -> Metrics:
         from scipy import stats
 
         several = len(targets) > 1
@@ -61,8 +93,39 @@ class Regression(Task):
 
         return measure
 
-    def severity(self, logits: Scores, answers: Targets, targets: Targets) -> Scores:
-        return np.asarray(np.abs(answers - targets))
+    def constant_answer(self, train: Targets, scored: Targets) -> tuple[Value, Metrics]:
+        """A constant has no correlation with anything, so there is only `mse`."""
+        return float(train.mean()), {"mse": float(np.mean((scored - train.mean()) ** 2))}
+
+    def details(
+        self,
+        found: Answered,
+        calibration: Calibration,
+        unseen: Answered,
+        chosen_on: Answered | None,
+    ) -> dict[str, Any]:
+        shown = np.random.default_rng(0).permutation(len(found.targets))[:_REPORTED_POINTS]
+        points = zip(found.targets[shown], found.answers[shown], strict=True)
+        return {"points": [[float(f"{value:.7g}") for value in point] for point in points]}
+
+    def severity(self, found: Answered, calibration: Calibration) -> Scores:
+        return np.asarray(np.abs(found.answers - found.targets))
+
+    def label_likelihoods(
+        self, logits: Scores, targets: Targets, temperature: float, habit_log_odds: float
+    ) -> tuple[Floats, Floats]:
+        from scipy.stats import norm
+
+        errors = targets - logits[:, 0]
+        spread = temperature * (float(np.median(np.abs(errors))) or 1.0)
+        # A wrong value may be any at all, such as one with a misplaced decimal point.
+        anywhere = np.full(len(errors), -np.log(np.ptp(targets) or 1.0))
+        return norm.logpdf(errors, scale=spread), anywhere
+
+    def suggestions(
+        self, logits: Scores, targets: Targets, evidence: Floats
+    ) -> tuple[Targets, Floats, Mask]:
+        return self.decide(logits), evidence, evidence > 0
 
 
 def _correlation(first: Floats, second: Floats, weights: Floats) -> float:

@@ -1,28 +1,46 @@
 """One class for each row. Targets are int64 [rows] indexes into the labels."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from padless.classify.head import Value
 from padless.tasks.base import (
-    Classification,
+    UNCALIBRATED,
+    Answered,
+    Calibration,
     Floats,
+    Integers,
     Measure,
     Metrics,
     Scores,
     Targets,
-    macro_average,
+    Task,
 )
+from padless.tasks.classification import Classification, commonest, macro_average
+
+_MATRIX_CLASSES, _CONFUSIONS = 16, 10
+_STRENGTHS, _RIVALS = np.linspace(0, 2, 401), 10
+# Offsets that differ by this share of the margins' spread count as one choice.
+_SMOOTHING = 0.1
+# The weight of "any class" among the wrong labels that are seen for a class.
+_PRIOR = 0.1
 
 
 class SingleLabel(Classification):
-    meaning, noun, one_label = "each value is one class", "class", True
+    cell, loss = "label", "cross_entropy"
+    meaning, noun = "each value is one class", "class"
 
     @property
     def metric_names(self) -> list[str]:
-        return ["accuracy", *["f1"] * self.binary, "macro_f1", "mcc", "loss"]
+        return ["accuracy", *["f1"] * self._binary, "macro_f1", "mcc", "loss"]
+
+    @property
+    def _binary(self) -> bool:
+        return len(self.labels) == 2
 
     @property
     def _positive(self) -> int:
@@ -35,13 +53,15 @@ class SingleLabel(Classification):
         return self.labels[int(target)]
 
     def as_outputs(self, targets: Targets) -> Floats:
+        if targets.ndim == 2:  # probabilities already, as a teacher gives them
+            return targets.astype(np.float64)
         return np.asarray(targets[:, None] == np.arange(self.outputs), dtype=np.float64)
 
-    def label_counts(self, targets: Targets) -> NDArray[np.int64]:
-        return np.bincount(targets, minlength=len(self.labels))
+    def label_pairs(self, targets: Targets) -> tuple[Integers, Integers]:
+        return np.arange(len(targets)), targets
 
-    def has_any(self, targets: Targets, labels: Sequence[int] | Targets) -> NDArray[np.bool_]:
-        return np.isin(targets, labels)
+    def converted(self, targets: Targets, source: Task, places: Integers | None = None) -> Targets:
+        return targets if places is None else places[targets]
 
     def strata(self, targets: Targets) -> NDArray[np.int64]:
         return targets
@@ -49,9 +69,17 @@ class SingleLabel(Classification):
     def log_probabilities(self, logits: Scores) -> Scores:
         return np.asarray(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True))
 
-    def decide(
-        self, logits: Scores, temperature: float = 1, thresholds: Sequence[float] | None = None
-    ) -> Targets:
+    def fit_decision(
+        self, calibration: Calibration, logits: Scores, targets: Targets, counts: Integers | None
+    ) -> Calibration:
+        if counts is None:
+            return calibration
+        offsets = _fit_offsets(logits / calibration.temperature, targets, counts)
+        return replace(calibration, offsets=tuple(offsets.tolist()) if offsets.any() else None)
+
+    def decide(self, logits: Scores, calibration: Calibration = UNCALIBRATED) -> Targets:
+        if calibration.offsets:
+            logits = logits + calibration.temperature * np.array(calibration.offsets)
         return np.asarray(logits.argmax(axis=1))
 
     def confidence(self, probabilities: Scores, answers: Targets) -> Scores:
@@ -69,16 +97,24 @@ class SingleLabel(Classification):
         soft[np.arange(len(targets)), targets] = 1 - smoothing
         return float(-np.mean(soft * self.log_probabilities(logits)))
 
+    def summed_loss(
+        self, logits: Floats, wanted: Floats, label_weights: Floats | float
+    ) -> tuple[float, Floats]:
+        """A class's weight counts for the whole of each of its rows."""
+        weighted, logs = wanted * label_weights, self.log_probabilities(logits)
+        errors = weighted.sum(axis=1, keepdims=True) * np.exp(logs) - weighted
+        return float(-(weighted * logs).sum()), errors
+
     def loss_weights(self, targets: Targets, given: Floats | None) -> Floats:
         """They average 1 over the rows, so the loss keeps its scale and stays a plain mean."""
         weights = 1 / np.maximum(self.label_counts(targets), 1) if given is None else given
         return np.asarray(weights / weights[targets].mean())
 
-    def metrics(self, answers: Targets, targets: Targets) -> Metrics:
+    def _metrics(self, answers: Targets, targets: Targets) -> Metrics:
         from sklearn.metrics import f1_score, matthews_corrcoef
 
         found = {"accuracy": float(np.mean(answers == targets))}
-        if self.binary:
+        if self._binary:
             found["f1"] = f1_score(targets == self._positive, answers == self._positive)
         found["macro_f1"] = f1_score(targets, answers, average="macro")
         return found | {"mcc": matthews_corrcoef(targets, answers)}
@@ -89,7 +125,7 @@ class SingleLabel(Classification):
         def measure(weights: Floats) -> tuple[Metrics, Floats]:
             hits, predicted, actual, f1 = count(weights)
             found, rows = {"macro_f1": macro_average(f1)}, weights.sum()
-            if self.binary:
+            if self._binary:
                 found["f1"] = np.nan_to_num(f1[self._positive])
             spread = np.sqrt((rows**2 - predicted @ predicted) * (rows**2 - actual @ actual))
             found["mcc"] = (hits.sum() * rows - predicted @ actual) / spread if spread else 0.0
@@ -97,11 +133,93 @@ class SingleLabel(Classification):
 
         return measure
 
-    def error_counts(self, answers: Targets, targets: Targets) -> tuple[Targets, Targets]:
-        wrong = answers != targets
-        return self.label_counts(targets[wrong]), self.label_counts(answers[wrong])
+    def constant_answer(self, train: Targets, scored: Targets) -> tuple[Value, Metrics]:
+        label, _, hits, macro_f1 = self._commonest_label(train, scored)
+        metrics = {"accuracy": hits / len(scored)}
+        if self._binary:
+            is_positive = label == self.labels[self._positive]
+            metrics["f1"] = 2 * hits / (len(scored) + hits) * is_positive
+        return label, metrics | {"macro_f1": macro_f1, "mcc": 0.0}
 
-    def severity(self, logits: Scores, answers: Targets, targets: Targets) -> Scores:
-        return np.asarray(
-            self.confidence(self.probabilities(logits), answers) * (answers != targets)
-        )
+    def details(
+        self,
+        found: Answered,
+        calibration: Calibration,
+        unseen: Answered,
+        chosen_on: Answered | None,
+    ) -> dict[str, Any]:
+        confusion = _confusion(found.answers, found.targets, self.labels)
+        return super().details(found, calibration, unseen, chosen_on) | {"confusion": confusion}
+
+    def severity(self, found: Answered, calibration: Calibration) -> Scores:
+        confidence = self.confidence(self.expected(found.logits, calibration), found.answers)
+        return np.asarray(confidence * (found.answers != found.targets))
+
+    def label_likelihoods(
+        self, logits: Scores, targets: Targets, temperature: float, habit_log_odds: float
+    ) -> tuple[Floats, Floats]:
+        from scipy.special import log_expit, logsumexp
+
+        logs, own = self.log_probabilities(logits / temperature), (np.arange(len(logits)), targets)
+        right, logs[own] = logs[own], -np.inf
+        by_any = logsumexp(logs, axis=1) - np.log(self.outputs - 1)
+        rival = logs.max(axis=1)
+        lead = (np.exp(rival) - np.exp(right)).clip(min=0)
+        by_habit = rival + np.log(_swap_shares(logs.argmax(axis=1), targets, lead**3, self.outputs))
+        shares = log_expit(-habit_log_odds), log_expit(habit_log_odds)
+        return np.asarray(right), np.logaddexp(by_any + shares[0], by_habit + shares[1])
+
+
+def _fit_offsets(logits: Scores, targets: Targets, counts: Targets) -> Floats:
+    """Each class's offset is the log of its rarity, times the strength with the best macro F1.
+
+    A rare class has too few held-out rows for an offset that is fitted to it alone.
+    """
+    from scipy.ndimage import gaussian_filter1d
+
+    rarity = np.log(counts.max() / np.maximum(counts, 1)) * (counts > 0)
+    classes = np.argsort(-logits, axis=1)[:, :_RIVALS]
+    scores, rows = np.take_along_axis(logits, classes, axis=1), np.arange(len(logits))
+    true = np.bincount(targets, minlength=len(counts))
+
+    def macro_f1(strength: float) -> float:
+        answers = classes[rows, (scores + strength * rarity[classes]).argmax(axis=1)]
+        hits = np.bincount(answers[answers == targets], minlength=len(counts))
+        both = true + np.bincount(answers, minlength=len(counts))
+        return float(np.mean(2 * hits[both > 0] / both[both > 0]))
+
+    if not rarity.any():
+        return np.asarray(rarity)
+    width = _SMOOTHING * np.std(scores[:, 0] - scores[:, 1]) / rarity.max() / _STRENGTHS[1]
+    curve = gaussian_filter1d([*map(macro_f1, _STRENGTHS)], max(width, 0.1), mode="nearest")
+    return np.asarray(_STRENGTHS[curve.round(9).argmax()] * rarity)
+
+
+def _confusion(answers: Targets, targets: Targets, labels: tuple[str, ...]) -> dict[str, Any]:
+    """`counts` is [true, predicted]. Rare classes share one more row and column."""
+    kept = commonest(np.bincount(targets, minlength=len(labels)), _MATRIX_CLASSES)
+    place = np.full(len(labels), len(kept))
+    place[kept] = np.arange(len(kept))
+    counts = np.zeros((place.max() + 1,) * 2, dtype=np.int64)
+    np.add.at(counts, (place[targets], place[answers]), 1)
+    codes = (targets * len(labels) + answers)[answers != targets]
+    pairs, times = np.unique(codes, return_counts=True)
+    return {
+        "labels": [labels[at] for at in kept],
+        "counts": counts.tolist(),
+        "commonest": [
+            {
+                "true": labels[pairs[at] // len(labels)],
+                "predicted": labels[pairs[at] % len(labels)],
+                "rows": int(times[at]),
+            }
+            for at in np.argsort(-times, kind="stable")[:_CONFUSIONS]
+        ],
+    }
+
+
+def _swap_shares(rivals: Targets, labels: Targets, weights: Floats, classes: int) -> Floats:
+    """For each row: of the others that seem mistakes for its rival, the share with its label."""
+    pair = np.unique(rivals * classes + labels, return_inverse=True)[1]
+    alike, every = (np.bincount(key, weights)[key] - weights for key in (pair, rivals))
+    return np.asarray((alike + _PRIOR / (classes - 1)) / (every + _PRIOR))

@@ -37,13 +37,6 @@ class Vocabulary:
     def of(cls, tokens: Iterable[str]) -> "Vocabulary":
         return cls(tuple(map(token_hash, tokens)))
 
-    @classmethod
-    def read(cls, file: Path, version: int) -> "Vocabulary":
-        """With the tokeniser's version 1, the file lists the tokens themselves."""
-        # No line holds white space, so this also reads a file whose line ends were changed.
-        lines = file.read_bytes().decode().split()
-        return cls.of(lines) if version == 1 else cls(tuple(lines))
-
     def write(self, file: Path) -> None:
         file.write_bytes(("\n".join(self.hashes) + "\n").encode())
 

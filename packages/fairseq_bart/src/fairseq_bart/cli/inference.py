@@ -12,11 +12,11 @@ from pydantic import Field
 
 from fairseq_bart.corpus.options import CorpusOptions
 from fairseq_bart.noise.options import NoiseOptions
-from fairseq_bart.settings import Settings
 from padless import UserError
 from padless.cli.command import JsonFlag, print_json
 from padless.notices import chose, format_metrics, printable, warn
-from padless.runs.record import RECORD, read_record
+from padless.runs.formats import RECORD
+from padless.runs.record import read_record
 from padless.settings import DATA
 
 if TYPE_CHECKING:
@@ -142,7 +142,7 @@ def _with_the_runs_settings(options: EvaluateOptions, run: Path) -> EvaluateOpti
         return options
     names = {*NoiseOptions.model_fields, "max_length"}
     names |= {"split", "min_sentence_length", "text_column"}
-    recorded = Settings.ADDED | read_record(run).settings
+    recorded = read_record(run).settings
     stored = {name: value for name, value in recorded.items() if name in names}
     return EvaluateOptions(**stored | options.model_dump(exclude_unset=True))
 

@@ -15,7 +15,7 @@ from padless.config import ConfigFlag
 from padless.notices import chose, note, printable
 
 if TYPE_CHECKING:
-    from padless.data.predicting.inputs import Inputs
+    from padless.data.predicting.inputs import InputTable
 
 
 def finetune(
@@ -96,7 +96,7 @@ def generate(
         generator = stack.enter_context(open_generator(source, device))
         advance = stack.enter_context(progress("Generating", inputs.total or 0))
         for chunk in inputs.chunks():
-            found = generator(chunk.texts, beams, lambda done: advance(rows + done))  # noqa: B023
+            found = generator(chunk.inputs.texts, beams, lambda done: advance(rows + done))  # noqa: B023
             rows += len(found)
             if output:
                 output.write(chunk.rows, [[one] for one in found], chunk.lines)
@@ -113,7 +113,7 @@ def generate(
 
 def _open_sources(
     data: str | list[str], options: SourceOptions, run: str
-) -> AbstractContextManager["Inputs"]:
+) -> AbstractContextManager["InputTable"]:
     from fairseq_bart.model.sources import trained_columns
     from fairseq_bart.pairs.columns import choose_source, text_columns
     from fairseq_bart.pairs.reading import PARALLEL, parallel_files

@@ -24,6 +24,8 @@ from fairseq_bart.corpus.wordpiece import read_wordpiece
 from padless import UserError
 from padless.notices import chose
 from padless.runs.model_files import check_readable
+from padless.runs.record import CHECKPOINTS
+from padless.settings import TrainSettings
 
 DEFAULT_BPE = "facebook/bart-base"
 TOKENIZER_FILES = ("tokenizer.json", "vocab.json", "merges.txt")
@@ -157,6 +159,14 @@ def _shared_merges(tokenizer: Tokenizer, texts: list[str]) -> tuple[tuple[str, s
         for part in (left, right):
             found_in[ids[part]].update(islice(found_in[ids[left + right]], FEWEST_TEXTS))
     return tuple(pair for pair in merges if len(found_in[ids["".join(pair)]]) >= FEWEST_TEXTS)
+
+
+def vocabulary_of_run(settings: TrainSettings) -> Vocabulary | None:
+    """That of the run which --out names and which is to go on, if it has saved one."""
+    if settings.out is None or settings.overwrite:
+        return None
+    saved = settings.out.expanduser().glob(f"{CHECKPOINTS}/step-*/dict.txt")
+    return next(map(read_fairseq_vocabulary, sorted(saved, reverse=True)), None)
 
 
 def fetch(

@@ -9,8 +9,9 @@ from fairseq_bart.corpus.vocabulary import Vocabulary
 from fairseq_bart.model.architecture import SIZES, Architecture, from_transformers
 from padless import UserError
 from padless.runs.experiment import Experiment
+from padless.runs.formats import RECORD
 from padless.runs.model_files import check_readable
-from padless.runs.record import BEST_MODEL, RECORD, SEQ2SEQ, find_model, read_record
+from padless.runs.record import BEST_MODEL, SEQ2SEQ, find_model, read_record
 
 CHECKPOINT = "checkpoint.pt"
 _FAIRSEQ = (CHECKPOINT, "model.pt", "checkpoint_best.pt", "checkpoint_last.pt")

@@ -25,8 +25,6 @@ class NoiseOptions(BaseModel):
     """How often a random token takes the place of a `<mask>`."""
     permute_sentences: Annotated[float, NOISE] = Field(default=1.0, ge=0, le=1)
     """The share of a sample's sentences to shuffle."""
-    respace: Annotated[bool, NOISE] = True
-    """Give a moved sentence the space in front that its new place calls for."""
     insert: Annotated[float, NOISE] = Field(default=0.0, ge=0, le=1)
     """Extra `<mask>` tokens to insert, as a share of the tokens."""
     rotate: Annotated[float, NOISE] = Field(default=0.0, ge=0, le=1)

@@ -123,9 +123,8 @@ def add_noise(
     ids = np.where(source == _MASK_SLOT, vocabulary.mask, text[source])
     swapped = (source == _MASK_SLOT) & (random.random(len(source)) < options.mask_random)
     ids[swapped] = random.choice(vocabulary.ordinary, swapped.sum())
-    if options.respace:
-        spelled = respaced(ids, source, text, sentence_starts, vocabulary)
-        ids = spelled if len(spelled) <= max_length - 2 else ids
+    spelled = respaced(ids, source, text, sentence_starts, vocabulary)
+    ids = spelled if len(spelled) <= max_length - 2 else ids
     return Noised(
         _with_bos_eos(ids), _with_bos_eos(text), np.concatenate([[False], masked, [False]])
     )

@@ -13,6 +13,7 @@ import numpy as np
 
 from fairseq_bart.pairs.columns import PairOptions, choose_pair, text_columns
 from padless import UserError
+from padless.classify.inputs import Inputs
 from padless.data.cells import as_text, error_in
 from padless.data.columns.lookup import Lookup
 from padless.data.columns.profiles import columns_of
@@ -53,7 +54,7 @@ class Pairs:
 
     def split(self, count: int, seed: int) -> tuple["Pairs", "Pairs"]:
         """The rest, and the pairs of about `count` rows. Near-duplicate sources stay together."""
-        units = Examples(self.sources, None, np.zeros(len(self))).units().tolist()
+        units = Examples(Inputs(self.sources), np.zeros(len(self))).units().tolist()
         # Each set of near-duplicates goes by its first source in sorted order.
         first = dict(sorted(zip(units, self.sources, strict=True), reverse=True))
         distinct = sorted(first.values())

@@ -9,7 +9,7 @@ from rouge_score.rouge_scorer import RougeScorer
 from sacrebleu import BLEU
 
 from padless.data.language import detect_language
-from padless.tasks.bootstrap import resamples
+from padless.tasks.comparing import resamples
 from padless.training.learner import Floats
 
 NAMES = ("bleu", "rouge_l", "exact")

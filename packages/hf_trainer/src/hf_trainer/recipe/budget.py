@@ -6,10 +6,10 @@ from typing import Any
 
 from hf_trainer.recipe.speed import Speed
 from hf_trainer.settings import LORA_LR, Settings
-from padless.classify.pooled import pooled_of
-from padless.classify.settings import FEW_ROWS
-from padless.classify.updating import absent_labels
 from padless.data.splits import Splits
+from padless.fitting.folds import pooled_of
+from padless.fitting.settings import FEW_ROWS
+from padless.fitting.updating import absent_labels
 from padless.schedule import Schedule
 
 Plan = dict[str, Any]

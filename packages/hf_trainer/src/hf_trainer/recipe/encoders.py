@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from hf_trainer.choices import BY_LANGUAGE
 from padless.data.language import detect_language
 from padless.data.splits import Splits
@@ -55,9 +53,7 @@ def candidates(splits: Splits, device: Kind, timed: bool) -> list[Encoder]:
 def operations(encoder: Encoder, splits: Splits) -> float:
     """A rough count for the shortest run that is worth making with it."""
     train = splits.train
-    characters = np.array([len(text) for text in train.texts])
-    if train.text_pairs:
-        characters += [len(text) for text in train.text_pairs]
+    characters = train.inputs.characters()
     tokens = characters / _CHARACTERS_IN_A_TOKEN[detect_language(train.texts)] + 2
     scored = sum(len(rows) for rows in (splits.valid, splits.test) if rows is not None)
     forward_rows = 1.5 * scored + min(len(train), 1000) + 3 * encoder.epochs * len(train)

@@ -8,37 +8,29 @@ import numpy as np
 import torch
 from torch import nn
 
+from hf_trainer.encoder import torch_model
 from hf_trainer.learner import EncoderLearner
-from hf_trainer.model import Model, build_model, output_layer
+from hf_trainer.model import Network, build_model, output_layer
 from hf_trainer.pooling import pooler, pools_mean, set_pooler
-from hf_trainer.scorer import torch_scorer
 from hf_trainer.unpadding import can_unpad, unpad
 from hf_trainer.world import AccelerateWorld
 from padless.batching import Indexes
-from padless.classify.baselines import cross_validates
-from padless.classify.familiarity import Familiarity
-from padless.classify.head import Head, Scores
-from padless.classify.linear import (
-    Estimate,
-    Frozen,
-    Mask,
-    assign_folds,
-    fit_linear,
-    out_of_fold,
-    sample_rows,
-)
-from padless.classify.origin import origin_to_score_with
-from padless.classify.scoring import outputs_of
-from padless.classify.training import class_weights
-from padless.classify.updating import absent_labels, new_to, old_folder
 from padless.data.examples import Examples
+from padless.data.holdout import assign_folds, out_of_fold, sample_rows
 from padless.data.relabelling import places_in
 from padless.data.splits import Splits
 from padless.errors import UserError
+from padless.fitting.baseline import cross_validates
+from padless.fitting.experiments import class_weights
+from padless.fitting.linear import Estimate, Frozen, fit_linear
+from padless.fitting.origin import origin_to_score_with
+from padless.fitting.updating import absent_labels, new_to, old_folder
+from padless.models.base import score_rows
+from padless.models.familiarity import Familiarity
+from padless.models.head import Head
 from padless.notices import warn
 from padless.runs.experiment import Experiment
-from padless.tasks.base import Floats, Targets
-from padless.training.progress import row_progress
+from padless.tasks.base import Floats, Mask, Scores, Targets, dense
 
 _CHECKPOINT = "frozen.pt"
 _MODEL = "the head on the frozen encoder, before fine-tuning"
@@ -105,16 +97,16 @@ class FrozenHeadLearner(EncoderLearner):
             logits = out_of_fold(assign_folds(splits.train, task, seed)[rows], held_out_logits)
             self.estimate = Estimate(rows[fair], logits[fair], whose)
 
-    def vectors(self, model: Model, rows: Examples, reader: nn.Linear) -> Scores:
+    def vectors(self, model: Network, rows: Examples, reader: nn.Linear) -> Scores:
         """What a layer of the head reads for each row: [rows, size]. The ranks share the work."""
         settings = self.settings
         more = settings.tokens_per_pass, settings.long_texts == "windows", reader
-        scorer = torch_scorer(model.network, model.tokenizer, self.precision, *more)
+        scorer = torch_model(model.network, model.tokenizer, self.precision, *more)
         vectors = np.zeros((len(rows), reader.in_features))
         mine = np.arange(self.world.rank, len(rows), self.world.size)
-        with row_progress("frozen encoder", len(mine)) as advance:
-            if len(mine):
-                vectors[mine] = outputs_of(scorer, rows.take(mine), advance, True).vectors
+        if len(mine):
+            inputs = rows.inputs[mine.tolist()]
+            vectors[mine] = score_rows(scorer, inputs, "frozen encoder", with_vectors=True).vectors
         return self.world.total(vectors)
 
     def _original_vectors(self, rows: Indexes) -> Scores | None:
@@ -148,13 +140,14 @@ class FrozenHeadLearner(EncoderLearner):
             replayed = stored.vectors.astype(np.float64)
         else:
             each = min(len(vectors) // (task.outputs - len(absent)) + 1, _MOST_STAND_INS)
-            directions = weight - weight.mean(axis=0) * task.one_label
+            directions = weight - weight.mean(axis=0) * (task.loss == "cross_entropy")
             replayed = _stand_ins(directions.repeat(each, 0), vectors, self.settings.seed)
-        answers = Head.load(old).decide(replayed @ weight.T + bias)
-        if task.many_labels:
-            answers = np.pad(answers, ((0, 0), (0, task.outputs - kept)))
+        head = Head.load(old)
+        answers = dense(
+            task.converted(head.decide(replayed @ weight.T + bias), head.schema.task_type)
+        )
         wanted = task.has_any(answers, absent)
-        both = [t if t.ndim == 2 else task.as_outputs(t) for t in (targets, answers[wanted])]
+        both = [task.as_outputs(some) for some in (targets, answers[wanted])]
         return np.concatenate([vectors, replayed[wanted]]), np.concatenate(both)
 
     def save_checkpoint(self, folder: Path) -> None:

@@ -32,17 +32,17 @@ class Speed:
 
 def measure_speed(learner: EncoderLearner, splits: Splits, seconds: float = 0.6) -> Speed:
     """Take about `seconds`, or two updates, and leave the learner as it was. All ranks call it."""
-    encode, world = learner.scorer.encode, learner.world
+    encode, world = learner.scoring.encode, learner.world
     parts = {"train": splits.train, "valid": splits.valid, "test": splits.test}
     samples = {name: _sample(rows) for name, rows in parts.items() if rows is not None}
-    lengths = {n: encode(s.texts, s.text_pairs).lengths for n, s in samples.items()}
+    lengths = {n: encode(s.inputs).lengths for n, s in samples.items()}
     update = _update_seconds(learner, 0.75 * seconds)
 
     # A pass on an accelerator has to be full, or its launch is all that is timed.
     tokens = _SAMPLE_TOKENS if learner.accelerator.device.type == "cpu" else np.inf
     count = max(2, int((lengths["train"].cumsum() <= tokens).sum()))
     rows = samples["train"].take(np.arange(min(count, len(samples["train"]))))
-    forward = _repeated(lambda _: learner.logits(rows.texts, rows.text_pairs), seconds / 4, world)
+    forward = _repeated(lambda _: learner.scores(rows.inputs), seconds / 4, world)
     token = np.mean(forward[1:] or forward) / lengths["train"][: len(rows)].sum()
     return Speed(
         from_first_rank(world, update),

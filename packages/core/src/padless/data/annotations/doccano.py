@@ -36,7 +36,7 @@ def read_doccano(records: Records) -> Export | None:
             votes.setdefault((item, user), (row, record, []))[2].extend(labels)
     # doccano writes the same for a text that nobody opened and for one that no label suits.
     task = records.request.options.task
-    empty = None if task and get_task(task).many_labels else PENDING
+    empty = None if task and get_task(task).cell == "labels" else PENDING
     label = label.replace("annotations", "label")
     found = [
         Annotation(row, item, record | {label: as_cell(labels)}, None if labels else empty)

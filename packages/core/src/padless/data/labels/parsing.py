@@ -64,7 +64,7 @@ def parse_cells(columns: Sequence[Column], table: Table, request: Request) -> Co
     parsed = _without_brackets([_parsed(cell or "") if cell != () else () for cell in raw.distinct])
     # A quantity such as 0,1 has a decimal comma.
     task = request.schema.task if request.schema else request.options.task
-    is_quantity = not get_task(task).has_labels if task else names.is_score(column.own_name)
+    is_quantity = get_task(task).cell == "number" if task else names.is_score(column.own_name)
     cells = _from_indicators((None if is_quantity else _bare_vectors(parsed)) or parsed)
     exhaustive = cells is not parsed or any(
         is_flag_object(parse_literal(cell) if isinstance(cell, str) else cell)

@@ -60,7 +60,7 @@ class LabelCells(Coded):
 
 
 @dataclass(frozen=True)
-class Encoded:
+class ParsedLabels:
     task: TaskName
     labels: tuple[str, ...]
     # For each distinct cell: its label indexes, or its number; None where it gives no label.
@@ -68,7 +68,7 @@ class Encoded:
     notes: tuple[str, ...] = ()
 
 
-def learn_targets(cells: LabelCells, name: TaskName | None) -> Encoded:
+def learn_targets(cells: LabelCells, name: TaskName | None) -> ParsedLabels:
     """The task and the labels of training data."""
     present = cells.present()
     words: Counter[str] = Counter()
@@ -83,12 +83,12 @@ def learn_targets(cells: LabelCells, name: TaskName | None) -> Encoded:
         name = "single-label" if is_single else "multi-label"
     elif name is None:
         name, separator = infer_task(words, cells.column, cells.place)
-    elif get_task(name).many_labels and not lists:
+    elif get_task(name).cell == "labels" and not lists:
         shown = (mark for mark in SEPARATORS if separator_evidence(words, mark) == "yes")
         separator = next(shown, SEPARATORS[0])
     task = get_task(name)
-    if not task.has_labels:
-        return Encoded(name, (), _numbers(cells), doubtful_commas(words, cells.place))
+    if task.cell == "number":
+        return ParsedLabels(name, (), _numbers(cells), doubtful_commas(words, cells.place))
 
     missing = _marks_of_no_label(words, len(cells.codes), minus_one=not told)
     parts = [None if cell in missing else _parts(cell, separator, task) for cell in cells.distinct]
@@ -97,7 +97,7 @@ def learn_targets(cells: LabelCells, name: TaskName | None) -> Encoded:
         for label in labels or () if count else ():
             counts[label] += count
     _check_count(len(set(map(label_key, counts))), cells, task)
-    if not (told and task.one_label):
+    if not (told and task.cell == "label"):
         _refuse_misreadings(cells, counts, parts)
     if not told and lists:
         require_repeats(counts, cells.place)
@@ -113,7 +113,7 @@ def learn_targets(cells: LabelCells, name: TaskName | None) -> Encoded:
             f"{cells.place} has empty lists ({cells.where(empty)}), which are read as: no label "
             "applies. If those rows are not yet annotated, remove them.",
         )
-    return Encoded(name, ordered, _indexes(cells, parts, task, ordered), notes)
+    return ParsedLabels(name, ordered, _indexes(cells, parts, task, ordered), notes)
 
 
 def _marks_of_no_label(words: Counter[str], rows: int, *, minus_one: bool) -> set[str]:
@@ -156,16 +156,16 @@ def _refuse_misreadings(
         )
 
 
-def match_targets(cells: LabelCells, schema: Schema, adds_labels: bool = False) -> Encoded:
+def match_targets(cells: LabelCells, schema: Schema, adds_labels: bool = False) -> ParsedLabels:
     """Other data's labels, as indexes into those of training."""
     task = schema.task_type
-    if not task.has_labels:
+    if task.cell == "number":
         numbers = _numbers(cells)
         hidden = len(cells.codes) > 1 and set(numbers) <= {-1, None}
-        return Encoded(schema.task, (), [None] * len(numbers) if hidden else numbers)
+        return ParsedLabels(schema.task, (), [None] * len(numbers) if hidden else numbers)
     known = set(map(label_key, schema.labels))
     separator = None
-    if task.many_labels:
+    if task.cell == "labels":
         separator = separator_for((c for c, _ in cells.present() if isinstance(c, str)), known)
     parts = [
         (cell,)
@@ -187,13 +187,13 @@ def match_targets(cells: LabelCells, schema: Schema, adds_labels: bool = False) 
             new.update({n: count for n in found or () if count and label_key(n) not in known})
         labels += tuple(sorted(set(merge_spellings(new)[0].values()), key=natural_order))
         _check_count(len(labels), cells, task)
-    return Encoded(schema.task, labels, _indexes(cells, parts, task, labels))
+    return ParsedLabels(schema.task, labels, _indexes(cells, parts, task, labels))
 
 
 def _parts(cell: Cell, separator: str | None, task: Task) -> tuple[str, ...] | None:
     if isinstance(cell, str):
         return split_labels(cell, separator) if separator else (cell,)
-    return None if cell == () and task.one_label else cell
+    return None if cell == () and task.cell == "label" else cell
 
 
 def _indexes(
@@ -217,7 +217,7 @@ def _indexes(
         None if found is None else [index[label_key(label)] for label in found] for found in parts
     ]
     several = [code for code, found in enumerate(values) if found and len(set(found)) > 1]
-    if several and task.one_label:
+    if several and task.cell == "label":
         raise UserError(
             f"{cells.place} has several labels in a row ({cells.where(several)}), but the task "
             "is single-label. Keep one label in each row, or train with --task multi-label."
@@ -249,7 +249,7 @@ def _check_count(classes: int, cells: LabelCells, task: Task) -> None:
             f"{limits.CLASSES:,} classes. Choose another with --label-column, or for numbers give "
             "--task regression."
         )
-    if task.many_labels and classes * len(cells.codes) > limits.MULTI_LABEL_CELLS:
+    if task.cell == "labels" and classes * len(cells.codes) > limits.MULTI_LABEL_CELLS:
         raise UserError(
             f"{cells.place} has {classes:,} labels over {len(cells.codes):,} rows, and rows times "
             f"labels may be at most {limits.MULTI_LABEL_CELLS:,}. Leave out the rarest labels."

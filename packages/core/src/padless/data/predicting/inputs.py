@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from itertools import islice
 
+from padless.classify.inputs import Inputs
 from padless.data.cells import as_text
 from padless.data.columns.choosing import Roles, choose_columns
 from padless.data.columns.profiles import Column, columns_of
@@ -21,34 +22,33 @@ _SAMPLE_ROWS = 2000
 
 
 @dataclass(frozen=True)
-class Chunk:
+class RowChunk:
     # The user's own cells, untouched.
     rows: Sequence[Sequence[object]]
-    texts: list[str]
-    text_pairs: list[str] | None
+    inputs: Inputs
     lines: Sequence[int] = ()
 
 
 @dataclass(frozen=True)
-class Inputs:
+class InputTable:
     columns: list[str]
     total: int | None
     sheet: Sheet | None
     _table: Table
     _roles: Roles
 
-    def chunks(self, rows: int = 2048) -> Iterator[Chunk]:
-        text, pair = self._roles.text, self._roles.pair
+    def chunks(self, rows: int = 2048) -> Iterator[RowChunk]:
+        columns = [*filter(None, (self._roles.text, self._roles.pair))]
         remaining = ((line, cells) for line, cells in self._table.rows() if cells is not None)
         while numbered := list(islice(remaining, rows)):
             lines, chunk = [line for line, _ in numbered], [cells for _, cells in numbered]
-            pairs = None if pair is None else [as_text(pair.of(row)) for row in chunk]
-            yield Chunk(chunk, [as_text(text.of(row)) for row in chunk], pairs, lines)
+            sides = ([as_text(column.of(row)) for row in chunk] for column in columns)
+            yield RowChunk(chunk, Inputs(*sides), lines)
 
 
 def open_inputs(
     data: Source, options: ReadOptions, schema: Schema, splits: Sequence[str] = ("test", "valid")
-) -> AbstractContextManager[Inputs]:
+) -> AbstractContextManager[InputTable]:
     """Rows with or without labels. A broken row is refused now, not after an hour of predicting.
 
     Of several splits this takes the first that `splits` names, or else the data's first.
@@ -62,7 +62,7 @@ def open_rows(
     request: Request,
     choose: Callable[[Table, list[Column], Request], Roles],
     splits: Sequence[str] = ("test", "valid"),
-) -> Iterator[Inputs]:
+) -> Iterator[InputTable]:
     """As `open_inputs`, with another way to choose the columns."""
     with open_source(data, request) as parts:
         if "train" in splits:  # texts to learn from leave out those marked for testing
@@ -78,7 +78,7 @@ def open_rows(
             roles = choose(table, _sample(table), request)
         for warning in table.all_warnings():
             warn(warning)
-        yield Inputs(table.columns, total, request.sheets.get(table.source), table, roles)
+        yield InputTable(table.columns, total, request.sheets.get(table.source), table, roles)
 
 
 def _count(table: Table) -> int:

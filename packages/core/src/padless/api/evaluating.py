@@ -1,0 +1,113 @@
+"""`evaluate`: score a trained model on a labelled file."""
+
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from padless.classify.metrics import Evaluation
+from padless.data.examples import Source
+from padless.data.options import ReadOptions
+from padless.data.predicting.outputs import open_output
+from padless.data.relabelling import among_first_labels
+from padless.data.schema import Schema
+from padless.data.splits import read_for_evaluation
+from padless.data.table import Request, counted, listed
+from padless.errors import UserError
+from padless.fitting.judging import Scored
+from padless.models.base import CHUNK_ROWS, score_rows
+from padless.models.head import Head
+from padless.models.loading import read_train_keys
+from padless.models.policy import Policy
+from padless.models.predictor import Predictor, warn_of_cuts
+from padless.notices import note, warn
+from padless.tasks.base import Answered, dense
+
+
+def evaluate_source(
+    predictor: Predictor,
+    run: Path,
+    data: Source,
+    options: ReadOptions,
+    out: str | Path | None,
+    *,
+    exact: bool = False,
+    overwrite: bool = False,
+) -> Evaluation:
+    schema, policy = predictor.head.schema, Policy()
+    request = Request(options, schema, keeps_cells=out is not None, adds_labels=True)
+    reading = read_for_evaluation(data, request)
+    head, rows = predictor.head.with_positive_label(options.positive_label), reading.examples
+    known = among_first_labels(rows, reading.schema, len(schema.labels))[0]
+    unknown = reading.schema.labels[len(schema.labels) :]
+    lacking = f"{rows.source} has labels that the training data lacks: {listed(unknown)}."
+    if not known.any():
+        raise UserError(
+            f"{lacking} Training has {listed(schema.labels)}, so no row can be scored. Correct "
+            "those labels, or choose another column with --label-column."
+        )
+    if unknown:
+        warn(
+            f"{lacking} The scores count their {counted(int((~known).sum()))} as wrong. To teach "
+            "the model such labels, train on those rows and the old ones with --model RUN."
+        )
+    with ExitStack() as stack:
+        added, sheet = policy.columns(schema), request.sheets.get(rows.source)
+        writing = out and open_output(
+            out, reading.columns, added, exact=exact, overwrite=overwrite, sheet=sheet
+        )
+        output = stack.enter_context(writing) if writing else None
+        outputs = score_rows(predictor.model, rows.inputs, "evaluate")
+        for start in range(0, len(rows), CHUNK_ROWS):
+            if output:
+                part = slice(start, start + CHUNK_ROWS)
+                found = head.predictions(outputs.logits[part])
+                cells = [policy.cells(one, schema) for one in found]
+                output.write(reading.cells[part], cells, rows.lines[part].tolist())
+    warn_of_cuts(outputs.cut, len(rows), head)
+    if out:
+        note(f"Wrote {len(rows):,} rows to {out}")
+    keys = read_train_keys(run)
+    seen = np.zeros(len(rows), dtype=bool) if keys is None else rows.seen_among(keys)
+    whole = Scored(rows, outputs.logits, head.decide(outputs.logits), seen)
+    if keys is None:
+        note(
+            f"{run} is not a finished run, nor inside one, so it has no record of its training "
+            "rows. Evaluate the run folder to leave those out of the score."
+        )
+    elif seen.all():
+        warn(
+            "The model trained on every one of these rows, or on near-duplicates, so the score "
+            "says nothing about new texts. Evaluate on rows that it has not seen."
+        )
+    elif seen.any():
+        warn(f"The model trained on {seen.sum():,} of the {counted(len(rows))}: judge by the rest.")
+    return replace(
+        _evaluation(head, whole, reading.schema),
+        unseen=None if whole.unseen is whole else _evaluation(head, whole.unseen, reading.schema),
+        cut=outputs.cut,
+        seen_rows=None if keys is None else int(seen.sum()),
+    )
+
+
+def _evaluation(head: Head, scored: Scored, schema: Schema) -> Evaluation:
+    """`schema` has the model's labels, and after them those that only these rows have."""
+    rows, answers, own = scored.rows, scored.answers, len(head.schema.labels)
+    known, in_loss = among_first_labels(rows, schema, own)
+    schema = replace(schema, positive_label=head.schema.positive_label)
+    task, own_task, metrics = schema.task_type, head.schema.task_type, {"loss": float("nan")}
+    if known.any():
+        metrics = own_task.all_metrics(
+            Answered(scored.logits[known], answers[known], in_loss.targets)
+        )
+    answers = dense(task.converted(answers, own_task)).astype(answers.dtype)
+    classes = task.per_class(answers, rows.targets)
+    if not known.all():
+        metrics |= task.metrics(answers, rows.targets)
+        if "f1" in metrics:
+            metrics["f1"] = classes[schema.positive_label or schema.labels[1]]["f1"]
+    unknown = {n: int(classes[n]["rows"]) for n in schema.labels[own:] if classes[n]["rows"]}
+    return Evaluation(
+        len(rows), metrics, classes, unknown_rows=int((~known).sum()), unknown_labels=unknown
+    )

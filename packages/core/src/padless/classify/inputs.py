@@ -1,0 +1,82 @@
+"""A batch of rows as a model reads them. Only this module lists a row's fields."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Each field has a value for every row, or is None."""
+
+    texts: Sequence[str]
+    text_pairs: Sequence[str] | None = None
+
+    @classmethod
+    def concatenated(cls, parts: Sequence[Self]) -> Self:
+        """The rows of all the parts, which have the same fields."""
+        names = parts[0]._given
+        return cls(**{n: [*chain.from_iterable(getattr(p, n) for p in parts)] for n in names})
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def __getitem__(self, rows: slice | Sequence[int]) -> Self:
+        if isinstance(rows, slice):
+            return self._each(lambda values: values[rows])
+        return self._each(lambda values: [values[row] for row in rows])
+
+    def map(self, change: Callable[[str], str]) -> Self:
+        """With every text changed."""
+        return self._each(lambda texts: [*map(change, texts)])
+
+    def row(self, row: int) -> dict[str, str | None]:
+        """One row by the names that JSON output uses: `text` and `text_pair`."""
+        return {n.removesuffix("s"): values and values[row] for n, values in vars(self).items()}
+
+    def columns(self) -> dict[str, Sequence[str]]:
+        """The fields that it has, by the names of `row`."""
+        return {name.removesuffix("s"): values for name, values in self._given.items()}
+
+    @property
+    def sides(self) -> list[Sequence[str]]:
+        """The texts and, for pairs, the second texts."""
+        return [self.texts] if self.text_pairs is None else [self.texts, self.text_pairs]
+
+    def joined(self) -> Iterator[str]:
+        """Each row as one string."""
+        return map("\0".join, zip(*self.sides, strict=True))
+
+    def keys(self) -> NDArray[np.uint64]:
+        """A hash of each row, the same in every process and release."""
+        return hashed(self.joined())
+
+    def characters(self) -> NDArray[np.int64]:
+        """The length of each row's texts together."""
+        lengths = [np.fromiter(map(len, side), np.int64, len(self)) for side in self.sides]
+        return np.asarray(np.sum(lengths, axis=0))
+
+    def filled(self) -> list[int]:
+        """The rows in which no text is blank."""
+        rows = enumerate(zip(*self.sides, strict=True))
+        return [row for row, texts in rows if all(map(str.strip, texts))]
+
+    @property
+    def _given(self) -> dict[str, Any]:
+        return {name: values for name, values in vars(self).items() if values is not None}
+
+    def _each(self, change: Callable[[Sequence[Any]], Sequence[Any]]) -> Self:
+        return type(self)(**{name: change(values) for name, values in self._given.items()})
+
+
+def hashed(texts: Iterable[str]) -> NDArray[np.uint64]:
+    digests = b"".join(
+        hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest()
+        for text in texts
+    )
+    return np.frombuffer(digests, dtype="<u8")

@@ -1,0 +1,1 @@
+"""Training a classifier. `train.py` has it from top to bottom."""

@@ -1,0 +1,66 @@
+"""A linear head on fixed vectors."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from padless.notices import waiting
+from padless.tasks.base import Floats, Scores, Targets, Task
+
+_ITERATIONS = 100
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Logits for training rows, each from a model that did not train on that row."""
+
+    rows: NDArray[np.int64]
+    logits: Scores
+    model: str
+    """The model that gave them, in words."""
+
+
+@dataclass(frozen=True)
+class Frozen:
+    """Training rows' vectors from an encoder that had not trained on them."""
+
+    rows: NDArray[np.int64]
+    vectors: Scores
+
+
+@waiting("Fitting the head")
+def fit_linear(
+    vectors: Scores,
+    targets: Targets,
+    task: Task,
+    label_weights: Floats | None = None,
+    has_bias: bool = True,
+    prior: tuple[Floats, Floats] | None = None,
+) -> tuple[Floats, Floats]:
+    """The weights, [outputs, size], and bias of a logistic or ridge regression.
+
+    Unlike scikit-learn's, it has an output for every label, also for one without rows. `targets`
+    may be probabilities, [rows, outputs]. The penalty draws the result to `prior`, or else to zero.
+    """
+    from scipy.optimize import minimize
+
+    x = np.column_stack([vectors, np.full(len(vectors), float(has_bias))]).astype(np.float32)
+    wanted = task.as_outputs(targets)
+    start = np.column_stack(prior) if prior else np.zeros((task.outputs, x.shape[1]))
+    penalty = np.full(x.shape[1], task.penalty)
+    penalty[-1] *= 0.01  # just enough to keep the bias of a label without rows finite
+
+    def loss_and_gradient(flat: Floats) -> tuple[float, Floats]:
+        weights = flat.reshape(task.outputs, -1)
+        logits = (x @ weights.astype(np.float32).T).astype(np.float64)
+        loss, errors = task.summed_loss(
+            logits, wanted, 1 if label_weights is None else label_weights
+        )
+        gradient = errors.astype(np.float32).T @ x + penalty * (weights - start)
+        return float(loss + (penalty * (weights - start) ** 2).sum() / 2), gradient.ravel()
+
+    limits = {"maxiter": _ITERATIONS, "ftol": 1e-6, "maxcor": 5}
+    found = minimize(loss_and_gradient, start.ravel(), jac=True, method="L-BFGS-B", options=limits)
+    weights = found.x.reshape(task.outputs, -1)
+    return weights[:, :-1], weights[:, -1]

@@ -1,0 +1,87 @@
+"""A classifier's data, read and checked as its settings say."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from padless.data.examples import Source
+from padless.data.joining import sources_of
+from padless.data.predicting.replacing import protect
+from padless.data.sources.opening import is_hub_name
+from padless.data.splits import Splits, load_splits, with_held_out
+from padless.errors import UserError
+from padless.fitting.settings import ClassifierSettings
+from padless.fitting.updating import announce_update, old_folder
+from padless.models.head import Head
+from padless.notices import chose
+from padless.runs.formats import RECORD
+from padless.runs.record import Record, read_record
+
+
+def read_splits(
+    settings: ClassifierSettings,
+    data: Source,
+    valid: Source | None = None,
+    test: Source | None = None,
+) -> Splits:
+    valid = settings.valid if valid is None else valid
+    test = settings.test if test is None else test
+    sources = *sources_of(data), valid, test
+    old = Head.load(folder) if (folder := old_folder(settings)) else None
+    splits = load_splits(
+        data,
+        settings.read_options(),
+        valid=valid,
+        valid_fraction=0,
+        test=test,
+        revisions=_recorded_revisions(settings, sources),
+        model=old.schema if old and not settings.drop_labels else None,
+        keep_labels=settings.drop_labels is False,
+    )
+    protect(*sources, settings.unlabelled)
+    if old:
+        splits = announce_update(old, splits)
+    if valid is not None or splits.valid is not None or settings.folds:
+        return splits
+    rows = len(splits.train)
+    if share := settings.held_out_share(rows, splits.schema.pairs):
+        return with_held_out(splits, share, settings.seed)
+    reason = f"as {rows:,} rows are too few to spare any"
+    chose("Validation", "cross-validation", "--valid or --valid-fraction", reason)
+    return splits
+
+
+def check_splits(settings: ClassifierSettings, splits: Splits) -> None:
+    if settings.long_texts == "windows" and splits.schema.pairs:
+        raise UserError(
+            "--long-texts windows is for single texts: a pair has to be read in one piece. Leave "
+            "it out, and raise --max-length as far as the model allows."
+        )
+
+
+def _recorded_revisions(
+    settings: ClassifierSettings, sources: Iterable[Source | None]
+) -> dict[str, str]:
+    """The hub commits that this command's run began with: newer rows would begin another run."""
+    names = {source for source in sources if isinstance(source, str) and is_hub_name(source)}
+    for record in _runs_like(settings) if names else ():
+        if record.data_revisions and record.data_revisions.keys() <= names:
+            for name, commit in record.data_revisions.items():
+                chose(name, f"commit {commit[:7]}", "--overwrite", "as its run began with that")
+            return record.data_revisions
+    return {}
+
+
+def _runs_like(settings: ClassifierSettings) -> Iterator[Record]:
+    """The run in --out, or else those with the settings that were given, newest first."""
+    if settings.overwrite:
+        return
+    records = []
+    for folder in [settings.out.expanduser()] if settings.out else Path("runs").glob("*"):
+        with suppress(UserError):
+            records += [read_record(folder)] if (folder / RECORD).is_file() else []
+    given = settings.model_dump(mode="json", exclude_unset=True, exclude=set(settings.FREE))
+    for record in sorted(records, key=lambda record: record.created, reverse=True):
+        stored = record.request or record.settings
+        if settings.out or all(stored.get(k) == v for k, v in given.items() if v is not None):
+            yield record

@@ -1,0 +1,82 @@
+"""What is stored beside the weights once a model has been scored."""
+
+import io
+from dataclasses import replace
+from typing import cast
+
+import numpy as np
+
+from padless.data.examples import Examples
+from padless.data.holdout import sample_rows
+from padless.data.splits import Splits
+from padless.fitting.distilling import labelled_only
+from padless.fitting.folds import is_fold
+from padless.fitting.judging import Judged
+from padless.fitting.origin import trained_keys
+from padless.fitting.settings import ClassifierSettings
+from padless.fitting.trainer import Fitted
+from padless.fitting.updating import new_to, old_folder
+from padless.models.base import score_rows
+from padless.models.familiarity import FEWEST_HELD_OUT, Familiarity
+from padless.runs.atomic import write_bytes
+from padless.runs.experiment import Experiment
+from padless.runs.record import BEST_MODEL, TRAIN_KEYS
+from padless.runs.row_results import RowResults, write_row_results
+from padless.tasks.base import Scores
+
+
+def save_with_model(
+    experiment: Experiment, splits: Splits, fitted: Fitted, model: Judged, baseline: Judged
+) -> None:
+    """Its calibration, its familiarity, the hashes of its training rows and its answers by row."""
+    settings, run = cast(ClassifierSettings, experiment.settings), experiment.folder
+    replace(fitted.head, calibration=model.calibration).save(run / BEST_MODEL)
+    if not is_fold(settings, splits) and (
+        familiarity := _fit_familiarity(experiment, splits, fitted)
+    ):
+        familiarity.save(run / BEST_MODEL)
+    np.save(keys := io.BytesIO(), trained_keys(settings, labelled_only(splits).train))
+    write_bytes(run / TRAIN_KEYS, keys.getvalue())
+    # The frozen encoder's estimate only stands in for a model that was then fine-tuned.
+    stands_in = fitted.estimate and experiment.schedule.steps
+    by_row = {}
+    for split, part in model.splits.items():
+        if split == "test" or not stands_in:
+            is_pooled = is_fold(settings, splits) and split == "test"
+            logits = (part.logits, baseline.splits[split].logits) if is_pooled else ()
+            rows = part.rows
+            by_row[split] = RowResults(rows.keys(), rows.targets, part.answers, part.seen, *logits)
+    write_row_results(run, by_row)
+
+
+def _fit_familiarity(experiment: Experiment, splits: Splits, fitted: Fitted) -> Familiarity | None:
+    """None for a model that gives no vectors."""
+    settings, task = cast(ClassifierSettings, experiment.settings), splits.schema.task_type
+    frozen, schedule = fitted.frozen, experiment.schedule
+    trained = schedule.steps * schedule.rows_per_step
+    trained = trained or 3 * (experiment.plan or {}).get("frozen_rows", 0)
+    train = splits.train.take(frozen.rows) if frozen else splits.train
+    # One of each set of near-duplicates, which would otherwise be each other's nearest.
+    units = train.units() if train.groups is None else train.near_keys()
+    distinct = np.sort(np.unique(units, return_index=True)[1])
+    stored_rows, held_rows = settings.vector_rows(len(distinct), trained)
+    if stored_rows < 2 or fitted.model.scores(train.inputs[:1]).vectors is None:
+        return None
+
+    def vectors_of(rows: Examples) -> Scores:
+        return cast(Scores, score_rows(fitted.model, rows.inputs, "familiarity", True).vectors)
+
+    chosen = distinct[sample_rows(train.take(distinct), task, stored_rows, settings.seed)]
+    rows, held = train.take(chosen), None
+    if splits.valid:
+        unseen = np.flatnonzero(~splits.valid.seen_among(trained_keys(settings, splits.train)))
+        order = np.random.default_rng(settings.seed).permutation(unseen)[:held_rows]
+        held = vectors_of(splits.valid.take(order)) if len(order) >= FEWEST_HELD_OUT else None
+    vectors, old = vectors_of(rows), old_folder(settings) if splits.kept_labels else None
+    found = Familiarity.of_rows(vectors)
+    if old and not schedule.steps and (before := Familiarity.load(old)):
+        # The encoder has not changed, so the old rows' vectors still hold.
+        found = before.with_rows(vectors[new_to(old, rows)])
+    elif frozen and held is None:
+        found = found.without_pull(frozen.vectors[chosen], task.as_outputs(rows.targets))
+    return found.calibrated(held)

@@ -1,0 +1,74 @@
+"""The settings that both classifiers have."""
+
+from pathlib import Path
+from typing import Annotated, ClassVar, Literal
+
+from cyclopts import Parameter
+from pydantic import Field
+
+from padless.data.options import ReadOptions
+from padless.errors import UserError
+from padless.settings import DATA, MODEL, TRAINING, TrainSettings
+
+FEW_ROWS = 2000
+"""Below this, a tenth of the rows is too few to score on, and too many to lose for training."""
+
+
+class ClassifierSettings(TrainSettings, ReadOptions):
+    # How a file is read shows in the data's fingerprint, so that need not be compared. A teacher
+    # and its texts are compared by content too, and dropped labels show in the run's own.
+    FREE: ClassVar[frozenset[str]] = (
+        TrainSettings.FREE
+        | (ReadOptions.model_fields.keys() - {"positive_label"})
+        | {"teacher", "unlabelled", "drop_labels", "familiarity_rows"}
+    )
+
+    unlabelled: Annotated[str | None, DATA] = None
+    """Texts without labels, for the --teacher to label."""
+    teacher: Annotated[Path | None, MODEL] = None
+    """An ONNX export, or a run of this package, whose probabilities are learned too."""
+    drop_labels: Annotated[bool | None, MODEL, Parameter(negative="--keep-labels")] = None
+    """When --model is a run: start a new head with the data's labels alone. By default the run's
+    labels are kept, unless the data has as many of its own and shares none."""
+    long_texts: Annotated[Literal["cut", "windows"], MODEL] = "cut"
+    """`windows` reads all of a text that is longer than --max-length, also when predicting."""
+    familiarity_rows: Annotated[int | None, MODEL] = Field(default=None, ge=0, le=20_000)
+    """Training rows whose vectors are kept, for --min-familiarity. By default up to 2,000."""
+
+    eval_every: Annotated[int | None, TRAINING] = Field(default=None, ge=1)
+    """Validate every so many updates, and at the end. By default after each epoch."""
+    eval_rows: Annotated[int | None, TRAINING] = Field(default=None, ge=1)
+    """Validate on this many rows during training. The final scores are on all of them."""
+    folds: Annotated[int | None, TRAINING] = Field(default=None, ge=2, le=100)
+    """Score every row by cross-validation with this many folds, and then train on all rows."""
+
+    @property
+    def can_be_lengthened(self) -> bool:
+        return not self.folds  # whose scores are those of one length
+
+    def check(self) -> None:
+        """Refuse settings that clash."""
+        if (self.teacher is None) != (self.unlabelled is None):
+            raise UserError(
+                "--teacher and --unlabelled go together: a trained model, and a file of texts for "
+                "it to label."
+            )
+        if self.teacher and self.folds:
+            raise UserError(
+                "--folds cannot give a fair score with --teacher, which may have trained on every "
+                "fold. Leave it out, and give --test."
+            )
+
+    def held_out_share(self, rows: int, pairs: bool) -> float:
+        """The share of the rows to hold out, for data that comes without validation rows."""
+        return self.valid_fraction
+
+    def vector_rows(self, rows: int, trained: int) -> tuple[int, int]:
+        """The training and validation rows for familiarity, if updates read `trained` rows."""
+        count = self.familiarity_rows
+        if count is None:  # a scored row costs a third of a trained one, so this adds a ninth
+            count = min(max(trained // 3, 200), 2000)
+        return min(count, rows), min(count, 500)
+
+    def read_options(self) -> ReadOptions:
+        return ReadOptions(**self.model_dump(include=set(ReadOptions.model_fields)))

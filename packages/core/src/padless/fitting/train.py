@@ -1,0 +1,78 @@
+"""Training a classifier, from the settings to the report."""
+
+import time
+from functools import partial
+
+from padless.data.examples import Source
+from padless.data.splits import Splits
+from padless.devices.diagnosis import diagnosed
+from padless.fitting.distilling import with_teacher
+from padless.fitting.experiments import announce_metric
+from padless.fitting.findings import conclude
+from padless.fitting.folds import train_folds
+from padless.fitting.judging import calibrate_and_score
+from padless.fitting.reading import check_splits, read_splits
+from padless.fitting.saving import save_with_model
+from padless.fitting.settings import ClassifierSettings
+from padless.fitting.trainer import Recipes, Trainer
+from padless.fitting.updating import with_inherited
+from padless.notices import silenced
+from padless.runs.record import TrainResult
+from padless.training.job import memory_advice, open_job
+from padless.training.launch import on_devices
+
+
+def train(
+    recipes: Recipes,
+    settings: ClassifierSettings,
+    data: Source | Splits,
+    valid: Source | None = None,
+    test: Source | None = None,
+) -> TrainResult | None:
+    """Train, resume, or find the run finished. Ranks other than the first return None."""
+    began = time.time()
+    settings = with_inherited(settings)
+    settings.check()
+
+    splits = data if isinstance(data, Splits) else read_splits(settings, data, valid, test)
+    check_splits(settings, splits)
+    announce_metric(settings, splits)
+
+    with diagnosed(recipes.package), memory_advice(settings.MEMORY_ADVICE):
+        recipes.check(settings, splits)
+        splits = with_teacher(settings, splits)
+        if settings.folds:
+            # Each fold is a run of its own, with its own share of --time.
+            def train_fold(own: ClassifierSettings, rows: Splits) -> TrainResult | None:
+                return _launch(recipes.choose_trainer(own, rows, time.time()))
+
+            with silenced():
+                asked = recipes.choose_trainer(settings, splits, began).experiment
+            holds_out = valid is None and settings.valid is None
+            folded = train_folds(asked, settings, splits, holds_out, train_fold)
+            if isinstance(folded, TrainResult):
+                return folded
+            settings = settings.model_copy(update={"overwrite": False, "out": asked.folder})
+            splits, began = folded, time.time()
+        return _launch(recipes.choose_trainer(settings, splits, began))
+
+
+def _launch(trainer: Trainer) -> TrainResult | None:
+    return on_devices(partial(_train_rank, trainer), trainer.experiment.placement, trainer.launcher)
+
+
+def _train_rank(trainer: Trainer) -> TrainResult | None:
+    """This runs once on each device."""
+    with trainer.join() as world, open_job(trainer.experiment, world) as job:
+        if job.is_finished:
+            return job.result()
+        fitted = trainer.fit(job)
+        if fitted is None:  # the first rank does the rest alone
+            return None
+        experiment, splits = job.experiment, trainer.splits
+
+        model, baseline = calibrate_and_score(experiment, splits, fitted, trainer.baseline)
+        conclusion = conclude(experiment, splits, fitted, trainer.baseline, model, baseline)
+
+        save_with_model(experiment, splits, fitted, model, baseline)
+        return job.finish(conclusion)  # which writes run.json, the model card and the report

@@ -1,0 +1,140 @@
+"""Open a saved model of any kind. Its `padless.json` names the kind, and the kind has a module."""
+
+from dataclasses import replace
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Protocol, cast, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from padless.devices.diagnosis import diagnosed
+from padless.devices.placement import Placement
+from padless.devices.siblings import Sibling, find_sibling, installed_siblings
+from padless.errors import UserError
+from padless.models.base import Model
+from padless.models.familiarity import Familiarity
+from padless.models.head import Head
+from padless.models.predictor import Predictor
+from padless.runs.formats import HEAD, RECORD
+from padless.runs.record import TRAIN_KEYS, find_model, read_record
+from padless.tasks import TaskName
+
+KINDS = {"tfidf": "padless.models.tfidf", "onnx": "padless.models.onnx"}
+"""The core's own. A sibling lists its kinds in its `Sibling`."""
+
+
+class _Kind(Protocol):
+    """What a kind's module has."""
+
+    def place(self, device: str, precision: str) -> Placement:
+        """Choose where to predict, from --device and --precision."""
+
+    def load(self, folder: Path, head: Head, placement: Placement) -> Model: ...
+
+
+def load_predictor(path: Path, device: str = "auto", precision: str = "auto") -> Predictor:
+    """`path` is a run, its `best_model/` or an export."""
+    folder = find_model(path, None)
+    if not (folder / HEAD).exists() and folder != path:
+        package = read_record(path).package
+        raise UserError(
+            f"{path} was made by {package}, and holds no classifier. Use the "
+            f"`{package.replace('_', '-')}` command with it."
+        )
+    head = Head.load(folder)
+    kind = _kind_of(head, path)
+    with diagnosed(head.package):
+        model = kind.load(folder, head, kind.place(device, precision))
+    return Predictor(head, model, Familiarity.load(folder))
+
+
+def load_teacher(folder: Path, device: str, precision: str) -> Predictor:
+    """On the student's device, if its kind runs there."""
+    head = Head.load(folder)
+    if head.kind in KINDS:
+        return load_predictor(folder)
+    try:
+        require_installed(head.package, folder)
+    except UserError:
+        raise UserError(
+            f"--teacher {folder} was made by {head.package}. Write it as ONNX with "
+            f"`{head.package.replace('_', '-')} export`, and give that folder."
+        ) from None
+    return load_predictor(folder, device, precision)
+
+
+def load_model(folder: Path, placement: Placement) -> Model:
+    """On the device that a training job already has."""
+    head = Head.load(folder)
+    return _kind_of(head, folder).load(folder, head, placement)
+
+
+def find_exportable(path: Path, kind: str) -> tuple[Path, Head]:
+    """The model folder of a run, for an exporter that takes only one kind."""
+    head = Head.load(folder := find_model(path, None))
+    if head.kind != kind:
+        raise UserError(
+            f"{path} holds a model of the kind {head.kind!r}, and this command exports the kind "
+            f"{kind!r}. For an export, give the run that it came from. A TF-IDF model needs no "
+            "export: `padless` runs it as it is."
+        )
+    return folder, head
+
+
+def read_train_keys(path: Path) -> NDArray[np.uint64] | None:
+    """Hashes of the texts that a model trained on. Only its finished run has them.
+
+    `path` is the run, or a model folder or an export inside it.
+    """
+    run = path if (path / RECORD).exists() else path.resolve().parent
+    if not (run / RECORD).exists() or not (run / TRAIN_KEYS).exists():
+        return None
+    if read_record(run).status != "finished":
+        return None
+    if run != path:
+        own = Head.load(find_model(run, None))
+        if replace(Head.load(path), kind=own.kind) != own:  # another model's export
+            return None
+    try:
+        keys: NDArray[np.uint64] = np.load(run / TRAIN_KEYS)
+    except (OSError, ValueError, EOFError) as error:
+        raise UserError(f"{run / TRAIN_KEYS} is damaged. Restore it, or delete it.") from error
+    return keys
+
+
+def _kind_of(head: Head, path: Path) -> _Kind:
+    if head.kind in KINDS:
+        return cast(_Kind, import_module(KINDS[head.kind]))
+    sibling = require_installed(head.package, path)
+    if head.kind not in sibling.kinds:
+        raise UserError(
+            f"{path} holds a model of the kind {head.kind!r}, which Padless does not run. If it is "
+            "an export for another program, give the run that it came from."
+        )
+    return cast(_Kind, import_module(sibling.kinds[head.kind]))
+
+
+def require_installed(package: str, path: Path) -> Sibling:
+    """The sibling that `path` was made by."""
+    if package.isidentifier() and find_spec(package):
+        sibling = find_sibling(package)
+        if all(map(find_spec, sibling.frameworks[:1])):
+            return sibling
+    raise UserError(
+        f"{path} was made by {package}, which is not installed here. Use the "
+        f"`{package.replace('_', '-')}` command, with `uv run --package {package}` before it."
+    )
+
+
+def find_opener(path: Path) -> str | None:
+    """For a model that is no classifier: its package's `Sibling.opener`."""
+    if (path / HEAD).is_file() or not path.is_dir():
+        return None
+    for run in (path, path.resolve().parent):
+        if (run / RECORD).is_file():
+            record = read_record(run)
+            is_classifier = record.task in get_args(TaskName)
+            return None if is_classifier else require_installed(record.package, path).opener
+    return next((one.opener for one in installed_siblings() if one.opener), None)

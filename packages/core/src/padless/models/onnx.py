@@ -1,0 +1,120 @@
+"""Run an ONNX export on ONNX Runtime's CPU kernels, with no framework.
+
+Its graph takes `input_ids` and `attention_mask`, each [rows, length], and `token_type_ids` if the
+model has them. It gives `logits` and perhaps `vectors`.
+"""
+
+import json
+import os
+from importlib.util import find_spec
+from pathlib import Path
+
+from padless.batching import Indexes
+from padless.classify.inputs import Inputs
+from padless.devices.placement import CPU, Placement
+from padless.errors import UserError
+from padless.models.head import Head
+from padless.models.passes import CPU_TOKENS, Encode, PassModel
+from padless.runs.formats import read_word_hashes
+from padless.runs.model_files import check_readable
+from padless.tasks.base import Scores
+from padless.tokens import words
+from padless.tokens.encoded import Encoded, Windows
+from padless.tokens.vocabulary import PAD, Vocabulary, shorten, words_of
+
+GRAPH, SUBWORDS, WORDS = "model.onnx", "tokenizer.json", "vocabulary.txt"
+INT8_MARK = "padless.int8"
+FIXED = "fixed"
+"""The mark's value where activations have a fixed scale."""
+
+
+def place(device: str, precision: str) -> Placement:
+    if device not in ("auto", "cpu"):
+        raise UserError(
+            f"--device {device}: an ONNX export runs on the CPU here. Give the run that it "
+            "came from."
+        )
+    return CPU
+
+
+def has_tokenizer(folder: Path) -> bool:
+    """Whether an export has a tokenizer that the core can run."""
+    return any((folder / name).exists() for name in (SUBWORDS, WORDS))
+
+
+def load(folder: Path, head: Head, placement: Placement, encode: Encode | None = None) -> PassModel:
+    if not (find_spec("onnxruntime") and find_spec("tokenizers")):
+        raise UserError(
+            f"{folder} is an ONNX export, which needs the core's extra `onnx`. In the checkout, "
+            "run `uv sync --package padless --extra onnx`."
+        )
+    import onnxruntime
+
+    check_readable(folder / GRAPH, folder / SUBWORDS, folder / WORDS)
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 3
+    options.enable_mem_pattern = False  # it would keep a plan, and its memory, for every shape
+    if (threads := os.environ.get("OMP_NUM_THREADS", "")).isdigit():
+        options.intra_op_num_threads = int(threads)
+    try:
+        session = onnxruntime.InferenceSession(folder / GRAPH, options, ["CPUExecutionProvider"])
+        names = [entry.name for entry in session.get_inputs()]
+        encode = encode or (
+            _words(folder) if (folder / WORDS).exists() else _subwords(folder, head)
+        )
+    except Exception as error:  # the two libraries' errors share no narrower class
+        raise UserError(f"{folder} does not load ({error}). Export it again.") from error
+
+    def forward(batch: dict[str, Indexes]) -> list[Scores]:
+        found: list[Scores] = session.run(None, {name: batch[name] for name in names})
+        return found
+
+    # A row's answer must not depend on the others. Dynamic int8 scales activations by the largest
+    # in the call, so it takes one row a call. With fixed scales, padding would still change the
+    # order of sums, and rounding to eight bits magnifies that.
+    int8 = session.get_modelmeta().custom_metadata_map.get(INT8_MARK)
+    tokens = CPU_TOKENS if int8 in (None, FIXED) else 1
+    return PassModel(forward, encode, tokens, pads=True, equal_lengths=int8 is not None)
+
+
+def _subwords(folder: Path, head: Head) -> Encode:
+    """With the options that transformers keeps outside `tokenizer.json`."""
+    from tokenizers import Tokenizer
+
+    tokenizer = Tokenizer.from_file(str(folder / SUBWORDS))
+    config = json.loads((folder / "tokenizer_config.json").read_bytes())
+    longest, whole = config["model_max_length"], head.reads_whole
+    pad_id = tokenizer.token_to_id(config["pad_token"]) or 0
+    padding = pad_id, config.get("padding_side") == "left"
+    tokenizer.encode_special_tokens = config.get("split_special_tokens", False)
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    special = tokenizer.encode("a").special_tokens_mask
+    if not whole:
+        tokenizer.enable_truncation(longest, direction=config.get("truncation_side", "right"))
+
+    def encode(inputs: Inputs) -> Windows:
+        given = [*zip(*inputs.sides, strict=True)] if inputs.sides[1:] else list(inputs.texts)
+        rows = tokenizer.encode_batch_fast(given)
+        ids = {"input_ids": [r.ids for r in rows], "token_type_ids": [r.type_ids for r in rows]}
+        encoded = Encoded.of([(ids, sum(bool(row.overflowing) for row in rows))], *padding)
+        return Windows.split(encoded, special, longest) if whole else Windows.one_each(encoded)
+
+    return encode
+
+
+def _words(folder: Path) -> Encode:
+    config = json.loads((folder / "model.json").read_bytes())
+    if config["tokenizer"] > words.VERSION:
+        raise ValueError("its tokenizer is that of a later release of Padless")
+    vocabulary = Vocabulary(read_word_hashes(folder / WORDS, config["tokenizer"]))
+    return word_encoder(vocabulary, config["max_length"])
+
+
+def word_encoder(vocabulary: Vocabulary, longest: int) -> Encode:
+    def encode(inputs: Inputs) -> Windows:
+        rows = [vocabulary.look_up(words_of(text)) for text in inputs.texts]
+        ids = {"input_ids": [shorten(row, longest).tolist() for row in rows]}
+        return Windows.one_each(Encoded.of([(ids, sum(len(row) > longest for row in rows))], PAD))
+
+    return encode

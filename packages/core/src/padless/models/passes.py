@@ -1,0 +1,55 @@
+"""Score texts with a model that takes padded batches of ids, in passes of bounded size."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from padless.batching import Indexes, split_by_tokens
+from padless.classify.inputs import Inputs
+from padless.classify.scoring import Outputs
+from padless.tasks.base import Scores
+from padless.tokens.encoded import Windows
+
+# On a CPU, larger passes only fall out of the cache.
+CPU_TOKENS, ACCELERATOR_TOKENS = 2048, 16384
+
+Encode = Callable[[Inputs], Windows]
+
+
+@dataclass(frozen=True)
+class PassModel:
+    forward: Callable[[dict[str, Indexes]], Sequence[Scores]]
+    """From a padded batch to its logits and, if the model gives them, its vectors."""
+    encode: Encode
+    tokens_per_pass: int
+    pads: bool
+    """Whether `forward` computes on padding."""
+    equal_lengths: bool = False
+    """Whether only rows of one length may share a padded pass."""
+
+    def scores(self, inputs: Inputs) -> Outputs:
+        windows = self.encode(inputs)
+        lengths = windows.rows.lengths
+        order = np.argsort(-lengths, kind="stable")
+        if self.pads:
+            shortest = 1 if self.equal_lengths else 0.9
+            passes = _of_like_length(order, lengths, self.tokens_per_pass, shortest)
+        else:
+            passes = list(split_by_tokens(order, lengths[order], self.tokens_per_pass))
+        found = zip(*(self.forward(windows.rows.batch(rows)) for rows in passes), strict=True)
+        logits, *vectors = (windows.mean(np.concatenate(part)[order.argsort()]) for part in found)
+        return Outputs(logits, next(iter(vectors), None), windows.rows.truncated)
+
+
+def _of_like_length(
+    order: Indexes, lengths: Indexes, budget: int, shortest: float
+) -> list[Indexes]:
+    """Passes over rows sorted longest first, in which each row fills the share `shortest`."""
+    passes = []
+    while len(order):
+        width = lengths[order[0]]
+        rows = order[: max(1, budget // width)]
+        passes.append(rows[lengths[rows] >= shortest * width])
+        order = order[len(passes[-1]) :]
+    return passes

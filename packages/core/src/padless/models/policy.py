@@ -1,0 +1,78 @@
+"""When a model abstains, and how much it tells: the same in `predict`, Python and HTTP."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from heapq import nlargest
+from typing import TYPE_CHECKING, Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from padless.config import describe_invalid
+from padless.data.schema import Schema
+from padless.errors import UserError
+from padless.settings import flag
+
+if TYPE_CHECKING:
+    from padless.classify.head import Prediction
+    from padless.models.predictor import Predictor
+
+
+class Policy(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
+
+    top_k: int | None = Field(default=None, ge=1)
+    """Give only this many labels' probabilities, the likeliest first."""
+    min_confidence: float | None = Field(default=None, ge=0, le=1)
+    """Abstain when the confidence is lower. The run's report suggests values."""
+    min_familiarity: float | None = Field(default=None, ge=0, le=1)
+    """Abstain on texts unlike the training data. 0.05 keeps about 95% of ordinary ones."""
+
+    @classmethod
+    def taken_from(cls, options: dict[str, Any]) -> Self:
+        """Build it from its own keys in `options`, and remove those."""
+        try:
+            return cls(**{name: options.pop(name, None) for name in cls.model_fields})
+        except ValidationError as error:
+            raise UserError(describe_invalid(error)) from None
+
+    def check(self, predictor: "Predictor", spell: Callable[[str], str] = flag) -> None:
+        for name in ("top_k", "min_confidence"):
+            if getattr(self, name) is not None and not predictor.head.schema.labels:
+                raise UserError(f"{spell(name)} needs labels, and this model predicts a number.")
+        if self.min_familiarity is not None and predictor.familiarity is None:
+            raise UserError(
+                f"{spell('min_familiarity')} needs vectors of the training rows, which this model "
+                "lacks. An encoder and an LSTM have them, and the TF-IDF baseline never does. "
+                "Train it again with --overwrite, and export it again if this is an export."
+            )
+
+    def apply(self, found: "Prediction") -> "Prediction":
+        if self.top_k and found.probabilities:
+            likeliest = nlargest(self.top_k, found.probabilities.items(), key=lambda one: one[1])
+            found = replace(found, probabilities=dict(likeliest))
+        limits = (found.confidence, self.min_confidence), (found.familiarity, self.min_familiarity)
+        if any(value is not None and value < (least or 0) for value, least in limits):
+            return replace(found, prediction=None, abstained=True)
+        return found
+
+    def columns(self, schema: Schema) -> list[str]:
+        """The names of the columns that are added to a table."""
+        ranks = range(1, min(self.top_k or 0, schema.outputs) + 1)
+        top = (f"top_{rank}{part}" for rank in ranks for part in ("", "_probability"))
+        return [*self._attributes(schema), *top]
+
+    def cells(self, found: "Prediction", schema: Schema) -> list[Any]:
+        """One row's cells under `columns`, for a prediction that has been through `apply`."""
+        top = (found.probabilities or {}).items() if self.top_k else ()
+        cells = [getattr(found, name) for name in self._attributes(schema)]
+        cells += [cell for pair in top for cell in pair]
+        return cells + [None] * (len(self.columns(schema)) - len(cells))
+
+    def _attributes(self, schema: Schema) -> list[str]:
+        shown = {
+            "prediction": True,
+            "confidence": bool(schema.labels),
+            "familiarity": self.min_familiarity is not None,
+            "abstained": (self.min_confidence, self.min_familiarity) != (None, None),
+        }
+        return [name for name in shown if shown[name]]

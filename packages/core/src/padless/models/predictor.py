@@ -1,0 +1,58 @@
+"""A loaded model with all that it needs to answer: inputs in, predictions out."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+
+from padless.classify.head import Prediction
+from padless.classify.inputs import Inputs
+from padless.models.base import Model
+from padless.models.familiarity import Familiarity
+from padless.models.head import Head
+from padless.notices import warn
+
+
+@dataclass(frozen=True)
+class Predictor:
+    head: Head
+    model: Model
+    familiarity: Familiarity | None = None
+    tally: Counter[str] = field(default_factory=Counter, compare=False)
+    """How many `texts` it has read so far, and how many of them were `cut`."""
+
+    def predict(self, inputs: Inputs) -> list[Prediction]:
+        """One prediction for each row. A row with an empty text gets an empty one."""
+        self.head.schema.check(inputs)
+        found, rows = [Prediction(None)] * len(inputs), inputs.filled()
+        if rows:
+            outputs = self.model.scores(inputs[rows].map(_without_surrogates))
+            self.tally.update(texts=len(rows), cut=outputs.cut)
+            for row, prediction in zip(rows, self.head.predictions(outputs.logits), strict=True):
+                found[row] = prediction
+            if self.familiarity and outputs.vectors is not None:
+                shares = self.familiarity.of(outputs.vectors).tolist()
+                for row, share in zip(rows, shares, strict=True):
+                    found[row] = replace(found[row], familiarity=share)
+        return found
+
+    @contextmanager
+    def warning_of_cuts(self) -> Iterator[None]:
+        before = self.tally.copy()
+        yield
+        since = self.tally - before
+        warn_of_cuts(since["cut"], since["texts"], self.head)
+
+
+def warn_of_cuts(cut: int, texts: int, head: Head) -> None:
+    if cut:
+        cure = "a higher --max-length" if head.schema.pairs else "--long-texts windows"
+        warn(
+            f"{cut:,} of {texts:,} texts are longer than the model reads, and were cut. To read "
+            f"them whole, train with {cure}."
+        )
+
+
+def _without_surrogates(text: str) -> str:
+    """JSON and command lines can carry half a surrogate pair, which tokenizers refuse."""
+    return text.encode(errors="replace").decode()

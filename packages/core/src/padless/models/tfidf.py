@@ -1,0 +1,151 @@
+"""A linear model on TF-IDF: the baseline that a network has to beat. Stored without any text."""
+
+import json
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import Any, Self
+from zipfile import BadZipFile
+
+import numpy as np
+
+from padless.classify.inputs import Inputs
+from padless.classify.scoring import Outputs
+from padless.data.examples import Examples
+from padless.data.holdout import assign_folds, out_of_fold, sample_rows
+from padless.data.language import detect_language
+from padless.devices.placement import CPU, Placement
+from padless.errors import UserError
+from padless.models.head import Head
+from padless.notices import waiting
+from padless.runs.formats import FORMAT_VERSION, TFIDF, read_stored
+from padless.runs.model_files import check_readable
+from padless.tasks.base import Scores, Task
+from padless.tokens.ngrams import Grams, HashedNgrams
+
+_ARRAYS = "tfidf.npz"
+SECONDS = 15.0
+"""About what fitting may take on one core, as a run's baseline."""
+
+_WORDS: Grams = ("word", 1, 2)
+_PIECES: Grams = ("char_wb", 2, 5)
+_CHARACTERS: Grams = ("char", 1, 3)
+# Seconds for a character of text: to count its n-grams, and for each output to fit.
+_COSTS = {_WORDS: (0.5e-6, 0.02e-6), _PIECES: (3e-6, 0.15e-6), _CHARACTERS: (3e-6, 0.15e-6)}
+_MAX_FEATURES, _MAX_WEIGHTS = 300_000, 20_000_000
+
+
+@dataclass(frozen=True)
+class Tfidf:
+    kind = "tfidf"
+
+    ngrams: list[HashedNgrams]
+    weights: Scores
+    """[features, outputs]"""
+    bias: Scores
+    rows: int
+    """How many it was trained on."""
+
+    @classmethod
+    @waiting("Training the TF-IDF baseline")
+    def fit(cls, train: Examples, task: Task, seed: int, seconds: float = SECONDS) -> Self:
+        """Where all rows would take longer than about `seconds`, it trains on a sample."""
+        grams, share = _affordable(train, task, seconds)
+        count = max(int(share * len(train)), 2)
+        train = train if share == 1 else train.take(sample_rows(train, task, count, seed))
+        ngrams, features = _fit_features(train, task, grams)
+        return cls(
+            ngrams, *task.fit_sparse(features.astype(np.float64), train.compact_targets), len(train)
+        )
+
+    def scores(self, inputs: Inputs) -> Outputs:
+        parts = [one.transform([*chain(*inputs.sides)]) for one in self.ngrams]
+        return Outputs(np.asarray(_joined(parts, len(inputs)) @ self.weights + self.bias))
+
+    def save_model(self, folder: Path) -> None:
+        stored = {"format_version": FORMAT_VERSION, "package": "padless", "rows": self.rows}
+        features = [{"grams": one.grams} for one in self.ngrams]
+        (folder / TFIDF).write_text(json.dumps(stored | {"features": features}))
+        arrays: dict[str, Any] = {"weights": self.weights, "bias": self.bias}
+        for at, one in enumerate(self.ngrams):
+            arrays |= {f"hashes{at}": one.hashes, f"idf{at}": one.idf}
+        np.savez(folder / _ARRAYS, **arrays)
+
+
+def place(device: str, precision: str) -> Placement:
+    return CPU
+
+
+def load(folder: Path, head: Head, placement: Placement) -> Tfidf:
+    stored = read_stored(folder / TFIDF)
+    check_readable(folder / _ARRAYS)
+    try:
+        with np.load(folder / _ARRAYS, allow_pickle=False) as arrays:
+            ngrams = []
+            for at, part in enumerate(stored["features"]):
+                hashes = arrays.get(f"hashes{at}", part.get("hashes"))
+                ngrams.append(HashedNgrams(tuple(part["grams"]), hashes, arrays[f"idf{at}"]))
+            return Tfidf(ngrams, arrays["weights"], arrays["bias"], stored["rows"])
+    except (OSError, ValueError, KeyError, EOFError, BadZipFile) as error:
+        raise UserError(
+            f"{folder / _ARRAYS} does not load ({error}). Train it again with --overwrite."
+        ) from error
+
+
+def cross_validate(train: Examples, task: Task, seed: int, seconds: float = SECONDS) -> Scores:
+    """Each row's logits from the other folds. The n-grams, which need no labels, are shared."""
+    features = _fit_features(train, task, _affordable(train, task, seconds)[0])[1]
+
+    def score(held: Any) -> Scores:
+        weights, bias = task.fit_sparse(
+            features[~held].astype(np.float64), train.compact_targets[~held]
+        )
+        return np.asarray(features[held] @ weights + bias)
+
+    return out_of_fold(assign_folds(train, task, seed), score)
+
+
+def fitting_seconds(train: Examples, task: Task) -> float:
+    """A rough forecast of how long `Tfidf.fit` takes."""
+    grams, share = _affordable(train, task, SECONDS)
+    return share * _seconds(train, task, grams)
+
+
+def _affordable(train: Examples, task: Task, seconds: float) -> tuple[list[Grams], float]:
+    """The n-grams to count, and the share of the rows that there is time for."""
+    language = detect_language(train.texts)
+    grams = [_CHARACTERS] if language == "chinese" else [_WORDS, _PIECES]
+    if language == "english" and _seconds(train, task, grams) > seconds:
+        grams = [_WORDS]  # with this much text, pieces of words add little
+    return grams, min(1.0, seconds / _seconds(train, task, grams))
+
+
+def _seconds(train: Examples, task: Task, grams: list[Grams]) -> float:
+    characters = int(train.inputs.characters().sum()) + len(train)
+    return characters * sum(_COSTS[one][0] + _COSTS[one][1] * task.outputs for one in grams)
+
+
+def _fit_features(
+    train: Examples, task: Task, grams: list[Grams]
+) -> tuple[list[HashedNgrams], Any]:
+    most = min(_MAX_FEATURES, _MAX_WEIGHTS // task.outputs) // len(grams)
+    texts, fitted = [*chain(*train.inputs.sides)], []
+    for one in grams:
+        try:
+            fitted.append(HashedNgrams.fit(texts, one, most))
+        except ValueError:  # no word of two letters. Any text that is not blank has characters.
+            fitted.append(HashedNgrams.fit(texts, _CHARACTERS, most))
+    return [one for one, _ in fitted], _joined([part for _, part in fitted], len(train))
+
+
+def _joined(parts: list[Any], rows: int) -> Any:
+    """One matrix of [rows, features], from each vectorizer's for the texts and then their pairs."""
+    from scipy import sparse
+
+    matrix = sparse.hstack(parts, format="csr") / len(parts) ** 0.5
+    if matrix.shape[0] == rows:
+        return matrix
+    # A linear model cannot compare two texts by itself: give it what they share and do not.
+    first, second = matrix[:rows], matrix[rows:]
+    shared = first.multiply(second)
+    return sparse.hstack([abs(first - second), shared, shared.sum(axis=1)], format="csr")

@@ -1,0 +1,171 @@
+"""What the two tasks with labels share."""
+
+import warnings
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from padless.classify.head import Prediction
+from padless.tasks.abstaining import Outcomes, coverage
+from padless.tasks.base import (
+    UNCALIBRATED,
+    Answered,
+    Calibration,
+    CompactTargets,
+    Floats,
+    Integers,
+    Metrics,
+    Scores,
+    Targets,
+    Task,
+)
+from padless.tasks.calibration import calibration_error, fit_temperature, parts_of, reliability
+
+# An SVM aims at margins of 1. This brings them to about the size of logits.
+_MARGIN_TO_LOGIT = 4.0
+_REPORTED_CLASSES = 300
+
+
+class Classification(Task):
+    @abstractmethod
+    def log_probabilities(self, logits: Scores) -> Scores: ...
+
+    @abstractmethod
+    def confidence(self, probabilities: Scores, answers: Targets) -> Scores:
+        """The confidence of each row's answer."""
+
+    @abstractmethod
+    def decisions(self, probabilities: Scores, targets: Targets) -> tuple[Scores, Targets]:
+        """For calibration: the confidence of each decision, and whether it is right."""
+
+    @abstractmethod
+    def smoothed_loss(self, logits: Scores, targets: Targets, smoothing: float) -> float:
+        """Up to a factor, the loss if each target were wrong with this probability."""
+
+    def expected(self, logits: Scores, calibration: Calibration = UNCALIBRATED) -> Scores:
+        return np.exp(self.log_probabilities((logits / calibration.temperature).astype(np.float64)))
+
+    def calibrate(self, logits: Scores, targets: Targets) -> Calibration:
+        """A temperature is fitted to the loss, and kept if it lowers the calibration error."""
+        choices = UNCALIBRATED, Calibration(fit_temperature(self.smoothed_loss, logits, targets))
+        return min(choices, key=lambda c: calibration_error(self.reliability(logits, targets, c)))
+
+    def reliability(
+        self, logits: Scores, targets: Targets, calibration: Calibration
+    ) -> list[dict[str, float]]:
+        return reliability(
+            self.decisions(self.expected(logits[rows], calibration), targets[rows])
+            for rows in parts_of(logits)
+        )
+
+    def predictions(self, logits: Scores, calibration: Calibration) -> list[Prediction]:
+        answers, beliefs = self.decide(logits, calibration), self.expected(logits, calibration)
+        confidences = self.confidence(beliefs, answers).tolist()
+        return [
+            Prediction(self.value(answer), confidence, dict(zip(self.labels, row, strict=True)))
+            for answer, confidence, row in zip(answers, confidences, beliefs.tolist(), strict=True)
+        ]
+
+    def fit_sparse(self, features: Any, targets: CompactTargets) -> tuple[Scores, Scores]:
+        """A linear SVM for each label."""
+        from sklearn.svm import LinearSVC
+
+        weights = np.zeros((features.shape[1], self.outputs), dtype=np.float32)
+        bias, (rows, labels) = np.zeros(self.outputs, dtype=np.float32), self.label_pairs(targets)
+        for label in range(self.outputs):
+            has_label = np.bincount(rows[labels == label], minlength=features.shape[0]) > 0
+            if has_label.all() or not has_label.any():
+                bias[label] = 2 if has_label.any() else -2
+                continue
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # that it stopped before the last digit
+                svm = LinearSVC(dual=True, tol=1e-2, random_state=0).fit(features, has_label)
+            weights[:, label], bias[label] = svm.coef_[0], svm.intercept_[0]
+        return weights * _MARGIN_TO_LOGIT, bias * _MARGIN_TO_LOGIT
+
+    def per_class(self, answers: Targets, targets: Targets) -> dict[str, Metrics]:
+        hits, predicted, actual, f1 = self._weighted_counts(answers, targets)(np.ones(len(targets)))
+        columns = hits / predicted.clip(min=1), hits / actual.clip(min=1), np.nan_to_num(f1)
+        return {
+            label: {"precision": precision, "recall": recall, "f1": score, "rows": int(rows)}
+            for label, rows, precision, recall, score in zip(
+                self.labels, actual, *(column.tolist() for column in columns), strict=True
+            )
+        }
+
+    def details(
+        self,
+        found: Answered,
+        calibration: Calibration,
+        unseen: Answered,
+        chosen_on: Answered | None,
+    ) -> dict[str, Any]:
+        def outcomes(part: Answered) -> Outcomes:
+            confidences = [
+                self.confidence(self.expected(part.logits[rows], calibration), part.answers[rows])
+                for rows in parts_of(part.logits)
+            ]
+            return np.concatenate(confidences), ~self.differs(part.answers, part.targets)
+
+        answers, targets = found.answers, found.targets
+        hits, predicted, actual, _ = self._weighted_counts(answers, targets)(np.ones(len(targets)))
+        stages = {"before": replace(calibration, temperature=1), "after": calibration}
+        bins = {name: self.reliability(found.logits, targets, one) for name, one in stages.items()}
+        return {
+            "wrong": int(self.differs(answers, targets).sum()),
+            "classes": {
+                self.labels[at]: {
+                    "missed": int(actual[at] - hits[at]),
+                    "extra": int(predicted[at] - hits[at]),
+                }
+                for at in commonest(actual, _REPORTED_CLASSES)
+            },
+            "coverage": coverage(outcomes(unseen), outcomes(chosen_on) if chosen_on else None),
+            "reliability": bins,
+            "calibration_error": {name: calibration_error(one) for name, one in bins.items()},
+        }
+
+    def _commonest_label(
+        self, train: CompactTargets, scored: CompactTargets
+    ) -> tuple[str, Integers, int, float]:
+        """Training's commonest label, the scored rows' counts, its hits there and its macro F1."""
+        best, counts = int(self.label_counts(train).argmax()), self.label_counts(scored)
+        hits = int(counts[best])
+        # As elsewhere, the mean is over the labels that occur as the truth or as an answer.
+        occurring = int(np.count_nonzero(counts)) + (hits == 0)
+        return self.labels[best], counts, hits, 2 * hits / (scored.shape[0] + hits) / occurring
+
+    def _weighted_counts(
+        self, answers: Targets, targets: Targets
+    ) -> Callable[[Floats], tuple[Floats, Floats, Floats, Floats]]:
+        """From row weights to each label's hits, answers, true rows and F1."""
+        from scipy import sparse
+
+        def by_label(values: Targets) -> Any:
+            rows, labels = self.label_pairs(values)
+            shape = (len(self.labels), len(values))
+            return sparse.csr_array((np.ones(len(rows)), (labels, rows)), shape=shape)
+
+        given, true = by_label(answers), by_label(targets)
+        both = given.multiply(true)
+
+        @np.errstate(invalid="ignore", divide="ignore")
+        def count(weights: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+            hits, predicted, actual = both @ weights, given @ weights, true @ weights
+            return hits, predicted, actual, 2 * hits / (predicted + actual)
+
+        return count
+
+
+def commonest(counts: Floats | Integers, most: int) -> list[int]:
+    """The indexes of the `most` highest counts, in ascending order."""
+    return sorted(np.argsort(-counts, kind="stable")[:most].tolist())
+
+
+def macro_average(f1: Floats) -> float:
+    """The mean F1 over the labels that occur as the truth or as an answer."""
+    present = f1[~np.isnan(f1)]
+    return float(present.mean()) if len(present) else 0.0

@@ -1,0 +1,82 @@
+"""The kind `encoder`: a transformers classifier."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from hf_trainer.encoding import encode_windows
+from hf_trainer.model import output_layer
+from hf_trainer.objectives import LOSSES
+from hf_trainer.pretrained import load_classifier, load_tokenizer
+from hf_trainer.unpadding import can_unpad, device_inputs, is_unpadded, unpad
+from hf_trainer.world import DTYPES, open_device
+from padless.batching import Indexes
+from padless.devices.placement import Placement, choose_placement
+from padless.models.head import Head
+from padless.models.passes import ACCELERATOR_TOKENS, CPU_TOKENS, PassModel
+from padless.tasks.base import Scores
+
+KIND = "encoder"
+
+
+def torch_model(
+    network: Any,
+    tokenizer: Any,
+    precision: str,
+    tokens_per_pass: int | None = None,
+    whole: bool = False,
+    reader: torch.nn.Module | None = None,
+) -> PassModel:
+    """Its vectors are what `reader` reads, by default the last layer."""
+    device, reader = network.device, reader or output_layer(network)
+
+    def forward(batch: dict[str, Indexes]) -> list[Scores]:
+        inputs = device_inputs(network, batch, device, DTYPES[precision])
+        network.eval()
+        mixed = precision != "fp32"
+        with (
+            torch.no_grad(),
+            torch.autocast(device.type, DTYPES[precision] if mixed else None, mixed),
+        ):
+            found = logits_and_vectors(network, inputs, reader)
+        return [values.float().cpu().numpy() for values in found]
+
+    usual = CPU_TOKENS if device.type == "cpu" else ACCELERATOR_TOKENS
+    budget = min(usual, tokens_per_pass or usual)
+    encode = partial(encode_windows, tokenizer, whole)
+    return PassModel(forward, encode, budget, pads=not is_unpadded(network))
+
+
+def logits_and_vectors(
+    network: Any, inputs: dict[str, Any], reader: torch.nn.Module
+) -> tuple[Tensor, Tensor]:
+    seen: list[Tensor] = []
+    hook = reader.register_forward_pre_hook(lambda _, given: seen.append(given[0]))
+    try:
+        logits, vectors = network(**inputs).logits, seen[-1]
+    finally:
+        hook.remove()
+    if vectors.ndim == 3:  # a decoder scores every token, and answers with the last
+        last = inputs["attention_mask"].sum(dim=1) - 1
+        vectors = vectors.gather(1, last[:, None, None].expand(-1, 1, vectors.shape[2]))[:, 0]
+    return logits, vectors
+
+
+def load_network(folder: Path) -> Any:
+    return load_classifier(str(folder), use_safetensors=True)
+
+
+def place(device: str, precision: str) -> Placement:
+    return choose_placement(device, None, precision, "hf_trainer")
+
+
+def load(folder: Path, head: Head, placement: Placement) -> PassModel:
+    network = load_network(folder).to(open_device(placement))
+    if can_unpad(network):
+        unpad(network)
+    # A regressor's last layer works in the user's units, which half precision may not hold.
+    precision = "fp32" if LOSSES[head.schema.task_type.loss].standardises else placement.precision
+    return torch_model(network, load_tokenizer(str(folder)), precision, whole=head.reads_whole)

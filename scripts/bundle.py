@@ -1,6 +1,6 @@
 """Gather a package's wheels and the models named into one folder, for a machine with no network.
 
-Run it as `uv run scripts/bundle.py`. See docs/offline.md.
+Run it as `uv run scripts/bundle.py`. See docs/install.md.
 """
 
 import argparse

@@ -9,7 +9,7 @@ from pathlib import Path
 from toy import reviews
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGES = [path.relative_to(ROOT) for glob in ("README*.md", "docs/*.md") for path in ROOT.glob(glob)]
+PAGES = [path.relative_to(ROOT) for glob in ("*.md", "docs/*.md") for path in ROOT.glob(glob)]
 
 
 def blocks(page, language):

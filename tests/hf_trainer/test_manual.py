@@ -17,8 +17,7 @@ from padless.config import load_settings
 
 
 @pytest.mark.slow
-def test_the_python_examples_run(tmp_path, monkeypatch, caplog):
-    caplog.set_level("INFO", "padless")  # so that the examples' own level is undone
+def test_the_python_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
     for block in blocks("docs/api.md", "python"):

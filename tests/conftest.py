@@ -24,6 +24,11 @@ def pytest_configure(config):
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Every worker must give a test the same name, and an archive's bytes hold the time."""
+    return argname if isinstance(val, bytes) else None
+
+
 def pytest_collection_modifyitems(config, items):
     wanted = config.getoption("--cuda")
     others = [item for item in items if bool(item.get_closest_marker("cuda")) != wanted]

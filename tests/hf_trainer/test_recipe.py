@@ -13,11 +13,11 @@ import transformers
 from safetensors.torch import load_file
 
 from hf_trainer import Classifier
+from hf_trainer.choices import candidates
 from hf_trainer.learner import EncoderLearner
 from hf_trainer.pooling import add_mean_pooling, pooler
 from hf_trainer.recipe import stages as recipe
 from hf_trainer.recipe.budget import Budget
-from hf_trainer.recipe.encoders import candidates
 from hf_trainer.recipe.speed import Speed
 from hf_trainer.settings import Settings
 from jobs import history

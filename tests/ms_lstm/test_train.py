@@ -17,6 +17,7 @@ from ms_lstm.settings import Settings
 from padless import UserError
 from padless.classify.inputs import Inputs
 from padless.config import load_settings
+from toy import reviews
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples" / "ms_lstm"
 TUTORIAL = """{"hidden_size": 256, "output_size": 1, "num_layers": 2, "lr": 0.001,
@@ -247,3 +248,13 @@ def test_an_absent_npu_never_becomes_a_cpu_run_even_past_the_checks(topics, tmp_
     done = subprocess.run(train, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert (done.returncode, "Traceback" in done.stderr) == (2, False), done.stderr
     assert not list(tmp_path.rglob("*.ckpt"))
+
+
+@pytest.mark.parametrize(("rare", "metric"), [(60, "loss"), (5, "macro_f1")])
+def test_imbalanced_data_is_selected_by_macro_f1(tmp_path, rare, metric):
+    rows = reviews(120 - rare, signals=[("usual", "fine")])
+    rows += reviews(rare, seed=1, signals=[("rare", "alarm")])
+    small = {"hidden_size": 4, "embedding_size": 4, "epochs": 1, "device": "cpu"}
+    result = Classifier(**small, out=tmp_path).train(rows)
+    assert record(result.run)["settings"]["best_metric"] == metric
+    assert ("macro F1" in result.comparison) == (metric == "macro_f1")

@@ -15,7 +15,7 @@ DATA, MODEL, TRAINING, HARDWARE, OUTPUT = (
 
 
 class TrainSettings(BaseModel):
-    """Each package subclasses this, to add its own settings and set its own defaults."""
+    """The settings that all packages share. Each adds its own in a subclass."""
 
     model_config = ConfigDict(
         frozen=True,
@@ -111,7 +111,7 @@ class TrainSettings(BaseModel):
     @field_validator("project", "name")
     @classmethod
     def _suits_swanlab(cls, value: str | None, info: ValidationInfo) -> str | None:
-        """SwanLab would refuse it only once training has begun, and track nothing."""
+        """Refuse a name that SwanLab would reject only after training has begun."""
         if info.data.get("tracker") != "swanlab" or not value:
             return value
         if info.field_name == "project" and not re.fullmatch(r"[\w+.-]{1,100}", value, re.ASCII):
@@ -130,7 +130,7 @@ class TrainSettings(BaseModel):
 
     @property
     def epoch_limit(self) -> int | None:
-        """None when --max-steps alone sets the length of the run."""
+        """The most epochs to train, or None when --max-steps alone sets the length."""
         if self.epochs is None and self.max_steps is None:
             return self.DEFAULT_EPOCHS
         return self.epochs
@@ -144,7 +144,7 @@ class TrainSettings(BaseModel):
 
     @property
     def can_be_lengthened(self) -> bool:
-        """Whether more --epochs may continue the finished run, which takes its last checkpoint."""
+        """Whether more --epochs may continue the finished run from its last checkpoint."""
         return True
 
     def defining(self) -> dict[str, Any]:

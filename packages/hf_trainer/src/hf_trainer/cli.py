@@ -12,7 +12,6 @@ from padless.cli.classifier import (
     Data,
     DeviceFlag,
     PrecisionFlag,
-    Reading,
     RunPath,
     add_verbs,
     as_source,
@@ -21,6 +20,7 @@ from padless.cli.classifier import (
 from padless.cli.command import JsonFlag, new_app, print_json, run_app
 from padless.cli.output_flags import OverwriteFlag
 from padless.config import ConfigFlag, load_settings
+from padless.data.reading import Reading
 from padless.settings import DATA
 
 Flags = Annotated[Settings | None, Parameter(name="*", group="Data")]

@@ -30,7 +30,7 @@ def torch_model(
     whole: bool = False,
     reader: torch.nn.Module | None = None,
 ) -> PassModel:
-    """Its vectors are what `reader` reads, by default the last layer."""
+    """Wrap a network as a `Model`, whose vectors are the input of `reader` or the head."""
     device, reader = network.device, reader or output_layer(network)
 
     def forward(batch: dict[str, Indexes]) -> list[Scores]:

@@ -43,7 +43,7 @@ def encode_windows(
     inputs: Inputs,
     training: bool = False,
 ) -> Windows:
-    """Unless it is read `whole`, a text is cut to one window."""
+    """Tokenize rows into windows. Unless it is read `whole`, a text is cut to one."""
     encoded, longest = encode(tokenizer, inputs, not whole), tokenizer.model_max_length
     if not whole:
         return Windows.one_each(encoded)

@@ -37,7 +37,7 @@ _LEVELLING_TEXTS = 32
 def export_onnx(
     run: Path, out: Path | None, int8: bool, data: str | None = None, overwrite: bool = False
 ) -> Export:
-    """Nothing is left at `out` unless the written files agree with the source."""
+    """Write a model as ONNX. Nothing is left at `out` unless it agrees with the source."""
     folder, head = find_exportable(run, KIND)
     name = "onnx-int8" if int8 else "onnx"
     out = out or (run / name if folder != run else run.resolve().with_name(name))
@@ -124,7 +124,7 @@ def _trace(network: Any, tokenizer: Any, pairs: bool) -> Any:
 
 @contextmanager
 def _without_warnings() -> Iterator[None]:
-    """The exporter warns about optional packages and its own internals."""
+    """Silence the exporter's warnings about optional packages and its internals."""
     before = logging.root.manager.disable
     logging.disable(max(before, logging.WARNING))
     try:

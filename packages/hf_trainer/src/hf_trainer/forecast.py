@@ -3,11 +3,11 @@
 import time
 from typing import cast
 
+from hf_trainer.choices import candidates
 from hf_trainer.learner import EncoderLearner
 from hf_trainer.pretrained import load_config
 from hf_trainer.recipe import stages
 from hf_trainer.recipe.budget import Budget, untimed_plan
-from hf_trainer.recipe.encoders import candidates
 from hf_trainer.recipe.speed import measure_speed
 from hf_trainer.settings import Settings
 from hf_trainer.training import place, with_choices
@@ -23,7 +23,7 @@ from padless.notices import note
 def forecast(
     settings: Settings, splits: Splits, devices: int, began: float
 ) -> tuple[Settings, float | None]:
-    """The settings with the recipe's choices, and seconds. Only one device of here can be timed."""
+    """The settings with the recipe's choices, and the seconds if one local device will train."""
     settings = with_choices(settings, splits)
     try:
         if devices > 1:

@@ -197,7 +197,7 @@ class EncoderLearner:
         return total
 
     def _replay(self, step: int, passes: list[Pass]) -> Tensor:
-        """`_backward`, through CUDA graphs."""
+        """Do what `_backward` does, through CUDA graphs."""
         if self.graphs is None:
             schedule, scaler = self.plan.schedule, self.accelerator.scaler
             scale = scaler.scale if scaler else lambda loss: loss
@@ -209,14 +209,14 @@ class EncoderLearner:
         return self.graphs.backward(passes, lambda: self._seed(step))
 
     def _replays(self, step: int) -> bool:
-        """Graphs take whole batches: not an epoch's short last one, nor one that is split."""
+        """Whether this update can use a graph: its batch must be full, and take one pass."""
         if not self._uses_graphs:
             return False
         sizes, schedule = [len(rows) for rows, _ in self._passes(step)], self.plan.schedule
         return sizes == [schedule.batch_size] * schedule.grad_accum
 
     def _seed(self, step: int) -> None:
-        """Not `torch.manual_seed`, which queues a call for every backend that is not in use."""
+        """Seed dropout. `torch.manual_seed` would queue a call for each unused backend."""
         seed, kind = (
             step_seed(self.settings.seed, step, self.world.rank),
             self.accelerator.device.type,
@@ -243,7 +243,7 @@ class EncoderLearner:
 
 
 def _may_lower(experiment: Experiment) -> bool:
-    """A run goes on with the tokens that it began with: its checkpoint has only their rows."""
+    """Whether to lower-case. A resumed run keeps the tokens that it began with."""
     saved = experiment.folder.glob(f"{CHECKPOINTS}/step-*/{_CHECKPOINT}")
     marks = [file.with_name(_MAY_LOWER).exists() for file in saved]
     return experiment.settings.overwrite or not marks or any(marks)
@@ -259,7 +259,7 @@ def _adamw(network: Any, settings: Settings, device: torch.device) -> torch.opti
 
 
 def _tokens_that_fit(config: Any, device: torch.device) -> int:
-    """It never depends on free memory, which would make dropout differ from run to run."""
+    """The tokens in one pass. Free memory plays no part, so that runs repeat exactly."""
     room = _CPU_ACTIVATIONS
     if device.type in ("cuda", "npu"):
         room = getattr(torch, device.type).get_device_properties(device).total_memory / 3

@@ -31,7 +31,7 @@ class Network:
     """A regressor learns standardised targets: its answer is `output * scale + shift`."""
 
     def save(self, folder: Path) -> None:
-        """As a stock model: adapters merged, and answers in the user's units."""
+        """Save a stock transformers model, with adapters merged and answers in the user's units."""
         network = self.network
         if self.adapters is not None:
             network = copy.deepcopy(self.adapters).merge_and_unload()
@@ -97,7 +97,7 @@ def _name_outputs(config: Any, labels: tuple[str, ...]) -> None:
 
 @torch.no_grad()
 def _add_outputs(network: Any, labels: tuple[str, ...]) -> None:
-    """A new label begins as the mean of the old ones, so the model's answers stay as they were."""
+    """Add labels to the head. Each begins as the mean of the old, so no answer changes."""
     last = output_layer(network)
     for name, old in list(last.named_parameters()):
         new = old.mean(dim=0, keepdim=True).expand(len(labels) - len(old), *old.shape[1:])
@@ -109,7 +109,7 @@ def _add_outputs(network: Any, labels: tuple[str, ...]) -> None:
 
 
 def _check_loaded(name: str, network: Any, tokenizer: Any, report: dict[str, Any]) -> None:
-    """A new head is expected. An encoder that is partly random is not."""
+    """Refuse an encoder that is partly random. Only the head may be new."""
     fresh = {*report["missing_keys"], *(entry[0] for entry in report["mismatched_keys"])}
     if lost := sorted(key for key in fresh if _in_encoder(network, key)):
         warn(

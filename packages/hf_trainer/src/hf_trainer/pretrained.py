@@ -118,7 +118,7 @@ def _is_path(name: str) -> bool:
 
 @cache
 def _hub_answers() -> bool:
-    """Ask once. Behind a firewall, the hub's client would retry each file for a minute or more."""
+    """Whether the hub can be reached. Its own client would retry each file for a minute."""
     from huggingface_hub import constants, get_session, is_offline_mode
 
     if is_offline_mode():
@@ -163,7 +163,7 @@ def load_config(name: str, revision: str | None = None) -> PreTrainedConfig:
 def load_tokenizer(
     name: str, revision: str | None = None, may_lower: bool | None = None
 ) -> PreTrainedTokenizerBase:
-    """It lower-cases if its vocabulary has no capitals.
+    """Load a tokenizer, which lower-cases if its vocabulary has no capitals.
 
     By default a model that Padless stored is left to read text as it was trained to.
     """
@@ -200,7 +200,7 @@ def _loses_capitals(tokenizer: Any) -> bool:
 
 
 def _lower_casing(tokenizer: Any, name: str, revision: str | None) -> PreTrainedTokenizerBase:
-    """In the way that survives saving: a model's own class builds its normalizer from options."""
+    """Reload with lower-casing as an option, which is the only form that is saved."""
     from tokenizers import normalizers
     from transformers import PreTrainedTokenizerFast
 
@@ -215,7 +215,7 @@ def _lower_casing(tokenizer: Any, name: str, revision: str | None) -> PreTrained
 
 
 def _is_empty(tokenizer: PreTrainedTokenizerBase) -> bool:
-    """Without its files a tokenizer still loads, and turns every word into [UNK]."""
+    """Whether a tokenizer loaded without its files, and so turns every word into [UNK]."""
     return bool(tokenizer.vocab_size <= len(tokenizer.all_special_ids) + 1)
 
 

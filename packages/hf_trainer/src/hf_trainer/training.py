@@ -121,7 +121,7 @@ def choose_trainer(settings: Settings, splits: Splits, began: float) -> Trainer:
 
 
 def check(settings: Settings, splits: Splits) -> None:
-    """A mistake in the settings shows here, before a model loads or a run is replaced."""
+    """Refuse mistaken settings, before a model loads or a run is replaced."""
     class_weights(settings.class_weights, splits)
     # Labels without rows survive only if the encoder stays as it is.
     asked = ["--recipe plain"] if settings.recipe == "plain" else []

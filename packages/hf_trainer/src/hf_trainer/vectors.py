@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from hf_trainer.choices import choose_model
+from hf_trainer.choices import candidates, choose_model
 from hf_trainer.encoder import torch_model
 from hf_trainer.pretrained import load_classifier, load_config, training_tokenizer
-from hf_trainer.recipe.encoders import candidates
 from hf_trainer.settings import Settings
 from hf_trainer.unpadding import can_unpad, unpad
 from hf_trainer.world import open_device

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from ms_lstm import tokenizer
-from ms_lstm.embeddings import Floats, WordVectors
+from ms_lstm.embeddings import Floats32, WordVectors
 from ms_lstm.settings import Pooling
 from padless import UserError
 from padless.runs.formats import read_word_hashes
@@ -20,7 +20,7 @@ FORMAT = 2
 MODEL, VOCABULARY, WEIGHTS = "model.json", "vocabulary.txt", "model.ckpt"
 GRAPH = "model.mindir"
 
-Weights = dict[str, Floats]
+Weights = dict[str, Floats32]
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class Architecture:
 def first_weights(
     architecture: Architecture, vocabulary: Vocabulary, pretrained: WordVectors | None, seed: int
 ) -> Weights:
-    """Drawn here from the seed: MindSpore's layers would use NumPy's global generator."""
+    """Draw the first weights from the seed. MindSpore would use NumPy's global generator."""
     rng = np.random.default_rng(seed)
     bound = architecture.hidden_size**-0.5
     weights = {

@@ -23,7 +23,7 @@ from padless.runs.model_files import check_readable
 from padless.tokens.vocabulary import Vocabulary
 from padless.tokens.words import fold
 
-Floats = NDArray[np.float32]
+Floats32 = NDArray[np.float32]
 
 _SCALE = 0.25
 _EXPECTED = "Each line should hold a word and then its numbers, separated by spaces."
@@ -32,21 +32,21 @@ _EXPECTED = "Each line should hold a word and then its numbers, separated by spa
 @dataclass(frozen=True)
 class WordVectors:
     size: int
-    vectors: dict[str, Floats]
+    vectors: dict[str, Floats32]
 
     def rescaled(self) -> "WordVectors":
-        """At one scale whatever the file's, so that one learning rate suits every file."""
+        """The vectors at a fixed scale, so that one learning rate suits every file."""
         scale = float(np.sqrt(np.square(list(self.vectors.values()), dtype=np.float64).mean()))
         factor = np.float32(_SCALE / scale if scale else 1)
         return WordVectors(self.size, {word: row * factor for word, row in self.vectors.items()})
 
-    def fill(self, table: Floats, vocabulary: Vocabulary) -> None:
+    def fill(self, table: Floats32, vocabulary: Vocabulary) -> None:
         """Put each vector into its token's row of an embedding table, if the token has one."""
         for token in filter(vocabulary.__contains__, self.vectors):
             table[vocabulary.look_up([token])] = self.vectors[token]
 
     def fingerprint(self) -> str:
-        """Of the vectors that were kept, wherever the file lies and however it is packed."""
+        """A hash of the kept vectors, wherever the file lies and however it is packed."""
         digest = hashlib.sha256()
         for word in sorted(self.vectors):
             digest.update(word.encode() + b" " + self.vectors[word].tobytes())
@@ -112,7 +112,7 @@ def _choose_member(archive: zipfile.ZipFile, path: Path, size: int | None) -> st
 
 
 def _parse(lines: Iterable[bytes], name: str, wanted: Container[str]) -> WordVectors:
-    vectors: dict[str, Floats] = {}
+    vectors: dict[str, Floats32] = {}
     exact: set[str] = set()
     size = promised = count = 0
     for number, line in enumerate(lines, 1):
@@ -161,7 +161,7 @@ def _check_is_text(line: bytes, size: int, where: str) -> None:
 
 
 def _has_unusual_word(line: bytes, fields: list[bytes], size: int) -> bool:
-    """A whole vector for a "word" that is blank or has spaces, as glove.840B's `. . .` has."""
+    """Whether a line's word is blank or has spaces, as glove.840B's `. . .` has."""
     if len(fields) == size:
         return line[:1].isspace() and _is_number(fields[0])
     return len(fields) > size and not any(map(_is_number, fields[1:-size]))
@@ -175,7 +175,7 @@ def _is_number(field: bytes) -> bool:
     return True
 
 
-def _numbers(fields: list[bytes], where: str) -> Floats:
+def _numbers(fields: list[bytes], where: str) -> Floats32:
     try:
         vector = np.array([float(field) for field in fields])
     except ValueError as error:

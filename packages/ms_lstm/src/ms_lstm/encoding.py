@@ -38,7 +38,7 @@ class Corpus:
 def commonest_tokens(
     counts: Mapping[str, int], min_count: float, most: int, pretrained: Container[str] = ()
 ) -> list[str]:
-    """A token that has a pretrained vector is worth a row however rare it is."""
+    """Choose the vocabulary. A token with a pretrained vector stays however rare."""
     wanted = {token for token, n in counts.items() if n >= min_count or token in pretrained}
     return sorted(wanted - set(RESERVED), key=lambda token: (-counts[token], token))[:most]
 

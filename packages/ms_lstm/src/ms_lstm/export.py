@@ -36,7 +36,7 @@ _TOLERANCE = {"CPU": 1e-4, "Ascend": 1e-2}
 def export_model(
     source: Predictor, out: Path, as_onnx: bool = False, overwrite: bool = False
 ) -> Export:
-    """Nothing is left at `out` unless the written files agree with the source."""
+    """Write MindIR or ONNX. Nothing is left at `out` unless it agrees with the source."""
     lstm = cast(LstmModel, source.model)
     head = replace(source.head, kind="onnx" if as_onnx else "mindir")
     require_replaceable(out, overwrite)
@@ -84,7 +84,7 @@ def _write_onnx(lstm: LstmModel, head: Head, folder: Path) -> Model:
 
 
 def _numbered(description: Description) -> Description:
-    """A model does not know its words. For the trial, each row's word is the row's number."""
+    """The description with each row's number as its word, since words are stored as hashes."""
     numbers = map(str, range(len(RESERVED), len(description.vocabulary)))
     return replace(description, vocabulary=Vocabulary.of((*RESERVED, *numbers)))
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ms_lstm.architecture import WEIGHTS, Weights, write_description
-from ms_lstm.embeddings import Floats
+from ms_lstm.embeddings import Floats32
 from ms_lstm.encoding import pad
 from ms_lstm.lstm import KIND, LstmModel
 from ms_lstm.model import Network, read_arrays, read_weights, write_arrays
@@ -110,7 +110,7 @@ class LstmLearner:
 
 
 def _starting_weights(prepared: Prepared) -> Weights:
-    """A new label begins as the mean of the old ones, so the model's answers stay as they were."""
+    """The weights to train from. A new label begins as the mean of the old ones."""
     if prepared.base is None:
         return prepared.weights
     saved, vocabulary = read_weights(prepared.base), prepared.description.vocabulary
@@ -127,13 +127,13 @@ def _starting_weights(prepared: Prepared) -> Weights:
     return prepared.weights | saved | {"embedding": table}
 
 
-def _with_new_words(table: Floats, count: int) -> Floats:
-    """Each begins as the unknown word, which is how the model has read it so far."""
+def _with_new_words(table: Floats32, count: int) -> Floats32:
+    """Add embedding rows, each a copy of the unknown word's, so no answer changes."""
     return np.concatenate([table, table[[UNKNOWN] * count]])
 
 
 class AdamW:
-    """With gradient clipping, on MindSpore's fused Adam kernel.
+    """AdamW with gradient clipping, on MindSpore's fused Adam kernel.
 
     `nn.Adam` keeps its own step count and rate. Here the caller gives both, so the moments are all
     that a checkpoint must hold.

@@ -86,7 +86,7 @@ class Network(nn.Cell):  # type: ignore[misc]
         return ops.concat(self.pool(states, lengths), 1)
 
     def pool(self, states: list[Tensor], lengths: Tensor) -> list[Tensor]:
-        """Each [time, rows, hidden] to [rows, hidden] over the real tokens, once or twice."""
+        """Pool each [time, rows, hidden] over its real tokens, to one or two [rows, hidden]."""
         if self.pools_last:
             last = ops.tile((lengths - 1).reshape(1, -1, 1), (1, 1, self.hidden_size))
             return [ops.gather_elements(one, 0, last)[0] for one in states]
@@ -107,7 +107,7 @@ class Network(nn.Cell):  # type: ignore[misc]
 
 
 def write_arrays(path: Path, arrays: Weights) -> None:
-    """In MindSpore's `.ckpt` format, which is protobuf and so holds no code."""
+    """Write arrays in MindSpore's `.ckpt` format, which is protobuf and holds no code."""
     entries = [{"name": name, "data": Tensor(array)} for name, array in arrays.items()]
     # MindSpore leaves the file readable by its owner alone. Give it a new file's usual mode.
     path.touch()

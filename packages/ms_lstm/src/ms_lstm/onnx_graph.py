@@ -16,7 +16,7 @@ def onnx_graph(shape: Architecture, weights: Weights) -> ModelProto:
     nodes, constants = list[NodeProto](), list[TensorProto]()
 
     def op(kind: str, *inputs: Any, outputs: int = 1, name: str = "", **attributes: Any) -> str:
-        """An input is another node's name, or an array. Returns the last output's name."""
+        """Add a node, whose inputs are names or arrays, and return the name of its last output."""
         names = []
         for given in inputs:
             if not isinstance(given, str):

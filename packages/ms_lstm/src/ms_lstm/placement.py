@@ -7,7 +7,7 @@ _started: list[Placement] = []
 
 
 def place(device: str, devices: int | None, precision: str) -> Placement:
-    """Chosen afresh, a free NPU would win over ours, which this very process keeps busy."""
+    """Choose a device, keeping the NPU that this process already runs on."""
     for ours in _started:
         any_npu = device.strip().lower() in ("auto", "npu", ours.flag) and devices in (None, 1)
         if any_npu and precision in ("auto", ours.precision):

@@ -88,7 +88,7 @@ def _check_task(settings: Settings, schema: Schema) -> None:
 
 
 def _with_epochs(settings: Settings, rows: int, devices: int) -> Settings:
-    """A model that starts from nothing needs some hundreds of updates, however little the data."""
+    """Raise the default epochs on little data, to give some hundreds of updates."""
     if settings.epochs or settings.max_steps:
         return settings
     enough = math.ceil(_ENOUGH_STEPS / Schedule.of(settings, rows, devices).steps_per_epoch)

@@ -68,8 +68,10 @@ class Settings(ClassifierSettings):
     """The share of the updates over which the learning rate rises."""
     weight_decay: Annotated[float, TRAINING] = Field(default=0.0, ge=0)
     """Decoupled weight decay."""
-    best_metric: Annotated[str | None, TRAINING] = "loss"
-    """The validation metric that picks the best model."""
+    best_metric: Annotated[str | None, TRAINING] = None
+    """The validation metric that picks the best model. By default the loss, or macro F1 if the
+    classes are imbalanced."""
+    USUAL_METRIC = "loss"
 
     @classmethod
     def translate_config(cls, values: dict[str, Any]) -> dict[str, Any]:

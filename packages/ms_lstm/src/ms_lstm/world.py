@@ -37,7 +37,7 @@ def join(placement: Placement) -> Ranks:
 
 
 def connect(kind: str) -> Ranks:
-    """In msrun's scheduler this never returns: the process ends when the workers have."""
+    """Join the other ranks. In msrun's scheduler this never returns."""
     start(kind)
     ms.communication.init()
     # MindSpore 2.9 logs its sockets' closing as the process ends, whatever the log level.

@@ -92,7 +92,7 @@ def evaluate_source(
 
 
 def _evaluation(head: Head, scored: Scored, schema: Schema) -> Evaluation:
-    """`schema` has the model's labels, and after them those that only these rows have."""
+    """Gather the metrics. `schema` has the model's labels, then any that it lacks."""
     rows, answers, own = scored.rows, scored.answers, len(head.schema.labels)
     known, in_loss = among_first_labels(rows, schema, own)
     schema = replace(schema, positive_label=head.schema.positive_label)

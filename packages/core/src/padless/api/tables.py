@@ -31,7 +31,7 @@ def with_predictions(
 
 
 def _typed_labels(data: Any, frame: bool, schema: Schema) -> dict[str, Any]:
-    """Beside labels that are numbers or booleans, strings would never compare equal."""
+    """Map each label to its number or boolean, so that it compares with the user's."""
     types = data.dtypes if frame else data.features
     found = types.get(schema.label_column, "")
     kind = str(getattr(found, "dtype", found)).lower()

@@ -190,7 +190,7 @@ class TrainedClassifier:
 
 
 def _names_a_file(text: str) -> bool:
-    """A bare word is a text, even beside a file or a folder of that name."""
+    """Whether a string is a path. A bare word is a text, even if a file has its name."""
     path = Path(text)
     # `Path.exists` would raise for a text that is too long to be a name.
     spelled = len(path.parts) > 1 or text.startswith(("./", ".\\"))

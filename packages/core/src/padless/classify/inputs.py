@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 @dataclass(frozen=True)
 class Inputs:
-    """Each field has a value for every row, or is None."""
+    """A batch of rows. Each field has a value for every row, or is None."""
 
     texts: Sequence[str]
     text_pairs: Sequence[str] | None = None
@@ -32,7 +32,7 @@ class Inputs:
         return self._each(lambda values: [values[row] for row in rows])
 
     def map(self, change: Callable[[str], str]) -> Self:
-        """With every text changed."""
+        """A copy with `change` applied to every text."""
         return self._each(lambda texts: [*map(change, texts)])
 
     def row(self, row: int) -> dict[str, str | None]:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import App, Parameter
 
-from padless.cli.classifier import Data, Reading, add_verbs, as_source, print_trained
+from padless.cli.classifier import Data, DataFlags, add_verbs, as_source, print_trained
 from padless.cli.command import JsonFlag
 from padless.studies.baseline import Baseline
 
@@ -25,7 +25,7 @@ def baseline(
     test: str | None = None,
     folds: int | None = None,
     best_metric: str | None = None,
-    reading: Reading = None,
+    reading: DataFlags = None,
     seed: int | None = None,
     out: Path | None = None,
     overwrite: bool = False,

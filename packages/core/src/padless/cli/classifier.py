@@ -31,9 +31,9 @@ if TYPE_CHECKING:
     from padless.models.predictor import Predictor
 
 Data = Annotated[str, Parameter(help="A file, a folder or a hub data set. Several are joined.")]
-Answering = Annotated[Policy | None, Parameter(name="*", group="Answers")]
+AnswerFlags = Annotated[Policy | None, Parameter(name="*", group="Answers")]
 RunPath = Annotated[Path, Parameter(help="A run folder, or a model folder from one.")]
-Reading = Annotated[ReadOptions | None, Parameter(name="*", group="Data")]
+DataFlags = Annotated[ReadOptions | None, Parameter(name="*", group="Data")]
 DeviceFlag = Annotated[str, Parameter(help="auto, cpu, cuda, npu or mps, with an index if wanted.")]
 PrecisionFlag = Annotated[
     Literal["auto", "fp32", "bf16", "fp16"],
@@ -80,7 +80,7 @@ def add_verbs(app: App, kind: type[TrainedClassifier]) -> None:
         out: Path | None = None,
         overwrite: OverwriteFlag = False,
         exact: ExactFlag = False,
-        reading: Reading = None,
+        reading: DataFlags = None,
         device: DeviceFlag = "auto",
         precision: PrecisionFlag = "auto",
         as_json: JsonFlag = False,
@@ -112,8 +112,8 @@ def add_verbs(app: App, kind: type[TrainedClassifier]) -> None:
         out: Path | None = None,
         overwrite: OverwriteFlag = False,
         exact: ExactFlag = False,
-        policy: Answering = None,
-        reading: Reading = None,
+        policy: AnswerFlags = None,
+        reading: DataFlags = None,
         device: DeviceFlag = "auto",
         precision: PrecisionFlag = "auto",
         as_json: JsonFlag = False,
@@ -150,7 +150,7 @@ def add_verbs(app: App, kind: type[TrainedClassifier]) -> None:
         *,
         host: str = "127.0.0.1",
         port: int = 8000,
-        policy: Answering = None,
+        policy: AnswerFlags = None,
         device: DeviceFlag = "auto",
         precision: PrecisionFlag = "auto",
         as_json: JsonFlag = False,
@@ -185,7 +185,7 @@ def _print_predictions(
     out: Path | None,
     as_json: bool,
 ) -> None:
-    """As they come, so that a long file takes no more memory."""
+    """Print predictions as they come, so that a long file takes no more memory."""
     schema, rows, abstained = predictor.head.schema, 0, 0
     added = policy.columns(schema)
     for inputs, found in chunks:
@@ -204,7 +204,7 @@ def _print_predictions(
 
 
 def _line(text: str, columns: list[str], values: list[object]) -> str:
-    """The columns of `--out`, and then the text."""
+    """Format one prediction: the columns that `--out` would add, and then the text."""
     cells: list[str] = []
     for column, value in zip(columns, values, strict=True):
         if column == "abstained":

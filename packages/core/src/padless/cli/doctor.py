@@ -71,7 +71,7 @@ def _as_json(checkup: "Checkup") -> dict[str, object]:
 
 
 def _lines(checkup: "Checkup", hardware: dict[str, object]) -> Iterator[str]:
-    """Never wrapped, so that a fix can be pasted as it stands."""
+    """The findings as lines that are never wrapped, so that a fix can be pasted."""
     software = [f"{name} {hardware[key]}" for key, name in _SOFTWARE.items() if hardware[key]]
     system = f"{hardware['system']} {hardware['architecture']}, {hardware['cpu_cores']} cores"
     yield ", ".join([system, *software]) + "\n"

@@ -11,7 +11,7 @@ from padless.runs.record import BEST_MODEL, REPORT, TrainResult
 
 
 def print_result(result: TrainResult, as_json: bool, package: str, *next_command: str) -> None:
-    """`next_command` is a verb of the package's command, and its arguments, to suggest."""
+    """Print a run's scores. `next_command` is the verb and arguments to suggest next."""
     words = [package.replace("_", "-"), *next_command]
     if "UV_RUN_RECURSION_DEPTH" in os.environ:
         words = ["uv", "run", "--package", package, *words]

@@ -22,7 +22,7 @@ _LINE_WIDTH, _NAME_WIDTH, _BAR_WIDTH = 110, 34, 30
 
 
 def summarise(splits: Splits) -> dict[str, Any]:
-    """About the training rows, with the same for each other split under its name."""
+    """Describe the training rows, and each other split under its name."""
     train, schema = splits.train, splits.schema
     repeats = find_repeats(train, schema)
     lengths = train.inputs.characters()
@@ -193,7 +193,7 @@ def _bar(count: int, most: int) -> str:
 
 
 def _table(rows: Sequence[Sequence[str]], numbers: int) -> Table:
-    """The first column goes to the left, and so many after it to the right."""
+    """Build a table with one left-aligned column, and then `numbers` right-aligned ones."""
     table = Table(box=None, show_header=False, padding=(0, 0, 0, 2))
     table.add_column(no_wrap=True, max_width=_NAME_WIDTH)
     for at in range(1, max(map(len, rows))):

@@ -5,12 +5,13 @@ import shlex
 from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import compress, islice
 
 import numpy as np
 from numpy.typing import NDArray
 
-from padless.classify.inputs import Inputs, hashed
+from padless.classify.inputs import hashed
 from padless.data import limits, names
 from padless.data.annotations.detect import read_export
 from padless.data.annotations.export import Export
@@ -88,7 +89,8 @@ def read_examples(table: Table, request: Request) -> Reading:
     if group := Lookup(table, columns, request).given_group():
         table = replace(table, bookkeeping=table.bookkeeping | {group.name})
     roles = choose_columns(table, columns, request, is_export=bool(export))
-    texts = [_texts_of(column, lines, table) for column in (roles.text, roles.pair) if column]
+    inputs = roles.inputs(partial(_texts_of, lines=lines, table=table))
+    texts = inputs.sides
     labels = parse_cells(roles.labels, table, request)
     label_column = ",".join(column.name for column in roles.labels)
     keep = np.ones(len(lines), dtype=bool)
@@ -143,7 +145,6 @@ def read_examples(table: Table, request: Request) -> Reading:
             "Give a labelled file, or choose another column with --label-column."
         )
 
-    kept = [list(compress(side, keep.tolist())) for side in texts]
     pair_column = roles.pair.name if roles.pair else None
     schema = Schema(
         targets.task,
@@ -155,7 +156,7 @@ def read_examples(table: Table, request: Request) -> Reading:
         label_column,
     )
     values = schema.task_type.targets(targets.values, codes[keep])
-    examples = Examples(Inputs(*kept), values, table.source, lines[keep])
+    examples = Examples(inputs[np.flatnonzero(keep).tolist()], values, table.source, lines[keep])
     if group:
         examples = _grouped(examples, [*map(as_text, compress(group.cells, keep.tolist()))])
     warnings = [
@@ -321,7 +322,7 @@ def _texts_of(column: Column, lines: NDArray[np.int64], table: Table) -> list[st
     return texts
 
 
-def _repeated_headers(table: Table, roles: Roles, texts: list[str]) -> NDArray[np.bool_]:
+def _repeated_headers(table: Table, roles: Roles, texts: Sequence[str]) -> NDArray[np.bool_]:
     """Files that were joined end to end have one for each part."""
     mask = np.zeros(len(texts), dtype=bool)
     header = " ".join(part.name for part in roles.text.parts or (roles.text,))

@@ -14,7 +14,7 @@ from padless.tasks.comparing import Comparison
 
 
 def against_tfidf(split: str, found: Comparison) -> str:
-    """`found` has the model first, and the baseline second."""
+    """Word a comparison of the model, which is first in `found`, with the baseline."""
     ours, theirs = (wording.score(value, found.metric) for value in found.scores)
     rows = wording.scored_rows(found.rows, split)
     scores = f"{wording.metric(found.metric)} {ours} against {theirs} on {rows}"
@@ -31,7 +31,7 @@ def against_tfidf(split: str, found: Comparison) -> str:
 
 
 def score_advice(split: str, metric: str, part: Scored, findings: Findings) -> Iterator[str]:
-    """About the main score: that it rests on seen rows, or is near chance."""
+    """Warn if the main score rests on rows seen in training, or is near chance."""
     if part.seen.all():
         yield (
             f"The model trained on all the {wording.split(split)} rows, or on near-duplicates, so "
@@ -62,6 +62,6 @@ def still_improving(experiment: Experiment) -> Iterator[str]:
         cure = "Give it more --epochs"
         if experiment.plan is not None:
             cure = "Give it a longer --time"
-        elif hasattr(experiment.settings, "recipe"):
+        elif "recipe" in type(experiment.settings).model_fields:
             cure += ", or use --recipe auto, which does far better on few rows"
         yield f"The run ended while the model was still improving fast. {cure}."

@@ -13,7 +13,7 @@ _MISTAKES, _CHARACTERS, _NAMED_LABELS = 30, 400, 8
 
 
 def analyse(model: Judged, name: str, train: Examples) -> dict[str, Any]:
-    """For one of `model.parts()`. A split's unseen rows get only the baseline and intervals."""
+    """The report's details for one split. Its unseen rows get only a baseline and intervals."""
     task, part = model.task, model.parts()[name]
     answer, metrics = task.constant_answer(train.compact_targets, part.rows.compact_targets)
     spans, label_spans = intervals(part.answers, part.rows.targets, task)
@@ -31,7 +31,7 @@ def analyse(model: Judged, name: str, train: Examples) -> dict[str, Any]:
 
 
 def mistakes(model: Judged, split: str) -> list[dict[str, Any]]:
-    """The worst mistakes first, and each text once."""
+    """The worst mistakes on a split, with each text once."""
     task, part = model.task, model.splits[split]
     severity = task.severity(part.answered, model.calibration)
     order = np.argsort(-severity, kind="stable")[: np.count_nonzero(severity)]

@@ -26,7 +26,7 @@ class TfidfScores:
 def score_tfidf(
     splits: Splits, seed: int, seconds: float = SECONDS, folds: bool = True
 ) -> TfidfScores:
-    """With `folds`, few rows that lack validation data are cross-validated."""
+    """Train the baseline. With `folds`, also cross-validate it if no rows are held out."""
     task, folds = splits.schema.task_type, folds and cross_validates(splits)
     splits = labelled_only(splits)
     model = Tfidf.fit(splits.train, task, seed, seconds)

@@ -28,7 +28,7 @@ from padless.tasks.base import Scores, dense
 
 @dataclass(frozen=True, kw_only=True)
 class TaughtSplits(Splits):
-    """`train` has the labelled rows, and then the pool with the teacher's answers."""
+    """Splits whose `train` has the labelled rows, and then the rows the teacher labelled."""
 
     labelled: Splits
     """The splits as they were without a teacher."""
@@ -47,7 +47,7 @@ def training_targets(splits: Splits) -> Scores:
 
 
 def with_teacher(settings: ClassifierSettings, splits: Splits) -> Splits:
-    """With the rows that --teacher labels, if there is one."""
+    """Add the rows that --teacher labels, if there is one."""
     if settings.teacher is None or settings.unlabelled is None:
         return splits
     folder = find_model(settings.teacher.expanduser(), None)
@@ -88,7 +88,7 @@ def _check_fits(teacher: Schema, student: Schema) -> None:
 
 
 def _read_pool(source: str, settings: ClassifierSettings, splits: Splits) -> Examples:
-    """Each text once, without those that have a label or are to be scored."""
+    """Read the unlabelled texts, each once, without any that has a label or is scored."""
     inherited = dict.fromkeys(("text_column", "pair_column", "label_column", "group_column"))
     options = settings.read_options().model_copy(update=inherited)
     with open_inputs(source, options, splits.schema, splits=("train",)) as table:

@@ -36,7 +36,8 @@ def classifier_experiment(
     if settings.patience and splits.valid is None and not settings.folds:
         raise UserError("--patience needs validation data. Leave it out, or drop `--valid none`.")
     counts = class_counts(labelled_only(splits).train, splits.schema)
-    metric = settings.best_metric or ("macro_f1" if is_imbalanced(counts) else names[0])
+    usual = settings.USUAL_METRIC or names[0]
+    metric = settings.best_metric or ("macro_f1" if is_imbalanced(counts) else usual)
     parts = {"train": labelled_only(splits).train, "valid": splits.valid, "test": splits.test}
     schedule = _schedule(settings, len(splits.train), count_devices(placement))
     if (pooled := pooled_of(splits)) and splits.valid is None:
@@ -65,7 +66,7 @@ def announce_metric(settings: ClassifierSettings, splits: Splits) -> None:
 
 
 def planned_experiment(asked: Experiment, plan: dict[str, Any]) -> Experiment:
-    """With a recipe's choices, for a model that is fitted before the first update."""
+    """Apply a recipe's choices, for a model that is fitted before its first update."""
     settings = cast(ClassifierSettings, asked.settings.model_copy(update=plan))
     schedule = _schedule(settings, asked.schedule.examples, asked.schedule.devices)
     schedule = replace(schedule, starts_fitted=True, stop_share=asked.schedule.stop_share)

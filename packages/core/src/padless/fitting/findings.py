@@ -15,11 +15,10 @@ from padless.fitting.distilling import labelled_only
 from padless.fitting.experiments import main_metric
 from padless.fitting.folds import is_fold, pooled_of
 from padless.fitting.judging import Judged
-from padless.fitting.origin import origin_of
 from padless.fitting.settings import ClassifierSettings
 from padless.fitting.suspects import find_suspects, suspects_in_brief
 from padless.fitting.trainer import Fitted
-from padless.fitting.updating import old_folder
+from padless.fitting.updating import old_folder, origin_of
 from padless.models.base import score_rows
 from padless.models.head import Head
 from padless.models.loading import load_model
@@ -88,7 +87,7 @@ def conclude(
 def _old_against_new(
     old: Path, experiment: Experiment, splits: Splits, model: Judged, is_cross_validated: bool
 ) -> dict[str, Any]:
-    """On the rows of the classes that both models have, and that neither trained on."""
+    """Compare an updated model with the old one, on shared classes and unseen rows."""
     split = "test" if splits.test or is_cross_validated else "valid"
     part, head, task = model.splits.get(split), Head.load(old), model.task
     if part:

@@ -13,8 +13,8 @@ from padless.data.splits import Splits
 from padless.data.table import listed
 from padless.errors import UserError
 from padless.fitting.linear import Estimate
-from padless.fitting.origin import origin_to_score_with
 from padless.fitting.settings import ClassifierSettings
+from padless.fitting.updating import origin_to_score_with
 from padless.notices import chose, format_metrics, note, warn
 from padless.runs.atomic import remove_folder
 from padless.runs.experiment import Experiment
@@ -60,7 +60,7 @@ def is_fold(settings: ClassifierSettings, splits: Splits) -> bool:
 def train_folds(
     asked: Experiment, settings: ClassifierSettings, splits: Splits, holds_out: bool, fit: Fit
 ) -> FoldedSplits | TrainResult:
-    """The data for the final model, or the result if that is finished too.
+    """Train each fold. Return the final model's data, or the result if that is done too.
 
     With `holds_out`, a fold sets validation rows aside from its own training rows.
     """
@@ -122,7 +122,7 @@ def checked_folds(splits: Splits, count: int, seed: int) -> NDArray[np.int64]:
 def fold_splits(
     splits: Splits, held: NDArray[np.bool_], settings: ClassifierSettings, holds_out: bool
 ) -> Splits:
-    """The fold is the test data, so that nothing is chosen on it."""
+    """One fold's splits. The fold itself is the test data, so nothing is chosen on it."""
     train, valid = splits.train.take(~held), splits.valid
     share = settings.held_out_share(len(train), splits.schema.pairs)
     if valid is None and holds_out and share:

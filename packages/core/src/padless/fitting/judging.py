@@ -15,9 +15,9 @@ from padless.fitting.distilling import labelled_only
 from padless.fitting.experiments import main_metric
 from padless.fitting.folds import pooled_of
 from padless.fitting.linear import Estimate
-from padless.fitting.origin import trained_keys
 from padless.fitting.settings import ClassifierSettings
 from padless.fitting.trainer import Fitted
+from padless.fitting.updating import trained_keys
 from padless.models.base import score_rows
 from padless.report import wording
 from padless.runs.experiment import Experiment
@@ -49,7 +49,7 @@ class Scored:
 
     @cached_property
     def unseen(self) -> "Scored":
-        """Without the seen rows, unless there are no others."""
+        """The rows that training has not seen, or all rows if there are none."""
         if self.seen.all() or not self.seen.any():
             return self
         kept = ~self.seen
@@ -111,7 +111,7 @@ class Judged:
 def calibrate_and_score(
     experiment: Experiment, splits: Splits, fitted: Fitted, tfidf: TfidfScores
 ) -> tuple[Judged, Judged]:
-    """The model's answers and the baseline's, for the same rows."""
+    """Calibrate the model and the baseline, and have both answer the same rows."""
     train, task, pooled = labelled_only(splits).train, splits.schema.task_type, pooled_of(splits)
     aims_at_macro_f1 = main_metric(experiment, task) == "macro_f1"
     counts = task.label_counts(train.compact_targets) if aims_at_macro_f1 else None
@@ -143,7 +143,7 @@ def calibrate_and_score(
 
 
 def _of_judgeable_rows(estimate: Estimate | None, train: Examples, task: Task) -> Estimate | None:
-    """Without a class's only row, which no fold can get right. None if most rows are such."""
+    """Drop each class's only row, which no fold can get right. None if most go."""
     if estimate is None or (judged := other_examples(train, task)[estimate.rows] > 0).mean() <= 0.5:
         return None
     return Estimate(estimate.rows[judged], estimate.logits[judged], estimate.model)

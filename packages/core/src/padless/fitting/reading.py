@@ -73,7 +73,7 @@ def _recorded_revisions(
 
 
 def _runs_like(settings: ClassifierSettings) -> Iterator[Record]:
-    """The run in --out, or else those with the settings that were given, newest first."""
+    """The run in --out, or else the runs with the given settings, newest first."""
     if settings.overwrite:
         return
     records = []

@@ -12,10 +12,9 @@ from padless.data.splits import Splits
 from padless.fitting.distilling import labelled_only
 from padless.fitting.folds import is_fold
 from padless.fitting.judging import Judged
-from padless.fitting.origin import trained_keys
 from padless.fitting.settings import ClassifierSettings
 from padless.fitting.trainer import Fitted
-from padless.fitting.updating import new_to, old_folder
+from padless.fitting.updating import new_to, old_folder, trained_keys
 from padless.models.base import score_rows
 from padless.models.familiarity import FEWEST_HELD_OUT, Familiarity
 from padless.runs.atomic import write_bytes
@@ -28,7 +27,7 @@ from padless.tasks.base import Scores
 def save_with_model(
     experiment: Experiment, splits: Splits, fitted: Fitted, model: Judged, baseline: Judged
 ) -> None:
-    """Its calibration, its familiarity, the hashes of its training rows and its answers by row."""
+    """Store the calibration, familiarity, training rows' hashes and answers by row."""
     settings, run = cast(ClassifierSettings, experiment.settings), experiment.folder
     replace(fitted.head, calibration=model.calibration).save(run / BEST_MODEL)
     if not is_fold(settings, splits) and (
@@ -50,7 +49,7 @@ def save_with_model(
 
 
 def _fit_familiarity(experiment: Experiment, splits: Splits, fitted: Fitted) -> Familiarity | None:
-    """None for a model that gives no vectors."""
+    """Fit the measure behind --min-familiarity. None for a model without vectors."""
     settings, task = cast(ClassifierSettings, experiment.settings), splits.schema.task_type
     frozen, schedule = fitted.frozen, experiment.schedule
     trained = schedule.steps * schedule.rows_per_step

@@ -22,6 +22,8 @@ class ClassifierSettings(TrainSettings, ReadOptions):
         | (ReadOptions.model_fields.keys() - {"positive_label"})
         | {"teacher", "unlabelled", "drop_labels", "familiarity_rows"}
     )
+    USUAL_METRIC: ClassVar[str | None] = None
+    """What picks the best model on balanced data, if not the task's main metric."""
 
     unlabelled: Annotated[str | None, DATA] = None
     """Texts without labels, for the --teacher to label."""

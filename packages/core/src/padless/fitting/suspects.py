@@ -37,7 +37,7 @@ class Suspects:
 
     @property
     def estimated_wrong(self) -> int:
-        """How many labels are probably wrong. So many of the first rows are worth a look."""
+        """How many labels are probably wrong: the number of top rows worth checking."""
         return min(round(self.scores.sum()), self.count)
 
     def suggestion(self, row: int) -> Value:
@@ -98,7 +98,7 @@ def confused_pairs(logits: Scores, targets: Targets, task: Task) -> list[dict[st
 
 
 def suspects_in_brief(found: Suspects, rows: Examples) -> list[dict[str, Any]]:
-    """The first few, for a run's report."""
+    """The first few suspects, for a run's report."""
     return [
         {
             **quoted_row(rows, row),

@@ -62,7 +62,7 @@ def _launch(trainer: Trainer) -> TrainResult | None:
 
 
 def _train_rank(trainer: Trainer) -> TrainResult | None:
-    """This runs once on each device."""
+    """Open the run, fit, calibrate, score and record. This runs once on each device."""
     with trainer.join() as world, open_job(trainer.experiment, world) as job:
         if job.is_finished:
             return job.result()

@@ -49,7 +49,7 @@ class Trainer(ABC):
 
     @property
     def launcher(self) -> Launcher:
-        """What starts the ranks for --devices."""
+        """The function that starts the ranks for --devices."""
         return torch_ranks
 
     def join(self) -> AbstractContextManager[World]:
@@ -92,7 +92,7 @@ class Recipes:
 
 
 class TrainableModel(Trainable, Savable, Protocol):
-    """`scores` uses the weights as they stand, without dropout and without other ranks."""
+    """A network in training. Its `scores` use the current weights, without dropout."""
 
 
 T = TypeVar("T", bound=TrainableModel)

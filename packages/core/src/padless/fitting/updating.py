@@ -1,4 +1,4 @@
-"""Go on from a trained classifier: keep its labels, and refuse what would make it forget them."""
+"""Go on from a trained classifier: keep its labels, and track where it began and what it saw."""
 
 import shlex
 from dataclasses import replace
@@ -19,7 +19,7 @@ from padless.models.head import Head
 from padless.models.loading import read_train_keys
 from padless.notices import chose, warn
 from padless.runs.formats import HEAD, RECORD
-from padless.runs.record import find_model, read_record
+from padless.runs.record import Origin, find_model, read_record
 from padless.settings import flag
 
 _NO_ROWS = "The data has no row of"
@@ -35,7 +35,7 @@ def old_folder(settings: ClassifierSettings) -> Path | None:
 
 
 def with_inherited(settings: S) -> S:
-    """A model that reads texts whole goes on doing so."""
+    """Take over the old model's way of reading long texts, unless the user chose one."""
     folder = old_folder(settings)
     if folder is None or settings.gives("long_texts") or not Head.load(folder).reads_whole:
         return settings
@@ -77,7 +77,9 @@ def new_to(folder: Path, rows: Examples) -> NDArray[np.bool_]:
 def refuse_forgetting(
     settings: ClassifierSettings, splits: Splits, program: str, alternative: str = ""
 ) -> None:
-    """For training that changes the whole network. `alternative` is a further cure, as a sentence.
+    """Refuse to fine-tune an old model if some of its labels have no rows.
+
+    `alternative` is a sentence with a further cure.
 
     A run that --out names has begun already, and may go on.
     """
@@ -106,7 +108,7 @@ def refuse_forgetting(
 
 
 def _training_sources(run: Path) -> list[str]:
-    """The run's, after those of the runs before it whose labels it had no rows of."""
+    """The run's data, after that of earlier runs whose labels it had no rows of."""
     sources, seen = list[str](), set[Path]()
     while run.resolve() not in seen and (run / RECORD).is_file():
         seen.add(run.resolve())
@@ -119,7 +121,7 @@ def _training_sources(run: Path) -> list[str]:
 
 
 def _argument(source: str, placeholder: str) -> str:
-    """A source may add a sheet or a split in brackets, or be rows that Python code gave."""
+    """A source as a shell argument, or `placeholder` for rows that Python code gave."""
     name = source if Path(source).exists() else source.split(" (")[0]
     return name if Path(name).exists() or Path(name).suffix or is_hub_name(name) else placeholder
 
@@ -134,3 +136,38 @@ def _flags(settings: ClassifierSettings) -> list[str]:
         elif value is not None:
             words += [flag(name), str(value)]
     return words
+
+
+def origin_of(folder: Path) -> Origin | None:
+    """The pretrained model behind a run's model. None if a run on the way has gone."""
+    if not (folder.parent / RECORD).is_file():
+        return None
+    record = read_record(folder.parent)
+    if stored := record.results and record.results.origin:
+        return stored
+    if (model := record.settings.get("model")) is None:
+        return None
+    path = Path(model).expanduser()
+    if path.is_dir() and ((earlier := find_model(path, None)) / HEAD).is_file():
+        return origin_of(earlier) if earlier.resolve() != folder.resolve() else None
+    return Origin(model, record.model_revision, record.model_fingerprint is not None)
+
+
+def origin_to_score_with(settings: ClassifierSettings, splits: Splits) -> Origin | None:
+    """What cross-validation has to start from, if the model in --model trained on these rows."""
+    old = old_folder(settings)
+    keys = read_train_keys(old) if old else None
+    if old is None or keys is None or absent_labels(splits):
+        return None
+    origin = origin_of(old) if splits.train.seen_among(keys).any() else None
+    is_gone = origin and origin.is_local and not Path(origin.model).expanduser().exists()
+    return None if is_gone else origin
+
+
+def trained_keys(settings: ClassifierSettings, train: Examples) -> NDArray[np.uint64]:
+    """Hashes of the texts that the model has seen: now, before an update or by its teacher."""
+    sources = filter(
+        None, (old_folder(settings), settings.teacher and settings.teacher.expanduser())
+    )
+    before = [keys for source in sources if (keys := read_train_keys(source)) is not None]
+    return np.unique(np.concatenate([train.keys(), train.near_keys(), *before]))

@@ -17,7 +17,7 @@ CHUNK_ROWS = 1024
 
 class Model(Protocol):
     def scores(self, inputs: Inputs) -> Outputs:
-        """In the rows' order. A row's scores never depend on the other rows."""
+        """Score the rows, in order. A row's scores never depend on the other rows."""
 
 
 class Savable(Model, Protocol):
@@ -29,7 +29,7 @@ class Savable(Model, Protocol):
 
 @dataclass(frozen=True)
 class ScorerModel:
-    """A `Scorer` as a model."""
+    """Wraps a `Scorer`, which gives only logits, as a `Model`."""
 
     scorer: Scorer
 
@@ -40,7 +40,7 @@ class ScorerModel:
 def score_rows(
     model: Model, inputs: Inputs, title: str | None = None, with_vectors: bool = False
 ) -> Outputs:
-    """A chunk at a time, which bounds memory. With a `title`, it shows its progress."""
+    """Score rows in chunks, which bounds memory. With a `title`, show the progress."""
     logits, vectors, cut = [], [], 0
     progress: AbstractContextManager[Callable[[int], None]] = (
         row_progress(title, len(inputs)) if title else nullcontext(lambda rows: None)

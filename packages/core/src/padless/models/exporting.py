@@ -25,7 +25,7 @@ _ROWS = 128
 
 
 def compare(source: Head, expected: Scores, written: Head, found: Scores, out: Path) -> Export:
-    """Each model's logits are read through its own head."""
+    """Measure how closely an export's answers agree with its source's."""
     task = source.schema.task_type
     gaps = task.gaps(source.expected(expected), written.expected(found))
     same = ~task.differs(source.decide(expected), written.decide(found))
@@ -34,7 +34,7 @@ def compare(source: Head, expected: Scores, written: Head, found: Scores, out: P
 
 
 def require_replaceable(out: Path, overwrite: bool) -> None:
-    """An export gives way if it is unchanged, or with --overwrite. Other files never do."""
+    """Refuse an `out` that holds a changed export, without --overwrite, or other files."""
     if not out.exists() or (out.is_dir() and not any(out.iterdir())):
         return
     if not (out / HEAD).is_file() or not any((out / graph).is_file() for graph in GRAPHS):
@@ -54,7 +54,7 @@ def require_replaceable(out: Path, overwrite: bool) -> None:
 
 
 def trial_inputs(run: Path, schema: Schema, data: str | None) -> Inputs:
-    """From `data`, else from the run's own data if it is still there, else from the demo."""
+    """Rows to try an export on: from `data`, else the run's own data, else the demo."""
     if data is not None:
         return _read(data, schema)
     recorded = read_record(run).data if (run / RECORD).exists() else {}

@@ -35,7 +35,7 @@ class Familiarity:
 
     @classmethod
     def of_rows(cls, vectors: Scores) -> Self:
-        """Not yet calibrated."""
+        """Store the training rows' vectors. `calibrated` completes the result."""
         return cls(vectors.astype(np.float16), np.empty(0))
 
     def with_rows(self, vectors: Scores) -> Self:
@@ -60,7 +60,7 @@ class Familiarity:
         return replace(self, centre=centre, coordinates=coordinates, pull=pull)
 
     def calibrated(self, held_out: Scores | None) -> Self:
-        """Without held-out rows, each training row is measured against the others."""
+        """Fit the reference on held-out rows, or else on each training row against the others."""
         from scipy import stats
 
         cosines = self._cosines(self.vectors if held_out is None else held_out)

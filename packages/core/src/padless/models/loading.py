@@ -26,7 +26,7 @@ KINDS = {"tfidf": "padless.models.tfidf", "onnx": "padless.models.onnx"}
 
 
 class _Kind(Protocol):
-    """What a kind's module has."""
+    """The two functions that the module of a kind of model defines."""
 
     def place(self, device: str, precision: str) -> Placement:
         """Choose where to predict, from --device and --precision."""
@@ -35,7 +35,7 @@ class _Kind(Protocol):
 
 
 def load_predictor(path: Path, device: str = "auto", precision: str = "auto") -> Predictor:
-    """`path` is a run, its `best_model/` or an export."""
+    """Load a run, its `best_model/` or an export, ready to predict."""
     folder = find_model(path, None)
     if not (folder / HEAD).exists() and folder != path:
         package = read_record(path).package
@@ -51,7 +51,7 @@ def load_predictor(path: Path, device: str = "auto", precision: str = "auto") ->
 
 
 def load_teacher(folder: Path, device: str, precision: str) -> Predictor:
-    """On the student's device, if its kind runs there."""
+    """Load --teacher, on the student's device if its kind runs there."""
     head = Head.load(folder)
     if head.kind in KINDS:
         return load_predictor(folder)
@@ -66,7 +66,7 @@ def load_teacher(folder: Path, device: str, precision: str) -> Predictor:
 
 
 def load_model(folder: Path, placement: Placement) -> Model:
-    """On the device that a training job already has."""
+    """Load a model folder on the device that a training job already has."""
     head = Head.load(folder)
     return _kind_of(head, folder).load(folder, head, placement)
 
@@ -117,7 +117,7 @@ def _kind_of(head: Head, path: Path) -> _Kind:
 
 
 def require_installed(package: str, path: Path) -> Sibling:
-    """The sibling that `path` was made by."""
+    """Return the package that made `path`, or say how to install it."""
     if package.isidentifier() and find_spec(package):
         sibling = find_sibling(package)
         if all(map(find_spec, sibling.frameworks[:1])):
@@ -129,7 +129,7 @@ def require_installed(package: str, path: Path) -> Sibling:
 
 
 def find_opener(path: Path) -> str | None:
-    """For a model that is no classifier: its package's `Sibling.opener`."""
+    """The function that opens a model which is no classifier, from its package."""
     if (path / HEAD).is_file() or not path.is_dir():
         return None
     for run in (path, path.resolve().parent):

@@ -78,7 +78,7 @@ def load(folder: Path, head: Head, placement: Placement, encode: Encode | None =
 
 
 def _subwords(folder: Path, head: Head) -> Encode:
-    """With the options that transformers keeps outside `tokenizer.json`."""
+    """Load `tokenizer.json`, with the options that transformers keeps outside it."""
     from tokenizers import Tokenizer
 
     tokenizer = Tokenizer.from_file(str(folder / SUBWORDS))

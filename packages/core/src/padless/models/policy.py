@@ -29,7 +29,7 @@ class Policy(BaseModel):
 
     @classmethod
     def taken_from(cls, options: dict[str, Any]) -> Self:
-        """Build it from its own keys in `options`, and remove those."""
+        """Build a policy from its keys in `options`, and remove those keys."""
         try:
             return cls(**{name: options.pop(name, None) for name in cls.model_fields})
         except ValidationError as error:

@@ -49,7 +49,7 @@ class Tfidf:
     @classmethod
     @waiting("Training the TF-IDF baseline")
     def fit(cls, train: Examples, task: Task, seed: int, seconds: float = SECONDS) -> Self:
-        """Where all rows would take longer than about `seconds`, it trains on a sample."""
+        """Train on the rows, or on a sample where all would take longer than about `seconds`."""
         grams, share = _affordable(train, task, seconds)
         count = max(int(share * len(train)), 2)
         train = train if share == 1 else train.take(sample_rows(train, task, count, seed))

@@ -59,7 +59,7 @@ def current(path: Path) -> Path:
 
 
 def remove_folder(path: Path) -> None:
-    """Rename first, so that half a folder never stands under the real name."""
+    """Delete a folder, renaming it first so that half of it never has the real name."""
     draft = _beside(path, "draft")
     for leftover in (draft, _beside(path, "previous")):
         shutil.rmtree(leftover, ignore_errors=True)

@@ -17,7 +17,7 @@ _DEFAULT_EXPORTS = ("onnx", "onnx-int8", "mindir")
 
 
 def save_best_model(run: Path, write: Callable[[Path], None], restores: bool = False) -> None:
-    """With `restores`, it is the run's lost model again, so its exports stay."""
+    """Replace `best_model/` and remove its exports, unless it `restores` a lost model."""
     with write_folder(run / BEST_MODEL) as draft:
         write(draft)
         write_checksums(draft)
@@ -53,7 +53,7 @@ def exports_in(run: Path) -> list[Path]:
 
 
 def _remove_exports(run: Path) -> None:
-    """Only an export's own files go. One that the user named goes only with --overwrite."""
+    """Delete the run's exports. One that the user named goes only with --overwrite."""
     for export in exports_in(run):
         if export.is_symlink() or not (
             export.name in _DEFAULT_EXPORTS or (run / REPLACING).exists()

@@ -15,7 +15,7 @@ _MOST_LABELS = 50
 
 
 def write_card(folder: Path, record: Record) -> None:
-    """A card gets published with its model, so it holds no local path and no row of the data."""
+    """Write the model card. It gets published, so it has no local path and no data row."""
     results = record.results
     assert results is not None
     # The hub has no tag for a model that may summarise, rewrite or translate.

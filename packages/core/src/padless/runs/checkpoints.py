@@ -55,7 +55,7 @@ def latest_state(run: Path) -> State:
 
 
 def whole_state(run: Path, step: int) -> State | None:
-    """None if that checkpoint is missing or damaged."""
+    """The state of one checkpoint, or None if that is missing or damaged."""
     path = current(checkpoint_path(run, step))
     try:
         stored = json.loads((path / _STATE).read_text())["crc32"]

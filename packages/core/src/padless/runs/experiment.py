@@ -50,7 +50,7 @@ class Experiment:
 
     @cached_property
     def model_fingerprint(self) -> str | None:
-        """Of a local model's weights, which may change under one path or move to another."""
+        """A hash of a local model's weights, which may change or move to another path."""
         if (path := self.settings.local_model) is None:
             return None
         path = path / BEST_MODEL if (path / RECORD).is_file() else path
@@ -79,12 +79,12 @@ class Experiment:
         return min(runs.glob(f"*-{digest}"), default=runs / f"{self._data_name()}-{digest}")
 
     def stored_record(self) -> Record | None:
-        """Of the run in `folder`, if any. With --out it may be another experiment's."""
+        """The record in `folder`, if any. With --out it may be another experiment's."""
         folder = self.folder
         return read_record(folder, self.package) if (folder / RECORD).is_file() else None
 
     def with_model_revision(self, newest: Callable[[], str | None]) -> "Experiment":
-        """A run goes on with the commit of the hub's model that it began with."""
+        """Pin the hub model to the commit that the run began with, or to the newest."""
         record = None if self.settings.overwrite else self.stored_record()
         return replace(self, model_revision=record.model_revision if record else newest())
 
@@ -111,7 +111,7 @@ class Experiment:
         )
 
     def config(self) -> dict[str, Any] | None:
-        """With the same data, these settings repeat a planned run on any machine."""
+        """The settings that repeat a planned run on any machine, given the same data."""
         if self.plan is None or not self.settings.model:
             return None
         given = self.settings.model_dump(mode="json", exclude_unset=True, exclude_none=True)

@@ -58,7 +58,7 @@ class Run:
             warn(message)
 
     def begin(self, config: dict[str, Any] | None = None) -> None:
-        """Call once the data, the settings and the model have all been accepted."""
+        """Start writing to the folder, once the data, settings and model have been accepted."""
         if self.replaces is not None:
             # In this order, a kill leaves either experiment as a run that has yet to start.
             reset = {"status": "interrupted", "results": None}
@@ -86,7 +86,7 @@ class Run:
 
 @contextmanager
 def claim(experiment: Experiment, quiet: bool = False) -> Iterator[Run]:
-    """With `quiet` it only refuses another experiment, and leaves the rest to a later claim."""
+    """Lock the run's folder and find its state. With `quiet`, only refuse another experiment."""
     path = experiment.folder
     refuse_occupied(path, experiment.package)
     start = experiment.settings.local_model

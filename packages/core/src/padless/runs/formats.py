@@ -19,7 +19,7 @@ Values = dict[str, Any]
 
 
 def read_stored(path: Path, package: str | None = None) -> Values:
-    """One of the three files, in today's format. With `package`, another package's is refused."""
+    """Read a versioned file in today's format. With `package`, refuse another package's."""
     try:
         values: Values = json.loads(path.read_text(encoding="utf-8"))
         version, owner = int(values["format_version"]), str(values["package"])
@@ -91,7 +91,7 @@ def _settings_from_1(settings: Values, package: str) -> None:
 
 
 def _head_from_1(values: Values, folder: Path) -> Values:
-    """It did not say what kind of model it belongs to, so the files beside it have to."""
+    """Add the model's kind, which version 1 lacks, from the files in its folder."""
     has_own_tokenizer = any((folder / n).exists() for n in ("tokenizer.json", "vocabulary.txt"))
     kinds = {
         TFIDF: "tfidf",
@@ -104,7 +104,7 @@ def _head_from_1(values: Values, folder: Path) -> Values:
 
 
 def _tfidf_from_1(values: Values, folder: Path) -> Values:
-    """It listed its n-grams, where today `tfidf.npz` has their hashes."""
+    """Hash the n-grams that version 1 lists in plain text."""
     from padless.tokens.ngrams import hash_terms
 
     features = [part | {"hashes": hash_terms(part.pop("terms"))} for part in values["features"]]

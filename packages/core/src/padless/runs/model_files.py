@@ -49,7 +49,7 @@ def write_checksums(folder: Path) -> None:
 
 
 def stored_checksums(folder: Path) -> dict[str, int]:
-    """Empty for a folder that has none, such as a model from the hub."""
+    """The checksums that Padless wrote, or none for a folder such as a hub model."""
     if not (path := folder / CHECKSUMS).is_file():
         return {}
     check_readable(path)
@@ -60,7 +60,7 @@ def stored_checksums(folder: Path) -> dict[str, int]:
 
 
 def _check_weights(path: Path) -> None:
-    """With the files that continue it, such as `model.onnx.data` after `model.onnx`."""
+    """Refuse weights that differ from their checksums, with files like `*.onnx.data`."""
     for name, expected in stored_checksums(path.parent).items():
         part = path.parent / name
         if name.startswith(path.name) and part.is_file() and _crc_once(part) != expected:
@@ -72,7 +72,7 @@ def _check_weights(path: Path) -> None:
 
 
 def _crc_once(file: Path) -> int:
-    """A model is opened several times in one command, and its weights may take gigabytes."""
+    """A file's CRC-32, cached because a command may open gigabytes of weights repeatedly."""
     status = file.stat()
     return _crc_of_version(file.resolve(), status.st_ino, status.st_size, status.st_ctime_ns)
 

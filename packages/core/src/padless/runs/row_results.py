@@ -39,7 +39,7 @@ def write_row_results(run: Path, splits: Mapping[str, RowResults]) -> None:
 
 
 def read_row_results(run: Path) -> dict[str, RowResults] | None:
-    """By split. None for a run that has no such file."""
+    """Read a run's answers by split, or None if it has no such file."""
     if not (path := run / ROW_RESULTS).is_file():
         return None
     found: dict[str, dict[str, NDArray[np.generic]]] = {}

@@ -1,1 +1,1 @@
-"""Work that is built on the classifiers: the TF-IDF baseline as a run of its own."""
+"""Work on top of a model: the TF-IDF baseline as a run, and the audit of labels."""

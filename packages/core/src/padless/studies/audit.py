@@ -74,7 +74,7 @@ def audit(
 
 
 def examine(vectors: Scores, rows: Examples, task: Task, seed: int) -> tuple[Scores, Suspects]:
-    """Out-of-fold logits, and the suspects by them."""
+    """Cross-validate a linear head, and find the rows whose label it contradicts."""
     vectors = vectors - vectors.mean(axis=0)
     vectors /= np.linalg.norm(vectors, axis=1).mean() or 1.0
     targets, folds = rows.targets, assign_folds(rows, task, seed)

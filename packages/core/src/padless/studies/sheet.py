@@ -18,7 +18,7 @@ _Columns = list[tuple[str, Sequence[object]]]
 
 
 def write_sheet(path: Path, reading: Reading, found: Suspects, overwrite: bool) -> None:
-    """Every row: the suspects, the other judged rows, and then the rest in the file's order.
+    """Write every row: the suspects, the other judged rows, and the rest in file order.
 
     It is read back, to be sure that it gives the same rows and splits with no flags.
     """
@@ -52,7 +52,7 @@ def _judged(reading: Reading, found: Suspects) -> Iterator[SourceRow]:
 
 
 def _layouts(reading: Reading, rows: list[SourceRow]) -> Iterator[tuple[str | None, _Columns]]:
-    """With the name of its label column, each layout to try, from the closest to the user's own."""
+    """The column layouts to try, closest to the user's first, each with its label column."""
     own: _Columns = [
         (name, [row.cells[at] for row in rows])
         for at, name in enumerate(reading.columns)

@@ -1,4 +1,4 @@
-"""What --min-confidence buys: accuracy against the share of the rows that get an answer."""
+"""Accuracy against the share of rows that get an answer, for each --min-confidence."""
 
 from typing import Any
 
@@ -45,7 +45,7 @@ def coverage(scored: Outcomes, chosen_on: Outcomes | None = None) -> dict[str, A
 
 
 def _lowest_threshold(outcomes: Outcomes, wanted: float) -> float:
-    """0 if all rows together are accurate enough, and infinity if no threshold is."""
+    """The lowest confidence that gives the wanted accuracy, or infinity if none does."""
     cuts, answered, accuracy = _curve(outcomes)
     # Fewer rows could not hold the one mistake that such an accuracy allows.
     reaching = np.flatnonzero((accuracy >= wanted) & (answered >= round(1 / (1 - wanted))))
@@ -55,7 +55,7 @@ def _lowest_threshold(outcomes: Outcomes, wanted: float) -> float:
 
 
 def _curve(outcomes: Outcomes) -> tuple[Scores, NDArray[np.int64], Scores]:
-    """From the highest threshold down: it, the rows that reach it, and their accuracy."""
+    """Each threshold from the highest down, the rows that reach it, and their accuracy."""
     confidence = np.floor(outcomes[0] * _STEPS) / _STEPS  # so that a printed threshold is exact
     cuts, place, counts = np.unique(-confidence, return_inverse=True, return_counts=True)
     return -cuts, counts.cumsum(), np.bincount(place, outcomes[1]).cumsum() / counts.cumsum()

@@ -85,7 +85,7 @@ class Task(ABC):
 
     @abstractmethod
     def targets(self, values: Sequence[Any], codes: Integers) -> CompactTargets:
-        """Row `i` has `values[codes[i]]`: label indexes, or a number. Unused ones may be None."""
+        """Build targets in which row `i` has `values[codes[i]]`: label indexes, or a number."""
 
     @abstractmethod
     def value(self, target: Any) -> Value:
@@ -178,7 +178,7 @@ class Task(ABC):
     @property
     @abstractmethod
     def metric_names(self) -> list[str]:
-        """The first is the main one, unless the data is imbalanced or the user says otherwise."""
+        """The metrics. The first is the main one, unless imbalance or the user changes it."""
 
     def metrics(self, answers: Targets, targets: Targets) -> Metrics:
         """Every metric but the loss."""
@@ -187,7 +187,7 @@ class Task(ABC):
             return {name: float(value) for name, value in self._metrics(answers, targets).items()}
 
     def all_metrics(self, found: Answered) -> Metrics:
-        """With `loss`, the plain mean over rows: no class weights, no temperature."""
+        """Every metric, and `loss`: the plain mean, without class weights or temperature."""
         if not np.isfinite(found.logits).all():
             return {"loss": float("nan")}
         parts = max(1, found.logits.size // _CELLS_AT_ONCE)
@@ -200,7 +200,7 @@ class Task(ABC):
 
     @abstractmethod
     def _metrics(self, answers: Targets, targets: Targets) -> Metrics:
-        """From scikit-learn and SciPy."""
+        """Compute the metrics with scikit-learn and SciPy."""
 
     @abstractmethod
     def weighted_metrics(self, answers: Targets, targets: Targets) -> Measure:
@@ -250,7 +250,7 @@ class Task(ABC):
     def suggestions(
         self, logits: Scores, targets: Targets, evidence: Floats
     ) -> tuple[Targets, Floats, Mask]:
-        """From each label's log odds of being wrong: suggestions, each row's odds, the suspects."""
+        """From each label's log odds of being wrong: new labels, each row's odds, suspects."""
         return self.decide(logits), evidence, self.differs(self.decide(logits), targets)
 
 

@@ -43,13 +43,13 @@ class Classification(Task):
 
     @abstractmethod
     def smoothed_loss(self, logits: Scores, targets: Targets, smoothing: float) -> float:
-        """Up to a factor, the loss if each target were wrong with this probability."""
+        """The loss, up to a factor, if each target is wrong with probability `smoothing`."""
 
     def expected(self, logits: Scores, calibration: Calibration = UNCALIBRATED) -> Scores:
         return np.exp(self.log_probabilities((logits / calibration.temperature).astype(np.float64)))
 
     def calibrate(self, logits: Scores, targets: Targets) -> Calibration:
-        """A temperature is fitted to the loss, and kept if it lowers the calibration error."""
+        """Fit a temperature to the loss, and keep it if it lowers the calibration error."""
         choices = UNCALIBRATED, Calibration(fit_temperature(self.smoothed_loss, logits, targets))
         return min(choices, key=lambda c: calibration_error(self.reliability(logits, targets, c)))
 
@@ -70,7 +70,7 @@ class Classification(Task):
         ]
 
     def fit_sparse(self, features: Any, targets: CompactTargets) -> tuple[Scores, Scores]:
-        """A linear SVM for each label."""
+        """Fit a linear SVM for each label."""
         from sklearn.svm import LinearSVC
 
         weights = np.zeros((features.shape[1], self.outputs), dtype=np.float32)

@@ -69,7 +69,7 @@ class MultiLabel(Classification):
     def converted(
         self, targets: CompactTargets, source: Task, places: Integers | None = None
     ) -> CompactTargets:
-        """Labels beyond this task's own are left out."""
+        """Convert another task's targets, leaving out labels that this task lacks."""
         from scipy import sparse
 
         rows, labels = source.label_pairs(targets)
@@ -79,7 +79,7 @@ class MultiLabel(Classification):
         return sparse.csr_array(cells, shape=(targets.shape[0], self.outputs))
 
     def strata(self, targets: CompactTargets) -> NDArray[np.int64]:
-        """A row goes by its rarest label, which is the one most easily lost."""
+        """Group each row by its rarest label, which a split loses most easily."""
         rarity = np.argsort(self.label_counts(targets), kind="stable").argsort()
         rows, labels = targets.nonzero()
         strata = np.full(targets.shape[0], len(self.labels))
@@ -99,11 +99,11 @@ class MultiLabel(Classification):
         return self.expected(logits, calibration) >= np.asarray(calibration.thresholds or 0.5)
 
     def confidence(self, probabilities: Scores, answers: Targets) -> Scores:
-        """That of the least sure yes or no."""
+        """The confidence of each row's least sure yes or no."""
         return np.asarray(np.where(answers, probabilities, 1 - probabilities).min(axis=1))
 
     def decisions(self, probabilities: Scores, targets: Targets) -> tuple[Scores, Targets]:
-        """Each label of each row counts as one yes-or-no answer."""
+        """Count each label of each row as one yes-or-no answer."""
         correct = (probabilities >= 0.5) == targets.astype(bool)
         return np.maximum(probabilities, 1 - probabilities).ravel(), correct.ravel()
 
@@ -122,7 +122,7 @@ class MultiLabel(Classification):
         return float(loss), (weighted + 1 - wanted) * np.exp(logs) - weighted
 
     def loss_weights(self, targets: CompactTargets, given: Floats | None) -> Floats:
-        """A weight multiplies the label's positive rows."""
+        """A weight for each label, which multiplies its positive rows."""
         counts = self.label_counts(targets).astype(np.float32)
         balanced = np.maximum(targets.shape[0] - counts, 1) / np.maximum(counts, 1)
         return np.asarray(balanced if given is None else given, dtype=np.float64)
@@ -163,7 +163,7 @@ class MultiLabel(Classification):
     def label_likelihoods(
         self, logits: Scores, targets: Targets, temperature: float, habit_log_odds: float
     ) -> tuple[Floats, Floats]:
-        """For each label of each row."""
+        """The two log-likelihoods for each label of each row."""
         from scipy.special import log_expit
 
         signed = (2 * targets - 1) * logits / temperature

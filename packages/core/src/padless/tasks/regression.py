@@ -50,7 +50,7 @@ class Regression(Task):
         return logits[:, 0].astype(np.float64)
 
     def gaps(self, first: Scores, second: Scores) -> Scores:
-        """In standard deviations of the first model's answers."""
+        """The differences, in standard deviations of the first model's answers."""
         spread = max(float(first.std()), 0.01 * float(np.abs(first).mean()), 1e-6)
         return np.asarray(np.abs(first - second)[:, 0] / spread)
 
@@ -94,7 +94,7 @@ class Regression(Task):
         return measure
 
     def constant_answer(self, train: Targets, scored: Targets) -> tuple[Value, Metrics]:
-        """A constant has no correlation with anything, so there is only `mse`."""
+        """The training mean and its `mse`. A constant has no correlation to report."""
         return float(train.mean()), {"mse": float(np.mean((scored - train.mean()) ** 2))}
 
     def details(

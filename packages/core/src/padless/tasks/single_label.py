@@ -100,13 +100,13 @@ class SingleLabel(Classification):
     def summed_loss(
         self, logits: Floats, wanted: Floats, label_weights: Floats | float
     ) -> tuple[float, Floats]:
-        """A class's weight counts for the whole of each of its rows."""
+        """The loss and its gradient, with each row weighted by its class."""
         weighted, logs = wanted * label_weights, self.log_probabilities(logits)
         errors = weighted.sum(axis=1, keepdims=True) * np.exp(logs) - weighted
         return float(-(weighted * logs).sum()), errors
 
     def loss_weights(self, targets: Targets, given: Floats | None) -> Floats:
-        """They average 1 over the rows, so the loss keeps its scale and stays a plain mean."""
+        """Class weights that average 1 over the rows, so that the loss keeps its scale."""
         weights = 1 / np.maximum(self.label_counts(targets), 1) if given is None else given
         return np.asarray(weights / weights[targets].mean())
 
@@ -196,7 +196,7 @@ def _fit_offsets(logits: Scores, targets: Targets, counts: Targets) -> Floats:
 
 
 def _confusion(answers: Targets, targets: Targets, labels: tuple[str, ...]) -> dict[str, Any]:
-    """`counts` is [true, predicted]. Rare classes share one more row and column."""
+    """The confusion matrix, [true, predicted]. Rare classes share one row and column."""
     kept = commonest(np.bincount(targets, minlength=len(labels)), _MATRIX_CLASSES)
     place = np.full(len(labels), len(kept))
     place[kept] = np.arange(len(kept))

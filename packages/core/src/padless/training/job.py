@@ -57,7 +57,7 @@ class Conclusion:
 
 @dataclass
 class Job:
-    """Only the first rank has the `run`, and only it writes."""
+    """One rank's part in a run. Only the first rank has the `run`, and only it writes."""
 
     experiment: Experiment
     world: World
@@ -103,7 +103,7 @@ class Job:
         return learner
 
     def keep(self, save: Callable[[Path], None], parameters: int) -> None:
-        """In place of `train`, for a model that needs no updates."""
+        """Save a model that needs no updates as the run's best, in place of `train`."""
         assert self.run
         self._begin(self.run, parameters, 0)
         save_best_model(self.run.path, save)
@@ -134,7 +134,7 @@ class Job:
         return TrainResult.of(run.path, run.record)
 
     def result(self) -> TrainResult | None:
-        """Of a finished run, on the first rank."""
+        """The finished run's result. Only the first rank may ask."""
         return TrainResult.of(self.run.path, self.run.record) if self.run else None
 
     def _begin(self, run: Run, parameters: int, trainable: int) -> None:
@@ -179,7 +179,7 @@ class Job:
 
 @contextmanager
 def open_job(experiment: Experiment, world: World) -> Iterator[Job]:
-    """Every rank calls it. The first claims the folder, and tells the others the run's state."""
+    """Claim the run's folder on the first rank, and tell the other ranks the run's state."""
     with memory_advice(experiment.settings.MEMORY_ADVICE), ExitStack() as stack:
         _require_one_experiment(experiment, world)
         if world.rank:
@@ -202,7 +202,7 @@ def fit(
     build: Callable[[], L],
     conclude: Callable[[L, Path], Conclusion],
 ) -> TrainResult | None:
-    """A whole run of a model that is no classifier. `conclude` examines `best_model/`."""
+    """Train a model that is no classifier, to the report. `conclude` examines `best_model/`."""
     with open_job(experiment, world) as job:
         if job.is_finished:
             return job.result()
@@ -223,7 +223,7 @@ def _publish(path: Path, record: Record) -> None:
 
 
 def _require_one_experiment(experiment: Experiment, world: World) -> None:
-    """Each machine reads its own copy of the data, and a stale one would go unnoticed."""
+    """Refuse ranks whose settings or copies of the data differ."""
     if world.size != experiment.schedule.devices:
         raise UserError(
             f"The job was started for {experiment.schedule.devices} devices, and the framework "

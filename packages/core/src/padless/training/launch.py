@@ -90,7 +90,7 @@ def on_devices(job: Callable[[], T | None], placement: Placement, launcher: Laun
 
 
 def _wait(processes: list[subprocess.Popen[bytes]], scratch: Path) -> int:
-    """Until all have ended well, or one has failed: the others would wait for it for ever."""
+    """Wait until all ranks end well, or one fails: the others would wait for it for ever."""
     while True:
         statuses = [process.poll() for process in processes]
         for process, status in zip(processes, statuses, strict=True):
@@ -170,7 +170,7 @@ def _free_port() -> int:
 
 
 def _work(scratch: Path, parent: int) -> None:
-    """One rank. It leaves `PID.value`, `PID.done` or `PID.error` for the parent."""
+    """Run one rank, and leave `PID.value`, `PID.done` or `PID.error` for the parent."""
 
     def follow_parent() -> None:
         seen = 0

@@ -51,7 +51,7 @@ class Evaluated:
 
 @dataclass(frozen=True)
 class ModelDue:
-    """The model as it stands is the one to keep."""
+    """Tells the caller to save the model as it stands, as the best so far."""
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,7 @@ def _review(
 
 
 def _judge(state: State, metrics: Mapping[str, float], name: str) -> State:
-    """Is this the best model so far? The loss breaks a tie."""
+    """Whether this is the best model so far. The loss breaks a tie."""
     value = -metrics[name] if name in LOWER_IS_BETTER else metrics[name]
     # A correlation is NaN when every prediction is the same: below any real one.
     score = (-2.0 if math.isnan(value) else value, -metrics["loss"])

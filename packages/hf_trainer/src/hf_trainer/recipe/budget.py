@@ -31,7 +31,7 @@ _FAMILIARITY_SHARE, _REPORT_SECONDS = 0.03, 1.5
 
 
 def untimed_plan(settings: Settings, splits: Splits, config: Any, devices: int) -> Plan:
-    """It follows from the data and the model alone. What the user set stays."""
+    """The plan without --time, from the data and the model. The user's settings stay."""
     rows, pairs = len(splits.train), splits.schema.pairs
     size = getattr(config, "num_hidden_layers", 12) * getattr(config, "hidden_size", 768)
     small = size < _BASE_SIZE * 0.75
@@ -55,14 +55,14 @@ def untimed_plan(settings: Settings, splits: Splits, config: Any, devices: int) 
 
 @dataclass(frozen=True)
 class Budget:
-    """The arithmetic of one run's time on this machine."""
+    """Forecasts how long the parts of one run take on this machine."""
 
     splits: Splits
     speed: Speed
     schedule: Schedule
 
     def seconds(self, settings: Settings, schedule: Schedule) -> float:
-        """From before the frozen pass to the report."""
+        """The seconds from the start of the frozen pass to the report."""
         pauses = sum(map(schedule.pauses, range(schedule.steps + 1)))
         work = schedule.steps * self.speed.update + pauses * self.pause(settings.eval_rows)
         work += self._timed_saves(settings, work, pauses - schedule.pauses(0))
@@ -74,11 +74,11 @@ class Budget:
         return rows * self.speed.row["train"] / self.schedule.devices
 
     def pause(self, eval_rows: int | None) -> float:
-        """To validate and save."""
+        """The seconds that it takes to validate and save once."""
         return self._scoring("valid", eval_rows) + self.speed.model + self.speed.checkpoint
 
     def ending(self, settings: Settings, trained: int = 0) -> float:
-        """The final scores and familiarity, which the first rank makes alone, and the report."""
+        """The seconds for the final scores, familiarity and report, all on the first rank."""
         work = self._scoring("test") + (self._scoring("valid") if settings.eval_rows else 0)
         if self.splits.kept_labels:  # the old model is scored too
             work += (self._scoring("test") or self._scoring("valid")) + self.speed.model
@@ -114,7 +114,7 @@ class Budget:
         return plan | _unless_given(settings, {"frozen_rows": _bounded(wanted, self.splits)})
 
     def plan_updates(self, settings: Settings, plan: Plan, seconds: float) -> Plan:
-        """As many as fit into the `seconds` that are left after the frozen pass."""
+        """Plan as many updates as fit into the `seconds` left after the frozen pass."""
         eval_rows, valid = plan.get("eval_rows", settings.eval_rows), self.splits.valid
         pause = self.pause(eval_rows)
         seconds -= self.ending(settings.model_copy(update=plan)) + pause - self.speed.checkpoint
@@ -135,7 +135,7 @@ class Budget:
         return max(_MOST_EPOCHS * self.schedule.steps_per_epoch, _MOST_UPDATES)
 
     def _timed_saves(self, settings: Settings, seconds: float, pauses: int) -> float:
-        """The checkpoints that --save-minutes adds between the pauses."""
+        """The seconds for the checkpoints that --save-minutes adds between validations."""
         return (
             pauses
             * (seconds / max(pauses, 1) // (60 * settings.save_minutes))
@@ -148,7 +148,10 @@ class Budget:
 
 
 def _eval_every(steps: int, rows_per_step: int, eval_rows: int | None) -> int:
-    """As often as costs a twentieth of training. A scored row costs a third of a trained one."""
+    """Updates between validations, so that they cost a twentieth of training.
+
+    A scored row costs a third of a trained one.
+    """
     count = 3 * _VALIDATION_SHARE * steps * rows_per_step / eval_rows if eval_rows else 1
     return max(1, math.ceil(steps / min(max(round(count), 1), _MOST_VALIDATIONS)))
 

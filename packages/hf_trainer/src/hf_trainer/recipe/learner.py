@@ -23,8 +23,7 @@ from padless.errors import UserError
 from padless.fitting.baseline import cross_validates
 from padless.fitting.experiments import class_weights
 from padless.fitting.linear import Estimate, Frozen, fit_linear
-from padless.fitting.origin import origin_to_score_with
-from padless.fitting.updating import absent_labels, new_to, old_folder
+from padless.fitting.updating import absent_labels, new_to, old_folder, origin_to_score_with
 from padless.models.base import score_rows
 from padless.models.familiarity import Familiarity
 from padless.models.head import Head
@@ -46,7 +45,7 @@ class FrozenHeadLearner(EncoderLearner):
         self.frozen: Frozen | None = None
 
     def fit_head(self, count: int) -> None:
-        """On `count` of the training rows. Every rank calls it."""
+        """Fit the head on `count` of the training rows. Every rank calls it."""
         splits, network, seed = self.splits, self.model.network, self.settings.seed
         task, last = splits.schema.task_type, output_layer(self.model.network)
         rows = sample_rows(splits.train, task, count, seed)
@@ -110,7 +109,7 @@ class FrozenHeadLearner(EncoderLearner):
         return self.world.total(vectors)
 
     def _original_vectors(self, rows: Indexes) -> Scores | None:
-        """Centred and scaled, from the pretrained encoder that the updated model began as."""
+        """Standardised vectors from the pretrained encoder behind the updated model."""
         if (origin := origin_to_score_with(self.settings, self.splits)) is None:
             return None
         settings = self.settings.model_copy(update={"model": origin.model, "lora_rank": None})
@@ -130,7 +129,7 @@ class FrozenHeadLearner(EncoderLearner):
     def _with_old_rows(
         self, old: Path, vectors: Scores, targets: Targets
     ) -> tuple[Scores, Targets]:
-        """For labels that have no row, the old model's stored vectors with its own answers."""
+        """Add the old model's stored vectors and answers, for labels that have no row."""
         task, kept = self.splits.schema.task_type, self.splits.kept_labels
         absent = places_in(absent_labels(self.splits), task.labels)
         if not len(absent):
@@ -175,7 +174,7 @@ class FrozenHeadLearner(EncoderLearner):
 
 
 def _stand_ins(directions: Floats, vectors: Scores, seed: int) -> Floats:
-    """For a model that stored no vectors: a cloud along each label's weights.
+    """Make up vectors along each label's weights, for an old model that stored none.
 
     How far out the real rows lay is unknown, as is what they shared with the new `vectors`.
     """

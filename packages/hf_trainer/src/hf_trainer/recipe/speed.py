@@ -20,7 +20,7 @@ _EFFICIENCY = 0.7
 
 @dataclass(frozen=True)
 class Speed:
-    """In seconds."""
+    """How many seconds each part of a run takes."""
 
     update: float
     row: dict[str, float]
@@ -31,7 +31,7 @@ class Speed:
 
 
 def measure_speed(learner: EncoderLearner, splits: Splits, seconds: float = 0.6) -> Speed:
-    """Take about `seconds`, or two updates, and leave the learner as it was. All ranks call it."""
+    """Time the learner for about `seconds`, and leave it as it was. All ranks call it."""
     encode, world = learner.scoring.encode, learner.world
     parts = {"train": splits.train, "valid": splits.valid, "test": splits.test}
     samples = {name: _sample(rows) for name, rows in parts.items() if rows is not None}
@@ -53,7 +53,7 @@ def measure_speed(learner: EncoderLearner, splits: Splits, seconds: float = 0.6)
 
 
 def operations_a_second(world: AccelerateWorld, precision: str) -> float:
-    """Over all ranks. Known before any model is downloaded, and good enough to choose one."""
+    """The speed of all ranks together, measured before any model is downloaded."""
     device = world.accelerator.device
     size = 768 if device.type == "cpu" else 2048
     matrix = torch.randn(size, size, device=device, dtype=DTYPES[precision])
@@ -62,12 +62,12 @@ def operations_a_second(world: AccelerateWorld, precision: str) -> float:
 
 
 def from_first_rank(world: AccelerateWorld, value: float) -> float:
-    """So that all ranks make the same plan."""
+    """The first rank's value, so that all ranks make the same plan."""
     return float(world.total(np.array([0.0 if world.rank else value]))[0])
 
 
 def _update_seconds(learner: EncoderLearner, seconds: float) -> float:
-    """Real updates of typical size, at a rate of zero, which changes no weight."""
+    """Time real updates of typical size, at a rate of zero so that no weight changes."""
     plan, lengths, scaler = learner.plan, learner.lengths, learner.accelerator.scaler
     steps = np.arange(1, min(plan.schedule.steps_per_epoch, _SAMPLE_STEPS) + 1)
     tokens = np.array([lengths[plan.rows(step)].sum() for step in steps.tolist()])

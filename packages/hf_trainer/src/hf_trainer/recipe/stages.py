@@ -6,9 +6,9 @@ from typing import cast
 
 import numpy as np
 
+from hf_trainer.choices import candidates, operations
 from hf_trainer.pretrained import load_config, newest_revision
 from hf_trainer.recipe.budget import Budget, Plan, untimed_plan
-from hf_trainer.recipe.encoders import candidates, operations
 from hf_trainer.recipe.learner import FrozenHeadLearner
 from hf_trainer.recipe.speed import from_first_rank, measure_speed, operations_a_second
 from hf_trainer.settings import LONG_SECONDS, Settings
@@ -32,7 +32,7 @@ _UNSEEN_SECONDS = 1.5
 
 @dataclass(frozen=True)
 class Brief:
-    """What every stage is given."""
+    """What every stage is given: the user's request, the data, the ranks and the start time."""
 
     asked: Experiment
     """With the settings as the user gave them, which name the run."""

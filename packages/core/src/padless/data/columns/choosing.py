@@ -4,8 +4,10 @@ Where two readings stay plausible, the user is asked.
 """
 
 import shlex
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from padless.classify.inputs import Inputs
 from padless.data import names
 from padless.data.cells import as_flag
 from padless.data.columns.lookup import Lookup, holds_labels_of
@@ -33,6 +35,10 @@ class Roles:
     def read(self) -> list[Column]:
         """The table's own columns that the texts come from."""
         return [part for c in (self.text, self.pair) if c for part in c.parts or (c,)]
+
+    def inputs(self, texts_of: Callable[[Column], Sequence[str]]) -> Inputs:
+        """Build a model's inputs from the chosen columns, for training and predicting alike."""
+        return Inputs(texts_of(self.text), texts_of(self.pair) if self.pair else None)
 
 
 def choose_columns(

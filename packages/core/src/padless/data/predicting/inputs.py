@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 
 from padless.classify.inputs import Inputs
@@ -38,12 +39,14 @@ class InputTable:
     _roles: Roles
 
     def chunks(self, rows: int = 2048) -> Iterator[RowChunk]:
-        columns = [*filter(None, (self._roles.text, self._roles.pair))]
         remaining = ((line, cells) for line, cells in self._table.rows() if cells is not None)
         while numbered := list(islice(remaining, rows)):
             lines, chunk = [line for line, _ in numbered], [cells for _, cells in numbered]
-            sides = ([as_text(column.of(row)) for row in chunk] for column in columns)
-            yield RowChunk(chunk, Inputs(*sides), lines)
+            yield RowChunk(chunk, self._roles.inputs(partial(_texts_in, chunk)), lines)
+
+
+def _texts_in(rows: Sequence[Sequence[object]], column: Column) -> list[str]:
+    return [as_text(column.of(row)) for row in rows]
 
 
 def open_inputs(

@@ -19,7 +19,7 @@ from fairseq_bart.data import TrainingData, load_data
 from fairseq_bart.engine.bart import load_bart
 from fairseq_bart.evaluation import metrics_of, sum_losses
 from fairseq_bart.model.sources import find_source
-from fairseq_bart.noise.samples import Noised
+from fairseq_bart.noise import Noised
 from fairseq_bart.settings import Settings
 
 app = App(help=__doc__, result_action="return_value")

@@ -6,7 +6,7 @@ import torch
 import transformers
 
 from hf_trainer import unpadding
-from hf_trainer.unpadding import flash
+from hf_trainer.unpadding import attention
 from toy import WORDS
 
 SIZES = {
@@ -108,6 +108,6 @@ def plain_flash(monkeypatch):
         assert (b, d) == (len(q), len(k))  # it would leave garbage in any other token
         return torch.cat(outputs)
 
-    monkeypatch.setattr(flash, "_flash", plain)
+    monkeypatch.setattr(attention, "_flash", plain)
     monkeypatch.setattr(unpadding, "has_flash", lambda *_: True)
     return calls

@@ -15,6 +15,7 @@ from fairseq.models.bart import BARTModel
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, BartConfig
 from transformers import BartForConditionalGeneration as Theirs
 
+from fairseq_bart.corpus.options import NoiseOptions
 from fairseq_bart.corpus.vocabulary import PAD
 from fairseq_bart.engine.bart import build_task, load_bart
 from fairseq_bart.engine.options import parse_options
@@ -23,8 +24,7 @@ from fairseq_bart.engine.weights import checkpoint_types
 from fairseq_bart.fill import fill_text
 from fairseq_bart.model.architecture import Architecture
 from fairseq_bart.model.sources import find_source
-from fairseq_bart.noise.options import NoiseOptions
-from fairseq_bart.noise.samples import noised_samples
+from fairseq_bart.noise import noised_samples
 
 
 @pytest.fixture(scope="module")

@@ -13,6 +13,7 @@ from fairseq.data.denoising_dataset import collate as stock_collate
 from fairseq.models.bart import BARTModel
 from torch.nn import functional
 
+from fairseq_bart.corpus.options import NoiseOptions
 from fairseq_bart.corpus.vocabulary import EOS, PAD
 from fairseq_bart.engine.bart import build_bart
 from fairseq_bart.engine.options import _parse, parse_options
@@ -21,8 +22,7 @@ from fairseq_bart.engine.unpadded import collate, features
 from fairseq_bart.evaluation import metrics_of, sum_losses
 from fairseq_bart.model import kernels
 from fairseq_bart.model.architecture import SIZES, Architecture, from_fairseq
-from fairseq_bart.noise.options import NoiseOptions
-from fairseq_bart.noise.samples import noised_samples
+from fairseq_bart.noise import noised_samples
 
 
 @pytest.fixture(scope="module")
@@ -111,7 +111,7 @@ def test_emulated_products_round_as_bf16_ones_do(monkeypatch):
 @pytest.mark.parametrize(("vendor", "chosen"), [("GenuineIntel", False), ("AuthenticAMD", True)])
 def test_with_avx512_only_amds_products_go_to_onednn(vendor, chosen, monkeypatch):
     monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX512")
-    monkeypatch.setattr("padless.devices.processor.describe_processor", lambda: vendor)
+    monkeypatch.setattr("padless.devices.hardware.describe_processor", lambda: vendor)
     fresh = runpy.run_path(kernels.__file__)
     assert fresh["_ONEDNN"] == (chosen and torch.backends.mkldnn.is_available())
 

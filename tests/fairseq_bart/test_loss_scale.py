@@ -7,13 +7,13 @@ import math
 import pytest
 import torch
 
+from fairseq_bart.corpus.options import NoiseOptions
 from fairseq_bart.engine.bart import build_bart
 from fairseq_bart.engine.options import parse_options
 from fairseq_bart.engine.trainer import SteppedTrainer
 from fairseq_bart.engine.unpadded import collate
 from fairseq_bart.model.architecture import Architecture
-from fairseq_bart.noise.options import NoiseOptions
-from fairseq_bart.noise.samples import noised_samples
+from fairseq_bart.noise import noised_samples
 from padless import UserError
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*CUDA is not available")

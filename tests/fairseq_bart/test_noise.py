@@ -6,12 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fairseq_bart.corpus.options import CorpusOptions
+from fairseq_bart.corpus.options import CorpusOptions, NoiseOptions
 from fairseq_bart.corpus.prepare import Recipe, prepare
-from fairseq_bart.corpus.sentences import split_sentences
+from fairseq_bart.corpus.reading import split_sentences
 from fairseq_bart.corpus.vocabulary import BOS, EOS, PAD
-from fairseq_bart.noise.options import NoiseOptions
-from fairseq_bart.noise.samples import noised_samples
+from fairseq_bart.noise import noised_samples
 
 QUIET = {"mask": 0, "mask_random": 0, "permute_sentences": 0}
 
@@ -190,14 +189,14 @@ def test_spaces_do_not_show_where_a_shuffled_sentence_belongs(
         return bool(re.search(r"^ |\n |[.!]In", text))
 
     assert not any(map(gives_itself_away, noised(data, permute_sentences=1)))
-    monkeypatch.setattr("fairseq_bart.noise.samples.respaced", lambda ids, *_: ids)
+    monkeypatch.setattr("fairseq_bart.noise.respaced", lambda ids, *_: ids)
     assert any(map(gives_itself_away, noised(data, permute_sentences=1)))
 
 
 def test_respacing_changes_nothing_but_spaces(noised, prepared, monkeypatch):
     noise = {"mask": 0.3, "permute_sentences": 1, "insert": 0.1, "rotate": 0.5}
     respaced = [prepared.vocabulary.decode(s.source) for s in noised(**noise)]
-    monkeypatch.setattr("fairseq_bart.noise.samples.respaced", lambda ids, *_: ids)
+    monkeypatch.setattr("fairseq_bart.noise.respaced", lambda ids, *_: ids)
     plain = [prepared.vocabulary.decode(s.source) for s in noised(**noise)]
     assert plain != respaced
     assert [text.replace(" ", "") for text in plain] == [text.replace(" ", "") for text in respaced]

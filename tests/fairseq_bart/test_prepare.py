@@ -15,7 +15,7 @@ from fairseq_bart.corpus.dataset import map_split
 from fairseq_bart.corpus.options import CorpusOptions
 from fairseq_bart.corpus.prepare import Recipe, prepare
 from fairseq_bart.corpus.prepared import open_prepared
-from fairseq_bart.corpus.sentences import split_sentences
+from fairseq_bart.corpus.reading import split_sentences
 from fairseq_bart.corpus.vocabulary import EOS
 
 AWKWARD = (

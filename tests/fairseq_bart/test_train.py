@@ -14,15 +14,14 @@ from safetensors.torch import load_file
 
 import fairseq_bart
 from fairseq_bart import learner, training
-from fairseq_bart.engine.bart import build_bart, load_bart
-from fairseq_bart.engine.initialization import align_positions, give_head_start
+from fairseq_bart.corpus.options import NoiseOptions
+from fairseq_bart.engine.bart import align_positions, build_bart, give_head_start, load_bart
 from fairseq_bart.engine.options import parse_options
 from fairseq_bart.engine.trainer import SteppedTrainer
 from fairseq_bart.evaluation import sum_losses
 from fairseq_bart.model.architecture import SIZES
 from fairseq_bart.model.sources import find_source
-from fairseq_bart.noise.options import NoiseOptions
-from fairseq_bart.noise.samples import noised_samples
+from fairseq_bart.noise import noised_samples
 from fairseq_bart.settings import Settings
 from padless.config import load_settings
 

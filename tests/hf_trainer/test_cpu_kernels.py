@@ -8,7 +8,7 @@ import torch
 
 from hf_trainer import unpad
 from hf_trainer.unpadding import attention, kernels
-from padless.devices.processor import prefers_onednn
+from padless.devices.hardware import prefers_onednn
 from tiny_encoders import FAMILIES, make_batch, tiny_model
 
 

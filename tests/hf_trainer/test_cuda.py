@@ -9,7 +9,7 @@ import transformers
 
 from hf_trainer import Classifier, unpad
 from hf_trainer.model import build_model
-from hf_trainer.unpadding import flash
+from hf_trainer.unpadding import attention
 from jobs import losses
 from learners import open_learner, weights_of
 from tiny_encoders import FAMILIES, FLASH_FAMILIES, make_batch, save_tiny, tiny_model
@@ -21,8 +21,8 @@ HALVES = [torch.bfloat16, torch.float16]
 
 @pytest.fixture
 def flash_calls(monkeypatch):
-    calls, real = [], flash._flash
-    monkeypatch.setattr(flash, "_flash", lambda *args: calls.append(1) or real(*args))
+    calls, real = [], attention._flash
+    monkeypatch.setattr(attention, "_flash", lambda *args: calls.append(1) or real(*args))
     return calls
 
 
@@ -69,7 +69,7 @@ def test_flash_attention_drops_the_same_weights_forwards_and_backwards():
     columns = torch.cat([torch.arange(length) for length in lengths])
     v = torch.eye(size)[columns, None].cuda().half().requires_grad_()
     q, upstream = torch.zeros_like(v), torch.randn(len(v), size, device="cuda").half()
-    weights = flash.Ragged(lengths, v.device)(q, q, v, rate, None, False)
+    weights = attention.Ragged(lengths, v.device)(q, q, v, rate, None, False)
     weights.backward(upstream)
     assert int((weights != 0).sum()) / int((lengths**2).sum()) == pytest.approx(1 - rate, abs=0.01)
     parts = (x.detach().float().split(lengths.tolist()) for x in (weights, upstream, v.grad[:, 0]))

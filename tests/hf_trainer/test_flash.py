@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from hf_trainer import unpad
-from hf_trainer.unpadding import flash
+from hf_trainer.unpadding import attention
 from tiny_encoders import (
     FLASH_FAMILIES,
     LENGTHS,
@@ -42,6 +42,6 @@ def test_the_call_fits_torchs_operator_and_reads_no_value_back(window, first_onl
     # Tensors on the meta device have no values, so any read would raise.
     k = torch.empty(sum(LENGTHS), 4, 8, dtype=torch.bfloat16, device="meta", requires_grad=True)
     q = k[: len(LENGTHS)] if first_only else k
-    mixed = flash.Ragged(torch.tensor(LENGTHS), k.device)(q, k, k, 0.1, window, first_only)
+    mixed = attention.Ragged(torch.tensor(LENGTHS), k.device)(q, k, k, 0.1, window, first_only)
     mixed.sum().backward()
     assert (mixed.shape, k.grad.shape) == ((len(q), 32), k.shape)

@@ -11,7 +11,8 @@ import pytest
 
 from padless.data.options import ReadOptions
 from padless.data.predicting.inputs import open_inputs
-from padless.data.splits import load_for_evaluation, load_splits
+from padless.data.splits import load_splits, read_for_evaluation
+from padless.data.table import Request
 
 TOPICS = [["price"], ["service"], ["price", "service"]] * 4
 SPAN = {"start": 0, "end": 3, "text": "The", "labels": ["THING"]}
@@ -73,7 +74,9 @@ def test_label_studio_tasks_give_their_annotators_choices(write, read, english, 
     assert read(path, text_column="review", label_column="mood").labels == moods
     assert predicted_texts(path, found.schema) == english
     plain = write("b.csv", [{"review": t, "note": t.upper(), "mood": "neg"} for t in english])
-    assert load_for_evaluation(plain, ReadOptions(), found.schema).texts == english
+    assert (
+        read_for_evaluation(plain, Request(ReadOptions(), found.schema)).examples.texts == english
+    )
 
 
 @pytest.mark.parametrize(
@@ -229,7 +232,7 @@ def test_prodigy_never_trains_on_a_rejected_label(write, read, english, moods):
     assert (found.texts, found.labels, found.skipped) == (english[3:], moods[3:], 3)
     assert "1 row whose label was rejected (line 1)" in found.warnings
     one_label = write("b.jsonl", rows[::2])
-    assert len(load_for_evaluation(one_label, ReadOptions(), found.schema)) == 4
+    assert len(read_for_evaluation(one_label, Request(ReadOptions(), found.schema)).examples) == 4
 
 
 def test_prodigy_asks_about_each_label_in_turn(write, read, english):

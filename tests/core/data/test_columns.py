@@ -8,7 +8,8 @@ from padless import UserError
 from padless.data import limits
 from padless.data.options import ReadOptions
 from padless.data.predicting.inputs import open_inputs
-from padless.data.splits import load_for_evaluation
+from padless.data.splits import read_for_evaluation
+from padless.data.table import Request
 
 
 @pytest.fixture
@@ -143,16 +144,20 @@ def test_evaluation_uses_the_runs_columns_or_finds_their_like(table, read, engli
     trained = read(
         table("pros:text cons:other dept:word2 mood:word"), text_column="pros", label_column="mood"
     )
-    examples = load_for_evaluation(table(layout, "b.tsv"), ReadOptions(), trained.schema)
+    examples = read_for_evaluation(
+        table(layout, "b.tsv"), Request(ReadOptions(), trained.schema)
+    ).examples
     assert (examples.texts, examples.targets.tolist()) == (english, [1, 0] * 6)
 
 
 def test_a_stray_column_of_bits_is_not_scored_as_the_label(table, read):
     schema = read(table("text:text verified:bit2 city:word2 label:bit")).schema
     with pytest.raises(UserError, match="no column of labels"):
-        load_for_evaluation(table("text:text verified:bit2 city:word2"), ReadOptions(), schema)
+        read_for_evaluation(
+            table("text:text verified:bit2 city:word2"), Request(ReadOptions(), schema)
+        )
     with pytest.raises(UserError, match="no column of labels"):
-        load_for_evaluation(table("text:text verified:bit2"), ReadOptions(), schema)
+        read_for_evaluation(table("text:text verified:bit2"), Request(ReadOptions(), schema))
 
 
 def test_a_label_column_named_like_a_date_is_not_dropped_silently(table, refusal):
@@ -182,7 +187,7 @@ def test_two_parts_of_a_text_are_joined(save, read, english, moods, header):
     assert f"give --text-column {offer}, which joins them" in read(path).warnings
     found = read(path, text_column="1,2")
     assert (found.texts, found.pairs, found.skipped) == (joined, None, 0)
-    assert load_for_evaluation(path, ReadOptions(), found.schema).texts == joined
+    assert read_for_evaluation(path, Request(ReadOptions(), found.schema)).examples.texts == joined
     with open_inputs(path, ReadOptions(), found.schema) as inputs:
         assert next(inputs.chunks()).inputs.texts == joined
 
@@ -194,7 +199,7 @@ def test_the_join_is_offered_and_never_half_made(table, read, refusal, save, eng
     rows = [f"{text.upper() if n else ''}\t{text}\t{n % 2}" for n, text in enumerate(english)]
     assert "give --text-column 1,2" in refusal(save("b.tsv", rows))
     with pytest.raises(UserError, match="reads 'intro' and 'body' as one text"):
-        load_for_evaluation(table("body:long label:bit"), ReadOptions(), schema)
+        read_for_evaluation(table("body:long label:bit"), Request(ReadOptions(), schema))
 
 
 @pytest.mark.parametrize("form", ["{t}\tc{c}", "intent_number_{c}\t{t}", "{c}\t{t}", "{t},k{c}"])
@@ -209,4 +214,7 @@ def test_joined_fields_are_found_again_in_a_plain_table(read, english, moods):
     plain = [{"title": "Re:", "body": t, "label": m} for t, m in zip(english, moods, strict=True)]
     found = read([{"data": row} for row in plain], text_column="title,body")
     assert found.texts[0] == f"Re: {english[0]}"
-    assert load_for_evaluation(plain, ReadOptions(), found.schema).texts == found.texts
+    assert (
+        read_for_evaluation(plain, Request(ReadOptions(), found.schema)).examples.texts
+        == found.texts
+    )

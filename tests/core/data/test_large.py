@@ -12,7 +12,7 @@ import xlsxwriter
 
 from padless.cli.inspect import inspect
 from padless.data import limits
-from padless.data.formats import sheet_sizes
+from padless.data.formats import sheets
 from padless.data.options import ReadOptions
 from padless.data.splits import load_splits
 
@@ -53,7 +53,7 @@ def test_sparse_targets_agree_with_dense_ones(monkeypatch):
 @pytest.mark.parametrize(("length", "fits"), [(30_000, False), (30, True)])
 def test_a_shared_string_counts_for_each_cell(tmp_path, monkeypatch, read, refusal, length, fits):
     monkeypatch.setattr(limits, "WORKBOOK_BYTES", 1_000_000)
-    monkeypatch.setattr(sheet_sizes, "_BLOCK_BYTES", 1000)
+    monkeypatch.setattr(sheets, "_BLOCK_BYTES", 1000)
     with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
         sheet = book.add_worksheet()
         sheet.write_column(0, 0, ["text", "y " * 15_000, *["x " * (length // 2)] * 99])

@@ -10,7 +10,7 @@ import pytest
 from pyarrow import parquet
 
 from padless import UserError
-from padless.data.formulas import unescaped
+from padless.data.cells import unescaped
 from padless.data.options import ReadOptions
 from padless.data.predicting.inputs import open_inputs
 from padless.data.predicting.outputs import free_names, open_output

@@ -14,7 +14,8 @@ import pytest
 from padless import UserError
 from padless.data.options import ReadOptions
 from padless.data.sources.opening import is_hub_name
-from padless.data.splits import load_for_evaluation, load_splits
+from padless.data.splits import load_splits, read_for_evaluation
+from padless.data.table import Request
 
 
 def sizes(source, **given):
@@ -126,7 +127,7 @@ def test_a_folder_brings_its_splits(tmp_path, save, tsv, names):
     assert sizes(tmp_path, valid="none", test="none") == (12, None, None)
     assert sizes(tmp_path / names[0]) == (12, None, None)
     schema = load_splits(tmp_path, ReadOptions()).schema
-    assert len(load_for_evaluation(tmp_path, ReadOptions(), schema)) == 2
+    assert len(read_for_evaluation(tmp_path, Request(ReadOptions(), schema)).examples) == 2
 
 
 def test_shards_are_joined_and_rival_files_are_not(tmp_path, save, tsv, refusal, capsys):
@@ -261,7 +262,7 @@ def test_files_without_a_header_share_the_chosen_columns(save, english, moods):
     splits = load_splits(file, ReadOptions(text_column="2"), valid=file)
     assert splits.valid.texts == splits.train.texts == [title.strip() for title in titles]
     pairs = load_splits(file, ReadOptions(text_column="3", pair_column="2"), valid="none")
-    assert load_for_evaluation(file, ReadOptions(), pairs.schema).texts == english
+    assert read_for_evaluation(file, Request(ReadOptions(), pairs.schema)).examples.texts == english
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,8 @@ import pytest
 from padless import UserError
 from padless.data.options import ReadOptions
 from padless.data.predicting.inputs import open_inputs
-from padless.data.splits import load_for_evaluation, load_splits
+from padless.data.splits import load_splits, read_for_evaluation
+from padless.data.table import Request
 
 TEXTS = [f"this is the sentence with {letter}" for letter in "abcdefghijkl"]
 MOODS = ["pos", "neg"] * 6
@@ -52,7 +53,9 @@ def test_rows_go_to_the_split_that_they_are_marked_for(columns, form, tmp_path):
     splits = load(data)
     assert texts_of(splits) == [TEXTS[:6], TEXTS[6:8], TEXTS[8:]]
     assert splits.schema.label_column == "mood" and not splits.warnings
-    assert load_for_evaluation(data, ReadOptions(), splits.schema).texts == TEXTS[8:]
+    assert (
+        read_for_evaluation(data, Request(ReadOptions(), splits.schema)).examples.texts == TEXTS[8:]
+    )
     with open_inputs(data, ReadOptions(), splits.schema) as inputs:
         assert next(inputs.chunks()).inputs.texts == TEXTS
 

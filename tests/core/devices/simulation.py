@@ -9,12 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from padless.devices import hardware, installed, siblings
+from padless.devices import hardware, installed, nvidia, siblings
 from padless.devices.ascend import cann
 from padless.devices.ascend import checks as ascend_checks
 from padless.devices.ascend import smi as npu_smi
-from padless.devices.nvidia import checks as cuda_checks
-from padless.devices.nvidia import smi as nvidia_smi
 
 PACKAGES = Path(__file__).parents[3] / "packages"
 VARIABLES = ("ASCEND_", "CUDA_", "PADLESS_", "MS_")
@@ -136,9 +134,9 @@ def box(tmp_path, monkeypatch):
     monkeypatch.setattr(platform, "system", lambda: "Linux")
     monkeypatch.setattr(npu_smi, "DEVICE_NODES", box.dev)
     monkeypatch.setattr(npu_smi, "TOOL_FOLDERS", ())
-    monkeypatch.setattr(nvidia_smi, "TOOL_FOLDERS", ())
+    monkeypatch.setattr(nvidia, "TOOL_FOLDERS", ())
     monkeypatch.setattr(cann, "INSTALL_FOLDERS", (str(tmp_path / "Ascend"),))
-    monkeypatch.setattr(cuda_checks, "_library_cuda", lambda: 0)
+    monkeypatch.setattr(nvidia, "_library_cuda", lambda: 0)
     monkeypatch.setattr(installed, "folder", box.module_folder)
     monkeypatch.setattr(installed, "distribution", box.distribution)
     monkeypatch.setattr(siblings, "entry_points", box.entry_points)

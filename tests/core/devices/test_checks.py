@@ -1,9 +1,9 @@
 import pytest
 
 from core.devices.simulation import idle
+from padless.devices import nvidia
 from padless.devices.checks import check_machine
 from padless.devices.hardware import probe_machine
-from padless.devices.nvidia import checks as cuda_checks
 from padless.devices.siblings import installed_siblings
 
 
@@ -174,7 +174,7 @@ def test_torch_is_checked_against_the_driver_and_the_gpu(box, cuda, driver, capa
 def test_a_forward_compatibility_package_excuses_an_old_driver(box, monkeypatch):
     box.torch("13.0")
     box.gpus(0, driver="535.104")
-    monkeypatch.setattr(cuda_checks, "_library_cuda", lambda: 13)
+    monkeypatch.setattr(nvidia, "_library_cuda", lambda: 13)
     assert not found()
 
 

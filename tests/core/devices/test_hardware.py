@@ -10,7 +10,7 @@ from padless import UserError
 from padless.devices import installed
 from padless.devices.ascend.cann import component_version, find_cann, read_cann
 from padless.devices.hardware import describe_hardware, probe_machine
-from padless.devices.nvidia.smi import list_gpus, number
+from padless.devices.nvidia import list_gpus, number
 
 
 def test_the_description_is_json_and_holds_every_device(box):

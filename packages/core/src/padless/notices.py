@@ -18,6 +18,8 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _FIRST_WAIT_SECONDS, _NEXT_WAIT_SECONDS = 4.0, 10.0
 _waits: list[threading.Event] = []
 
+_SECONDS_BETWEEN_LINES = 15
+
 
 class _StandardError(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
@@ -116,3 +118,29 @@ def format_metrics(metrics: Mapping[str, float | None]) -> str:
 
 def format_score(value: float | None) -> str:
     return "undefined" if value is None or value != value else f"{value:.4f}"
+
+
+@contextmanager
+def progress(title: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Yields a function to call with the amount done so far."""
+    if not shows_bars():
+        note(title)
+        last = time.monotonic()
+
+        def log(done: int) -> None:
+            nonlocal last
+            if time.monotonic() - last >= _SECONDS_BETWEEN_LINES:
+                last = time.monotonic()
+                note(f"{title}: {done / max(total, 1):.0%}")
+
+        yield log
+        return
+
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress
+
+    # With no thread to refresh the bar, workers can be forked while it shows.
+    with Progress(console=Console(stderr=True), auto_refresh=False, transient=True) as bar:
+        task = bar.add_task(escape(printable(title)), total=total)
+        yield lambda done: bar.update(task, completed=done, refresh=True)

@@ -3,11 +3,11 @@
 import os
 from collections.abc import Sequence
 
-from fairseq_bart.corpus.progress import progress
 from fairseq_bart.generation import open_generator
 from fairseq_bart.model.sources import find_source
 from padless.data.cells import as_text
 from padless.errors import UserError
+from padless.notices import progress
 
 
 class TrainedBart:

@@ -10,8 +10,8 @@ from fairseq_bart.corpus.prepare import Recipe, prepare
 from fairseq_bart.corpus.prepared import Prepared, is_prepared, open_prepared
 from fairseq_bart.corpus.reading import FOR_PAIRS, text_fields
 from fairseq_bart.corpus.vocabulary import Vocabulary
-from fairseq_bart.model.sources import Source
-from fairseq_bart.noise.samples import NoisedSamples, noised_samples
+from fairseq_bart.model.sources import ModelFiles
+from fairseq_bart.noise import NoisedSamples, noised_samples
 from fairseq_bart.pairs.columns import are_named_as_pair
 from fairseq_bart.pairs.reading import parallel_files
 from fairseq_bart.settings import Settings
@@ -47,7 +47,7 @@ def open_for(
     return replace(prepared, vocabulary=vocabulary)
 
 
-def open_corpus(corpus: Path, settings: Settings, start: Source | None = None) -> Prepared:
+def open_corpus(corpus: Path, settings: Settings, start: ModelFiles | None = None) -> Prepared:
     """Raw text is prepared first, into the cache."""
     if settings.vocab_size and (start or is_prepared(corpus)):
         owner = start.name if start else corpus
@@ -79,7 +79,9 @@ def _point_to_finetune(corpus: Path, options: CorpusOptions) -> None:
         warn(f"Pre-training reads only {corpus.name}, and not its other half. {FOR_PAIRS}")
 
 
-def load_data(corpus: Path, name: str, settings: Settings, start: Source | None) -> TrainingData:
+def load_data(
+    corpus: Path, name: str, settings: Settings, start: ModelFiles | None
+) -> TrainingData:
     main = open_corpus(corpus, settings, start)
     places = {split: (main, split, name) for split in main.splits}
     for split, text in settings.held_paths.items():

@@ -7,12 +7,12 @@ import numpy as np
 import torch
 
 from fairseq_bart.corpus.dataset import grouped
-from fairseq_bart.corpus.progress import progress
 from fairseq_bart.engine.bart import Bart
 from fairseq_bart.engine.unpadded import collate, features
 from fairseq_bart.model.kernels import token_losses
-from fairseq_bart.noise.samples import Noised, Split
-from padless.training.learner import Floats
+from fairseq_bart.noise import Noised, Split
+from padless.notices import progress
+from padless.tasks.base import Floats
 
 _TOKENS_AT_ONCE = 4096
 

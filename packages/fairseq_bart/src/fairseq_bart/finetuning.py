@@ -1,6 +1,5 @@
 """From pairs to a finished run. Data and settings are checked before torch is imported."""
 
-import os
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,7 +12,12 @@ from fairseq_bart.corpus.bpe import (
 )
 from fairseq_bart.corpus.vocabulary import Vocabulary
 from fairseq_bart.model.architecture import SIZES, Architecture
-from fairseq_bart.model.sources import Source, find_start, read_architecture, with_recorded_revision
+from fairseq_bart.model.sources import (
+    ModelFiles,
+    find_start,
+    read_architecture,
+    with_recorded_revision,
+)
 from fairseq_bart.pairs.columns import PairOptions
 from fairseq_bart.pairs.reading import Pairs, open_pairs, read_pairs
 from fairseq_bart.pairs.samples import PairSamples
@@ -21,7 +25,7 @@ from fairseq_bart.settings import SIZE_DEFAULTS, FinetuneSettings
 from padless import UserError
 from padless.allocator import keep_freed_memory
 from padless.config import load_settings
-from padless.data.examples import Source as Data
+from padless.data.examples import Source
 from padless.data.language import detect_language
 from padless.data.predicting.replacing import protect
 from padless.data.table import WHOLE, listed
@@ -44,15 +48,14 @@ _WIDEST_RATE = 3e-5
 
 
 def finetune(
-    pairs: Data | None = None, *, config: str | Path | None = None, **settings: object
+    pairs: Source | None = None, *, config: str | Path | None = None, **settings: object
 ) -> TrainResult | None:
     """Train a model to write each pair's target from its source, or resume, or find the run done.
 
     `pairs` is a path, a hub name, a DataFrame, a Dataset or a list of (source, target). Settings
     are the flags of `finetune` with underscores. Ranks other than the first return None.
     """
-    given = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in settings.items()}
-    chosen, configured = load_settings(FinetuneSettings, given, config)
+    chosen, configured = load_settings(FinetuneSettings, settings, config)
     if (pairs := configured if pairs is None else pairs) is None:
         raise UserError("Give the pairs: a table with a source and a target column, or a folder.")
     refuse_occupied(chosen.out, "fairseq_bart")
@@ -84,7 +87,7 @@ def finetune(
     return on_devices(partial(_run, experiment, chosen, splits, start), placement, torch_ranks)
 
 
-def read_held(data: Data, split: str, options: PairOptions, like: tuple[str, ...]) -> Pairs:
+def read_held(data: Source, split: str, options: PairOptions, like: tuple[str, ...]) -> Pairs:
     """Pairs to score on. `like` are the columns that the model was trained on."""
     request = options.request(options.target_column, *like)
     with open_pairs(data, request) as parts:
@@ -92,7 +95,7 @@ def read_held(data: Data, split: str, options: PairOptions, like: tuple[str, ...
         return read_pairs(table(), options, request, like)
 
 
-def _read_splits(data: Data, settings: FinetuneSettings) -> dict[str, Pairs]:
+def _read_splits(data: Source, settings: FinetuneSettings) -> dict[str, Pairs]:
     request = settings.request(settings.target_column)
     with open_pairs(data, request) as parts:
         if not (table := parts.get("train") or parts.get(WHOLE)):
@@ -122,7 +125,7 @@ def _read_splits(data: Data, settings: FinetuneSettings) -> dict[str, Pairs]:
 
 def _choose_model(
     settings: FinetuneSettings, read: dict[str, Pairs]
-) -> tuple[FinetuneSettings, Source | None, dict[str, PairSamples]]:
+) -> tuple[FinetuneSettings, ModelFiles | None, dict[str, PairSamples]]:
     train, model = read["train"], settings.model
     if model is None:
         is_chinese = detect_language(train.targets) == "chinese"
@@ -149,7 +152,7 @@ def _choose_model(
     return settings, start, splits
 
 
-def _shape_of(start: Source) -> Architecture:
+def _shape_of(start: ModelFiles) -> Architecture:
     if start.dictionary:  # only torch can read a fairseq checkpoint's
         with diagnosed("fairseq_bart"):
             from fairseq_bart.engine.weights import load_weights
@@ -158,7 +161,7 @@ def _shape_of(start: Source) -> Architecture:
     return read_architecture(start)
 
 
-def _vocabulary(settings: FinetuneSettings, start: Source | None, train: Pairs) -> Vocabulary:
+def _vocabulary(settings: FinetuneSettings, start: ModelFiles | None, train: Pairs) -> Vocabulary:
     if start and settings.vocab_size:
         raise UserError(f"{start.name} already has its vocabulary, so --vocab-size cannot apply.")
     chosen = start.vocabulary if start else choose_vocabulary(settings)
@@ -172,11 +175,11 @@ def _run(
     experiment: Experiment,
     settings: FinetuneSettings,
     splits: dict[str, PairSamples],
-    start: Source | None,
+    start: ModelFiles | None,
 ) -> TrainResult | None:
     keep_freed_memory()
     with diagnosed("fairseq_bart"):
-        from fairseq_bart.engine.world import join_world
+        from fairseq_bart.engine.trainer import join_world
         from fairseq_bart.pair_learner import PairLearner, conclude_pairs
 
         placement, schedule = experiment.placement, experiment.schedule

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fairseq_bart.model.sources import Source, read_architecture
+from fairseq_bart.model.sources import ModelFiles, read_architecture
 from fairseq_bart.settings import BEAMS
 from padless.allocator import keep_freed_memory
 from padless.batching import Indexes
@@ -81,7 +81,7 @@ class Generator:
 
 
 @contextmanager
-def open_generator(source: Source, device: str) -> Iterator[Generator]:
+def open_generator(source: ModelFiles, device: str) -> Iterator[Generator]:
     placement = choose_placement(device, None, "fp32", "fairseq_bart")
     keep_freed_memory()
     with diagnosed("fairseq_bart"), tempfile.TemporaryDirectory() as scratch:

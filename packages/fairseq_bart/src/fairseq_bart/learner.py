@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 
 from fairseq_bart.corpus.vocabulary import BOS, EOS
-from fairseq_bart.engine.bart import Bart, build_bart, set_weights
-from fairseq_bart.engine.initialization import align_positions, give_head_start
+from fairseq_bart.engine.bart import Bart, align_positions, build_bart, give_head_start, set_weights
 from fairseq_bart.engine.options import parse_options
 from fairseq_bart.engine.trainer import SteppedTrainer
 from fairseq_bart.engine.unpadded import collate
@@ -20,8 +19,8 @@ from fairseq_bart.evaluation import evaluate, metrics_of, sum_losses
 from fairseq_bart.export import save_for_transformers
 from fairseq_bart.fill import fill_ids
 from fairseq_bart.model.architecture import SIZES, with_positions
-from fairseq_bart.model.sources import CHECKPOINT, Source
-from fairseq_bart.noise.samples import NoisedSamples, Split
+from fairseq_bart.model.sources import CHECKPOINT, ModelFiles
+from fairseq_bart.noise import NoisedSamples, Split
 from fairseq_bart.settings import BartSettings
 from padless import UserError
 from padless.batching import BatchPlan
@@ -40,7 +39,7 @@ class BartLearner:
         self,
         settings: BartSettings,
         splits: Mapping[str, Split],
-        start: Source | None,
+        start: ModelFiles | None,
         schedule: Schedule,
         placement: Placement,
         world: World,
@@ -88,12 +87,12 @@ class BartLearner:
     def load_model(self, folder: Path) -> Bart:
         """Take the weights that `save_model` wrote."""
         vocabulary = replace(self.bart.vocabulary, stored_ids=())
-        stored = Source(str(folder), folder / "model.safetensors", vocabulary)
+        stored = ModelFiles(str(folder), folder / "model.safetensors", vocabulary)
         set_weights(self.bart, load_weights(stored), stored.name)
         return self.bart
 
 
-def _build(settings: BartSettings, train: Split, start: Source | None, own: list[str]) -> Bart:
+def _build(settings: BartSettings, train: Split, start: ModelFiles | None, own: list[str]) -> Bart:
     weights = load_weights(start) if start else None
     architecture = (
         weights.architecture

@@ -8,25 +8,26 @@ from typing import Any
 
 import numpy as np
 
-from fairseq_bart.corpus.progress import progress
 from fairseq_bart.engine.bart import Bart
 from fairseq_bart.evaluation import evaluate
 from fairseq_bart.export import Search, save_for_transformers
 from fairseq_bart.generation import Generator
 from fairseq_bart.learner import BartLearner
-from fairseq_bart.model.sources import Source
+from fairseq_bart.model.sources import ModelFiles
 from fairseq_bart.pairs import scores
 from fairseq_bart.pairs.reading import Pairs
 from fairseq_bart.pairs.samples import PairSamples
 from fairseq_bart.settings import FinetuneSettings
 from padless.data.near_duplicates import skeleton
 from padless.devices.placement import Placement
+from padless.notices import progress
 from padless.report import wording
 from padless.runs.record import Findings
 from padless.schedule import Schedule
+from padless.tasks.base import Floats
 from padless.tasks.comparing import MARGIN
 from padless.training.job import Conclusion
-from padless.training.learner import Floats, World
+from padless.training.learner import World
 
 _SHOWN, _SHOWN_CHARACTERS = 5, 400
 
@@ -36,7 +37,7 @@ class PairLearner(BartLearner):
         self,
         settings: FinetuneSettings,
         splits: Mapping[str, PairSamples],
-        start: Source | None,
+        start: ModelFiles | None,
         schedule: Schedule,
         placement: Placement,
         world: World,

@@ -7,8 +7,7 @@ from typing import Annotated, ClassVar, Literal, Self
 from cyclopts import Parameter
 from pydantic import Field, field_validator
 
-from fairseq_bart.corpus.options import CorpusOptions, SplitOptions, VocabularyOptions
-from fairseq_bart.noise.options import NoiseOptions
+from fairseq_bart.corpus.options import CorpusOptions, NoiseOptions, SplitOptions, VocabularyOptions
 from fairseq_bart.pairs.columns import PairOptions
 from padless.settings import DATA, HARDWARE, MODEL, TRAINING, TrainSettings
 

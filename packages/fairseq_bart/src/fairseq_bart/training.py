@@ -8,7 +8,7 @@ from pathlib import Path
 
 from fairseq_bart.data import TrainingData, load_data
 from fairseq_bart.model.architecture import SIZES
-from fairseq_bart.model.sources import Source, find_start, with_recorded_revision
+from fairseq_bart.model.sources import ModelFiles, find_start, with_recorded_revision
 from fairseq_bart.settings import CHECKPOINT_DEFAULTS, SIZE_DEFAULTS, Settings
 from padless import UserError
 from padless.allocator import keep_freed_memory
@@ -41,8 +41,7 @@ def train(
     Settings are the flags of `train` with underscores. Anything wrong with them or with the corpus
     raises `padless.UserError`. Under torchrun, ranks other than the first return None.
     """
-    given = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in settings.items()}
-    chosen, configured = load_settings(Settings, given, config)
+    chosen, configured = load_settings(Settings, settings, config)
     refuse_occupied(chosen.out, "fairseq_bart")
     chosen = with_stored_settings(chosen)
     corpus = configured or stored_data(chosen) if corpus is None else corpus
@@ -77,7 +76,7 @@ def _for_the_demo(settings: Settings) -> Settings:
     return settings
 
 
-def _choose_model(settings: Settings, placement: Placement) -> tuple[Settings, Source | None]:
+def _choose_model(settings: Settings, placement: Placement) -> tuple[Settings, ModelFiles | None]:
     model = settings.model
     if model is None:
         model, device = ("small", "CPU") if placement.kind == "cpu" else ("base", "GPU")
@@ -93,11 +92,11 @@ def _choose_model(settings: Settings, placement: Placement) -> tuple[Settings, S
 
 
 def _run(
-    experiment: Experiment, settings: Settings, data: TrainingData, start: Source | None
+    experiment: Experiment, settings: Settings, data: TrainingData, start: ModelFiles | None
 ) -> TrainResult | None:
     keep_freed_memory()
     with diagnosed("fairseq_bart"):
-        from fairseq_bart.engine.world import join_world
+        from fairseq_bart.engine.trainer import join_world
         from fairseq_bart.learner import BartLearner, conclude
 
         placement, schedule = experiment.placement, experiment.schedule

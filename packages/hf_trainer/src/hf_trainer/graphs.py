@@ -62,12 +62,8 @@ class FixedPass:
         row_weight: float,
         scale: Callable[[Tensor], Tensor],
     ) -> None:
-        self.objective, self.dtype, self.row_weight, self.scale = (
-            objective,
-            dtype,
-            row_weight,
-            scale,
-        )
+        self.objective, self.dtype = objective, dtype
+        self.row_weight, self.scale = row_weight, scale
         self.inputs = {name: values.clone() for name, values in example.inputs.items()}
         self.targets = example.targets.clone()
         linear = {w for m in objective.modules() if type(m) is nn.Linear for w in m.parameters()}

@@ -15,7 +15,7 @@ from hf_trainer.model import build_model
 from hf_trainer.objectives import AVERAGING, Objective
 from hf_trainer.settings import Settings
 from hf_trainer.unpadding import can_unpad, device_inputs, flash_suits, is_unpadded, unpad
-from hf_trainer.unpadding.transfer import read_later, send
+from hf_trainer.unpadding.kernels import read_later, send
 from hf_trainer.used_rows import keep_used_rows
 from hf_trainer.world import DTYPES, AccelerateWorld
 from padless.batching import BatchPlan, Indexes, padded_lengths, split_by_tokens, step_seed

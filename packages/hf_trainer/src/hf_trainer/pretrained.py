@@ -14,7 +14,7 @@ from padless.errors import UserError
 from padless.notices import note, warn
 from padless.runs.formats import HEAD
 from padless.runs.model_files import check_readable
-from padless.tokens.casing import lacks_capitals
+from padless.tokens.vocabulary import lacks_capitals
 
 if TYPE_CHECKING:
     from transformers import PreTrainedConfig, PreTrainedTokenizerBase

@@ -12,7 +12,7 @@ import torch
 from padless.allocator import keep_freed_memory
 from padless.devices.placement import Placement
 from padless.errors import UserError
-from padless.training.learner import Floats
+from padless.tasks.base import Floats
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
 
-from padless.devices.visibility import ASCEND_VARIABLE, ascend_list
+from padless.devices.device import ASCEND_VARIABLE, ascend_list
 from padless.training.launch import Command
 
 _MODULE = "ms_lstm.msrun"

@@ -9,7 +9,8 @@ import numpy as np
 from ms_lstm.placement import start_alone
 from ms_lstm.runtime import Tensor, ms, ops, start
 from padless.devices.placement import Placement
-from padless.training.learner import Floats, launched_size
+from padless.tasks.base import Floats
+from padless.training.learner import launched_size
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ import numpy as np
 
 from padless.classify.metrics import Evaluation
 from padless.data.examples import Source
+from padless.data.joining import among_first_labels
 from padless.data.options import ReadOptions
 from padless.data.predicting.outputs import open_output
-from padless.data.relabelling import among_first_labels
 from padless.data.schema import Schema
 from padless.data.splits import read_for_evaluation
 from padless.data.table import Request, counted, listed

@@ -41,6 +41,10 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 _IDEOGRAPH = re.compile(r"[\u3040-\u9fff\uac00-\ud7af]")
 _NO_VALUE = frozenset({"na", "n/a", "nan", "null", "none", "inf", "-inf", "infinity", "-", "?"})
 
+_FORMULA_START = re.compile(r"\s*[-=+@]")
+# A number, a lone `=`, or signs with nothing to compute on: `+`, `--`, `+/-`.
+_HARMLESS = re.compile(r"[-+][\d.,]+([eE][-+]?\d+)?%?|=|[-+@][-+=@/*<>.!?\s]*")
+
 
 def as_text(cell: object) -> str:
     """The cell as a model should see it. A spreadsheet's error is an empty cell."""
@@ -117,3 +121,11 @@ _FLAGS |= {"否": False, "是": True, "n": False, "y": True, "0.0": False, "1.0"
 
 def as_flag(text: str) -> bool | None:
     return _FLAGS.get(text.casefold())
+
+
+def is_formula(text: str) -> bool:
+    return _FORMULA_START.match(text) is not None and _HARMLESS.fullmatch(text.strip()) is None
+
+
+def unescaped(text: str) -> str:
+    return text[1:] if text.startswith("'") and is_formula(text[1:]) else text

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from padless.data.audit_columns import without_audit
 from padless.data.options import ReadOptions
-from padless.data.reading import Reading, SourceRow, gather, read_examples, unread_rows
+from padless.data.reading import Reading, read_examples
+from padless.data.rows import SourceRow, gather, unread_rows, without_audit
 from padless.data.sources.folders import SeveralFiles
 from padless.data.split_columns import SPLIT_NAMES
 from padless.data.table import Parts, Request, Table

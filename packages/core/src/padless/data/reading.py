@@ -1,55 +1,38 @@
 """From a table to examples, accounting for every row that is left out."""
 
-import re
 import shlex
-from array import array
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import compress, islice
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
 
 from padless.classify.inputs import hashed
 from padless.data import limits, names
+from padless.data.annotations.answers import ToolExport, count_votes
 from padless.data.annotations.detect import read_export
-from padless.data.annotations.export import Export
-from padless.data.annotations.votes import count_votes
-from padless.data.audit_columns import without_audit
-from padless.data.cells import as_number, as_text, error_in
+from padless.data.cells import as_text, error_in
 from padless.data.columns.choosing import Roles, Unlabelled, choose_columns
 from padless.data.columns.lookup import Lookup
 from padless.data.columns.profiles import Column, columns_of
 from padless.data.examples import Examples
-from padless.data.formats.delimited import Delimited
 from padless.data.labels.parsing import label_key, parse_cells
-from padless.data.labels.targets import (
-    LabelCells,
-    learn_targets,
-    match_targets,
+from padless.data.labels.targets import LabelCells, learn_targets, match_targets
+from padless.data.rows import (
+    SourceRow,
+    by_cause,
+    gather,
+    left_out_warnings,
+    repeated_headers,
+    ruled_row,
+    totals_row,
+    unread_rows,
+    without_audit,
 )
 from padless.data.schema import Schema
 from padless.data.table import Places, Request, Table, counted, joined, listed
 from padless.errors import UserError
-from padless.notices import waiting
-
-_TOTAL = re.compile(r"(grand |sub-?)?total:?|sum|average|[合总小]计：?|平均", re.IGNORECASE)
-
-
-@dataclass(frozen=True)
-class SourceRow:
-    """A row as the user gave it, with what was read from it."""
-
-    line: int
-    cells: tuple[object, ...]
-    # Its text or pair, unless it is no row of data.
-    texts: tuple[str, ...] = ()
-    # Only where it is an example of some split.
-    label: object = None
-    split: str = "train"
-    # Its line as it stands, where the cells cannot be told apart.
-    unread: str | None = None
 
 
 @dataclass(frozen=True)
@@ -110,9 +93,9 @@ def read_examples(table: Table, request: Request) -> Reading:
         table = replace(table, warnings=(*table.warnings, *verdicts.agreement))
         keep &= verdicts.first
         has_votes = not verdicts.first.all()
-    leave_out("that repeat the header", _repeated_headers(table, roles, texts[0]))
-    leave_out("of dashes", _ruled_row(cells))
-    leave_out("of totals", _totals_row(cells, labels.codes, roles))
+    leave_out("that repeat the header", repeated_headers(table, roles, texts[0]))
+    leave_out("of dashes", ruled_row(cells))
+    leave_out("of totals", totals_row(cells, labels.codes, roles))
     is_data = keep.copy()
     for reason, mask in by_cause("text", keep & ~has_text, roles.read).items():
         leave_out(reason, mask)
@@ -161,11 +144,7 @@ def read_examples(table: Table, request: Request) -> Reading:
         examples = _grouped(examples, [*map(as_text, compress(group.cells, keep.tolist()))])
     warnings = [
         *table.all_warnings(),
-        *(
-            f"{table.source}: left out {counted(rows.count)} {reason} ({rows.shown(table.unit)})."
-            for reason, rows in left_out.items()
-            if rows.count
-        ),
+        *left_out_warnings(table, left_out),
         *targets.notes,
         *([] if request.schema else _offer_to_join(table, roles, has_text)),
         *([] if request.schema or request.options.pair_column else _half_pairs(table, columns)),
@@ -195,38 +174,13 @@ def read_examples(table: Table, request: Request) -> Reading:
     )
 
 
-def by_cause(
-    what: str, empty: NDArray[np.bool_], columns: Sequence[Column]
-) -> dict[str, NDArray[np.bool_]]:
-    """The rows with no text or label, by reason: apart from the rest, those with an error cell."""
-    errors = {
-        row: error
-        for row in np.flatnonzero(empty).tolist()
-        for column in columns
-        if (error := error_in(column.cells[row]))
-    }
-    has_error = np.zeros(len(empty), dtype=bool)
-    has_error[list(errors)] = True
-    cause = f"with no {what} but a spreadsheet's error, such as {next(iter(errors.values()), '')}"
-    return {f"with no {what}": empty & ~has_error, cause: has_error}
-
-
-def unread_rows(table: Table) -> list[SourceRow]:
-    """Those whose cells cannot be told apart."""
-    if not (isinstance(table, Delimited) and table.unread):
-        return []
-    broken = [line for line, cells in table.rows() if cells is None]
-    blank = (None,) * len(table.columns)
-    return [SourceRow(line, blank, unread=table.unread[line]) for line in broken]
-
-
 def _grouped(examples: Examples, groups: list[str]) -> Examples:
     """A row without a group is one by itself, together with the repeats of its text."""
     keys = np.where([*map(bool, groups)], hashed(map(label_key, groups)), examples.keys())
     return replace(examples, targets=examples.compact_targets, groups=keys)
 
 
-def _table_of(export: Export, table: Table) -> tuple[Table, list[list[object]]]:
+def _table_of(export: ToolExport, table: Table) -> tuple[Table, list[list[object]]]:
     """The export with a row for each annotation, and its cells by column."""
     rows = [annotation.cells for annotation in export.annotations]
     header = list(dict.fromkeys(name for row in rows for name in row))
@@ -269,48 +223,6 @@ def _half_pairs(table: Table, columns: list[Column]) -> list[str]:
     ]
 
 
-def gather(table: Table) -> tuple[NDArray[np.int64], list[list[object]], dict[str, Places]]:
-    """The rows as columns. A million small lists would cost memory, and collector's time."""
-    check_width(table)
-    cells: list[list[object]] = [[] for _ in table.columns]
-    lines, broken = array("q"), Places()
-    rows = table.rows()
-    with waiting(f"Reading {table.source}", table.total) as advance:
-        while chunk := list(islice(rows, 256)):
-            whole = []
-            for line, row in chunk:
-                if row is None:
-                    broken.add(line)
-                else:
-                    lines.append(line)
-                    whole.append(row)
-            for column, values in zip(cells, zip(*whole, strict=True), strict=False):
-                column.extend(values)
-            advance(len(chunk))
-    if broken.count > len(lines) / 100:
-        raise broken_rows_error(table, broken)
-    if not any(as_text(cell) for column in cells for cell in column):
-        below = " below its header" if table.named and table.columns else ""
-        raise UserError(f"{table.source} has no rows{below}. Check that it was saved whole.")
-    return np.array(lines, dtype=np.int64), cells, {"whose cells cannot be told apart": broken}
-
-
-def check_width(table: Table) -> None:
-    if len(table.columns) > limits.COLUMNS:
-        raise UserError(
-            f"{table.source} has {len(table.columns):,} columns, and may have at most "
-            f"{limits.COLUMNS:,}. Check --delimiter and the file's line ends."
-        )
-
-
-def broken_rows_error(table: Table, where: Places) -> UserError:
-    return UserError(
-        f"{table.source}, {where.shown(table.unit)}: cannot tell which cell belongs to which of "
-        f"the {len(table.columns)} columns ({table.format}). Put quotes around a cell that holds "
-        "the delimiter, close any open quote, or give the right --delimiter."
-    )
-
-
 def _texts_of(column: Column, lines: NDArray[np.int64], table: Table) -> list[str]:
     texts = list(map(as_text, column.cells))
     longest = max(texts, key=len, default="")
@@ -320,35 +232,3 @@ def _texts_of(column: Column, lines: NDArray[np.int64], table: Table) -> list[st
             f"{limits.ROW_CHARACTERS:,} characters. Shorten it or cut it into several rows."
         )
     return texts
-
-
-def _repeated_headers(table: Table, roles: Roles, texts: Sequence[str]) -> NDArray[np.bool_]:
-    """Files that were joined end to end have one for each part."""
-    mask = np.zeros(len(texts), dtype=bool)
-    header = " ".join(part.name for part in roles.text.parts or (roles.text,))
-    if table.named and header in texts:
-        label = roles.labels[0]
-        for row, text in enumerate(texts):
-            mask[row] = text == header and as_text(label.cells[row]) == label.name
-    return mask
-
-
-def _ruled_row(cells: list[list[object]]) -> NDArray[np.bool_]:
-    """The line that Markdown and database consoles draw under the header."""
-    mask = np.zeros(len(cells[0]), dtype=bool)
-    mask[0] = all(re.fullmatch(r"(:?-{3,}:?)?", as_text(column[0])) for column in cells)
-    return mask
-
-
-def _totals_row(
-    cells: list[list[object]], codes: NDArray[np.int64], roles: Roles
-) -> NDArray[np.bool_]:
-    """A spreadsheet's last row of sums, which would otherwise become a class."""
-    mask = np.zeros(len(codes), dtype=bool)
-    last = next(r for r in reversed(range(len(codes))) if any(as_text(c[r]) for c in cells))
-    words = [
-        text for column in cells if (text := as_text(column[last])) and as_number(text) is None
-    ]
-    is_sum = roles.labels[0].is_numeric and np.count_nonzero(codes == codes[last]) == 1
-    mask[last] = is_sum and len(words) == 1 and _TOTAL.fullmatch(words[0]) is not None
-    return mask

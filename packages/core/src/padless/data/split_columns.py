@@ -7,9 +7,9 @@ from functools import partial
 from itertools import islice
 
 from padless.data import names
-from padless.data.audit_columns import PREFIX
 from padless.data.cells import as_flag, as_text
 from padless.data.columns.profiles import Column, columns_of
+from padless.data.rows import AUDIT_PREFIX
 from padless.data.table import WHOLE, Parts, Places, Request, Row, Table, counted, listed
 
 # The part with the rows that are marked for none of the splits, such as IMDB's `unsup`.
@@ -67,7 +67,7 @@ def _read_marks(table: Table, request: Request) -> dict[str, list[str]]:
     """By the name of each column that marks splits, every row's split."""
     head = [cells for _, cells in islice(table.rows(), _SAMPLE_ROWS) if cells is not None]
     columns = columns_of(table.columns, list(zip(*head, strict=True))) if head else []
-    columns = [c for c in columns if not (c.is_object or c.name.startswith(PREFIX))]
+    columns = [c for c in columns if not (c.is_object or c.name.startswith(AUDIT_PREFIX))]
     candidates = [c for c in columns if _could_mark(c, columns) and not _is_given(c, request)]
     cells: dict[Column, list[str | None]] = {column: [] for column in candidates}
     for _, row in table.rows() if candidates else ():

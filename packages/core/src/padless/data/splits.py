@@ -13,14 +13,19 @@ from padless.data.checks import (
 from padless.data.columns.choosing import Unlabelled
 from padless.data.examples import Examples, Source
 from padless.data.holdout import hold_out
-from padless.data.joining import adds_a_title, after_labels_of, joined_readings, sources_of
+from padless.data.joining import (
+    adds_a_title,
+    after_labels_of,
+    concatenated,
+    joined_readings,
+    sources_of,
+)
 from padless.data.labels.inference import positive_of
 from padless.data.labels.parsing import label_key
 from padless.data.names import is_title
 from padless.data.options import ReadOptions
 from padless.data.other_splits import with_other_splits
 from padless.data.reading import Reading, read_examples
-from padless.data.relabelling import concatenated
 from padless.data.schema import Schema
 from padless.data.sources.folders import SeveralFiles
 from padless.data.sources.opening import open_source
@@ -155,10 +160,6 @@ def read_whole(data: Source, options: ReadOptions) -> Reading:
     schema = _settled(reading, options)
     _warn([], *reading.warnings, *training_warnings(reading.examples, schema, reading.unit))
     return replace(reading, schema=schema)
-
-
-def load_for_evaluation(data: Source, options: ReadOptions, schema: Schema) -> Examples:
-    return read_for_evaluation(data, Request(options, schema)).examples
 
 
 @waiting("Reading the data")

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from padless.devices.ascend.checks import check_ascend
 from padless.devices.device import Inventory, Kind, Problem
 from padless.devices.hardware import Machine
-from padless.devices.nvidia.checks import check_cuda
+from padless.devices.nvidia import check_cuda
 from padless.devices.process import TIMEOUT_VARIABLE, tool_timeout
 from padless.devices.siblings import Sibling
 

@@ -5,12 +5,12 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from padless.devices import nvidia
 from padless.devices.ascend import checks as ascend
 from padless.devices.ascend import versions
 from padless.devices.checks import CARD_IN_USE, card_in_use, check_machine
 from padless.devices.device import Package, Problem
 from padless.devices.hardware import known_machine
-from padless.devices.nvidia import checks as nvidia
 from padless.devices.siblings import Sibling, find_sibling
 from padless.errors import UserError
 

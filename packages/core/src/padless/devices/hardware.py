@@ -1,4 +1,8 @@
-"""Everything that can be learned about this machine without importing a framework."""
+"""Everything that can be learned about this machine without importing a framework.
+
+The CPU's fastest library and precision follow from its vendor and instructions, never from a
+timing: libraries round differently, and exact resuming needs the same choice at every start.
+"""
 
 import contextlib
 import os
@@ -11,12 +15,14 @@ import psutil
 
 from padless.devices.ascend.cann import Cann, component_version, find_cann
 from padless.devices.ascend.smi import list_npus
-from padless.devices.device import Device, Inventory
-from padless.devices.nvidia.smi import list_gpus
+from padless.devices.device import Device, Inventory, renumber_gpus, renumber_npus
+from padless.devices.nvidia import list_gpus
 from padless.devices.process import run_tool
-from padless.devices.visibility import renumber_gpus, renumber_npus
 
 _last: dict[str, "Machine"] = {}
+
+SMALLEST_ONEDNN_PRODUCT = 2**24
+"""Below this many multiplications, setting oneDNN up for a new shape costs more than it saves."""
 
 
 @dataclass(frozen=True)
@@ -106,3 +112,21 @@ def usable_cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def describe_processor() -> str:
+    cpuinfo = Path("/proc/cpuinfo")
+    return cpuinfo.read_text(errors="replace") if cpuinfo.exists() else platform.processor()
+
+
+def prefers_onednn(description: str, capability: str) -> bool:
+    """For fp32, in place of MKL, which is torch's own choice. `capability` is torch's name.
+
+    MKL uses AVX-512 only on Intel's CPUs, where it beats oneDNN. With AVX2 alone it wins too.
+    """
+    return capability == "AVX512" and any(name in description for name in ("AuthenticAMD", "Hygon"))
+
+
+def prefers_bf16(description: str) -> bool:
+    """Intel's bf16 instructions outrun its fp32 ones only with AMX."""
+    return "amx_bf16" in description or ("avx512_bf16" in description and "AMD" in description)

@@ -6,13 +6,28 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from padless.devices.checks import check_machine
-from padless.devices.device import ACCELERATORS, Device, Kind, Package, Precision, Problem, errors
-from padless.devices.hardware import Machine, known_machine, probe_cpu, probe_machine
-from padless.devices.nvidia.checks import avoid_broken_peer_access
-from padless.devices.processor import describe_processor, prefers_bf16
-from padless.devices.request import Request, read_request
+from padless.devices.device import (
+    ACCELERATORS,
+    ASCEND_VARIABLE,
+    CUDA_VARIABLE,
+    Device,
+    Kind,
+    Package,
+    Precision,
+    Problem,
+    errors,
+)
+from padless.devices.hardware import (
+    Machine,
+    describe_processor,
+    known_machine,
+    prefers_bf16,
+    probe_cpu,
+    probe_machine,
+)
+from padless.devices.nvidia import avoid_broken_peer_access
+from padless.devices.request import DeviceRequest, read_request
 from padless.devices.siblings import Sibling, find_sibling
-from padless.devices.visibility import ASCEND_VARIABLE, CUDA_VARIABLE
 from padless.errors import UserError
 from padless.notices import chose, warn
 
@@ -100,7 +115,9 @@ def best_first(devices: Sequence[Device]) -> list[Device]:
     return sorted(devices, key=rank)
 
 
-def _automatic(request: Request, machine: Machine, sibling: Sibling) -> tuple[list[Device], str]:
+def _automatic(
+    request: DeviceRequest, machine: Machine, sibling: Sibling
+) -> tuple[list[Device], str]:
     problems = check_machine(machine, [sibling])
     reason = "as no accelerator was found"
     for kind in ACCELERATORS:
@@ -130,7 +147,9 @@ def _automatic(request: Request, machine: Machine, sibling: Sibling) -> tuple[li
     return [machine.cpu] * request.count, reason
 
 
-def _asked_for(kind: Kind, request: Request, machine: Machine, sibling: Sibling) -> list[Device]:
+def _asked_for(
+    kind: Kind, request: DeviceRequest, machine: Machine, sibling: Sibling
+) -> list[Device]:
     problems = check_machine(machine, [sibling])
     inventory = machine.inventory(kind)
     if inventory is None and machine.mps is None:
@@ -149,7 +168,11 @@ def _asked_for(kind: Kind, request: Request, machine: Machine, sibling: Sibling)
 
 
 def _pick(
-    kind: Kind, request: Request, machine: Machine, problems: Sequence[Problem], sibling: Sibling
+    kind: Kind,
+    request: DeviceRequest,
+    machine: Machine,
+    problems: Sequence[Problem],
+    sibling: Sibling,
 ) -> list[Device]:
     visible = machine.visible(kind)
     # Load and health change while ranks start, so under a launcher they must not count.
@@ -171,7 +194,7 @@ def _pick(
     return chosen
 
 
-def _too_few(kind: Kind, request: Request, usable: Sequence[Device]) -> str:
+def _too_few(kind: Kind, request: DeviceRequest, usable: Sequence[Device]) -> str:
     if request.indexes or request.count == 1:
         asked = f"--device {request.text}"
     elif request.launched:

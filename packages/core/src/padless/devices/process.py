@@ -17,14 +17,14 @@ TIMEOUT_VARIABLE = "PADLESS_SMI_TIMEOUT"
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ProcessResult:
     status: ToolStatus
     output: str = ""
     """Standard output and standard error together."""
     code: int | None = None
 
 
-def run_limited(command: Sequence[str], seconds: float, folder: str | None = None) -> Outcome:
+def run_limited(command: Sequence[str], seconds: float, folder: str | None = None) -> ProcessResult:
     # A file, not a pipe: a stuck grandchild would hold a pipe open and so block the reader.
     with tempfile.TemporaryFile() as log:
         try:
@@ -32,7 +32,7 @@ def run_limited(command: Sequence[str], seconds: float, folder: str | None = Non
                 command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, cwd=folder
             )
         except OSError as error:
-            return Outcome("failed", str(error))
+            return ProcessResult("failed", str(error))
         status: ToolStatus
         try:
             status = "failed" if process.wait(seconds) else "ok"
@@ -42,14 +42,14 @@ def run_limited(command: Sequence[str], seconds: float, folder: str | None = Non
             if process.poll() is None:
                 _kill(process)
         log.seek(0)
-        return Outcome(status, log.read().decode(errors="replace"), process.returncode)
+        return ProcessResult(status, log.read().decode(errors="replace"), process.returncode)
 
 
-def run_tool(name: str, arguments: Sequence[str], also_in: Sequence[str] = ()) -> Outcome:
+def run_tool(name: str, arguments: Sequence[str], also_in: Sequence[str] = ()) -> ProcessResult:
     """Run a vendor's tool from PATH, or else from the folders where its installer puts it."""
     program = shutil.which(name) or shutil.which(name, path=os.pathsep.join(also_in))
     if program is None:
-        return Outcome("absent")
+        return ProcessResult("absent")
     return run_limited([program, *arguments], tool_timeout())
 
 

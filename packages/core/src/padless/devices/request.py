@@ -12,7 +12,7 @@ _ALIASES = {"gpu": "cuda", "nvidia": "cuda", "ascend": "npu", "metal": "mps"}
 
 
 @dataclass(frozen=True)
-class Request:
+class DeviceRequest:
     text: str
     kind: Kind | None
     """None for `auto`."""
@@ -24,7 +24,7 @@ class Request:
     """`count` spans all machines, since msrun does not say how many workers are on this one."""
 
 
-def read_request(device: str, devices: int | None, package: Package) -> Request:
+def read_request(device: str, devices: int | None, package: Package) -> DeviceRequest:
     text = device.strip().lower()
     kind, indexes = _parse(text, package)
     if devices is not None and devices < 1:
@@ -41,10 +41,12 @@ def read_request(device: str, devices: int | None, package: Package) -> Request:
                 f"{flag} asks for {count}, but the launcher started {local} on this machine. "
                 "Make them agree, or leave the number to the launcher."
             )
-        return Request(text, kind, indexes, local, launched=True)
+        return DeviceRequest(text, kind, indexes, local, launched=True)
     if workers := _launcher_count("MS_WORKER_NUM"):
-        return Request(text, kind, indexes, count or workers, launched=True, at_most=not count)
-    return Request(text, kind, indexes, count or 1)
+        return DeviceRequest(
+            text, kind, indexes, count or workers, launched=True, at_most=not count
+        )
+    return DeviceRequest(text, kind, indexes, count or 1)
 
 
 def _parse(text: str, package: Package) -> tuple[Kind | None, tuple[int, ...]]:

@@ -19,7 +19,7 @@ from padless.devices.device import ACCELERATORS, Device, Kind, Problem, errors
 from padless.devices.diagnosis import recognise
 from padless.devices.hardware import Machine, probe_machine
 from padless.devices.placement import best_first, number_gpus_as_listed
-from padless.devices.process import Outcome, run_limited
+from padless.devices.process import ProcessResult, run_limited
 from padless.devices.siblings import Sibling, installed_siblings
 
 _STATUS = {"ok": "ok", "hung": "timed out"}
@@ -168,7 +168,7 @@ def run_trial(sibling: Sibling, device: Device, limit: float) -> _Result:
 
 
 def _unknown_failure(
-    sibling: Sibling, device: Device, outcome: Outcome, command: list[str]
+    sibling: Sibling, device: Device, outcome: ProcessResult, command: list[str]
 ) -> Problem:
     if died := _signal(outcome):
         how = f"crashed on {device.label} with {died}."
@@ -194,7 +194,7 @@ def _unknown_failure(
     )
 
 
-def _signal(outcome: Outcome) -> str | None:
+def _signal(outcome: ProcessResult) -> str | None:
     code = outcome.code or 0
     if os.name == "nt":
         return f"exception {code:#x}" if code >= 0xC0000000 else None
@@ -204,7 +204,7 @@ def _signal(outcome: Outcome) -> str | None:
     return f"{name} ({(signal.strsignal(-code) or 'unknown').lower()})"
 
 
-def _last_error(outcome: Outcome) -> str:
+def _last_error(outcome: ProcessResult) -> str:
     """The exception's line, which C++ frameworks follow with pages of their own stack."""
     after = outcome.output.rpartition("Traceback (most recent call last):")
     lines = [line for line in after[2].splitlines() if line.strip() and not line[0].isspace()]

@@ -9,9 +9,9 @@ import numpy as np
 from padless.classify.inputs import Inputs
 from padless.data import limits
 from padless.data.examples import Examples
+from padless.data.joining import concatenated, places_in
 from padless.data.labels.parsing import label_key
 from padless.data.predicting.inputs import open_inputs
-from padless.data.relabelling import concatenated, places_in
 from padless.data.schema import Schema
 from padless.data.splits import Splits
 from padless.data.table import counted, listed

@@ -5,7 +5,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from padless.data.relabelling import among_first_labels
+from padless.data.joining import among_first_labels
 from padless.data.splits import Splits
 from padless.devices.placement import for_scoring
 from padless.fitting.advice import against_tfidf, score_advice, still_improving

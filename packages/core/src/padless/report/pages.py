@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from os.path import commonprefix
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -73,14 +74,9 @@ def _visible(value: object) -> object:
 def _marked(sample: dict[str, str]) -> dict[str, tuple[str, str, str]]:
     """Each version of a BART sample as (before, the part that differs, after)."""
     texts = {"Given": sample["source"], "Model": sample["filled"], "Original": sample["target"]}
-    start = _shared_start(list(texts.values()))
-    end = _shared_start([text[start:][::-1] for text in texts.values()])
+    start = len(commonprefix(list(texts.values())))  # noqa: RUF071 (these are no paths)
+    end = len(commonprefix([text[start:][::-1] for text in texts.values()]))  # noqa: RUF071
     return {
         name: (text[:start], text[start : len(text) - end], text[len(text) - end :])
         for name, text in texts.items()
     }
-
-
-def _shared_start(texts: list[str]) -> int:
-    differing = (at for at, column in enumerate(zip(*texts, strict=False)) if len(set(column)) > 1)
-    return next(differing, min(map(len, texts)))

@@ -1,19 +1,30 @@
-"""The routes."""
+"""The server's routes, and the counters that `GET /metrics` gives Prometheus."""
 
 import asyncio
 import logging
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from typing import Any
 
 from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client import (
+    CONTENT_TYPE_LATEST,
+    CollectorRegistry,
+    Counter,
+    Histogram,
+    ProcessCollector,
+    generate_latest,
+)
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
 from pydantic import BaseModel, ConfigDict
 
 from padless import __version__
 from padless.classify.head import Prediction
 from padless.errors import UserError
 from padless.models.policy import Policy
+from padless.notices import printable
 from padless.report.pages import render
 from padless.runs.record import to_json
 from padless.serve.batcher import WAITING_TEXTS, Batcher, Overloaded, Stopping
@@ -26,7 +37,6 @@ from padless.serve.bodies import (
     PredictResponse,
     read_request,
 )
-from padless.serve.metrics import Metrics
 
 _ERRORS = {
     400: "The body is not JSON in UTF-8.",
@@ -38,6 +48,8 @@ _ERRORS = {
     503: f"Over {WAITING_TEXTS:,} texts would be waiting, or the server is stopping. Try again "
     "after Retry-After.",
 }
+
+_SHARES = (0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99)
 
 
 class Health(BaseModel):
@@ -63,7 +75,11 @@ class Health(BaseModel):
 
 def create_app(batcher: Batcher, name: str, policy: Policy | None = None) -> FastAPI:
     """A request's own thresholds overrule those of `policy`."""
-    schema, usual, counts = batcher.predictor.head.schema, policy or Policy(), Metrics(batcher)
+    schema, usual, counts = (
+        batcher.predictor.head.schema,
+        policy or Policy(),
+        _ServerMetrics(batcher),
+    )
     # FastAPI's own documentation pages load from a CDN, which a firewall may block.
     app = FastAPI(title=f"Padless: {name}", version=__version__, docs_url=None, redoc_url=None)
     example = {"texts": ["A text"]} | ({"text_pairs": ["Its pair"]} if schema.pairs else {})
@@ -160,3 +176,38 @@ async def _while_connected(
     finally:
         gone.cancel()
         answer.cancel()
+
+
+class _ServerMetrics(Collector):
+    def __init__(self, batcher: Batcher) -> None:
+        self._batcher = batcher
+        self.registry = own = CollectorRegistry()
+        own.register(self)
+        ProcessCollector(registry=own)
+        self.requests = Counter("padless_requests", "POST /predict", ["status"], registry=own)
+        self.seconds = Histogram("padless_request_seconds", "POST /predict", registry=own)
+        self._labels = Counter("padless_predictions", "Labels given", ["label"], registry=own)
+        self._abstained = Counter("padless_abstained", "Texts below a threshold", registry=own)
+        self._shares = {
+            name: Histogram(f"padless_{name}", f"Each text's {name}", buckets=_SHARES, registry=own)
+            for name in ("confidence", "familiarity")
+        }
+
+    def count(self, predictions: Sequence[Prediction]) -> None:
+        for found in predictions:
+            self._abstained.inc(found.abstained)
+            for name, histogram in self._shares.items():
+                if (share := getattr(found, name)) is not None:
+                    histogram.observe(share)
+            for label in (
+                found.prediction if isinstance(found.prediction, list) else [found.prediction]
+            ):
+                if isinstance(label, str):
+                    self._labels.labels(printable(label).encode(errors="replace").decode()).inc()
+
+    def collect(self) -> Iterator[Metric]:
+        batcher, cut = self._batcher, self._batcher.predictor.tally["cut"]
+        yield CounterMetricFamily("padless_texts", "Texts answered", batcher.texts)
+        yield CounterMetricFamily("padless_cut_texts", "Texts longer than the model reads", cut)
+        yield CounterMetricFamily("padless_batches", "Calls of the model", batcher.batches)
+        yield GaugeMetricFamily("padless_waiting_texts", "Texts in the queue", batcher.waiting)

@@ -35,23 +35,23 @@ class PredictRequest(Policy):
         return Inputs(**self.model_dump(exclude=set(Policy.model_fields)))
 
 
-class Prediction(BaseModel):
-    model_config = ConfigDict(use_attribute_docstrings=True)
-
-    prediction: str | list[str] | float | None
-    """A label; a list for multi-label; a number for regression; null if empty or abstained."""
-    confidence: float | None
-    """The probability of the answer; for multi-label, of its least sure decision."""
-    probabilities: dict[str, float] | None
-    """By label. Like the confidence, null for regression and for an empty text."""
-    familiarity: float | None
-    """The share of held-out rows that lie further from the training data. Null if not stored."""
-    abstained: bool
-    """Whether the text fell below `min_confidence` or `min_familiarity`."""
-
-
 class PredictResponse(BaseModel):
     model_config = ConfigDict(use_attribute_docstrings=True)
+
+    # Nested, as /openapi.json publishes this name and the core has a `Prediction` of its own.
+    class Prediction(BaseModel):
+        model_config = ConfigDict(use_attribute_docstrings=True)
+
+        prediction: str | list[str] | float | None
+        """A label; a list for multi-label; a number for regression; null if empty or abstained."""
+        confidence: float | None
+        """The probability of the answer; for multi-label, of its least sure decision."""
+        probabilities: dict[str, float] | None
+        """By label. Like the confidence, null for regression and for an empty text."""
+        familiarity: float | None
+        """The share of held-out rows that lie further from the training data. Null if unknown."""
+        abstained: bool
+        """Whether the text fell below `min_confidence` or `min_familiarity`."""
 
     predictions: list[Prediction]
     """One for each text, in order."""

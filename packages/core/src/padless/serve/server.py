@@ -17,6 +17,7 @@ from contextlib import contextmanager
 from types import FrameType
 
 import uvicorn
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from padless.classify.inputs import Inputs
 from padless.errors import UserError
@@ -25,7 +26,6 @@ from padless.models.predictor import Predictor
 from padless.notices import warn
 from padless.serve.app import create_app
 from padless.serve.batcher import Batcher
-from padless.serve.connections import Connection
 
 _GRACE_SECONDS = 10
 _LAST_ANSWERS_SECONDS = 0.3
@@ -157,3 +157,39 @@ def _explained(host: str, port: int) -> Iterator[None]:
             f"Cannot listen on {host}, port {port}: {error.strerror}. Give an address of this "
             "machine as --host, and a --port above 1023."
         ) from None
+
+
+class Connection(H11Protocol):
+    _timer: asyncio.TimerHandle | None = None
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._restart_timer()
+
+    def data_received(self, data: bytes) -> None:
+        super().data_received(data)
+        self._restart_timer()
+
+    def on_response_complete(self) -> None:
+        super().on_response_complete()
+        self._restart_timer()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        if self._timer:
+            self._timer.cancel()
+
+    def _restart_timer(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        if self in self.connections:
+            unsent = self.transport.get_write_buffer_size()
+            self._timer = self.loop.call_later(self.timeout_keep_alive, self._expire, unsent)
+
+    def _expire(self, unsent_before: int) -> None:
+        cycle, unsent = self.cycle, self.transport.get_write_buffer_size()
+        waits_for_model = cycle and not (cycle.more_body or cycle.response_complete or unsent)
+        if waits_for_model or unsent < unsent_before:
+            self._restart_timer()
+        else:
+            self.transport.abort()

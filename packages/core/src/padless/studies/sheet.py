@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from padless.data.audit_columns import ADDED, PREFIX
 from padless.data.options import ReadOptions
 from padless.data.predicting.outputs import free_names, open_output
-from padless.data.reading import Reading, SourceRow
+from padless.data.reading import Reading
+from padless.data.rows import AUDIT_COLUMNS, AUDIT_PREFIX, SourceRow
 from padless.data.splits import read_whole
 from padless.errors import UserError
 from padless.fitting.suspects import Suspects
@@ -27,12 +27,15 @@ def write_sheet(path: Path, reading: Reading, found: Suspects, overwrite: bool) 
         [found.suggestion(row) if place < found.count else None, round(float(found.scores[row]), 4)]
         for place, row in enumerate(found.order.tolist())
     ] + [[None, None]] * len(reading.others)
-    first: _Columns = [(ADDED[0], [row.line for row in rows])]
+    first: _Columns = [(AUDIT_COLUMNS[0], [row.line for row in rows])]
     unread = [row.unread for row in rows]
-    last: _Columns = [(f"{PREFIX}unread", unread)] if any(unread) else []
+    last: _Columns = [(f"{AUDIT_PREFIX}unread", unread)] if any(unread) else []
     for label_column, columns in _layouts(reading, rows):
         header, cells = zip(*first, *columns, *last, strict=True)
-        with silenced(), open_output(path, header, ADDED[1:], overwrite=overwrite) as output:
+        with (
+            silenced(),
+            open_output(path, header, AUDIT_COLUMNS[1:], overwrite=overwrite) as output,
+        ):
             output.write(list(zip(*cells, strict=True)), added)
         advice = f"Correct {label_column!r}, and train on it"
         if _reads_the_same(path, reading, found):
@@ -56,7 +59,7 @@ def _layouts(reading: Reading, rows: list[SourceRow]) -> Iterator[tuple[str | No
     own: _Columns = [
         (name, [row.cells[at] for row in rows])
         for at, name in enumerate(reading.columns)
-        if name not in ADDED
+        if name not in AUDIT_COLUMNS
     ]
     splits = [row.split for row in rows]
     has_splits = set(splits) != {"train"}
@@ -74,7 +77,7 @@ def _layouts(reading: Reading, rows: list[SourceRow]) -> Iterator[tuple[str | No
     plain.append(("label", [row.label for row in rows]))
     if has_splits:
         plain.append(("split", splits))
-    yield "label", [*plain, *((f"{PREFIX}from_{name}", cells) for name, cells in own)]
+    yield "label", [*plain, *((f"{AUDIT_PREFIX}from_{name}", cells) for name, cells in own)]
 
 
 def _reads_the_same(path: Path, reading: Reading, found: Suspects) -> bool:

@@ -4,6 +4,7 @@ It knows each word by a hash alone, so that a saved model does not list its user
 """
 
 import hashlib
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -20,6 +21,9 @@ Ids = NDArray[np.int32]
 PAD, UNKNOWN = 0, 1
 # The tokeniser splits off brackets, so no text can produce these.
 RESERVED = ("[pad]", "[unk]")
+
+# Such as [CLS], [unused1] and <S>, which are not pieces of text.
+_SPECIAL = re.compile(r"\[.+\]|<.+>")
 
 
 @lru_cache(maxsize=2**16)
@@ -72,3 +76,8 @@ def shorten(ids: Ids, max_length: int) -> Ids:
         return ids
     tail = max_length // 2
     return np.concatenate([ids[: max_length - tail], ids[len(ids) - tail :]])
+
+
+def lacks_capitals(tokens: Iterable[str]) -> bool:
+    """If so, a word with a capital is unknown to it unless the text is put in lower case."""
+    return all(token == token.lower() or _SPECIAL.fullmatch(token) for token in tokens)

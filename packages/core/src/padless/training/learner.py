@@ -6,12 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-import numpy as np
-from numpy.typing import NDArray
-
 from padless.errors import UserError
-
-Floats = NDArray[np.float64]
+from padless.tasks.base import Floats
 
 
 @dataclass(frozen=True)

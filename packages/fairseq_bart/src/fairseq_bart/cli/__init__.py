@@ -4,9 +4,8 @@ from padless.cli.command import new_app, run_app
 
 app = new_app("fairseq-bart", "Pre-train BART from raw text, fine-tune it on pairs, and generate.")
 for module, verbs in {
-    "train": ["train"],
     "pairs": ["finetune", "generate"],
-    "corpus": ["prepare", "noise", "cache"],
+    "corpus": ["train", "prepare", "noise", "cache"],
     "inference": ["evaluate", "fill", "export"],
 }.items():
     for verb in verbs:
@@ -18,7 +17,7 @@ def main() -> None:
 
 
 def train_main() -> None:
-    from fairseq_bart.cli.train import train
+    from fairseq_bart.cli.corpus import train
 
     alone = new_app("train", "Pre-train BART from raw text, and save it for transformers.")
     alone.default(train)

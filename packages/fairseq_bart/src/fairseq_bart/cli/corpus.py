@@ -1,4 +1,4 @@
-"""The verbs that need no model: `prepare`, `noise` and `cache`."""
+"""The verbs for pre-training on a corpus: `train`, `prepare`, `noise` and `cache`."""
 
 import gc
 from dataclasses import asdict
@@ -8,15 +8,40 @@ from typing import Annotated
 from cyclopts import Parameter, validators
 from pydantic import Field
 
-from fairseq_bart.corpus.options import CorpusOptions, SplitOptions, VocabularyOptions
-from fairseq_bart.noise.options import NoiseOptions
+from fairseq_bart.corpus.options import CorpusOptions, NoiseOptions, SplitOptions, VocabularyOptions
 from fairseq_bart.settings import Settings
 from padless.cli.command import JsonFlag, print_json
+from padless.config import ConfigFlag
 from padless.notices import printable
 from padless.settings import DATA
 
 _MEASURED = 2000
 AtLeastOne = Annotated[int, Parameter(validator=validators.Number(gte=1))]
+
+
+def train(
+    corpus: str | None = None,
+    /,
+    *,
+    settings: Annotated[Settings | None, Parameter(name="*")] = None,
+    config: ConfigFlag = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Pre-train a new BART, or continue one. The same command again resumes.
+
+    Parameters
+    ----------
+    corpus
+        A text or JSON Lines file, a folder of them, or a folder from `prepare` or
+        fairseq-preprocess. With none, a short demo runs.
+    """
+    from fairseq_bart import training
+    from padless.cli.result import print_result
+
+    given = settings.model_dump(exclude_unset=True) if settings else {}
+    if result := training.train(corpus, config=config, **given):
+        text = "The <mask> of the Union" if corpus else "The <mask> is raised."
+        print_result(result, as_json, "fairseq_bart", "fill", str(result.run), text)
 
 
 class PrepareOptions(SplitOptions, VocabularyOptions, CorpusOptions):
@@ -101,7 +126,7 @@ def noise(
         Show this epoch's noise.
     """
     from fairseq_bart.data import open_corpus
-    from fairseq_bart.noise.samples import noised_samples
+    from fairseq_bart.noise import noised_samples
 
     options = options or ShowOptions()
     prepared = open_corpus(corpus, Settings(**options.model_dump()))

@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from cyclopts import Parameter, validators
 from pydantic import Field
 
-from fairseq_bart.corpus.options import CorpusOptions
-from fairseq_bart.noise.options import NoiseOptions
+from fairseq_bart.corpus.options import CorpusOptions, NoiseOptions
 from padless import UserError
 from padless.cli.command import JsonFlag, print_json
 from padless.notices import chose, format_metrics, printable, warn
@@ -21,7 +20,7 @@ from padless.settings import DATA
 
 if TYPE_CHECKING:
     from fairseq_bart.engine.bart import Bart
-    from fairseq_bart.model.sources import Source
+    from fairseq_bart.model.sources import ModelFiles
 
 _TOLERANCE = 1e-3
 UpTo100 = Annotated[int, Parameter(validator=validators.Number(gte=1, lte=100))]
@@ -63,7 +62,7 @@ def evaluate(
     from fairseq_bart.corpus.prepared import SPLITS, is_prepared
     from fairseq_bart.data import open_for
     from fairseq_bart.model.sources import find_source, trained_columns
-    from fairseq_bart.noise.samples import HELD_OUT_SEED, noised_samples
+    from fairseq_bart.noise import HELD_OUT_SEED, noised_samples
 
     source = find_source(run)
     options = _with_the_runs_settings(options or EvaluateOptions(), Path(run).expanduser())
@@ -102,7 +101,7 @@ def evaluate(
 
 
 def _evaluate_pairs(
-    source: "Source",
+    source: "ModelFiles",
     data: Path,
     options: EvaluateOptions,
     like: tuple[str, ...],
@@ -229,7 +228,7 @@ def export(
 
 
 @contextmanager
-def _open_model(source: "Source", device: str) -> Iterator["Bart"]:
+def _open_model(source: "ModelFiles", device: str) -> Iterator["Bart"]:
     """Within the block, a failure with a known set-up cause gets doctor's diagnosis."""
     from padless.allocator import keep_freed_memory
     from padless.devices.diagnosis import diagnosed

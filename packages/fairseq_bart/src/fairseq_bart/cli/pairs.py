@@ -73,10 +73,10 @@ def generate(
     device
         auto, cpu or cuda, with an index if wanted.
     """
-    from fairseq_bart.corpus.progress import progress
     from fairseq_bart.generation import open_generator
     from fairseq_bart.model.sources import find_source
     from padless.data.predicting.outputs import check_output, open_output
+    from padless.notices import progress
 
     if text and data != "-":
         raise UserError("Give either DATA or --text, not both.")

@@ -20,12 +20,12 @@ from fairseq_bart.corpus.vocabulary import (
     Vocabulary,
     rank_tokens,
 )
-from fairseq_bart.corpus.wordpiece import read_wordpiece
 from padless import UserError
-from padless.notices import chose
+from padless.notices import chose, note
 from padless.runs.model_files import check_readable
 from padless.runs.record import CHECKPOINTS
 from padless.settings import TrainSettings
+from padless.tokens.vocabulary import lacks_capitals
 
 DEFAULT_BPE = "facebook/bart-base"
 TOKENIZER_FILES = ("tokenizer.json", "vocab.json", "merges.txt")
@@ -35,6 +35,9 @@ FEWEST_TEXTS = 3
 """That a trained token must be in. Two could be the source and the target of one pair."""
 _AT_ONCE = 500
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+
+_RENAMED = dict(zip(("[CLS]", "[PAD]", "[SEP]", "[UNK]", "[MASK]"), (*SPECIALS, MASK), strict=True))
+_NORMALIZER = ("clean_text", "handle_chinese_chars", "strip_accents", "lowercase")
 
 
 def choose_vocabulary(options: VocabularyOptions) -> Vocabulary | int:
@@ -252,3 +255,35 @@ def _reading(path: Path, expected: str) -> Iterator[None]:
         yield
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise UserError(f"Expected {expected} at {path}, but cannot read that: {error}") from error
+
+
+def read_wordpiece(folder: Path) -> Vocabulary | None:
+    """None if the folder's tokenizer is of another kind."""
+    if (folder / "tokenizer.json").is_file():
+        saved = json.loads((folder / "tokenizer.json").read_bytes())
+        if "max_input_chars_per_word" not in saved["model"]:  # older files state no type
+            return None
+        ids = saved["model"]["vocab"] | {t["content"]: t["id"] for t in saved["added_tokens"]}
+        values = [saved["normalizer"][name] for name in _NORMALIZER]
+    elif (folder / "vocab.txt").is_file():
+        lines = (folder / "vocab.txt").read_text(encoding="utf-8").removesuffix("\n").split("\n")
+        ids = {token: number for number, token in enumerate(lines)}
+        path = folder / "tokenizer_config.json"
+        config = json.loads(path.read_bytes()) if path.is_file() else {}
+        values = [True, config.get("tokenize_chinese_chars", True), config.get("strip_accents")]
+        values.append(config.get("do_lower_case", True))
+    else:
+        return None
+    # Of a token that is listed twice, only the last id is ever used.
+    tokens = {number: _RENAMED.get(token, token) for token, number in ids.items() if token}
+    renamed = {token: number for number, token in tokens.items()}
+    first, size = [renamed[token] for token in SPECIALS], max(tokens) + 1
+    rest = [number for number in range(size) if number not in first]
+    symbols = [tokens.get(number, f"madeupword{number}") for number in rest]
+    options = dict(zip(_NORMALIZER, values, strict=True))
+    # A model that Padless stored has BART's special tokens, and reads text as it was trained to.
+    if "[CLS]" in ids and not options["lowercase"] and lacks_capitals(ids):
+        note("This vocabulary has no capitals, so texts are read in lower case.")
+        # Left open, lower-casing also strips accents, and takes Hangul and voiced kana apart.
+        options |= {"lowercase": True, "strip_accents": bool(options["strip_accents"])}
+    return Vocabulary(tuple((symbol, 0) for symbol in symbols), {}, (), options, (*first, *rest))

@@ -24,8 +24,7 @@ from numpy.typing import NDArray
 
 from fairseq_bart.corpus.dataset import cut_point, grouped, token_type
 from fairseq_bart.corpus.options import CorpusOptions
-from fairseq_bart.corpus.reading import Line
-from fairseq_bart.corpus.sentences import continued, split_sentences
+from fairseq_bart.corpus.reading import Line, continued, split_sentences
 from fairseq_bart.corpus.vocabulary import ALPHABET, EOS, UNK, Vocabulary
 from padless.devices.hardware import usable_cores
 

@@ -28,13 +28,11 @@ from fairseq_bart.corpus.prepared import (
     read_manifest,
     unknown_warnings,
 )
-from fairseq_bart.corpus.progress import progress
-from fairseq_bart.corpus.reading import find_files, read_lines, resolve_options
-from fairseq_bart.corpus.sentences import unwrap
+from fairseq_bart.corpus.reading import find_files, read_lines, resolve_options, unwrap
 from fairseq_bart.corpus.splitting import spool, write_splits
 from fairseq_bart.corpus.vocabulary import WORDPIECE, Vocabulary
 from padless import UserError
-from padless.notices import note, warn
+from padless.notices import note, progress, warn
 
 # BPE training keeps every distinct word in memory, and in Chinese that is every clause.
 _BPE_SAMPLE_BYTES = 30_000_000

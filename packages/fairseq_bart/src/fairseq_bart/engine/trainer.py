@@ -1,8 +1,9 @@
-"""fairseq's Trainer, for a loop that it does not own, and the training loss in nats."""
+"""fairseq's Trainer as the core's loop drives it, its loss in nats, and its process group."""
 
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,17 +12,21 @@ from fairseq import utils
 from fairseq.criterions import FairseqCriterion
 from fairseq.criterions.label_smoothed_cross_entropy import LabelSmoothedCrossEntropyCriterion
 from fairseq.dataclass.utils import convert_namespace_to_omegaconf
+from fairseq.distributed.utils import get_global_group
 from fairseq.models.bart import BARTModel
 from fairseq.optim.adam import Adam
 from fairseq.trainer import Trainer
-from torch import Tensor
+from torch import Tensor, distributed
 
 from fairseq_bart.engine.bart import Bart
 from fairseq_bart.engine.unpadded import Batch, can_skip_padding, features
 from fairseq_bart.engine.weights import read_checkpoint
+from fairseq_bart.model.device import select_device
 from fairseq_bart.model.kernels import projected_loss
 from padless.batching import step_seed
-from padless.training.learner import Update
+from padless.devices.placement import Placement
+from padless.tasks.base import Floats
+from padless.training.learner import Alone, Update, World, launched_size
 
 # fairseq runs its dummy batch in place of an empty one, and ignores the gradient.
 _NO_BATCH: tuple[object] = ({},)
@@ -165,3 +170,28 @@ def _without_amp_warnings() -> Iterator[None]:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*torch.cuda.amp", FutureWarning)
         yield
+
+
+@dataclass(frozen=True)
+class TorchWorld:
+    rank: int
+    size: int
+    device: torch.device
+
+    def total(self, values: Floats) -> Floats:
+        tensor = torch.tensor(values, device=self.device)
+        distributed.all_reduce(tensor)
+        return tensor.cpu().numpy()
+
+
+@contextmanager
+def join_world(placement: Placement) -> Iterator[World]:
+    device = select_device(placement)
+    if (launched_size() or 1) == 1:
+        yield Alone()
+        return
+    distributed.init_process_group("gloo" if device.type == "cpu" else "nccl")
+    yield TorchWorld(distributed.get_rank(), distributed.get_world_size(), device)
+    # Not after an error: taking the group down can wait for ranks that are gone.
+    distributed.destroy_process_group()
+    vars(get_global_group).pop("_global_group", None)

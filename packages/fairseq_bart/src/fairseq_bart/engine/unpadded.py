@@ -20,7 +20,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from fairseq_bart.corpus.vocabulary import PAD, Flags, Ids
 from fairseq_bart.model.kernels import dropout, in_cpu_bf16, linear
-from fairseq_bart.noise.samples import Noised
+from fairseq_bart.noise import Noised
 
 
 class Flat(TypedDict):

@@ -21,7 +21,7 @@ from torch import Tensor
 from fairseq_bart.corpus.bpe import read_fairseq_vocabulary
 from fairseq_bart.corpus.vocabulary import UNK, Vocabulary
 from fairseq_bart.model.architecture import Architecture, from_fairseq
-from fairseq_bart.model.sources import Source, read_architecture
+from fairseq_bart.model.sources import ModelFiles, read_architecture
 from padless import UserError
 from padless.notices import warn
 
@@ -49,7 +49,7 @@ def distinct_tensors(state: Mapping[str, Tensor]) -> dict[str, Tensor]:
     return {name: tensor.detach().float().cpu() for name, tensor in tensors.items()}
 
 
-def load_weights(source: Source) -> Weights:
+def load_weights(source: ModelFiles) -> Weights:
     if source.dictionary is None:
         architecture, state = _read_transformers(source)
     else:
@@ -87,7 +87,7 @@ def checkpoint_types() -> AbstractContextManager[None]:
     return torch.serialization.safe_globals([argparse.Namespace, *kinds, *older])
 
 
-def _read_transformers(source: Source) -> tuple[Architecture, dict[str, Tensor]]:
+def _read_transformers(source: ModelFiles) -> tuple[Architecture, dict[str, Tensor]]:
     architecture = read_architecture(source)
     try:
         safe = source.weights.suffix == ".safetensors"

@@ -10,8 +10,12 @@ from torch import Tensor
 from torch.nn import functional
 
 from padless.allocator import limit_kernel_cache
-from padless.devices.hardware import probe_cpu
-from padless.devices.processor import SMALLEST_ONEDNN_PRODUCT, describe_processor, prefers_onednn
+from padless.devices.hardware import (
+    SMALLEST_ONEDNN_PRODUCT,
+    describe_processor,
+    prefers_onednn,
+    probe_cpu,
+)
 
 limit_kernel_cache()
 

@@ -19,7 +19,7 @@ _TRANSFORMERS = ("model.safetensors", "pytorch_model.bin")
 
 
 @dataclass(frozen=True)
-class Source:
+class ModelFiles:
     name: str
     weights: Path
     vocabulary: Vocabulary
@@ -30,7 +30,7 @@ class Source:
     """Its commit, for a model from the hub."""
 
 
-def find_start(model: str, bpe: str | None) -> Source | None:
+def find_start(model: str, bpe: str | None) -> ModelFiles | None:
     """What --model names. None for a size, which means a new model."""
     if model in SIZES:
         return None
@@ -43,8 +43,8 @@ def find_start(model: str, bpe: str | None) -> Source | None:
 
 
 def with_recorded_revision(
-    experiment: Experiment, start: Source | None, bpe: str | None
-) -> tuple[Experiment, Source | None]:
+    experiment: Experiment, start: ModelFiles | None, bpe: str | None
+) -> tuple[Experiment, ModelFiles | None]:
     """A run goes on with the commit of the hub's model that it began with."""
     if start and (newest := start.revision):
         experiment = experiment.with_model_revision(lambda: newest)
@@ -53,7 +53,7 @@ def with_recorded_revision(
     return experiment, start
 
 
-def read_architecture(source: Source) -> Architecture:
+def read_architecture(source: ModelFiles) -> Architecture:
     """Of a model in transformers' format."""
     try:
         config = json.loads(source.weights.with_name("config.json").read_bytes())
@@ -73,7 +73,7 @@ def trained_columns(run: str) -> tuple[str, ...]:
 
 def find_source(
     name: str, dictionary: Path | None = None, bpe: str | None = None, revision: str | None = None
-) -> Source:
+) -> ModelFiles:
     """`name` is a run, a transformers folder, a hub name, or a fairseq checkpoint or its folder."""
     path = Path(name).expanduser()
     if not path.is_file():
@@ -92,8 +92,8 @@ def find_source(
     check_readable(path)
     if path.name in _TRANSFORMERS:
         if Path(name).expanduser().exists():
-            return Source(name, path, load_vocabulary(bpe or str(path.parent)))
-        return Source(name, path, load_vocabulary(bpe or name), revision=path.parent.name)
+            return ModelFiles(name, path, load_vocabulary(bpe or str(path.parent)))
+        return ModelFiles(name, path, load_vocabulary(bpe or name), revision=path.parent.name)
     dictionary = dictionary or path.parent / "dict.txt"
     if dictionary.is_dir():
         dictionary = dictionary / "dict.txt"
@@ -102,4 +102,6 @@ def find_source(
             f"A fairseq checkpoint does not hold its dictionary, and there is no {dictionary}. "
             "Copy the dict.txt that it was trained with there, or use `export --dictionary FILE`."
         )
-    return Source(name, path, read_fairseq_vocabulary(dictionary, bpe).closed(), dictionary, bpe)
+    return ModelFiles(
+        name, path, read_fairseq_vocabulary(dictionary, bpe).closed(), dictionary, bpe
+    )

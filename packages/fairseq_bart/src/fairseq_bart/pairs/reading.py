@@ -21,8 +21,9 @@ from padless.data.examples import Examples, Source
 from padless.data.formats.file import file_at
 from padless.data.formats.text import open_text
 from padless.data.names import split_of
-from padless.data.reading import by_cause, gather
+from padless.data.rows import by_cause, gather, left_out_warnings
 from padless.data.sources.opening import open_source
+from padless.data.sources.parallel import align_lines
 from padless.data.split_columns import NO_SPLIT, split_by_columns
 from padless.data.table import WHOLE, Parts, Places, Request, Row, Table, counted, joined, listed
 from padless.notices import chose, note
@@ -120,11 +121,7 @@ def read_pairs(
     causes |= by_cause("target", filled[0] & ~filled[1], sides[1])
     left_out |= {why: Places(lines[mask].tolist()) for why, mask in causes.items()}
     note(f"{counted(int(kept.sum()), 'pair')} from {table.source} ({table.format})")
-    warnings = table.all_warnings() + [
-        f"{table.source}: left out {counted(rows.count)} {why} ({rows.shown(table.unit)})."
-        for why, rows in left_out.items()
-        if rows.count
-    ]
+    warnings = table.all_warnings() + left_out_warnings(table, left_out)
     if len(known) < 2:
         for role, column in (("source", source), ("target", target)):
             if not getattr(options, f"{role}_column"):
@@ -178,13 +175,7 @@ def _read_parallel(source: Path, target: Path, request: Request) -> Table:
         raise UserError(f"There is no {missing[0]}, the other half of the pairs. Put it there.")
     texts = [open_text(file_at(path), request.options.encoding) for path in (source, target)]
     first, second = ([line.strip() for line in text.lines()] for text in texts)
-    while len(first) != len(second) and not max(first, second, key=len)[-1]:
-        max(first, second, key=len).pop()  # blank lines at the end are no rows
-    if len(first) != len(second):
-        raise UserError(
-            f"{source} has {counted(len(first), 'line')}, but {target} has {len(second):,}. "
-            "They must match line for line."
-        )
+    align_lines(first, second, source, target)
     rows: list[Row] = list(enumerate(zip(first, second, strict=True), 1))
     warnings = texts[0].warnings + texts[1].warnings
     how = f"line for line with {target.name}"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fairseq_bart.corpus.vocabulary import EOS, UNK, Ids, Vocabulary
-from fairseq_bart.noise.samples import Noised
+from fairseq_bart.noise import Noised
 from fairseq_bart.pairs.reading import Pairs
 
 _AT_ONCE, _MANY_UNKNOWN = 2000, 0.01

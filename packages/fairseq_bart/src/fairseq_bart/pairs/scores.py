@@ -9,8 +9,8 @@ from rouge_score.rouge_scorer import RougeScorer
 from sacrebleu import BLEU
 
 from padless.data.language import detect_language
+from padless.tasks.base import Floats
 from padless.tasks.comparing import resamples
-from padless.training.learner import Floats
 
 NAMES = ("bleu", "rouge_l", "exact")
 ROUGE, WIDTH = 10, 13

@@ -17,7 +17,7 @@ from hf_trainer.world import AccelerateWorld
 from padless.batching import Indexes
 from padless.data.examples import Examples
 from padless.data.holdout import assign_folds, out_of_fold, sample_rows
-from padless.data.relabelling import places_in
+from padless.data.joining import places_in
 from padless.data.splits import Splits
 from padless.errors import UserError
 from padless.fitting.baseline import cross_validates

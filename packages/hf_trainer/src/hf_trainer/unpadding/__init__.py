@@ -11,18 +11,19 @@ import torch
 from torch import nn
 from transformers.modeling_outputs import BaseModelOutputWithPoolingAndCrossAttentions
 
+from hf_trainer.unpadding.attention import has_flash
 from hf_trainer.unpadding.families import BIASED, FAMILIES, MIRRORED, pool
-from hf_trainer.unpadding.flash import has_flash
 from hf_trainer.unpadding.heads import (
-    current_request,
+    current_needs,
     has_stock_forward,
     head_forward,
+    is_replaced,
+    replace_forward,
     stock_class,
     wants_dict,
 )
+from hf_trainer.unpadding.kernels import send
 from hf_trainer.unpadding.packing import Packing
-from hf_trainer.unpadding.replacing import is_replaced, replace_forward
-from hf_trainer.unpadding.transfer import send
 from padless.batching import Indexes
 from padless.notices import warn
 
@@ -105,13 +106,13 @@ def _is_covered(module: Any) -> bool:
 
 
 def _encode(encoder: Any, stock: Callable[..., Any], kwargs: dict[str, Any]) -> Any:
-    request = current_request()
-    packing = None if request.padded else request.packing or _pack(encoder, kwargs)
+    needs = current_needs()
+    packing = None if needs.padded else needs.packing or _pack(encoder, kwargs)
     if packing is None:
         return stock(**kwargs)
     encode, ids = FAMILIES[encoder.config.model_type], kwargs["input_ids"]
-    hidden = encode(encoder, ids, kwargs.get("token_type_ids"), packing, request.first_only)
-    hidden = hidden[: len(ids), None] if request.first_only else packing.pad(hidden)
+    hidden = encode(encoder, ids, kwargs.get("token_type_ids"), packing, needs.first_only)
+    hidden = hidden[: len(ids), None] if needs.first_only else packing.pad(hidden)
     output = BaseModelOutputWithPoolingAndCrossAttentions(
         last_hidden_state=hidden,
         pooler_output=pool(encoder, hidden),

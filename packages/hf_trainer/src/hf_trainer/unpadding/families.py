@@ -13,11 +13,11 @@ from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 from transformers.models.mpnet.modeling_mpnet import create_position_ids_from_input_ids
 
-from hf_trainer.unpadding.flash import Ragged
+from hf_trainer.unpadding.attention import Ragged
 from hf_trainer.unpadding.kernels import dropout, linear, linears, rate_of
 from hf_trainer.unpadding.packing import Packing
 
-Encoder = Callable[[Any, Tensor, Tensor | None, Packing, bool], Tensor]
+FlatEncoder = Callable[[Any, Tensor, Tensor | None, Packing, bool], Tensor]
 
 
 def _bert(
@@ -185,7 +185,7 @@ def pool(model: Any, hidden: Tensor) -> Any:
     return model.pooler(hidden)
 
 
-FAMILIES: dict[str, Encoder] = {
+FAMILIES: dict[str, FlatEncoder] = {
     "bert": _bert,
     "roberta": _bert,
     "xlm-roberta": _bert,

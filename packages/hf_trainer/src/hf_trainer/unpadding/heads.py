@@ -4,6 +4,7 @@ A classifier reads the first token alone. A few losses read the padding too, and
 encoder, so that their gradients stay the stock ones.
 """
 
+import inspect
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,16 +15,18 @@ from typing import Any
 from torch import Tensor, nn
 
 from hf_trainer.unpadding.packing import Packing
-from hf_trainer.unpadding.replacing import Forward
 
 _IGNORED_LABEL = -100
 # Far below any real logit, and finite in fp16.
 _NO_ANSWER = -1e4
 _TOKEN_HEADS = ("ForTokenClassification", "ForMaskedLM", "ForPreTraining")
 
+Forward = Callable[[Any, Callable[..., Any], dict[str, Any]], Any]
+"""It gets the module, the `forward` that it had before, and the call's arguments by name."""
+
 
 @dataclass(frozen=True)
-class Request:
+class HeadNeeds:
     first_only: bool = False
     padded: bool = False
     packing: Packing | None = None
@@ -34,8 +37,8 @@ class Request:
 _current = threading.local()
 
 
-def current_request() -> Request:
-    return getattr(_current, "request", None) or Request()
+def current_needs() -> HeadNeeds:
+    return getattr(_current, "needs", None) or HeadNeeds()
 
 
 def head_forward(model: nn.Module, mask_answer_loss: bool) -> Forward | None:
@@ -67,12 +70,12 @@ def _is_stock(kind: type) -> bool:
 
 
 @contextmanager
-def _asking(request: Request) -> Iterator[None]:
-    _current.request = request
+def _needing(needs: HeadNeeds) -> Iterator[None]:
+    _current.needs = needs
     try:
         yield
     finally:
-        _current.request = None
+        _current.needs = None
 
 
 def _classify(model: Any, stock: Callable[..., Any], kwargs: dict[str, Any]) -> Any:
@@ -82,7 +85,7 @@ def _classify(model: Any, stock: Callable[..., Any], kwargs: dict[str, Any]) -> 
         reader is None or type(reader) is nn.Linear or has_stock_forward(reader)
         for reader in (getattr(reader, "original_module", reader) for reader in readers)  # peft
     )
-    with _asking(Request(first_only, packing=kwargs.pop("packing", None))):
+    with _needing(HeadNeeds(first_only, packing=kwargs.pop("packing", None))):
         return stock(**kwargs)
 
 
@@ -93,7 +96,7 @@ def _label_tokens(model: Any, stock: Callable[..., Any], kwargs: dict[str, Any])
     if isinstance(labels, Tensor) and isinstance(mask, Tensor) and labels.shape == mask.shape:
         masks_itself = hasattr(model, "discriminator_predictions")
         labels_padding = not masks_itself and bool(((labels != _IGNORED_LABEL) & (mask == 0)).any())
-    with _asking(Request(padded=labels_padding)):
+    with _needing(HeadNeeds(padded=labels_padding)):
         return stock(**kwargs)
 
 
@@ -104,7 +107,7 @@ def _answer(model: Any, stock: Callable[..., Any], kwargs: dict[str, Any], masks
     supervised = all(kwargs.get(f"{side}_positions") is not None for side in sides)
     maskable = has_stock_forward(model) and isinstance(mask, Tensor) and mask.ndim == 2
     if not maskable or (supervised and not masks_loss):
-        with _asking(Request(padded=True)):
+        with _needing(HeadNeeds(padded=True)):
             return stock(**kwargs)
 
     output, losses = stock(**kwargs | {"return_dict": True}), []
@@ -123,3 +126,36 @@ def _answer(model: Any, stock: Callable[..., Any], kwargs: dict[str, Any], masks
 def wants_dict(model: Any, kwargs: dict[str, Any]) -> bool:
     asked = kwargs.get("return_dict")
     return bool(model.config.return_dict if asked is None else asked)
+
+
+def replace_forward(module: nn.Module, forward: Forward) -> None:
+    stock = inspect.signature(type(module).forward).parameters.values()
+    signature = inspect.Signature([entry.replace(annotation=entry.empty) for entry in stock])
+    names = [entry.name for entry in stock if entry.kind is entry.POSITIONAL_OR_KEYWORD][1:]
+    if not is_replaced(module):
+        module.register_forward_pre_hook(_name_the_module, with_kwargs=True)
+        vars(module)["_forward_before_unpad"] = vars(module).get("forward")
+    function: Any = partial(_call, forward, names)
+    function.__signature__ = signature
+    # Like a bound method, but those are pickled by name.
+    method: Any = partial(function, module)
+    method.__func__ = function
+    module.forward = method
+
+
+def is_replaced(module: nn.Module) -> bool:
+    return _name_the_module in module._forward_pre_hooks.values()
+
+
+def _name_the_module(module: Any, args: Any, kwargs: Any) -> Any:
+    # DataParallel's replicas share the original's `forward`. A hook learns which one is running.
+    replica = getattr(module, "_is_replica", False)
+    return args, kwargs | {"replica": module} if replica else kwargs
+
+
+def _call(forward: Forward, names: list[str], module: Any, /, *args: Any, **kwargs: Any) -> Any:
+    module = kwargs.pop("replica", module)
+    before = module._forward_before_unpad or partial(type(module).forward, module)
+    if len(args) > len(names) or kwargs.keys() & names[: len(args)]:
+        return before(*args, **kwargs)  # a subclass's `*args`, or a wrong call
+    return forward(module, before, dict(zip(names, args, strict=False)) | kwargs)

@@ -1,6 +1,6 @@
-"""Faster versions of products and dropout. Where none applies, the stock ones run."""
+"""Faster versions of products, dropout and copies. Where none applies, the stock ones run."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,8 +8,12 @@ import torch
 from torch import Tensor, nn
 
 from padless.allocator import limit_kernel_cache
-from padless.devices.hardware import probe_cpu
-from padless.devices.processor import SMALLEST_ONEDNN_PRODUCT, describe_processor, prefers_onednn
+from padless.devices.hardware import (
+    SMALLEST_ONEDNN_PRODUCT,
+    describe_processor,
+    prefers_onednn,
+    probe_cpu,
+)
 
 limit_kernel_cache()
 
@@ -178,3 +182,23 @@ def _product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
     """`left @ right.T + bias`"""
     product: Tensor = torch.ops.mkldnn._linear_pointwise(left, right, bias, "none", [], "")
     return product
+
+
+def send(values: Tensor, device: torch.device) -> Tensor:
+    if device.type == "cuda" and values.device.type == "cpu":
+        return values.pin_memory().to(device, non_blocking=True)
+    return values.to(device)
+
+
+def read_later(scalar: Tensor) -> Callable[[], float]:
+    """A function that gives the value. It waits only for the work that was queued up to now."""
+    if scalar.device.type != "cuda":
+        return lambda: float(scalar)
+    copy, copied = scalar.to("cpu", non_blocking=True), torch.cuda.Event()
+    copied.record()
+
+    def read() -> float:
+        copied.synchronize()
+        return float(copy)
+
+    return read

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from hf_trainer.unpadding.attention import Bucketed, RowByRow
-from hf_trainer.unpadding.flash import Ragged
-from hf_trainer.unpadding.transfer import send
+from hf_trainer.unpadding.attention import Bucketed, Ragged, RowByRow
+from hf_trainer.unpadding.kernels import send
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,12 @@
 
 from collections.abc import Hashable, Iterator
 
-from padless.data.annotations.export import (
+from padless.data.annotations.answers import (
     PENDING,
     Annotation,
-    Export,
-    Record,
+    Fields,
     Records,
+    ToolExport,
     as_cell,
     objects_in,
 )
@@ -20,7 +20,7 @@ _NAME = "doccano export"
 _BOOKKEEPING = frozenset({"id", "user", "Comments", "annotation_approver", "prob", "document"})
 
 
-def read_doccano(records: Records) -> Export | None:
+def read_doccano(records: Records) -> ToolExport | None:
     keys = ("cats",) * records.has("entities") + ("label", "labels", "annotations")
     label = next(filter(records.has, keys), None)
     if label is None or not records.has("id") or not _is_doccano(records, label):
@@ -28,7 +28,7 @@ def read_doccano(records: Records) -> Export | None:
     if records.columns[label].region_kind:
         what = f"{records.columns[label].region_kind} in the column {label!r}"
         raise not_classification(f"{records.source} is a {_NAME} that", what)
-    votes: dict[tuple[Hashable, str], tuple[int, Record, list[object]]] = {}
+    votes: dict[tuple[Hashable, str], tuple[int, Fields, list[object]]] = {}
     for row, record in records:
         item = as_text(record["id"]) or row, as_text(record.get("text", record.get("data")))
         for user, labels in _answers(record, label, records.source):
@@ -42,7 +42,7 @@ def read_doccano(records: Records) -> Export | None:
         Annotation(row, item, record | {label: as_cell(labels)}, None if labels else empty)
         for (item, _), (row, record, labels) in votes.items()
     ]
-    return Export(_NAME, found, (label,), _BOOKKEEPING)
+    return ToolExport(_NAME, found, (label,), _BOOKKEEPING)
 
 
 def _is_doccano(records: Records, label: str) -> bool:
@@ -59,7 +59,7 @@ def _is_doccano(records: Records, label: str) -> bool:
     return has_content and (is_own or records.shares_ids("user"))
 
 
-def _answers(record: Record, column: str, source: str) -> Iterator[tuple[str, list[object]]]:
+def _answers(record: Fields, column: str, source: str) -> Iterator[tuple[str, list[object]]]:
     """Each user's labels."""
     cell = record[column]
     if column == "annotations" and cell:

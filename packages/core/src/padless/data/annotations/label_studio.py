@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from padless.data.annotations.export import (
+from padless.data.annotations.answers import (
     PENDING,
     REJECTED,
     SKIPPED,
     Annotation,
-    Export,
-    Record,
+    Fields,
     Records,
+    ToolExport,
     as_cell,
     objects_in,
 )
@@ -25,7 +25,7 @@ _BOOKKEEPING = frozenset(
 )
 
 
-def read_label_studio(records: Records) -> Export | None:
+def read_label_studio(records: Records) -> ToolExport | None:
     # Before version 1.0, annotations were called completions.
     for key in ("annotations", "completions"):
         given = [cell for cell in records.sample(key) if cell]
@@ -42,7 +42,7 @@ def read_label_studio(records: Records) -> Export | None:
     return None
 
 
-def _read_tasks(records: Records, tasks: Iterator[tuple[int, Record, object]]) -> Export:
+def _read_tasks(records: Records, tasks: Iterator[tuple[int, Fields, object]]) -> ToolExport:
     found = []
     questions: dict[str, None] = {}
     others: dict[str, None] = {}
@@ -69,10 +69,10 @@ def _read_tasks(records: Records, tasks: Iterator[tuple[int, Record, object]]) -
         raise not_classification(f"{records.source} is a {_NAME} that", " and ".join(others))
     if not questions:
         found = [Annotation(a.row, a.item, a.cells | {"label": None}, a.excluded) for a in found]
-    return Export(_NAME, found, tuple(questions) or ("label",))
+    return ToolExport(_NAME, found, tuple(questions) or ("label",))
 
 
-def _excluded(annotation: Record) -> str | None:
+def _excluded(annotation: Fields) -> str | None:
     if annotation.get("was_cancelled") or annotation.get("skipped"):
         return SKIPPED
     reviews = sorted(objects_in(annotation.get("reviews")), key=lambda r: str(r.get("created_at")))
@@ -82,7 +82,7 @@ def _excluded(annotation: Record) -> str | None:
     return REJECTED if action == "rejected" else None
 
 
-def _read_rows(records: Records) -> Export:
+def _read_rows(records: Records) -> ToolExport:
     found = []
     for row, record in records:
         for name, cell in record.items():
@@ -94,7 +94,7 @@ def _read_rows(records: Records) -> Export:
         elif not as_text(record.get("annotation_id", "absent")):
             excluded = PENDING
         found.append(Annotation(row, as_text(record.get("id")) or row, record, excluded))
-    return Export(_NAME, found, bookkeeping=_BOOKKEEPING)
+    return ToolExport(_NAME, found, bookkeeping=_BOOKKEEPING)
 
 
 def _answer(value: object) -> list[str]:

@@ -5,15 +5,15 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator
 
 from padless.data import names
-from padless.data.annotations.export import (
+from padless.data.annotations.answers import (
     PENDING,
     REJECTED,
     SKIPPED,
     WRONG_LABEL,
     Annotation,
-    Export,
-    Record,
+    Fields,
     Records,
+    ToolExport,
     objects_in,
 )
 from padless.data.cells import as_text
@@ -26,7 +26,7 @@ _OTHER_VIEWS = re.compile(r"ner|spans|pos|dep|relations|image|audio|compare|diff
 _OTHER_KEYS = ("spans", "relations", "arcs", "audio_spans", "user_input", "transcript")
 
 
-def read_prodigy(records: Records) -> Export | None:
+def read_prodigy(records: Records) -> ToolExport | None:
     if not records.has("answer") or not any(
         map(records.has, ("_input_hash", "_task_hash", "label", "accept", "spans"))
     ):
@@ -59,10 +59,10 @@ def read_prodigy(records: Records) -> Export | None:
     else:
         label, found = "label", _accepted_labels(records, labels)
     own = {name for name in records.columns if name.startswith("_")} | {"config", "options", "html"}
-    return Export(_NAME, list(found), (label,), frozenset(own))
+    return ToolExport(_NAME, list(found), (label,), frozenset(own))
 
 
-def _item(task: Record) -> Hashable:
+def _item(task: Fields) -> Hashable:
     return as_text(task.get("_input_hash")), as_text(task.get("text"))
 
 
@@ -79,7 +79,7 @@ def _answers(records: Records, excluded: dict[str, str | None]) -> Iterator[Anno
 
 def _accepted_labels(records: Records, labels: set[str]) -> Iterator[Annotation]:
     """A text comes once for each label that was asked about. Each annotator gives one vote."""
-    first: dict[Hashable, tuple[int, Record]] = {}
+    first: dict[Hashable, tuple[int, Fields]] = {}
     answers: defaultdict[Hashable, dict[str, dict[str, str]]] = defaultdict(dict)
     for row, task in records:
         first.setdefault(_item(task), (row, task))

@@ -11,8 +11,7 @@ from padless.classify.inputs import Inputs
 from padless.data import names
 from padless.data.cells import as_flag
 from padless.data.columns.lookup import Lookup, holds_labels_of
-from padless.data.columns.profiles import Column, joined_column
-from padless.data.columns.titles import is_body
+from padless.data.columns.profiles import Column, is_body, joined_column
 from padless.data.labels.literals import labels_in, not_classification
 from padless.data.table import Request, Table, listed
 from padless.errors import UserError

@@ -16,7 +16,7 @@ from padless.errors import UserError
 
 # The first line's number; the cells, or None where the quotes do not pair up; and the record's
 # lines if quoting had a say in it.
-Record: TypeAlias = tuple[int, list[str] | None, list[str] | None]
+CsvRecord: TypeAlias = tuple[int, list[str] | None, list[str] | None]
 
 _ESCAPE = re.compile(r'\\(["\\])')
 # `csv` ends a record at any carriage return, so one inside a text passes through in disguise.
@@ -73,7 +73,7 @@ class _Feed:
         return line
 
 
-def split_records(lines: Iterable[str], dialect: Dialect) -> Iterator[Record]:
+def split_records(lines: Iterable[str], dialect: Dialect) -> Iterator[CsvRecord]:
     """Records by strict CSV rules. A quote that breaks them costs its own line and no other."""
     split = dialect.split
     if dialect.quoting == "none":

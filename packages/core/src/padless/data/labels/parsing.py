@@ -27,7 +27,7 @@ from padless.errors import UserError
 from padless.tasks import get_task
 
 # One label, a list of them, or none given.
-Cell: TypeAlias = str | tuple[str, ...] | None
+LabelCell: TypeAlias = str | tuple[str, ...] | None
 
 # Longest odds first: labels such as "science/technology" and "very good" have the last ones.
 SEPARATORS = (COMMA, HASH, r"/", r"\+", r"\s+")
@@ -40,14 +40,14 @@ _BITS = re.compile(rf"{_BIT.pattern}([,;| ]+{_BIT.pattern})+")
 class Coded:
     """Row `i` has the cell `distinct[codes[i]]`."""
 
-    distinct: list[Cell]
+    distinct: list[LabelCell]
     codes: NDArray[np.int64]
     # Whether the cells said yes or no to every label, so that an empty one is an answer too.
     exhaustive: bool = False
 
 
-def coded(cells: Iterable[Cell], *, exhaustive: bool = False) -> Coded:
-    index: dict[Cell, int] = {}
+def coded(cells: Iterable[LabelCell], *, exhaustive: bool = False) -> Coded:
+    index: dict[LabelCell, int] = {}
     codes = [index.setdefault(cell, len(index)) for cell in cells]
     return Coded(list(index), np.array(codes, dtype=np.int64), exhaustive)
 
@@ -101,7 +101,7 @@ def _hashable(cell: object) -> str | tuple[str, ...]:
     return as_text(cell) if labels is None else labels
 
 
-def _parsed(cell: str | tuple[str, ...]) -> Cell:
+def _parsed(cell: str | tuple[str, ...]) -> LabelCell:
     if isinstance(cell, str):
         text = _without_errors(as_text(cell))
         literal = parse_literal(text)
@@ -126,7 +126,7 @@ def _without_errors(text: str) -> str:
     )
 
 
-def _without_brackets(cells: list[Cell]) -> list[Cell]:
+def _without_brackets(cells: list[LabelCell]) -> list[LabelCell]:
     """Beside `[a, b]` or `[]`, `[a]` is a list too."""
     if not any(isinstance(cell, tuple) and len(cell) != 1 for cell in cells):
         return cells
@@ -136,7 +136,7 @@ def _without_brackets(cells: list[Cell]) -> list[Cell]:
     ]
 
 
-def _bare_vectors(cells: list[Cell]) -> list[Cell] | None:
+def _bare_vectors(cells: list[LabelCell]) -> list[LabelCell] | None:
     """`0,1,1` or `0 1 1` in every row. `1,0` beside only `0,0` has a decimal comma."""
     given = [cell for cell in cells if cell is not None]
     if not all(isinstance(cell, str) and _BITS.fullmatch(cell) for cell in given):
@@ -147,7 +147,7 @@ def _bare_vectors(cells: list[Cell]) -> list[Cell] | None:
     return [cell and vectors[cell] for cell in cells]
 
 
-def _from_indicators(cells: list[Cell]) -> list[Cell]:
+def _from_indicators(cells: list[LabelCell]) -> list[LabelCell]:
     """`[0, 1, 1]` in every row marks labels by position, where `[2, 5]` would list them."""
     lists = [cell for cell in cells if isinstance(cell, tuple)]
     if len({len(cell) for cell in lists}) != 1 or len(lists[0]) < 2:
@@ -162,7 +162,7 @@ def _from_indicators(cells: list[Cell]) -> list[Cell]:
     ]
 
 
-def _from_flags(row: Sequence[str], columns: Sequence[Column], source: str) -> Cell:
+def _from_flags(row: Sequence[str], columns: Sequence[Column], source: str) -> LabelCell:
     # Some sets mark the rows that nobody labelled with -1 throughout.
     if not any(row) or set(row) == {"-1"}:
         return None

@@ -18,8 +18,8 @@ from padless.data.labels.inference import (
 from padless.data.labels.literals import are_token_tags, holds_syntax, not_classification
 from padless.data.labels.parsing import (
     SEPARATORS,
-    Cell,
     Coded,
+    LabelCell,
     label_key,
     merge_spellings,
     separator_evidence,
@@ -190,7 +190,7 @@ def match_targets(cells: LabelCells, schema: Schema, adds_labels: bool = False) 
     return ParsedLabels(schema.task, labels, _indexes(cells, parts, task, labels))
 
 
-def _parts(cell: Cell, separator: str | None, task: Task) -> tuple[str, ...] | None:
+def _parts(cell: LabelCell, separator: str | None, task: Task) -> tuple[str, ...] | None:
     if isinstance(cell, str):
         return split_labels(cell, separator) if separator else (cell,)
     return None if cell == () and task.cell == "label" else cell

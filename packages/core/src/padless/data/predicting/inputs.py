@@ -12,7 +12,7 @@ from padless.data.columns.choosing import Roles, choose_columns
 from padless.data.columns.profiles import Column, columns_of
 from padless.data.examples import Source
 from padless.data.options import ReadOptions
-from padless.data.reading import broken_rows_error, check_width
+from padless.data.rows import broken_rows_error, check_width
 from padless.data.schema import Schema
 from padless.data.sources.opening import open_source
 from padless.data.split_columns import split_by_columns

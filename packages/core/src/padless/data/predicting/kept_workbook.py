@@ -1,23 +1,68 @@
-"""From xlsx to xlsx: the user's own workbook, with columns added to the sheet that was read."""
+"""From xlsx to xlsx: the user's own workbook, with columns added to the sheet that was read.
 
+openpyxl 3.1 drops some parts of a workbook. Those that change a cell's value are put back, and a
+warning names the rest.
+"""
+
+import datetime
+import io
 import re
 import warnings
 from collections.abc import Sequence
 from copy import copy
+from functools import partial
 from pathlib import Path
 from typing import Any
+from xml.sax.saxutils import escape
+from zipfile import ZIP_DEFLATED, ZipFile
 
+from openpyxl import load_workbook
 from openpyxl.utils import get_column_letter, range_boundaries
+from openpyxl.utils.datetime import to_excel
 from openpyxl.worksheet.cell_range import CellRange
 from openpyxl.worksheet.table import TableColumn
 
-from padless.data.predicting.workbook_losses import load, lost_parts, save
 from padless.data.table import Sheet, joined
 from padless.notices import note, waiting, warn
 
 # XML cannot hold these, so a workbook spells them as _x0001_.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]")
 _LEAST_WIDTH, _MOST_WIDTH = 12, 60
+
+# As openpyxl writes it: the place, the style, the formula, and an empty result.
+_FORMULA_CELL = re.compile(
+    rb'<c r="(\w+)"([^<>]*)>(<f\b[^<>]*(?:/>|>[^<]*</f>))(?:<v ?/>|<v></v>)</c>'
+)
+# A space between two differently formatted words, which a reader drops unless it is marked.
+_BARE_SPACE = re.compile(rb"<t>(?=\s+</t>)")
+_SHAPE = re.compile(rb"<(\w+:)?(sp|cxnSp)[ >]")
+# By where a workbook stores them.
+_PARTS = {
+    "xl/media/": "some pictures",
+    "xl/charts/chart": "some charts",
+    "xl/diagrams/": "SmartArt",
+    "xl/vbaProject": "macros",
+    "xl/ctrlProps/": "form controls",
+    "xl/activeX/": "ActiveX controls",
+    "xl/embeddings/": "embedded files",
+    "xl/slicers/": "slicers",
+    "xl/timelines/": "timelines",
+    "xl/threadedComments/": "the threads of comments",
+    "xl/connections": "data connections",
+    "xl/model/": "the data model",
+    "xl/metadata": "the spilling of array formulas",
+    "_xmlsignatures/": "signatures",
+}
+# By openpyxl's warnings.
+_COMPLAINTS = {
+    "Sparkline": "sparklines",
+    "onditional [Ff]ormatting": "some conditional formats",
+    "Data Validation": "some drop-down lists",
+    "Protected Range": "some protected ranges",
+    "outside the limits for dates": "numbers that are too large for their date format",
+    "Cannot parse header or footer": "a page header or footer",
+    "Print area cannot be set": "a print area",
+}
 
 
 class KeptWorkbook:
@@ -28,7 +73,7 @@ class KeptWorkbook:
             warnings.catch_warnings(record=True) as caught,
         ):
             warnings.simplefilter("always")
-            self._book = load(source.content)
+            self._book = _load(source.content)
         self._complaints = [str(one.message) for one in caught]
         self._sheet = sheet = self._book[source.name]
         self._first = _last_column(sheet, source.header_row) + 1
@@ -61,8 +106,8 @@ class KeptWorkbook:
         _detach_queries(self._book)
         self._book.template = False
         with waiting("Saving the workbook"):
-            save(self._book, source.content, path)
-            lost = lost_parts(source.content, path, self._complaints)
+            _save(self._book, source.content, path)
+            lost = _lost_parts(source.content, path, self._complaints)
         added = [f"{name} ({get_column_letter(at)})" for at, name in enumerate(self._names, first)]
         unnamed = "" if header else " It has no header, so they have none."
         note(f"Columns added to the sheet {source.name!r}: {joined(added)}.{unnamed}")
@@ -120,3 +165,70 @@ def _detach_queries(book: Any) -> None:
             table.tableType = table.connectionId = None
             for column in table.tableColumns:
                 column.queryTableFieldId = column.uniqueName = column.xmlColumnPr = None
+
+
+def _load(original: bytes) -> Any:
+    """openpyxl deletes `x005F_`, so a text's own `_x0041_` would become `A`. It spares `x005f_`."""
+    respelled = io.BytesIO()
+    with ZipFile(io.BytesIO(original)) as source, ZipFile(respelled, "w") as target:
+        for name in source.namelist():
+            part = source.read(name)
+            holds_text = name.endswith(".xml")
+            target.writestr(name, part.replace(b"_x005F_", b"_x005f_") if holds_text else part)
+    return load_workbook(respelled, rich_text=True)
+
+
+def _save(book: Any, original: bytes, path: Path) -> None:
+    """Without its formulas' results, a workbook has empty cells for any program but Excel."""
+    saved = io.BytesIO()
+    book.save(saved)
+    titles = {sheet.path[1:]: sheet.title for sheet in book.worksheets}
+    with ZipFile(saved) as source, ZipFile(path, "w", ZIP_DEFLATED) as target:
+        for name in source.namelist():
+            part = source.read(name)
+            if name in titles:
+                part = _BARE_SPACE.sub(b'<t xml:space="preserve">', part)
+                if places := {cell[1] for cell in _FORMULA_CELL.finditer(part)}:
+                    results = _results(original, titles[name], places)
+                    part = _FORMULA_CELL.sub(partial(_with_result, results), part)
+            target.writestr(name, part)
+
+
+def _results(original: bytes, title: str, places: set[bytes]) -> dict[bytes, tuple[bytes, bytes]]:
+    """By place: the type of a formula's stored result, and that result as XML."""
+    results = {}
+    with warnings.catch_warnings(action="ignore"):  # the first reading gave the same
+        book = load_workbook(io.BytesIO(original), read_only=True, data_only=True)
+        book[title].reset_dimensions()  # some programs state them wrongly
+        for cell in (cell for row in book[title] for cell in row if cell.value is not None):
+            if (place := cell.coordinate.encode()) in places:
+                value, kind = cell.value, {"s": "str", "d": "n"}.get(cell.data_type, cell.data_type)
+                if isinstance(value, datetime.date | datetime.time | datetime.timedelta):
+                    value = to_excel(value, book.epoch)
+                text = escape(str(int(value) if kind == "b" else value))
+                results[place] = kind.encode(), text.encode()
+    return results
+
+
+def _with_result(results: dict[bytes, tuple[bytes, bytes]], cell: re.Match[bytes]) -> bytes:
+    place, style, formula = cell.groups()
+    if place not in results:
+        return cell[0]
+    kind, value = results[place]
+    return b'<c r="%s"%s t="%s">%s<v>%s</v></c>' % (place, style, kind, formula, value)
+
+
+def _lost_parts(original: bytes, copy: Path, complaints: Sequence[str]) -> list[str]:
+    with ZipFile(io.BytesIO(original)) as before, ZipFile(copy) as after:
+        lost = [what for at, what in _PARTS.items() if _count(before, at) > _count(after, at)]
+        if _count(after, "xl/charts/chart"):
+            lost.append("the finer formatting of charts")
+        drawings = [n for n in before.namelist() if re.fullmatch(r"xl/drawings/\w+\.xml", n)]
+        if any(_SHAPE.search(before.read(name)) for name in drawings):
+            lost.append("shapes and text boxes")
+    said = "\n".join(complaints)
+    return lost + [what for words, what in _COMPLAINTS.items() if re.search(words, said)]
+
+
+def _count(archive: ZipFile, start: str) -> int:
+    return sum(name.startswith(start) and not name.endswith("/") for name in archive.namelist())

@@ -14,7 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
-from padless.data.formulas import is_formula
+from padless.data.cells import is_formula
 from padless.data.predicting.parquet import parquet_rows
 from padless.data.predicting.replacing import refuse_to_replace, replacing
 from padless.data.table import Sheet, counted
@@ -33,7 +33,7 @@ _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS = 1_048_576, 16_384, 32_767
 
 @dataclass(frozen=True)
 class Output:
-    _write_row: _WriteRow
+    _write_row: Callable[[Sequence[object], Sequence[object], int], object]
 
     def write(
         self,
@@ -42,24 +42,8 @@ class Output:
         lines: Sequence[int] = (),
     ) -> None:
         """Append rows. `added_cells` has, for each row, one cell for each added column."""
-        for row, added in zip(rows, added_cells, strict=True):
-            self._write_row([*row, *added])
-
-
-@dataclass(frozen=True)
-class WorkbookOutput:
-    _book: "KeptWorkbook"
-
-    def write(
-        self,
-        rows: Sequence[Sequence[object]],
-        added_cells: Sequence[Sequence[object]],
-        lines: Sequence[int] = (),
-    ) -> None:
-        """Fill the new cells of the sheet's rows with those numbers. A blank row stays blank."""
-        for row, added, line in zip(rows, added_cells, lines, strict=True):
-            if any(cell not in (None, "") for cell in row):
-                self._book.write(line, [*map(_sheet_value, added)])
+        for row, added, line in zip(rows, added_cells, lines or [0] * len(rows), strict=True):
+            self._write_row(row, added, line)
 
 
 def free_names(columns: Sequence[str], added: Sequence[str]) -> list[str]:
@@ -100,7 +84,7 @@ def open_output(
     exact: bool = False,
     overwrite: bool = False,
     sheet: Sheet | None = None,
-) -> Iterator[Output | WorkbookOutput]:
+) -> Iterator[Output]:
     """Stream rows to `path`, in the format of its extension.
 
     With `exact`, CSV and TSV keep the cells that a spreadsheet would run as they are. With the
@@ -113,11 +97,11 @@ def open_output(
     names = free_names(columns, added)
     with replacing(target, overwrite=overwrite) as draft:
         if sheet and writer is _workbook and (book := _kept_workbook(sheet, names)):
-            yield WorkbookOutput(book)
+            yield Output(partial(_fill_row, book))
             book.save(draft)
         else:
             with writer(draft, [*columns, *names]) as write_row:
-                yield Output(write_row)
+                yield Output(lambda row, added, _: write_row([*row, *added]))
 
 
 def _kept_workbook(sheet: Sheet, names: Sequence[str]) -> "KeptWorkbook | None":
@@ -132,6 +116,13 @@ def _kept_workbook(sheet: Sheet, names: Sequence[str]) -> "KeptWorkbook | None":
             "Excel Workbook (.xlsx), and give that."
         )
         return None
+
+
+def _fill_row(
+    book: "KeptWorkbook", row: Sequence[object], added: Sequence[object], line: int
+) -> None:
+    if any(cell not in (None, "") for cell in row):  # a blank row stays blank
+        book.write(line, [*map(_sheet_value, added)])
 
 
 def _sheet_value(cell: Any) -> object:
@@ -186,7 +177,9 @@ def _json_lines(path: Path, header: list[str]) -> Iterator[_WriteRow]:
             return encode(record)
         except ValueError:
             # JSON has no NaN or infinity.
-            return encode(json.loads(json.dumps(record, default=str), parse_constant=_nothing))
+            return encode(
+                json.loads(json.dumps(record, default=str), parse_constant=lambda _: None)
+            )
 
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         yield lambda row: file.write(line(row) + "\n")
@@ -194,10 +187,6 @@ def _json_lines(path: Path, header: list[str]) -> Iterator[_WriteRow]:
 
 def _distinct(header: list[str]) -> list[str]:
     return free_names([], header) if len(set(header)) < len(header) else header
-
-
-def _nothing(_: str) -> None:
-    return None
 
 
 @contextmanager

@@ -50,14 +50,7 @@ def _read(texts: File, labels: File | None, class_names: File | None, request: R
     columns, how = {"text": lines}, "a text on each line"
     if labels:
         given, more = _lines(labels, request)
-        # Blank lines at the end of either file are no rows.
-        while len(lines) != len(given) and not max(lines, given, key=len)[-1]:
-            max(lines, given, key=len).pop()
-        if len(lines) != len(given):
-            raise UserError(
-                f"{texts.name} has {counted(len(lines), 'line')}, but {labels.name} has "
-                f"{len(given):,}. They must match line for line."
-            )
+        align_lines(lines, given, texts.name, labels.name)
         known = _class_names(class_names, request) if class_names else {}
         is_named = bool(known) and set(given) - {"", "-1"} <= known.keys()
         columns["label"] = [known.get(label, "") for label in given] if is_named else given
@@ -65,6 +58,17 @@ def _read(texts: File, labels: File | None, class_names: File | None, request: R
         warnings += more
     rows: list[Row] = list(enumerate(map(list, zip(*columns.values(), strict=True)), 1))
     return Table(texts.name, how, list(columns), rows.__iter__, unit="line", warnings=warnings)
+
+
+def align_lines(first: list[str], second: list[str], name: object, other_name: object) -> None:
+    """Drop the longer file's blank last lines, in place. Refuse files that still differ."""
+    while len(first) != len(second) and not max(first, second, key=len)[-1]:
+        max(first, second, key=len).pop()
+    if len(first) != len(second):
+        raise UserError(
+            f"{name} has {counted(len(first), 'line')}, but {other_name} has {len(second):,}. "
+            "They must match line for line."
+        )
 
 
 def _class_names(file: File, request: Request) -> dict[str, str]:

@@ -9,9 +9,8 @@ from pathlib import Path
 from padless.devices import installed
 from padless.devices.ascend import versions
 from padless.devices.ascend.cann import Cann, unset_variables
-from padless.devices.device import Inventory, Problem
+from padless.devices.device import ASCEND_VARIABLE, Inventory, Problem, ascend_list
 from padless.devices.siblings import Sibling
-from padless.devices.visibility import ASCEND_VARIABLE, ascend_list
 
 # Modules that CANN's own Python code imports without declaring them, and their distributions.
 CANN_IMPORTS = {

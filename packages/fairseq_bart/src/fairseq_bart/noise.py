@@ -11,15 +11,17 @@ import numpy as np
 from numpy.random import Generator
 
 from fairseq_bart.corpus.dataset import Samples
+from fairseq_bart.corpus.options import NoiseOptions
 from fairseq_bart.corpus.prepared import Prepared
 from fairseq_bart.corpus.vocabulary import BOS, EOS, Flags, Ids, Vocabulary
-from fairseq_bart.noise.options import NoiseOptions
-from fairseq_bart.noise.spacing import respaced
 
 # In a source under construction, a token is its position in the text, or this.
 _MASK_SLOT = -1
 # Held-out text always gets the same noise, so that scores compare across steps, seeds and runs.
 HELD_OUT_SEED = 0
+
+# A text with fewer spaces than this share of its tokens is in a script that has none.
+_SPACED_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -164,3 +166,28 @@ def _share(count: int, share: float, random: Generator) -> int:
 
 def _with_bos_eos(ids: Ids) -> Ids:
     return np.concatenate([[BOS], ids, [EOS]])
+
+
+def respaced(ids: Ids, places: Ids, text: Ids, starts: Flags, vocabulary: Vocabulary) -> Ids:
+    """`places` has each id's position in `text`, or -1. `starts` marks the text's sentences."""
+    spaced = vocabulary.spaced
+    if spaced[text].mean() < _SPACED_SHARE:
+        return ids
+    moved = (places >= 0) & (places != np.append(0, places[:-1] + 1))
+    moved[1:] |= places[1:] == 0
+    moved[1:] &= starts[places[1:]]
+    for at in np.flatnonzero(moved)[::-1].tolist():
+        wanted = ids[at - 1] != vocabulary.line_end if at else spaced[text[0]]
+        if wanted == spaced[ids[at]]:
+            continue
+        end = at + 1
+        while end < len(places) and places[end] == places[end - 1] + 1:
+            if vocabulary.word_starts[text[places[end]]] or starts[places[end]]:
+                break
+            end += 1
+        tokenizer = vocabulary.text_tokenizer
+        word = tokenizer.decode(ids[at:end].tolist()).lstrip(" ")
+        if word.strip() and "\ufffd" not in word:  # a mask may have cut into a character
+            spelled = tokenizer.encode(" " * bool(wanted) + word, add_special_tokens=False).ids
+            ids = np.concatenate([ids[:at], spelled, ids[end:]])
+    return ids

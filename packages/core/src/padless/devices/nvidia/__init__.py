@@ -1,1 +1,0 @@
-"""NVIDIA: its devices, and the builds of torch that suit them."""

@@ -1,1 +1,0 @@
-"""BART's noise and its settings. Nothing here imports torch or fairseq."""

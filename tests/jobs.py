@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 
 import psutil
@@ -116,6 +117,7 @@ class ForkedJob(RunningJob):
 
 def preload(*modules):
     """Name what the fork server imports. It starts with the first `ForkedJob`."""
+    assert all(map(find_spec, modules))  # the server would skip a renamed one in silence
     multiprocessing.set_forkserver_preload(list(modules))
 
 

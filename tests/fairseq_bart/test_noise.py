@@ -19,9 +19,12 @@ QUIET = {"mask": 0, "mask_random": 0, "permute_sentences": 0}
 def noised(prepared):
     """Some epochs of samples, with no noise but that named."""
 
-    def make(data=prepared, **options):
+    def make(data=prepared, respace=False, **options):
         samples = noised_samples(data, "train", NoiseOptions(**QUIET | options), 256, 1)
-        return [samples.get(index, epoch) for index in range(len(samples)) for epoch in range(8)]
+        with pytest.MonkeyPatch.context() as patch:
+            if not respace:
+                patch.setattr("fairseq_bart.noise.respaced", lambda ids, *_: ids)
+            return [samples.get(at, epoch) for at in range(len(samples)) for epoch in range(8)]
 
     return make
 
@@ -177,9 +180,7 @@ def test_the_verb_shows_samples_and_the_measured_share(cli, corpus):
 
 
 @pytest.mark.parametrize("split", ["sentences", "lines"])
-def test_spaces_do_not_show_where_a_shuffled_sentence_belongs(
-    noised, documents, split, tmp_path, monkeypatch
-):
+def test_spaces_do_not_show_where_a_shuffled_sentence_belongs(noised, documents, split, tmp_path):
     lines = ["\n".join([" ".join(document[:2]), " ".join(document[2:])]) for document in documents]
     (path := tmp_path / "a.txt").write_text("\n\n".join(lines))
     data = prepare(Recipe({"train": path}, 360, CorpusOptions(split=split)), tmp_path / "out")
@@ -188,15 +189,13 @@ def test_spaces_do_not_show_where_a_shuffled_sentence_belongs(
         text = data.vocabulary.decode(sample.source)
         return bool(re.search(r"^ |\n |[.!]In", text))
 
-    assert not any(map(gives_itself_away, noised(data, permute_sentences=1)))
-    monkeypatch.setattr("fairseq_bart.noise.respaced", lambda ids, *_: ids)
+    assert not any(map(gives_itself_away, noised(data, permute_sentences=1, respace=True)))
     assert any(map(gives_itself_away, noised(data, permute_sentences=1)))
 
 
-def test_respacing_changes_nothing_but_spaces(noised, prepared, monkeypatch):
+def test_respacing_changes_nothing_but_spaces(noised, prepared):
     noise = {"mask": 0.3, "permute_sentences": 1, "insert": 0.1, "rotate": 0.5}
-    respaced = [prepared.vocabulary.decode(s.source) for s in noised(**noise)]
-    monkeypatch.setattr("fairseq_bart.noise.respaced", lambda ids, *_: ids)
+    respaced = [prepared.vocabulary.decode(s.source) for s in noised(respace=True, **noise)]
     plain = [prepared.vocabulary.decode(s.source) for s in noised(**noise)]
     assert plain != respaced
     assert [text.replace(" ", "") for text in plain] == [text.replace(" ", "") for text in respaced]

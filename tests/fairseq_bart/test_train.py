@@ -98,7 +98,7 @@ def test_an_epoch_sees_every_token_once(trained, prepared):
 
 
 def test_a_run_leaves_a_card_and_filled_samples(trained, corpus):
-    samples = json.loads((trained.run / "run.json").read_text())["results"]["details"]["samples"]
+    samples = json.loads((trained.run / "quoted_rows.json").read_text())["samples"]
     assert len(samples) == 5
     for sample in samples:
         before, after = sample["source"].split("<mask>")

@@ -38,7 +38,7 @@ class TestAutomaticRecipe(RandomKills):
     @pytest.fixture(scope="class")
     @classmethod
     def subject(cls, encoder, data):
-        arguments = [data, "--model", encoder, "--device", "cpu"]
+        arguments = [data, "--model", encoder, "--device", "cpu", "--keep-checkpoints"]
         return Subject("hf_trainer", arguments, [], None, checkpoint_weights)
 
     @pytest.fixture(scope="class")

@@ -1,7 +1,7 @@
-"""Which rows meet in a batch, and how much padding that costs.
+"""Which rows go into each batch, and how much padding that costs.
 
 The rows of a step follow from the seed and the step alone, so a resumed run needs no loader state.
-`none`, `longest` and `max` share the same random batches; `grouped` gives them up.
+`none`, `longest` and `max` share the same random batches; `grouped` sorts rows by length.
 """
 
 from collections.abc import Iterator

@@ -39,21 +39,21 @@ def printable(text: str) -> str:
 
 
 def note(message: str, level: int = logging.INFO) -> None:
-    """Say something once per job: of several ranks, only the first speaks."""
+    """Log a message once per job: of several ranks, only the first does."""
     if os.environ.get("RANK", os.environ.get("MS_NODE_ID", "0")) == "0":
         logger.log(level, message)
 
 
 def say(message: str) -> None:
-    """Ctrl-C also ends the `tee` that reads our messages, and that must not stop a checkpoint."""
+    """Print to standard error, even if its reader has gone."""
     try:
         print(printable(message), file=sys.stderr, flush=True)
-    except BrokenPipeError:
+    except BrokenPipeError:  # Ctrl-C also ends a `tee`, and that must not stop a checkpoint
         discard(sys.stderr)
 
 
 def discard(stream: TextIO) -> None:
-    """Send the rest of a stream whose reader has left to nowhere, or Python complains at exit."""
+    """Redirect a stream whose reader has gone to the null device, or Python complains at exit."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
@@ -77,9 +77,10 @@ def silenced() -> Iterator[None]:
 
 @contextmanager
 def waiting(what: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
-    """Say what goes on if it lasts, and how many rows were counted. Quick work says nothing.
+    """Report slow work from time to time, with the rows counted so far. Quick work is silent.
 
-    A thread speaks, since much of the work is one call of a library. Of nested waits, the inner.
+    A thread prints, since much of the work is one call of a library. Of nested waits, only the
+    innermost is reported.
     """
     over, began, done = threading.Event(), time.monotonic(), 0
 
@@ -87,7 +88,7 @@ def waiting(what: str, total: int | None = None) -> Iterator[Callable[[int], Non
         nonlocal done
         done += rows
 
-    def speak() -> None:
+    def report() -> None:
         pause = _FIRST_WAIT_SECONDS
         while not over.wait(pause):
             if _waits[-1:] == [over]:
@@ -95,15 +96,15 @@ def waiting(what: str, total: int | None = None) -> Iterator[Callable[[int], Non
                 note(f"{what}: {rows}{time.monotonic() - began:.0f} s so far")
                 pause = _NEXT_WAIT_SECONDS
 
-    speaker = threading.Thread(target=speak, daemon=True)
-    speaker.start()
+    reporter = threading.Thread(target=report, daemon=True)
+    reporter.start()
     _waits.append(over)
     try:
         yield advance
     finally:
         _waits.remove(over)
         over.set()
-        speaker.join()
+        reporter.join()
 
 
 def chose(what: str, choice: object, flag: str, reason: str = "") -> None:
@@ -122,7 +123,7 @@ def format_score(value: float | None) -> str:
 
 @contextmanager
 def progress(title: str, total: int) -> Iterator[Callable[[int], None]]:
-    """Yields a function to call with the amount done so far."""
+    """Show a bar on a terminal, or a line now and then. Yields a function for the amount done."""
     if not shows_bars():
         note(title)
         last = time.monotonic()

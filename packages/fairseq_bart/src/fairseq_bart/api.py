@@ -18,7 +18,7 @@ class TrainedBart:
             self._generator = generator
 
     def generate(self, texts: str | Sequence[str], *, beams: int | None = None) -> list[str]:
-        """An output for each text, in order. `beams` are by default those saved with the model."""
+        """Write an output for each text, in order. By default with the model's saved `beams`."""
         if beams is not None and not 1 <= beams <= 100:
             raise UserError(f"beams={beams}: must be from 1 to 100.")
         texts = [texts] if isinstance(texts, str) else list(texts)

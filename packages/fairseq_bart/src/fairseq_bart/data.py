@@ -48,7 +48,7 @@ def open_for(
 
 
 def open_corpus(corpus: Path, settings: Settings, start: ModelFiles | None = None) -> Prepared:
-    """Raw text is prepared first, into the cache."""
+    """Open a prepared folder, or prepare raw text into the cache and open that."""
     if settings.vocab_size and (start or is_prepared(corpus)):
         owner = start.name if start else corpus
         raise UserError(f"{owner} already has its vocabulary, so --vocab-size cannot apply.")

@@ -26,7 +26,7 @@ def evaluate(bart: Bart, samples: Split, title: str) -> dict[str, float]:
 def sum_losses(
     bart: Bart, samples: Iterable[Noised], advance: Callable[[int], None] = lambda _: None
 ) -> Floats:
-    """Loss and tokens, then the same for the masked tokens alone. Sums add up over ranks."""
+    """The summed loss and the number of tokens, and then both for the masked tokens alone."""
     model, sums, done = bart.model.eval(), np.zeros(4), 0
     for group in grouped(samples, lambda sample: len(sample.target), _TOKENS_AT_ONCE):
         batch = bart.to_device(collate(group))
@@ -39,7 +39,7 @@ def sum_losses(
 
 
 def metrics_of(sums: Floats) -> dict[str, float]:
-    """In nats a token. `masked_loss` is NaN if nothing was masked."""
+    """The metrics from `sum_losses`, in nats a token. `masked_loss` is NaN with no masks."""
     total, tokens, masked_total, masked_tokens = sums.tolist()
     loss = total / tokens
     return {

@@ -16,7 +16,7 @@ from fairseq_bart.model.architecture import to_transformers
 
 @dataclass(frozen=True)
 class Search:
-    """How a fine-tuned model generates. Nothing comes over from the model that it started as."""
+    """How a fine-tuned model generates. None of it is inherited from the model it started as."""
 
     beams: int
     longest_source: int
@@ -24,7 +24,7 @@ class Search:
 
 
 def save_for_transformers(weights: Weights, folder: Path, search: Search | None = None) -> None:
-    """Without importing transformers, which takes seconds."""
+    """Write a transformers folder, without the seconds that importing transformers takes."""
     folder.mkdir(parents=True, exist_ok=True)
     architecture, size = weights.architecture, len(weights.vocabulary)
     tensors = {f"model.{name}": tensor.contiguous() for name, tensor in weights.tensors.items()}
@@ -44,7 +44,7 @@ def save_for_transformers(weights: Weights, folder: Path, search: Search | None 
 
 @torch.no_grad()
 def largest_difference(bart: Bart, folder: Path) -> float:
-    """Between the logits of `bart` and of transformers on `folder`, for a masked sentence."""
+    """The largest difference between the logits of `bart` and of transformers on `folder`."""
     from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
     from transformers.utils import logging
 

@@ -32,7 +32,7 @@ class _Hypothesis:
 
 
 def fill_text(bart: Bart, text: str, beams: int = 5, longest: int = 8) -> list[Filled]:
-    """The best few, best first."""
+    """The `beams` best ways to fill the text's masks, the best first."""
     ids = bart.vocabulary.tokenizer.encode(text.encode(errors="replace").decode().strip()).ids
     if bart.vocabulary.mask not in ids:
         raise UserError(f'The text has no {MASK}. Write one in, as in "The {MASK} of the Union".')
@@ -77,7 +77,7 @@ def fill_ids(bart: Bart, source: list[int], beams: int, longest: int) -> list[Fi
 
 
 def _between_masks(source: list[int], mask: int) -> list[tuple[int, ...]]:
-    """Masks in a row count as one."""
+    """The runs of tokens between masks. Masks in a row count as one."""
     parts: list[list[int]] = [[BOS]]
     for token in source[1:]:
         if token != mask:

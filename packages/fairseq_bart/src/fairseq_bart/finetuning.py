@@ -42,7 +42,7 @@ from padless.training.launch import count_devices, on_devices, torch_ranks
 
 CHINESE_BART = "fnlp/bart-base-chinese"
 _MAX_LENGTH, _LONG_PAIR = 512, 256
-# The peak learning rate of a trained model that is up to so wide.
+# The peak learning rate of a trained model of up to each width.
 _RATES = {128: 1e-3, 256: 5e-4, 768: 1e-4}
 _WIDEST_RATE = 3e-5
 
@@ -88,7 +88,7 @@ def finetune(
 
 
 def read_held(data: Source, split: str, options: PairOptions, like: tuple[str, ...]) -> Pairs:
-    """Pairs to score on. `like` are the columns that the model was trained on."""
+    """Read pairs to score on. `like` are the columns that the model was trained on."""
     request = options.request(options.target_column, *like)
     with open_pairs(data, request) as parts:
         table = next(parts[name] for name in (split, "test", "valid", *parts) if name in parts)

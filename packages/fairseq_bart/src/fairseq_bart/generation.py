@@ -29,7 +29,7 @@ class Generator:
     model: Any
     tokenizer: Any
     cut: int = field(default=0, init=False)
-    """The texts so far that were too long."""
+    """How many texts so far were too long."""
 
     @classmethod
     def open(cls, folder: Path | str, device: "torch.device") -> "Generator":
@@ -54,7 +54,7 @@ class Generator:
         beams: int | None = None,
         advance: Callable[[int], None] = lambda _: None,
     ) -> list[str]:
-        """Blank texts give blank outputs. `advance` is told how many are done."""
+        """An output for each text, blank for a blank one. `advance` is told how many are done."""
         saved, limit = self.model.generation_config, self.longest
         beams, outputs, done = beams or saved.num_beams or BEAMS, [""] * len(texts), 0
         filled = [row for row, text in enumerate(texts) if text]
@@ -101,7 +101,7 @@ def open_generator(source: ModelFiles, device: str) -> Iterator[Generator]:
 
 
 def _of_like_length(lengths: Indexes, beams: int) -> Iterator[list[int]]:
-    """The longest first, so that a lack of memory shows at once."""
+    """Batch rows of like length, the longest first, so that a lack of memory shows at once."""
     order, start = np.argsort(-lengths, kind="stable").tolist(), 0
     while start < len(order):
         size = max(1, min(_MOST_HYPOTHESES, _MOST_TOKENS // lengths[order[start]]) // beams)

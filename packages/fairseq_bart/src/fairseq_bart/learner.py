@@ -1,4 +1,4 @@
-"""What the core's loop drives: fairseq's model and Trainer, with their data."""
+"""The learner of `train`: fairseq's model and Trainer, with their data."""
 
 import shlex
 import time
@@ -54,7 +54,7 @@ class BartLearner:
         self.parameters = self.trainable = sum(p.numel() for p in self._trainer.optimizer.params)
         self._latest_metrics: Mapping[str, float] | None = None
         self.saved_metrics: Mapping[str, float] | None = None
-        """Those of the best model, unless it was saved before a resume."""
+        """The best model's validation metrics, unless it was saved before a resume."""
 
     def update(self, step: int, lr: float) -> Update:
         train, epoch = self._splits["train"], self._schedule.epoch(step)
@@ -71,7 +71,7 @@ class BartLearner:
         return self._latest_metrics
 
     def save_checkpoint(self, folder: Path) -> None:
-        """With its dictionary and BPE, which a fairseq checkpoint does not hold."""
+        """Save a fairseq checkpoint, and beside it the dictionary and BPE that it does not hold."""
         steps, per_epoch = self._trainer.get_num_updates(), self._schedule.steps_per_epoch
         place = {"epoch": steps // per_epoch + 1, "iterations_in_epoch": steps % per_epoch}
         self._trainer.save_checkpoint(str(folder / CHECKPOINT), {"train_iterator": place})
@@ -85,7 +85,7 @@ class BartLearner:
         self.saved_metrics = self._latest_metrics
 
     def load_model(self, folder: Path) -> Bart:
-        """Take the weights that `save_model` wrote."""
+        """Load the weights that `save_model` wrote."""
         vocabulary = replace(self.bart.vocabulary, stored_ids=())
         stored = ModelFiles(str(folder), folder / "model.safetensors", vocabulary)
         set_weights(self.bart, load_weights(stored), stored.name)

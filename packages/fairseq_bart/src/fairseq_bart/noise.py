@@ -26,9 +26,10 @@ _SPACED_SHARE = 0.1
 
 @dataclass(frozen=True)
 class Noised:
+    """One sample: the source and the target, both from <s> to </s>."""
+
     source: Ids
     target: Ids
-    """Both run from <s> to </s>."""
     masked: Flags
     """Which tokens of the target the source lacks."""
 
@@ -115,7 +116,7 @@ def add_noise(
     source = order[kept]
     extra = random.integers(len(source) + 1, size=_share(len(text), options.insert, random))
     places = np.concatenate([np.append(0, np.cumsum(kept))[empty_spans], extra])
-    # At the length limit an insertion gives way, never the text.
+    # At the length limit, insertions are dropped and never the text.
     source = np.insert(
         source, random.permutation(places)[: max_length - 2 - len(source)], _MASK_SLOT
     )
@@ -141,7 +142,7 @@ def _permute_sentences(starts: Flags, share: float, random: Generator) -> Ids:
 
 
 def _spans(words: int, options: NoiseOptions, random: Generator) -> Ids:
-    """[spans, 2]: first word and end. They do not overlap, so they cover the share exactly."""
+    """Draw spans to mask, as [spans, 2] of first word and end. They never overlap."""
     budget = _share(words, options.mask, random)
     if options.mask_length != "span-poisson" or not budget:
         firsts = random.permutation(words)[:budget]
@@ -160,7 +161,7 @@ def _spans(words: int, options: NoiseOptions, random: Generator) -> Ids:
 
 
 def _share(count: int, share: float, random: Generator) -> int:
-    """Rounded at random, so that short samples get the share on average too."""
+    """`count * share`, rounded at random so that short samples get the share on average too."""
     return int(count * share + random.random())
 
 
@@ -169,7 +170,12 @@ def _with_bos_eos(ids: Ids) -> Ids:
 
 
 def respaced(ids: Ids, places: Ids, text: Ids, starts: Flags, vocabulary: Vocabulary) -> Ids:
-    """`places` has each id's position in `text`, or -1. `starts` marks the text's sentences."""
+    """Correct the spaces that would show where a shuffled sentence came from.
+
+    Byte-level BPE holds a space in the word after it. The first word of a document or a line has
+    none, so after a shuffle it would follow another as in "home early.The shop". `places` has each
+    id's position in `text`, or -1. `starts` marks the text's sentences.
+    """
     spaced = vocabulary.spaced
     if spaced[text].mean() < _SPACED_SHARE:
         return ids

@@ -22,7 +22,7 @@ BEAMS = 4
 
 
 class BartSettings(VocabularyOptions, TrainSettings):
-    """What the two verbs share."""
+    """The settings that `train` and `finetune` share."""
 
     BUILT_IN_MODELS: ClassVar[tuple[str, ...]] = tuple(SIZE_DEFAULTS)
 
@@ -44,7 +44,7 @@ class BartSettings(VocabularyOptions, TrainSettings):
         return value
 
     def with_defaults(self, defaults: Mapping[str, object]) -> Self:
-        """For the settings that the user left alone."""
+        """Apply `defaults` to the settings that the user did not give."""
         return self.model_copy(update={k: v for k, v in defaults.items() if not self.gives(k)})
 
 

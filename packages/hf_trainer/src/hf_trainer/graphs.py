@@ -30,7 +30,7 @@ class Pass:
     """The classifier's arguments, on the device."""
     targets: Tensor
     tokens: int
-    """Real ones."""
+    """The number of real tokens."""
 
 
 def flat_size(tokens: int, rows: int) -> int:
@@ -44,12 +44,12 @@ def _size_step(tokens: int) -> int:
 
 
 def _filler_rows(rows: int) -> int:
-    """Enough that they are no longer than real rows, as attention costs a length squared."""
+    """Enough rows of filler that none is longer than a real row, as attention is quadratic."""
     return rows // _SIZES_PER_DOUBLING + 1
 
 
 class FixedPass:
-    """What a graph records: from tensors that never move to gradients that never move.
+    """The pass that a graph records: its inputs and gradients stay at fixed addresses.
 
     `scale` turns the loss into what is differentiated, as fp16's gradient scaler does.
     """
@@ -114,7 +114,7 @@ class Graphs:
     """The graphs of a `FixedPass`, each recorded when first needed. They share their memory."""
 
     def __init__(self, fixed: FixedPass, most_tokens: int) -> None:
-        """`most_tokens` is the largest pass that is expected."""
+        # `most_tokens` is the size of the largest pass that is expected.
         self.fixed, self.stream = fixed, torch.cuda.Stream()
         self.graphs: dict[tuple[int, bool], torch.cuda.CUDAGraph] = {}
         rows, loaded = len(fixed.targets), int(fixed.inputs["attention_mask"].sum())
@@ -140,7 +140,7 @@ class Graphs:
         return self.fixed.hand_over()
 
     def _start_over(self, largest: int) -> None:
-        """Smaller graphs reuse the largest one's memory. In the other order, each adds its own."""
+        """Drop all graphs and record the largest first, so that smaller ones reuse its memory."""
         torch.cuda.synchronize()
         self.graphs.clear()
         torch.cuda.empty_cache()

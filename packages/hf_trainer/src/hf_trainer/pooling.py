@@ -30,7 +30,7 @@ def pooler(network: Any) -> nn.Linear:
 
 @torch.no_grad()
 def add_mean_pooling(network: Any, in_place_of_last: bool = False) -> None:
-    """Other families keep their own pooling."""
+    """Add the layer that averages the tokens. Families not listed keep their own pooling."""
     config = network.config
     if config.model_type not in _FAMILIES or config.is_decoder or pools_mean(network):
         return
@@ -64,7 +64,7 @@ def freeze_pooling(network: Any) -> None:
 
 @torch.no_grad()
 def set_pooler(network: Any, centre: Tensor, length: float) -> None:
-    """Make it compute `tanh((mean - centre) / length)`."""
+    """Make the pooler compute `tanh((mean - centre) / length)`."""
     dense = pooler(network)
     nn.init.eye_(dense.weight).div_(length)
     dense.bias.copy_(-centre / length)

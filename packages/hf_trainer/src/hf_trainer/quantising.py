@@ -1,7 +1,7 @@
-"""Eight-bit matrix products that keep a model's answers.
+"""Quantise an encoder's matrix products to eight bits without changing its answers.
 
-A few channels and a few tokens of an encoder's activations are far larger than the rest. They
-would take the whole eight-bit range, and magnify the rounding of the weights that they meet.
+A few channels and a few tokens of an encoder's activations are far larger than the rest. They would
+take the whole eight-bit range, and magnify the rounding of the weights that they meet.
 """
 
 import tempfile
@@ -20,7 +20,7 @@ from padless.models.onnx import FIXED, INT8_MARK
 
 @torch.no_grad()
 def level(network: nn.Module, samples: Iterable[dict[str, Tensor]]) -> None:
-    """Rewrite each linear layer as the same function, whose product sees inputs of one size.
+    """Rewrite each linear layer as the same function, with its product's inputs scaled to [-1, 1].
 
     Channels are centred, and pass the root of their spread to the weights, after SmoothQuant (Xiao
     et al., 2022). Each token is then divided by its largest value. `samples` must have no padding.
@@ -42,7 +42,7 @@ def level(network: nn.Module, samples: Iterable[dict[str, Tensor]]) -> None:
         means, lows, highs = torch.stack(summaries, dim=1)
         centre = means.mean(0)
         spread = torch.maximum(highs.amax(0) - centre, centre - lows.amin(0))
-        # The floor is for a channel that the samples happened to leave still.
+        # The floor is for a channel that the samples happened to leave constant.
         size = spread.clamp(min=0.1 * spread.median() + 1e-6).sqrt()
         layer.register_buffer("levelled_bias", layer(centre))
         layer.register_buffer("levelled_weight", (layer.weight * size).T.contiguous())

@@ -1,4 +1,4 @@
-"""A text at each stage of a tokenizer."""
+"""Show a text at each stage of a tokenizer."""
 
 import re
 from dataclasses import dataclass
@@ -13,12 +13,12 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Stages:
-    """A stage that the tokenizer lacks is None."""
+    """A text's tokens at each stage. A stage that the tokenizer lacks is None."""
 
     basic: list[str] | None
-    """After normalising and splitting into words."""
+    """The words after normalising and splitting."""
     basic_ids: list[int | None] | None
-    """Those words looked up as they are."""
+    """The ids of those words, looked up whole."""
     wordpiece: list[str] | None
     """WordPiece applied straight to the words between spaces, with no stage before it."""
     tokens: list[str]
@@ -65,7 +65,7 @@ def print_stages(stages: Stages) -> None:
 
 
 def _basic(tokenizer: Any, text: str) -> list[str]:
-    """Special tokens are found first, as in the tokenizer itself, and stay whole."""
+    """Normalise a text and split it into words. Special tokens stay whole, as in the tokenizer."""
     backend, special = tokenizer.backend_tokenizer, tokenizer.all_special_tokens
     pattern = "|".join(map(re.escape, sorted(special, key=len, reverse=True))) or "(?!)"
     words = []

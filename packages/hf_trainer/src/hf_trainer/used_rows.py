@@ -17,7 +17,7 @@ _MOST_IN_USE = 0.75
 
 
 class UsedRows(nn.Module):
-    """In place of an `nn.Embedding`. It reads any token, and its state dict is the whole table's.
+    """An `nn.Embedding` that trains only some rows. Its state dict is the whole table's.
 
     `weight` has the used rows and then a row of ones, which gets no gradient. The optimizer decays
     it like the others, so it is the factor by which the unused rows of `table` have decayed.
@@ -42,12 +42,12 @@ class UsedRows(nn.Module):
         return torch.where((slots < len(self.used))[..., None], rows, unused)
 
     def narrow(self, whole: Tensor, last: float) -> Tensor:
-        """Something of the table's shape in that of `weight`."""
+        """The used rows of a tensor of the table's shape, and then a row of `last`."""
         rows = whole[self.used.to(whole.device)]
         return torch.cat([rows, torch.full_like(rows[:1], last)])
 
     def checkpoint(self) -> dict[str, Tensor]:
-        """The decay stays apart. Applied at each save, it would round differently in each run."""
+        """The table and the trained rows apart. Applying the decay at each save would round it."""
         return {"table": self.table, "weight": self.weight.detach()}
 
     def restore(self, table: Tensor, weight: Tensor) -> None:

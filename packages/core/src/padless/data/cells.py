@@ -59,7 +59,7 @@ def error_in(cell: object) -> str | None:
 
 
 def _normalized(cell: object) -> str:
-    """Trimmed, with one form of accent, space and line end."""
+    """The cell as trimmed text, with one form of accent, space and line end."""
     text = cell if type(cell) is str else _spelled(cell)
     if not text.isascii():
         text = unicodedata.normalize("NFC", text).lstrip("\ufeff").replace("\xa0", " ")
@@ -124,8 +124,10 @@ def as_flag(text: str) -> bool | None:
 
 
 def is_formula(text: str) -> bool:
+    """Whether a spreadsheet would run this cell of a CSV file as a formula."""
     return _FORMULA_START.match(text) is not None and _HARMLESS.fullmatch(text.strip()) is None
 
 
 def unescaped(text: str) -> str:
+    """Remove the apostrophe that was put before a formula to keep it from running."""
     return text[1:] if text.startswith("'") and is_formula(text[1:]) else text

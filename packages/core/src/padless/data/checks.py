@@ -14,7 +14,7 @@ from padless.data.table import Places, counted, listed
 from padless.errors import UserError
 
 _IMBALANCE = 10
-# A label on fewer rows is more likely a slip than a rare class.
+# A label on fewer rows is more likely a typing error than a rare class.
 _FEWEST_OF_A_CLASS = 3
 
 
@@ -110,7 +110,7 @@ def _class_warnings(examples: Examples, schema: Schema, unit: str) -> list[str]:
 
 
 def _rows_in_texts(examples: Examples, schema: Schema, unit: str) -> list[str]:
-    """A program that met a stray quote may have saved several rows as one well-quoted text."""
+    """Warn of texts that hold other rows, as a program may save them after a stray quote."""
     labels, where = set(schema.labels), Places()
     for row, text in enumerate(examples.texts):
         if "\n" in text and "\t" in text:
@@ -123,7 +123,7 @@ def _rows_in_texts(examples: Examples, schema: Schema, unit: str) -> list[str]:
 
 
 def evaluation_warnings(held: Examples, others: dict[str, Examples], schema: Schema) -> list[str]:
-    """About a validation or test set that the user gave, beside the data that shapes the model."""
+    """Warn of what a validation or test set shares with `others`, and of a constant label."""
     found = []
     for name, other in others.items():
         if seen := int(held.seen_in(other).sum()):

@@ -74,7 +74,7 @@ class Examples:
 
     @property
     def compact_targets(self) -> CompactTargets:
-        """For work on all training rows, whose `targets` may take gigabytes if multi-label."""
+        """The targets, sparse if multi-label. Dense, those of all rows may take gigabytes."""
         return vars(self)["_compact"]
 
     def take(self, indexes: Sequence[int] | NDArray[np.integer | np.bool_]) -> "Examples":
@@ -101,7 +101,7 @@ class Examples:
         return self._near_keys
 
     def units(self) -> NDArray[np.uint64]:
-        """Rows with the same number stay on one side of a split: a group, or near-duplicates."""
+        """A number for each row. A group, or near-duplicates, share one and are never split."""
         return self._units
 
     def seen_in(self, other: "Examples") -> NDArray[np.bool_]:
@@ -109,7 +109,7 @@ class Examples:
         return np.isin(self.near_keys(), other.near_keys())
 
     def seen_among(self, keys: NDArray[np.uint64]) -> NDArray[np.bool_]:
-        """As `seen_in`, for the hashes that a run stored: `keys`, `near_keys` or both."""
+        """For each row, whether its key or near-key is among the hashes that a run stored."""
         return np.isin(self.keys(), keys) | np.isin(self.near_keys(), keys)
 
     def fingerprint(self) -> str:

@@ -24,9 +24,9 @@ def hold_out(examples: Examples, task: Task, fraction: float, seed: int) -> NDAr
     )
     if examples.groups is None:
         strata = task.strata(examples.compact_targets)[first]
-        held = _by_stratum(_scrambled(keys, seed), strata, sizes, fraction)
+        held = _by_stratum(_seeded_ranks(keys, seed), strata, sizes, fraction)
     else:
-        held = _by_size(_scrambled(keys, seed), sizes, fraction)
+        held = _by_size(_seeded_ranks(keys, seed), sizes, fraction)
     # Give training back a label whose rows all left as part of another label's stratum.
     kept = task.label_counts(examples.compact_targets[~held[unit]])
     for label in np.flatnonzero(kept == 0).tolist():
@@ -58,7 +58,7 @@ def _by_stratum(
 def _by_size(
     ranks: NDArray[np.uint64], sizes: NDArray[np.int64], fraction: float
 ) -> NDArray[np.bool_]:
-    """A group has rows of many classes. If all groups are too large, the smallest is held."""
+    """Choose whole groups to hold out, whatever their classes. If none fits, take the smallest."""
     held, quota = np.zeros(len(ranks), dtype=bool), fraction * sizes.sum()
     for candidate in np.argsort(ranks)[:-1]:
         if sizes[candidate] < 2 * quota:
@@ -69,8 +69,8 @@ def _by_size(
     return held
 
 
-def _scrambled(keys: NDArray[np.uint64], seed: int) -> NDArray[np.uint64]:
-    """Two rounds of multiply and shift, so that each seed gives an unrelated order."""
+def _seeded_ranks(keys: NDArray[np.uint64], seed: int) -> NDArray[np.uint64]:
+    """Mix the seed into the keys, so that each seed sorts them in an unrelated order."""
     mixed = keys + np.uint64(seed * 0x9E3779B97F4A7C15 % 2**64)
     for _ in range(2):
         mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -121,13 +121,16 @@ def other_examples(rows: Examples, task: Task) -> NDArray[np.int64]:
 
 
 def out_of_fold(folds: NDArray[np.int64], score: Callable[[Mask], Scores]) -> Scores:
-    """`score` trains on the rows outside a mask, and gives the logits of those inside it."""
+    """Each row's logits from a model that was trained on the other folds.
+
+    `score` trains on the rows outside a mask, and gives the logits of those inside it.
+    """
     parts = [score(folds == fold) for fold in np.unique(folds)]
     return np.asarray(np.concatenate(parts)[np.argsort(folds, kind="stable").argsort()])
 
 
 def sample_rows(rows: Examples, task: Task, count: int, seed: int) -> NDArray[np.int64]:
-    """At most `count` indexes, in order: a few of each class first, and then any at random."""
+    """At most `count` row indexes, sorted: a few of each class, and the rest at random."""
     order = np.random.default_rng(seed).permutation(len(rows))
     strata = task.strata(rows.compact_targets)[order]
     by_stratum = np.argsort(strata, kind="stable")

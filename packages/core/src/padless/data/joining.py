@@ -17,7 +17,7 @@ from padless.errors import UserError
 
 
 def sources_of(data: Source) -> list[Source]:
-    """A list of paths or names is several sources. A list of rows is one."""
+    """The sources in `data`: several for a list of paths or names, and one for a list of rows."""
     if isinstance(data, list | tuple) and all(isinstance(x, str | os.PathLike) for x in data):
         paths = [os.path.expanduser(item) for item in data]  # noqa: PTH111 (they may be texts)
         if any(isinstance(x, os.PathLike) for x in data) or any(map(os.path.exists, paths)):
@@ -26,7 +26,7 @@ def sources_of(data: Source) -> list[Source]:
 
 
 def joined_readings(readings: Sequence[Reading]) -> Reading:
-    """As if the rows were all in one file, with the first one's columns."""
+    """Join the files' rows as if they were in one file, with the first one's columns."""
     first = readings[0]
     if len(readings) == 1:
         return first
@@ -60,9 +60,10 @@ def adds_a_title(schema: Schema, plain: Schema) -> bool:
 
 
 def after_labels_of(model: Schema, reading: Reading, always: bool) -> Reading | None:
-    """With the model's labels first, and then the new ones. None if its task is another.
+    """Renumber the rows' labels so that the model's come first, and then any new ones.
 
-    Unless `always`, so it is with as many labels as the model's or more, and none in common.
+    None if the model has another task. Unless `always`, also None if the data shares no label with
+    the model and has at least as many.
     """
     own, known = reading.schema, set(map(label_key, model.labels))
     new = [label for label in own.labels if label_key(label) not in known]
@@ -92,7 +93,7 @@ def places_in(labels: Sequence[str], wanted: Sequence[str]) -> NDArray[np.int64]
 
 
 def relabelled(rows: Examples, before: Schema, after: Schema) -> Examples:
-    """Single-label rows may become multi-label ones."""
+    """The rows with their targets under the labels of `after`, which may be multi-label."""
     if (before.task, before.labels) == (after.task, after.labels):
         return rows
     places = places_in(before.labels, after.labels)
@@ -111,7 +112,7 @@ def among_first_labels(
 
 
 def concatenated(parts: Sequence[Examples]) -> Examples:
-    """They have one list of labels. Each row keeps the line that it has in its own file."""
+    """Join examples that have one list of labels. Each row keeps its line in its own file."""
     from scipy import sparse
 
     targets = [part.compact_targets for part in parts]

@@ -43,7 +43,7 @@ def _language_of(texts: tuple[str, ...]) -> Language:
     # A sizeable Chinese minority needs a multilingual model, as other alphabets do.
     if han + syllables > len(words) / 5:
         return "other"
-    # A word or two say little, so the evidence is that of all words together, each counted once.
+    # A short text says little, so all the words are judged together, each counted once.
     if _probability_of_english(list(dict.fromkeys(words))) < _ENGLISH:
         return "other"
     foreign = [text for text in plain if _probability_of_english(_WORD.findall(text)) < _FOREIGN]

@@ -83,7 +83,7 @@ _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[一二]|[^\W\d_A-Za-z一�
 
 
 def words(name: str) -> list[str]:
-    """`reviewText_2` has the words review, text and 2."""
+    """Split a name into lower-case words: `reviewText_2` has review, text and 2."""
     return [word.casefold() for word in _WORD.findall(unicodedata.normalize("NFKC", name))]
 
 
@@ -158,7 +158,7 @@ def is_split_column(name: str) -> bool:
 
 
 def is_split_name(value: str) -> bool:
-    """Whether it is a split's name and hardly anything else, as "training" might be."""
+    """Whether the value names a split and could hardly mean anything else, unlike "training"."""
     return _SPLIT_NAME.fullmatch(value.casefold()) is not None
 
 

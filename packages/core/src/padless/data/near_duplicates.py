@@ -15,7 +15,7 @@ _LARGEST_UNIT = 1 / 5
 
 
 class _Letters(dict[int, int | None]):
-    """A table for `str.translate`. It keeps marks, as which many scripts write their vowels."""
+    """A table for `str.translate` that keeps letters, digits and marks (many scripts' vowels)."""
 
     def __missing__(self, code: int) -> int | None:
         self[code] = code if not code or unicodedata.category(chr(code))[0] in "LMN" else None
@@ -26,7 +26,7 @@ _LETTERS = _Letters()
 
 
 def skeleton(text: str) -> str:
-    """What near-duplicates have in common."""
+    """The text without case, spacing, punctuation and numbers: the same for near-duplicates."""
     bare = _NUMBER.sub("0", unicodedata.normalize("NFKC", text).casefold()).translate(_LETTERS)
     return bare if bare.strip("0\0") else text  # emoji or numbers alone are all that tell it apart
 
@@ -49,7 +49,7 @@ def duplicate_sets(keys: Keys, near_keys: Keys, classes: NDArray[np.int64]) -> K
 
 
 def joined_groups(groups: Keys, duplicates: Keys) -> Keys:
-    """Groups that share a text become one, unless a common text would chain too many together."""
+    """Merge the groups that share a text, unless a common text would chain too many together."""
     from scipy import sparse
     from scipy.sparse.csgraph import connected_components
 

@@ -13,7 +13,7 @@ from padless.notices import warn
 
 
 def with_other_splits(reading: Reading, parts: Parts, request: Request) -> Reading:
-    """With the rows of `parts` among its `others`, and any further columns that those have."""
+    """Add the rows of `parts` to the reading's `others`, and any further columns that they have."""
     asked = replace(request, options=ReadOptions(), schema=reading.schema, adds_labels=True)
     columns, others = list(reading.columns), list(reading.others)
     for split, opener in parts.items():

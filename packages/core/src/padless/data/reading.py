@@ -37,8 +37,10 @@ from padless.errors import UserError
 
 @dataclass(frozen=True)
 class Reading:
+    """The examples of one table, with how it was read and what was left out."""
+
     examples: Examples
-    # With no positive label yet.
+    # Its positive label is not chosen yet.
     schema: Schema
     format: str
     unit: str
@@ -53,7 +55,7 @@ class Reading:
     columns: tuple[str, ...] = ()
     # Each example's cells, if they were asked for.
     cells: tuple[tuple[object, ...], ...] = ()
-    # With those, every other row that is not blank.
+    # If cells were asked for: every row that is neither an example nor blank.
     others: tuple[SourceRow, ...] = ()
     # Whether several rows were votes on one example.
     has_votes: bool = False
@@ -175,7 +177,7 @@ def read_examples(table: Table, request: Request) -> Reading:
 
 
 def _grouped(examples: Examples, groups: list[str]) -> Examples:
-    """A row without a group is one by itself, together with the repeats of its text."""
+    """Give the examples their groups. A row without one is grouped with the repeats of its text."""
     keys = np.where([*map(bool, groups)], hashed(map(label_key, groups)), examples.keys())
     return replace(examples, targets=examples.compact_targets, groups=keys)
 
@@ -202,7 +204,7 @@ def _join_flag(columns: list[Column]) -> str:
 
 
 def _offer_to_join(table: Table, roles: Roles, has_text: NDArray[np.bool_]) -> list[str]:
-    """Where rows were left out that have a text in the other of two columns."""
+    """Suggest joining two columns, if rows were left out that have a text in only one of them."""
     both = [roles.text, *([roles.pair] if roles.pair else roles.unused[:1])]
     rows = np.flatnonzero(~has_text).tolist()
     if not any(as_text(column.cells[row]) for row in rows for column in both):

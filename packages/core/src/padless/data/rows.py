@@ -20,6 +20,7 @@ from padless.notices import waiting
 
 _TOTAL = re.compile(r"(grand |sub-?)?total:?|sum|average|[合总小]计：?|平均", re.IGNORECASE)
 
+# The columns that `audit` adds to a sheet.
 AUDIT_PREFIX = "audit_"
 AUDIT_COLUMNS = (f"{AUDIT_PREFIX}line", f"{AUDIT_PREFIX}suggested", f"{AUDIT_PREFIX}score")
 
@@ -30,9 +31,9 @@ class SourceRow:
 
     line: int
     cells: tuple[object, ...]
-    # Its text or pair, unless it is no row of data.
+    # Its text or pair. Empty for a row that is not data, such as a repeated header.
     texts: tuple[str, ...] = ()
-    # Only where it is an example of some split.
+    # None unless the row is an example of some split.
     label: object = None
     split: str = "train"
     # Its line as it stands, where the cells cannot be told apart.
@@ -40,8 +41,9 @@ class SourceRow:
 
 
 def gather(table: Table) -> tuple[NDArray[np.int64], list[list[object]], dict[str, Places]]:
-    """The rows as columns. A million small lists would cost memory, and collector's time."""
+    """Read all rows. Return their lines, their cells by column, and the rows left out by reason."""
     check_width(table)
+    # By column: a million small lists would cost memory, and the garbage collector's time.
     cells: list[list[object]] = [[] for _ in table.columns]
     lines, broken = array("q"), Places()
     rows = table.rows()
@@ -82,7 +84,7 @@ def broken_rows_error(table: Table, where: Places) -> UserError:
 
 
 def unread_rows(table: Table) -> list[SourceRow]:
-    """Those whose cells cannot be told apart."""
+    """The rows whose cells cannot be told apart, each with its line as it stands."""
     if not (isinstance(table, Delimited) and table.unread):
         return []
     broken = [line for line, cells in table.rows() if cells is None]
@@ -93,7 +95,7 @@ def unread_rows(table: Table) -> list[SourceRow]:
 def by_cause(
     what: str, empty: NDArray[np.bool_], columns: Sequence[Column]
 ) -> dict[str, NDArray[np.bool_]]:
-    """The rows with no text or label, by reason: apart from the rest, those with an error cell."""
+    """Split the mask `empty` by reason: the cell is empty, or holds a spreadsheet's error."""
     errors = {
         row: error
         for row in np.flatnonzero(empty).tolist()
@@ -107,7 +109,7 @@ def by_cause(
 
 
 def repeated_headers(table: Table, roles: Roles, texts: Sequence[str]) -> NDArray[np.bool_]:
-    """Files that were joined end to end have one for each part."""
+    """A mask of the rows that repeat the header, as in files that were joined end to end."""
     mask = np.zeros(len(texts), dtype=bool)
     header = " ".join(part.name for part in roles.text.parts or (roles.text,))
     if table.named and header in texts:
@@ -118,7 +120,7 @@ def repeated_headers(table: Table, roles: Roles, texts: Sequence[str]) -> NDArra
 
 
 def ruled_row(cells: list[list[object]]) -> NDArray[np.bool_]:
-    """The line that Markdown and database consoles draw under the header."""
+    """A mask of the row of dashes that Markdown and database consoles draw under the header."""
     mask = np.zeros(len(cells[0]), dtype=bool)
     mask[0] = all(re.fullmatch(r"(:?-{3,}:?)?", as_text(column[0])) for column in cells)
     return mask
@@ -127,7 +129,7 @@ def ruled_row(cells: list[list[object]]) -> NDArray[np.bool_]:
 def totals_row(
     cells: list[list[object]], codes: NDArray[np.int64], roles: Roles
 ) -> NDArray[np.bool_]:
-    """A spreadsheet's last row of sums, which would otherwise become a class."""
+    """A mask of a spreadsheet's last row of sums, which would otherwise become a class."""
     mask = np.zeros(len(codes), dtype=bool)
     last = next(r for r in reversed(range(len(codes))) if any(as_text(c[r]) for c in cells))
     words = [
@@ -148,7 +150,7 @@ def left_out_warnings(table: Table, left_out: dict[str, Places]) -> list[str]:
 
 
 def without_audit(table: Table, cells: list[list[object]]) -> tuple[Table, list[list[object]]]:
-    """The table as it was before, without the apostrophes that kept a spreadsheet from formulas."""
+    """Ignore the columns that `audit` added to a sheet, and undo its escaping of formulas."""
     if not set(AUDIT_COLUMNS[1:]) & set(table.columns):
         return table, cells
     added = {name for name in table.columns if name.startswith(AUDIT_PREFIX)}

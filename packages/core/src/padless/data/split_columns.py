@@ -21,7 +21,7 @@ _SAMPLE_ROWS = 1000
 
 
 def split_by_columns(parts: Parts, request: Request) -> tuple[Parts, tuple[str, ...]]:
-    """The parts with the marked rows apart, and the columns that mark them.
+    """Split the training table where its columns mark splits. Also return those columns' names.
 
     The splits that the source has as files or sheets overrule those marked in its training table.
     """
@@ -64,7 +64,7 @@ def _rows_of(wanted: str, table: Table, splits: list[str]) -> Table:
 
 
 def _read_marks(table: Table, request: Request) -> dict[str, list[str]]:
-    """By the name of each column that marks splits, every row's split."""
+    """For each column that marks splits, by name, the split of every row."""
     head = [cells for _, cells in islice(table.rows(), _SAMPLE_ROWS) if cells is not None]
     columns = columns_of(table.columns, list(zip(*head, strict=True))) if head else []
     columns = [c for c in columns if not (c.is_object or c.name.startswith(AUDIT_PREFIX))]
@@ -75,7 +75,9 @@ def _read_marks(table: Table, request: Request) -> dict[str, list[str]]:
             # Broken rows, blank rows and repeated headers go with the training rows, to be counted.
             text = as_text(column.of(row)) if row and any(map(as_text, row)) else None
             texts.append(None if text == column.name else text)
-    readers = {c: _reader(c, Counter(filter(None, texts)), columns) for c, texts in cells.items()}
+    readers = {
+        c: _mark_reader(c, Counter(filter(None, texts)), columns) for c, texts in cells.items()
+    }
     marks = {
         column.name: ["train" if text is None else read(text) for text in cells[column]]
         for column, read in readers.items()
@@ -113,10 +115,10 @@ def _could_mark(column: Column, columns: Sequence[Column]) -> bool:
     return is_spare and bool(column.values) and all(map(names.is_split_name, column.values))
 
 
-def _reader(
+def _mark_reader(
     column: Column, values: Counter[str], columns: Sequence[Column]
 ) -> Callable[[str], str] | None:
-    """From a cell to its row's split. None if the whole column turns out to be something else."""
+    """A function from a cell to its row's split. None if the column does not mark splits."""
     flagged = names.split_flagged_by(column.own_name)
     flags = {value: as_flag(value) or value.casefold() in ("x", "✓") for value in values}
     if flagged and values and all(flags[v] or as_flag(v) is False for v in values):
@@ -145,13 +147,13 @@ def _reader(
 def _means_something_else(
     column: Column, split: str, share: float, columns: Sequence[Column]
 ) -> bool:
-    """`is_valid` may say that a row is sound, and `training` may be one of several topics."""
+    """Whether a flag marks no split: `is_valid` may mean sound, and `training` may be a topic."""
     others = [c for c in columns if not names.split_flagged_by(c.own_name)]
     has_label = any(names.label_rank(c.own_name) == 2 for c in others)
     if "valid" in names.words(column.own_name):
         is_spare = sum(not c.is_id_or_date for c in others) > 1
         return share >= 0.5 or not is_spare or not (has_label or _beside_other_flags(columns))
-    topics = [c for c in others if c.is_flags and _prefix(c) == _prefix(column)]
+    topics = [c for c in others if c.is_flags and _starts_with_is(c) == _starts_with_is(column)]
     return len(topics) > 1 and not has_label and (split != "train" or share < 0.5)
 
 
@@ -159,5 +161,5 @@ def _beside_other_flags(columns: Sequence[Column]) -> bool:
     return sum(bool(names.split_flagged_by(c.own_name)) for c in columns) > 1
 
 
-def _prefix(column: Column) -> bool:
+def _starts_with_is(column: Column) -> bool:
     return names.words(column.own_name)[:1] == ["is"]

@@ -49,7 +49,7 @@ class Splits:
     skipped: dict[str, int] = field(default_factory=dict)
     # By a hub data set's name, the commit that was read.
     revisions: dict[str, str] = field(default_factory=dict)
-    # So many of the first labels are those of the model that training starts from.
+    # How many of the first labels come from the model that training starts from.
     kept_labels: int = 0
 
 
@@ -94,14 +94,14 @@ def load_splits(
         if not widened:
             require_something_to_learn(own.examples, own.schema)
         readings["train"] = widened or own
-        train, schema = readings["train"].examples, _settled(readings["train"], options, model)
+        train, schema = readings["train"].examples, _final_schema(readings["train"], options, model)
         _warn(warnings, *own.warnings, *training_warnings(own.examples, own.schema, own.unit))
         # The schema has the columns by now, and a number in a flag was meant for the first file.
         inherited = dict.fromkeys(_COLUMNS)
         request = Request(options.model_copy(update=inherited), schema, revisions=commits)
         for split, given in (("valid", valid), ("test", test)):
             if given is None:
-                reading = _read_own(split, sources, each, request, warnings)
+                reading = _read_own_split(split, sources, each, request, warnings)
             else:
                 reading = _read_given(split, given, sources, request)
             if reading:
@@ -144,7 +144,7 @@ def with_held_out(splits: Splits, fraction: float, seed: int) -> Splits:
 
 @waiting("Reading and checking the data")
 def read_whole(data: Source, options: ReadOptions) -> Reading:
-    """The training rows as examples with their own cells, and all other rows beside them."""
+    """Read the training rows as examples with their own cells, and keep all other rows too."""
     request = Request(options, keeps_cells=True)
     with open_source(data, request) as parts:
         parts, marked_by = split_by_columns(parts, request)
@@ -157,7 +157,7 @@ def read_whole(data: Source, options: ReadOptions) -> Reading:
             reading = replace(reading, split=split, others=rest)
         reading = with_other_splits(reading, others, request)
     require_something_to_learn(reading.examples, reading.schema)
-    schema = _settled(reading, options)
+    schema = _final_schema(reading, options)
     _warn([], *reading.warnings, *training_warnings(reading.examples, schema, reading.unit))
     return replace(reading, schema=schema)
 
@@ -172,7 +172,7 @@ def read_for_evaluation(data: Source, request: Request) -> Reading:
     assert schema is not None
     if options.task not in (None, schema.task):
         raise UserError(f"The model's task is {schema.task}, so --task cannot be {options.task}.")
-    reading = _read_best(data, request, ("test", "valid", "train"))
+    reading = _read_first_labelled(data, request, ("test", "valid", "train"))
     _announce("Evaluation", reading)
     found = reading.schema
     if (found.text_column, found.label_column) != (schema.text_column, schema.label_column):
@@ -238,8 +238,8 @@ def _read_training(
     return reading
 
 
-def _settled(reading: Reading, options: ReadOptions, model: Schema | None = None) -> Schema:
-    """With the positive label."""
+def _final_schema(reading: Reading, options: ReadOptions, model: Schema | None = None) -> Schema:
+    """The reading's schema with its positive label chosen. It announces the choices."""
     schema = reading.schema
     if options.task is None:
         classes = (
@@ -277,17 +277,17 @@ def _read_given(
     if any(source.marked_by and split in source.parts for source in sources):
         note(f"The rows marked for {SPLIT_NAMES[split]} are not used, as --{split} is given.")
     order = ("valid", "test") if split == "valid" else ("test", "valid")
-    return None if _is_none(given) else _read_best(given, request, order)
+    return None if _is_none(given) else _read_first_labelled(given, request, order)
 
 
-def _read_own(
+def _read_own_split(
     split: str,
     sources: Sequence[_Opened],
     training: Sequence[Reading | None],
     request: Request,
     warnings: list[str],
 ) -> Reading | None:
-    """The first source's split, and the rows that are marked for it in any source."""
+    """Read a held-out split from the first source, and from the rows marked for it in any."""
     assert request.schema is not None
     found = []
     for at, (source, own) in enumerate(zip(sources, training, strict=True)):
@@ -327,7 +327,7 @@ def _read_held(
     return None
 
 
-def _read_best(source: Source, request: Request, order: tuple[str, ...]) -> Reading:
+def _read_first_labelled(source: Source, request: Request, order: tuple[str, ...]) -> Reading:
     with _open(source, request) as opened:
         parts = opened.parts
         *better, last = [parts[split] for split in order if split in parts] or parts.values()

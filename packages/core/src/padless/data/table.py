@@ -1,4 +1,4 @@
-"""What every format is read into, and what a format may know about the caller."""
+"""The `Table` that every format is read into, and the `Request` that says how to read it."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -46,17 +46,17 @@ class Table:
     named: bool = True
     unit: str = "row"
     total: int | None = None
-    # For columns that hold indexes, as those of the `datasets` library do.
+    # The class names of each column that holds indexes, as those of the `datasets` library do.
     class_names: Mapping[str, Sequence[str]] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
-    # Of an annotation tool's export: the columns of its annotators' answers, and its own.
+    # In an annotation tool's export: the columns of the annotators' answers, and the tool's own.
     answers: tuple[str, ...] = ()
     bookkeeping: frozenset[str] = frozenset()
     # What the last pass over the rows had to repair, and where.
     repairs: defaultdict[str, Places] = field(default_factory=lambda: defaultdict(Places))
 
     def beside(self, unused: Sequence[str]) -> "Table":
-        """With a warning about the neighbouring files or sheets that were passed over."""
+        """Add a warning about the neighbouring files or sheets that were not read."""
         if not unused:
             return self
         warning = f"nothing is read from {listed(unused)} beside it. Move in any rows that belong."
@@ -79,12 +79,14 @@ class Sheet:
     file: str
     content: bytes = field(repr=False)
     name: str
-    # 0 if it has none.
+    # 0 if the table has no header.
     header_row: int
 
 
 @dataclass(frozen=True)
 class Request:
+    """What the caller wants read: the user's options, and what the model or the command expects."""
+
     options: ReadOptions
     # The run's schema, when the rows are for a model that has one already.
     schema: Schema | None = None
@@ -123,7 +125,7 @@ def joined(items: Sequence[str], word: str = "and") -> str:
 
 
 def listed(items: Iterable[str], word: str = "and") -> str:
-    """Users' names or values in quotes, cut short enough for a message."""
+    """The user's names or values in quotes, cut short enough for a message."""
     every = list(items)
     shown = [repr(item if len(item) <= 40 else f"{item[:37]}...") for item in every[:_SHOWN]]
     return joined([*shown, f"{len(every) - _SHOWN:,} more"] if every[_SHOWN:] else shown, word)

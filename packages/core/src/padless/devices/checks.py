@@ -14,7 +14,7 @@ CARD_IN_USE = re.compile(r"because the device is used|ret is -8020")
 
 
 def check_machine(machine: Machine, siblings: Sequence[Sibling]) -> list[Problem]:
-    """A fix that installs something is in the words of one of `siblings`, where it can be."""
+    """List the machine's problems. Fixes use the install commands of `siblings` where they can."""
     return [
         *_tool(machine.gpus, "cuda"),
         *check_cuda(machine.gpus),

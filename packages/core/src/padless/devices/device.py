@@ -55,7 +55,7 @@ class Device:
 
     @property
     def busy(self) -> bool:
-        """Memory counts too, because another container's processes are not listed."""
+        """Whether it is in use. Memory counts, as another container's processes are not listed."""
         idle = _IDLE_MB.get(self.kind)
         return idle is not None and (bool(self.processes) or (self.memory_used_mb or 0) > idle)
 
@@ -68,6 +68,8 @@ class Device:
 
 @dataclass(frozen=True)
 class Inventory:
+    """The devices that a vendor's tool lists, or how the tool failed."""
+
     tool: str
     status: ToolStatus
     devices: tuple[Device, ...] = ()
@@ -88,6 +90,8 @@ class Inventory:
 
 @dataclass(frozen=True)
 class Problem:
+    """A fault in the set-up, and the command that fixes it."""
+
     code: str
     """A stable name for the cause."""
     message: str
@@ -108,7 +112,7 @@ def errors(problems: Iterable[Problem]) -> list[Problem]:
 
 
 def ascend_list(value: str) -> list[int]:
-    """Read it as Ascend does: up to the first odd character, and nothing unless it ascends."""
+    """Parse the variable as Ascend does: up to the first bad character, and only if it ascends."""
     readable = re.split(r"[^0-9,]", value)[0]
     numbers = [int(part) for part in readable.split(",") if part]
     return numbers if numbers == sorted(set(numbers)) else []
@@ -122,7 +126,7 @@ def renumber_npus(inventory: Inventory) -> Inventory:
 
 
 def renumber_gpus(inventory: Inventory) -> Inventory:
-    """CUDA takes numbers or UUIDs in any order, and stops at the first that names no device."""
+    """Apply CUDA_VISIBLE_DEVICES: numbers or UUIDs, up to the first that names no device."""
     value = os.environ.get(CUDA_VARIABLE)
     if value is None:
         return inventory

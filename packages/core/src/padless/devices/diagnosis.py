@@ -116,7 +116,7 @@ def _cann_unreachable(symptom: str, sibling: Sibling) -> list[Problem]:
 
 
 def _detected(sibling: Sibling, *codes: str) -> list[Problem]:
-    """Those of these problems that the machine shows, in doctor's own words."""
+    """The machine's problems that have one of these codes and affect the sibling."""
     problems = check_machine(known_machine(), [sibling])
     return [
         problem for problem in problems if problem.code in codes and sibling.is_affected(problem)

@@ -66,7 +66,7 @@ def probe_machine() -> Machine:
 
 
 def known_machine() -> Machine:
-    """The machine as last probed: before this job took a device, and with no second wait."""
+    """The machine as last probed, which is before this job took a device. Probes only if needed."""
     return _last.get(os.environ.get("PATH", "")) or probe_machine()
 
 
@@ -120,7 +120,7 @@ def describe_processor() -> str:
 
 
 def prefers_onednn(description: str, capability: str) -> bool:
-    """For fp32, in place of MKL, which is torch's own choice. `capability` is torch's name.
+    """Whether oneDNN beats torch's MKL in fp32. `capability` is torch's name for the instructions.
 
     MKL uses AVX-512 only on Intel's CPUs, where it beats oneDNN. With AVX2 alone it wins too.
     """
@@ -128,5 +128,5 @@ def prefers_onednn(description: str, capability: str) -> bool:
 
 
 def prefers_bf16(description: str) -> bool:
-    """Intel's bf16 instructions outrun its fp32 ones only with AMX."""
+    """Whether bf16 is faster than fp32 on this CPU. On Intel's, it is only with AMX."""
     return "amx_bf16" in description or ("avx512_bf16" in description and "AMD" in description)

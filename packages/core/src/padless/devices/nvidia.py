@@ -47,7 +47,7 @@ def parse_query(text: str, fields: Sequence[str]) -> list[dict[str, str]]:
 
 
 def number(cell: str) -> float | None:
-    """None for `[N/A]`, `[Not Supported]` and their like."""
+    """The number in a cell, or None for `[N/A]`, `[Not Supported]` and their like."""
     match = re.fullmatch(r"(\d+(?:\.\d+)?)(?: MiB)?", cell)
     return float(match[1]) if match else None
 
@@ -100,9 +100,10 @@ def check_cuda(gpus: Inventory) -> Iterator[Problem]:
 
 
 def avoid_broken_peer_access(gpus: Inventory) -> None:
-    """An old driver offers RTX 40 cards a peer-to-peer link that they lack, and NCCL hangs on it.
+    """Turn off NCCL's peer-to-peer link for RTX 40 cards on an old driver.
 
-    Accelerate refuses to start without these two variables, even on one of the cards.
+    Such a driver offers a link that the cards lack, and NCCL hangs on it. Accelerate refuses to
+    start without these two variables, even on one of the cards.
     """
     affected = len(gpus.devices) > 1 and any("RTX 40" in gpu.name for gpu in gpus.devices)
     if affected and installed.release(gpus.driver or "") < _RTX_40_PEER_DRIVER:
@@ -151,7 +152,8 @@ def _torch() -> str:
 
 
 def _oldest_capability(built_for: str) -> float:
-    """Of the official builds. Those for CUDA 12.8 dropped the P100 in 2.8, and the V100 in 2.11."""
+    """The oldest compute capability that an official build of torch has kernels for."""
+    # The builds for CUDA 12.8 dropped the P100 in torch 2.8, and the V100 in 2.11.
     cuda, torch = installed.release(built_for), installed.release(installed.version("torch") or "")
     if cuda >= (13,) or (cuda >= (12, 8) and torch >= (2, 11)):
         return _TURING
@@ -159,7 +161,8 @@ def _oldest_capability(built_for: str) -> float:
 
 
 def _reinstall(gpus: Inventory, if_unknown: str = "auto") -> str:
-    """uv's `auto` goes by the driver alone, and so gives an old GPU a build without its kernels."""
+    """The command that installs a build of torch for these GPUs."""
+    # uv's `auto` goes by the driver alone, and so gives an old GPU a build without its kernels.
     known = [gpu.capability for gpu in gpus.visible if gpu.capability]
     backend = if_unknown
     if known:
@@ -174,7 +177,7 @@ def _entries(value: str) -> list[str]:
 
 
 def _library_cuda() -> int:
-    """The CUDA release that libcuda offers: a forward-compatibility package outruns its driver."""
+    """libcuda's CUDA release, which a forward-compatibility package raises above the driver's."""
     found = ctypes.c_int(0)
     try:
         ctypes.CDLL("libcuda.so.1").cuDriverGetVersion(ctypes.byref(found))

@@ -52,7 +52,7 @@ class Placement:
 
 
 def for_scoring(placement: Placement, asked: str) -> Placement:
-    """A run's scores are those that `predict` will give, which on a CPU is in fp32 unless asked."""
+    """The placement to score a run on: as `predict` would, so in fp32 on a CPU unless asked."""
     plain = placement.kind == "cpu" and asked == "auto"
     return replace(placement, precision="fp32") if plain else placement
 
@@ -60,9 +60,10 @@ def for_scoring(placement: Placement, asked: str) -> Placement:
 def choose_placement(
     device: str, devices: int | None, precision: str, package: Package, cpu_bf16: bool = False
 ) -> Placement:
-    """Choose, and say so. A device that was asked for is used or refused, never replaced.
+    """Choose the devices and the precision, and announce them.
 
-    `cpu_bf16` lets the precision `auto` be bf16 on a CPU that is faster in it.
+    A device that was asked for is used or refused, never replaced. `cpu_bf16` lets the precision
+    `auto` be bf16 on a CPU that is faster in it.
     """
     request, sibling = read_request(device, devices, package), find_sibling(package)
     reason = ""
@@ -101,12 +102,12 @@ def choose_placement(
 
 
 def number_gpus_as_listed() -> None:
-    """Left alone, CUDA puts the fastest GPU first, and so disagrees with nvidia-smi."""
+    """Make CUDA number the GPUs as nvidia-smi does. By default it puts the fastest first."""
     os.environ.setdefault("CUDA_DEVICE_ORDER", "PCI_BUS_ID")
 
 
 def best_first(devices: Sequence[Device]) -> list[Device]:
-    """Healthy before faulty, free before busy, and of the busy ones the emptiest."""
+    """Sort devices: healthy before faulty, free before busy, and the emptiest busy one first."""
 
     def rank(device: Device) -> tuple[int, bool, int, int]:
         room = (device.memory_free_mb or 0) if device.busy else 0
@@ -252,4 +253,4 @@ def _fastest(devices: Sequence[Device], offered: Sequence[Precision]) -> tuple[P
 
 
 CPU = Placement("cpu", (0,), "fp32", "CPU")
-"""For work that has no framework to ask, or that must be exact."""
+"""The placement of work that uses no framework, or that must be exact."""

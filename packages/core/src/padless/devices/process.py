@@ -1,4 +1,4 @@
-"""Run a program that may crash or hang, and always come back."""
+"""Run a program that may crash or hang, with a time limit."""
 
 import contextlib
 import os

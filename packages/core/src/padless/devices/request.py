@@ -19,9 +19,9 @@ class DeviceRequest:
     indexes: tuple[int, ...] = ()
     count: int = 1
     launched: bool = False
-    """This is one of several ranks, which must all choose alike."""
+    """Whether this process is one of several ranks, which must all choose alike."""
     at_most: bool = False
-    """`count` spans all machines, since msrun does not say how many workers are on this one."""
+    """Whether `count` spans all machines. msrun does not say how many workers are on this one."""
 
 
 def read_request(device: str, devices: int | None, package: Package) -> DeviceRequest:

@@ -21,7 +21,7 @@ class Sibling:
     devices: Mapping[Kind, tuple[Precision, ...]]
     """The kinds of device that it trains on, each with the precisions that it offers there."""
     frameworks: tuple[str, ...]
-    """Doctor lists their versions, and their problems concern it. It always needs the first."""
+    """The frameworks that it may use, of which it always needs the first. Doctor checks them."""
     libraries: tuple[str, ...] = ()
     """The distributions whose versions a run records, beside Python, NumPy and the core."""
     kinds: Mapping[str, str] = field(default_factory=dict)
@@ -29,7 +29,7 @@ class Sibling:
     opener: str | None = None
     """If its models are no classifiers: the `module:function` that `padless.load` gives a path."""
     pipeline_tag: str = "text-classification"
-    """For the model card."""
+    """The hub's name for its task, in the model card."""
     trial: tuple[str, ...]
     """Python's arguments for one forward and backward step. Doctor adds a device, as in `npu:0`."""
     install: str
@@ -39,22 +39,22 @@ class Sibling:
     install_version: str | None = None
     """The command that changes the release of a framework, with `{name}` and `{version}`."""
     compiles: bool = False
-    """Installing it needs a C++ compiler, which its own `check` then looks for."""
+    """Whether installing it needs a C++ compiler, which its own `check` then looks for."""
     check: Callable[[], Iterable[Problem]] = lambda: ()
-    """Its own set-up problems, for doctor."""
+    """Finds its own set-up problems, for doctor."""
     recognise: Callable[[str], Iterable[Problem]] = lambda output: ()
-    """Its own set-up problems behind what a failed process printed."""
+    """Finds its own set-up problems in what a failed process printed."""
 
     def is_affected(self, problem: Problem) -> bool:
         return problem.library in (None, self.name, *self.frameworks)
 
     def problems_on(self, kind: Kind, problems: Iterable[Problem]) -> list[Problem]:
-        """Those that concern its training on this kind of device."""
+        """The problems that concern its training on this kind of device."""
         return [p for p in problems if self.is_affected(p) and p.device in (None, kind)]
 
 
 def find_sibling(name: Package) -> Sibling:
-    """By its entry point, or in a source tree on PYTHONPATH that was never installed."""
+    """Load a sibling by its entry point, or from a source tree on PYTHONPATH."""
     in_source = EntryPoint(name, f"{name}.sibling:SIBLING", GROUP)
     return _load(next(iter(entry_points(group=GROUP, name=name)), in_source))
 

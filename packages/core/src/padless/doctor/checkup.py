@@ -56,14 +56,14 @@ _Result = tuple[Trial, list[Problem]]
 class Checkup:
     machine: Machine
     siblings: list[Sibling]
-    """Those that are installed."""
+    """The installed ones."""
     trials: list[Trial]
     problems: list[Problem]
     """Errors first."""
 
 
 def examine(only: Kind | None, limit: float, trials: bool = True) -> Checkup:
-    """Look at every kind of device, or at `only` one. `limit` is a trial's, in seconds."""
+    """Check every kind of device, or `only` one. Each trial may take `limit` seconds."""
     machine, siblings = probe_machine(), installed_siblings()
     problems = [*check_machine(machine, siblings), *_check_compiler(siblings)]
     problems += [problem for sibling in siblings for problem in sibling.check()]
@@ -83,7 +83,7 @@ def examine(only: Kind | None, limit: float, trials: bool = True) -> Checkup:
 
 
 def _check_compiler(siblings: list[Sibling]) -> Iterator[Problem]:
-    """Advice for a sibling that is not installed yet, and so cannot give it."""
+    """Warn of a missing C++ compiler, unless an installed sibling checks for one itself."""
     checked = any(sibling.compiles for sibling in siblings)
     if not checked and platform.system() == "Linux" and not installed.has_compiler():
         yield Problem(
@@ -97,7 +97,7 @@ def _check_compiler(siblings: list[Sibling]) -> Iterator[Problem]:
 
 
 def _warning_if_unused(problem: Problem, machine: Machine, siblings: list[Sibling]) -> Problem:
-    """A fault stops no training if it concerns a device that is not here, or would not be used."""
+    """Lower a problem to a warning if its device is absent, or no sibling would use it."""
     if problem.device is None:
         return problem
     present = (machine.gpus if problem.device == "cuda" else machine.npus).present
@@ -113,7 +113,7 @@ def _run_trials(
     limit: float,
 ) -> list[_Result]:
     def until_one_works(sibling: Sibling) -> list[_Result]:
-        """On the device that `train` would take, then on what it could fall back to."""
+        """Try the device that `train` would take, and then those that it could fall back to."""
         results = []
         for kind in (*ACCELERATORS, "cpu"):
             blocked = kind != "cpu" and errors(sibling.problems_on(kind, problems))
@@ -137,7 +137,7 @@ def _run_trials(
 
 
 def run_trial(sibling: Sibling, device: Device, limit: float) -> _Result:
-    """In a process of its own, so that a crash or a hang becomes a diagnosis."""
+    """Run a sibling's trial in its own process, so that a crash or a hang becomes a diagnosis."""
     name = sibling.name
     command = [sys.executable, "-X", "faulthandler", *sibling.trial, device.label]
     started = time.monotonic()
@@ -205,7 +205,7 @@ def _signal(outcome: ProcessResult) -> str | None:
 
 
 def _last_error(outcome: ProcessResult) -> str:
-    """The exception's line, which C++ frameworks follow with pages of their own stack."""
+    """The line that names the exception. C++ frameworks follow it with their own stack."""
     after = outcome.output.rpartition("Traceback (most recent call last):")
     lines = [line for line in after[2].splitlines() if line.strip() and not line[0].isspace()]
     if not lines:

@@ -19,7 +19,7 @@ _FEWEST_ROWS = 5
 @dataclass(frozen=True)
 class Series:
     name: str
-    """Empty to stay out of the legend."""
+    """An empty name stays out of the legend."""
     points: Sequence[Point]
     colour: int = 0
     style: Literal["line", "faint", "marked", "dots", "guide"] = "line"
@@ -34,7 +34,7 @@ class Axis:
 
     @classmethod
     def around(cls, values: Iterable[float], whole: bool = False) -> "Axis":
-        """With round ticks. A `whole` axis counts: it ends on its last value."""
+        """An axis with round ticks that holds the values. A `whole` one ends on the last count."""
         values = list(values)
         low, high = min(values), max(values)
         if high - low <= 1e-9 * abs(high):
@@ -84,7 +84,7 @@ class Chart:
     """The step of the model that was kept."""
 
     def placed(self, series: Series) -> list[Point]:
-        """SVG's y grows downwards."""
+        """The series' points in percent of the plot, with y growing downwards as in SVG."""
         return [(self.x.place(x), round(100 - self.y.place(y), 2)) for x, y in series.points]
 
 
@@ -128,7 +128,7 @@ def run_charts(run: ReportedRun) -> list[Chart]:
 
 
 def overlaid_charts(runs: Sequence[ReportedRun]) -> list[Chart]:
-    """A run has one colour throughout: that of its place in `runs`."""
+    """Charts with a line for each run, in the colour of its place in `runs`."""
     numbered, steps = list(enumerate(runs)), max(run.steps for run in runs)
     losses = [Series(run.name, _smooth(_column(run.updates, "loss")), at) for at, run in numbered]
     charts = [_by_step("Training loss", losses, steps)]
@@ -174,7 +174,7 @@ def _by_step(
 
 
 def _pooled(bins: list[dict[str, float]]) -> list[Point]:
-    """A bin of a few rows would swing the curve from end to end, so it joins its neighbour."""
+    """The bins' points. A bin of a few rows joins its neighbour, or it would swing the curve."""
     groups: list[list[dict[str, float]]] = []
     for part in bins:
         if groups and min(part["rows"], sum(one["rows"] for one in groups[-1])) < _FEWEST_ROWS:
@@ -202,7 +202,7 @@ def _validation(title: str, run: ReportedRun, name: str, colour: int) -> Series:
 
 
 def _speed(run: ReportedRun) -> list[Point]:
-    """A stretch's tokens over its seconds. A mean of rates would hide the slow steps."""
+    """Tokens per second, as each stretch's tokens over its time. A mean would hide slow steps."""
     timed = [line for line in run.updates if line.get("seconds") and line.get("tokens")]
     tokens, seconds = (_smooth(_column(timed, name)) for name in ("tokens", "seconds"))
     return [(step, done / took) for (step, done), (_, took) in zip(tokens, seconds, strict=True)]

@@ -7,7 +7,7 @@ from padless.report import paired, wording
 from padless.report.run import ReportedRun
 from padless.tasks import LOWER_IS_BETTER
 
-# Under other noise, the same text is an easier or a harder task.
+# BART's noise settings. Under other noise, the same text is an easier or a harder task.
 _NOISE = ["mask", "mask_length", "poisson_lambda", "replace_length", "mask_random"]
 _NOISE += ["permute_sentences", "insert", "rotate", "valid_samples", "max_length"]
 
@@ -17,15 +17,15 @@ class ScoreTable:
     split: str
     metrics: list[str]
     comparable: bool
-    """Were all runs scored on the same rows?"""
+    """Whether all runs were scored on the same rows."""
     best: dict[str, float]
-    """By metric. Empty unless the runs are comparable."""
+    """The best value of each metric. Empty unless the runs are comparable."""
     baseline: dict[str, float]
-    """By metric. Empty unless the runs share one."""
+    """The baseline's value of each metric. Empty unless the runs share a baseline."""
 
 
 def named_apart(runs: Sequence[ReportedRun]) -> list[ReportedRun]:
-    """Folders of one name get as many of their parents' names as tell them apart."""
+    """Name the runs. Folders of one name get as many parents' names as tell them apart."""
     paths, named = [run.path.resolve().parts for run in runs], []
     for run, path in zip(runs, paths, strict=True):
         others, depth = [other for other in paths if other != path], 1
@@ -60,7 +60,7 @@ def differences(runs: Sequence[ReportedRun]) -> dict[str, Sequence[object]]:
 
 def score_tables(runs: Sequence[ReportedRun]) -> list[ScoreTable]:
     tables = []
-    # Validation leads: a run that is chosen by its test score has spent the test data.
+    # Validation comes first: choosing a run by its test score would bias that score.
     for split in ("valid", "valid_unseen", "test", "test_unseen"):
         if scored := [run for run in runs if split in run.metrics]:
             names = list(dict.fromkeys(name for run in scored for name in run.metric_names))

@@ -38,7 +38,7 @@ def comparison_page(runs: Sequence[ReportedRun]) -> str:
 
 
 def render(template: str, package: str = "padless.report", **values: object) -> str:
-    """A template of `package`, which may extend the report's own."""
+    """Fill a template of `package`, which may extend the report's own."""
     page = _environment(package).get_template(template).render(values)
     return page.encode(errors="backslashreplace").decode()
 
@@ -65,7 +65,7 @@ def _environment(package: str) -> Environment:
 
 
 def _visible(value: object) -> object:
-    """A browser would drop control characters, which are often why a row went wrong."""
+    """Escape control characters, which a browser drops and which are often why a row went wrong."""
     if isinstance(value, str) and not isinstance(value, Markup):
         return printable(value.replace("\r\n", "\n"))
     return value

@@ -26,9 +26,9 @@ class Paired:
     metric: str
     rows: int
     scores: dict[str, float]
-    """By run, the best first."""
+    """Each run's score, the best first."""
     difference: float
-    """The best less the second best."""
+    """The best score minus the second best."""
     interval: Interval
     verdict: str
     """`better`, the same within a margin, or too few rows to tell."""
@@ -57,7 +57,10 @@ def have_row_results(runs: Sequence[ReportedRun]) -> bool:
 
 
 def compare(runs: Sequence[ReportedRun]) -> Paired | None:
-    """Validation rows lead, if the runs share most of them: choosing by test rows spends those."""
+    """Compare the runs row by row. None if they share no rows or differ in their task.
+
+    Validation rows are used if the runs share most of them: choosing by test rows biases those.
+    """
     if len(runs) < 2 or len({run.record.task for run in runs}) > 1 or not have_row_results(runs):
         return None
     stored = [read_row_results(run.path) or {} for run in runs]
@@ -112,7 +115,7 @@ def _shared(
 
 
 def _numbered(keys: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    """Tells the repeats of a text apart, so that each counts as it does in the run's own score."""
+    """Give each repeat of a text its own key, so that it counts as it does in the run's score."""
     order = np.argsort(keys, kind="stable")
     repeat = np.arange(len(keys)) - keys[order].searchsorted(keys[order])
     return np.asarray(keys + repeat[order.argsort()].astype(np.uint64))

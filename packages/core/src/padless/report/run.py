@@ -59,7 +59,7 @@ class ReportedRun:
 
     @property
     def task(self) -> Task | None:
-        """None for BART, which has no labels."""
+        """The run's task, or None for BART, which has no labels."""
         return get_task(self.record.task) if self.record.task in get_args(TaskName) else None
 
     @property
@@ -68,7 +68,7 @@ class ReportedRun:
 
     @property
     def findings(self) -> Findings:
-        """Empty for an unfinished run."""
+        """The run's results, which are empty while it is unfinished."""
         return self.record.results or Findings()
 
     @cached_property
@@ -89,7 +89,7 @@ class ReportedRun:
 
     @property
     def metrics(self) -> dict[str, dict[str, float | None]]:
-        """By split, the most telling first. An unfinished run has its latest validation."""
+        """The scores by split, the most telling first. While unfinished, the last validation."""
         if results := self.record.results:
             return {split: results.metrics[split] for split in _SPLITS if split in results.metrics}
         if not self.validations:
@@ -99,7 +99,7 @@ class ReportedRun:
 
     @property
     def main_metric(self) -> str:
-        """The one that picked the model, if it means something to a reader and has a baseline."""
+        """The metric to lead with: the one that picked the model, if it has a baseline."""
         chosen = self.record.settings.get("best_metric")
         if chosen in ("f1", "micro_f1", "macro_f1", "masked_loss", "rouge_l", "exact"):
             return str(chosen)
@@ -121,7 +121,7 @@ class ReportedRun:
 
     @property
     def used(self) -> dict[str, Any]:
-        """The `device`, its `name` and the `precision` that `auto` came to."""
+        """The `device`, its `name` and the `precision` that the run really used."""
         return dict(self.record.hardware.get("used", {}))
 
     @property
@@ -172,7 +172,7 @@ class Verdict:
 
 
 def verdict(run: ReportedRun) -> Verdict | None:
-    """On test data if there is some, and on unseen rows. None for a run that was never scored."""
+    """Judge the run, on test data if there is some, and on unseen rows. None if it has no score."""
     split, name = next(iter(run.metrics), None), run.main_metric
     if split is None:
         return None
@@ -181,7 +181,7 @@ def verdict(run: ReportedRun) -> Verdict | None:
     if whole != split:
         bars.append(Bar("With the seen rows", run.score(whole, name)))
     if score.value is None or score.baseline is None:
-        return Verdict(split, name, score, _progress(run, name), "plain", [], 1)
+        return Verdict(split, name, score, _first_validation(run, name), "plain", [], 1)
     if (linear := run.tfidf(split, name)) is not None:
         bars.append(Bar("TF-IDF", Score(linear), is_baseline=True))
     trivial = "Copying" if run.generates else "Constant answer"
@@ -201,7 +201,7 @@ def verdict(run: ReportedRun) -> Verdict | None:
 
 
 def remarks(run: ReportedRun) -> list[str]:
-    """What qualifies the verdict, besides the warnings about the data."""
+    """The caveats to the verdict, besides the warnings about the data."""
     results, found = run.record.results, []
     split = next(iter(run.metrics), "").removesuffix("_unseen")
     if results is None or not split:
@@ -230,10 +230,10 @@ def remarks(run: ReportedRun) -> list[str]:
         cause = "--patience" if run.record.settings.get("patience") else "--time"
         cause = "where the folds' models were best" if results.folds else cause
         found.append(f"Training stopped early, at step {results.steps:,} ({cause}).")
-    return found + _from_the_curves(run, results.best_step)
+    return found + _curve_remarks(run, results.best_step)
 
 
-def _from_the_curves(run: ReportedRun, kept: int) -> list[str]:
+def _curve_remarks(run: ReportedRun, kept: int) -> list[str]:
     name, found = run.main_metric, []
     picker = run.record.settings.get("best_metric")
     scores = {line["step"]: line[name] for line in run.validations if line.get(name) is not None}
@@ -257,7 +257,7 @@ def _from_the_curves(run: ReportedRun, kept: int) -> list[str]:
 
 
 def against_baseline(score: Score, name: str, rows: int) -> Tone:
-    """`good` is clearly better than the baseline. `bad` is not, and cannot be much better."""
+    """Rate a score: `good` if clearly above the baseline, `bad` if it cannot be much better."""
     if score.value is None or score.baseline is None:
         return "plain"
     perfect = 0 if name in LOWER_IS_BETTER else 1
@@ -271,8 +271,8 @@ def against_baseline(score: Score, name: str, rows: int) -> Tone:
     return "bad" if max(gains) < 0.5 and rows >= _FEWEST_JUDGED else "unsure"
 
 
-def _progress(run: ReportedRun, name: str) -> str:
-    """Where there is no baseline, the first validation gives a sense of scale."""
+def _first_validation(run: ReportedRun, name: str) -> str:
+    """A sentence that gives a score without a baseline some scale: the first validation's."""
     sentence = "Lower is better." if name in LOWER_IS_BETTER else ""
     if len(run.validations) > 1:
         first = run.validations[0]

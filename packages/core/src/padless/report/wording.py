@@ -35,7 +35,7 @@ def score(value: float | None, name: str = "") -> str:
 
 
 def percent(share: float) -> str:
-    """Only a whole is 100%."""
+    """A share in percent, never rounded up to 100%."""
     return f"{share if share >= 1 else min(share, 0.999):.1%}"
 
 
@@ -44,7 +44,7 @@ def count(number: float, noun: str = "") -> str:
 
 
 def scored_rows(rows: int, name: str) -> str:
-    """Such as "60 unseen test rows" for `test_unseen`."""
+    """Describe a split's rows, such as "60 unseen test rows" for `test_unseen`."""
     unseen = "unseen " * name.endswith("_unseen")
     return count(rows, f"{unseen}{split(name.removesuffix('_unseen'))} row")
 

@@ -60,21 +60,21 @@ class Health(BaseModel):
     task: str
     """single-label, multi-label or regression."""
     labels: list[str]
-    """Empty for regression."""
+    """The model's labels. Empty for regression."""
     pairs: bool
     """Whether the model needs `text_pairs`."""
     requests: int
-    """Answered by the model since the start."""
+    """The requests that the model has answered since the start."""
     texts: int
-    """In those requests."""
+    """The texts in those requests."""
     batches: int
-    """Calls of the model that they took."""
+    """The calls of the model that those requests took."""
     waiting: int
     """Texts in the queue now."""
 
 
 def create_app(batcher: Batcher, name: str, policy: Policy | None = None) -> FastAPI:
-    """A request's own thresholds overrule those of `policy`."""
+    """Build the app. A request's own thresholds overrule those of `policy`."""
     schema, usual, counts = (
         batcher.predictor.head.schema,
         policy or Policy(),

@@ -1,7 +1,7 @@
-"""Many requests, one model: whatever arrives while the model is busy forms its next batch.
+"""Dynamic batching: the requests that arrive while the model is busy form its next batch.
 
-Nothing waits for a batch to fill, so a lone request pays no delay. A batch holds as many tokens as
-the model reads in a fraction of a second, so a large request goes in slices and holds up no other.
+No request waits for a batch to fill. A batch holds as many tokens as the model reads in a fraction
+of a second, so a large request goes in slices and holds up no other.
 """
 
 import threading
@@ -38,7 +38,7 @@ class Stopping(Exception):
 class _Job:
     inputs: Inputs
     offsets: list[int]
-    """The tokens before each text, and last those of all."""
+    """The number of tokens before each text, and then the total."""
     taken: int = 0
     """How many texts have gone into batches."""
     found: list[Prediction] = field(default_factory=list)
@@ -53,7 +53,7 @@ _Batch = dict[_Job, slice]
 
 
 class Batcher:
-    """Any thread may `submit`. One thread calls `work`, and only that one touches the model."""
+    """A queue before the model. Any thread may `submit`; only the one in `work` runs the model."""
 
     def __init__(self, predictor: Predictor, batch_texts: int = BATCH_TEXTS) -> None:
         self.predictor, self.batch_texts = predictor, batch_texts
@@ -64,7 +64,7 @@ class Batcher:
         self._closed = False
 
     def submit(self, inputs: Inputs) -> Future[list[Prediction]]:
-        """Cancelling the future drops whatever of the request has not reached the model."""
+        """Queue texts. Cancelling the future drops those that have not reached the model."""
         job = _Job(inputs, [0, *accumulate(map(_estimate_tokens, *inputs.sides))])
         with self._changed:
             if self.waiting + len(inputs) > WAITING_TEXTS:
@@ -102,11 +102,12 @@ class Batcher:
             del self._jobs[job]
 
     def _next_batch(self) -> _Batch:
-        """Half goes to the oldest requests, so that none starves, and the rest to the smallest."""
+        """Wait for texts, and take the next batch."""
         with self._changed:
             while not self.waiting and not self._closed:
                 self._changed.wait(_WAIT_SECONDS)
             batch: _Batch = {}
+            # Half goes to the oldest requests, so that none starves, and the rest to the smallest.
             self._fill(batch, self._jobs, self.batch_texts // 2, self.batch_tokens // 2)
             smallest = sorted(self._jobs, key=lambda job: job.tokens(job.taken, len(job.inputs)))
             self._fill(batch, smallest, self.batch_texts, self.batch_tokens)
@@ -139,7 +140,8 @@ class Batcher:
             self._resize(_tokens(batch), time.perf_counter() - began)
             self._deliver(batch, found)
             return
-        # Alone, only the request at fault fails. Out here the failed batch's memory is free again.
+        # Retry each request alone, so that only the one at fault fails. Outside the `except`
+        # block, the failed batch's memory is free again.
         for job, rows in batch.items():
             self._answer({job: rows})
 
@@ -155,7 +157,7 @@ class Batcher:
                     job.future.set_result(job.found)
 
     def _resize(self, tokens: int, seconds: float) -> None:
-        """A GPU reads a hundred times as much as a CPU. A small batch tells little of either."""
+        """Fit the batch size to the model's measured speed. A small batch says too little."""
         if tokens >= self.batch_tokens // 2:
             fitting = int(tokens * _BATCH_SECONDS / max(seconds, 1e-6))
             self.batch_tokens = max(_FEWEST_TOKENS, min(fitting, 2 * self.batch_tokens))
@@ -166,6 +168,6 @@ def _tokens(batch: _Batch) -> int:
 
 
 def _estimate_tokens(*texts: str) -> int:
-    """Three bytes are a Chinese character, or most of an English token."""
+    """Guess a row's tokens. Three bytes are a Chinese character, or most of an English token."""
     size = sum(len(part[: 3 * _LONGEST_TOKENS].encode(errors="replace")) for part in texts)
     return min(2 + size // 3, _LONGEST_TOKENS)

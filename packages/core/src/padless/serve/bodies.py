@@ -47,14 +47,14 @@ class PredictResponse(BaseModel):
         confidence: float | None
         """The probability of the answer; for multi-label, of its least sure decision."""
         probabilities: dict[str, float] | None
-        """By label. Like the confidence, null for regression and for an empty text."""
+        """Each label's probability. Null for regression and for an empty text."""
         familiarity: float | None
         """The share of held-out rows that lie further from the training data. Null if unknown."""
         abstained: bool
         """Whether the text fell below `min_confidence` or `min_familiarity`."""
 
     predictions: list[Prediction]
-    """One for each text, in order."""
+    """A prediction for each text, in order."""
 
 
 class ErrorResponse(BaseModel):
@@ -65,7 +65,7 @@ class ErrorResponse(BaseModel):
 
 
 async def read_request(request: Request, schema: Schema) -> PredictRequest:
-    """FastAPI's own parsing has no size limit, and echoes a bad body back in its error."""
+    """Read and check the body. FastAPI's parsing has no size limit, and echoes a bad body back."""
     values = _parse(await _read(request))
     if not isinstance(values, dict):
         raise HTTPException(422, f"The body is not a JSON object. {_SHAPE}")
@@ -88,7 +88,7 @@ async def read_request(request: Request, schema: Schema) -> PredictRequest:
 
 
 async def _read(request: Request) -> bytearray:
-    """Counted as it arrives, since a chunked body states no length."""
+    """Read the body up to the size limit, counted as it arrives: a chunked one has no length."""
     too_large = HTTPException(
         413, f"The body is over {MAX_BYTES // 2**20} MiB. Send the texts in several requests."
     )

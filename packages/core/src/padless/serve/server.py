@@ -1,7 +1,7 @@
 """Listen, and run the model until a signal says stop.
 
 The model stays on the thread that loaded it, because CUDA and Ascend keep their current device
-by thread. It is HTTP that moves to another.
+by thread. HTTP runs on a second thread.
 """
 
 import asyncio
@@ -36,7 +36,7 @@ _KEEP_ALIVE_SECONDS = 75
 
 
 def claim_port(host: str, port: int) -> socket.socket:
-    """A bound socket that does not listen yet: a busy port shows before a slow model loads."""
+    """Bind a socket without listening yet, so that a busy port shows before a slow model loads."""
     if not 0 <= port <= 65535:
         raise UserError(f"--port {port} is not a port. Give 1 to 65535, or 0 for any free one.")
     try:
@@ -71,7 +71,7 @@ def listen(listener: socket.socket) -> str:
 
 
 class _Server(uvicorn.Server):
-    """uvicorn's own time limit ends each request with a traceback, and leaves its work queued."""
+    """A server with its own shutdown limit. uvicorn's prints tracebacks and leaves work queued."""
 
     def __init__(self, config: uvicorn.Config, batcher: Batcher) -> None:
         super().__init__(config)
@@ -105,7 +105,7 @@ class Service:
         self._server = _Server(config, self.batcher)
 
     def run(self, listener: socket.socket) -> None:
-        """Answer until `stop`, and then for ten seconds more the requests already under way."""
+        """Serve until `stop` is called. Requests under way then get ten more seconds."""
         with ThreadPoolExecutor(1, "http") as pool:
             serving = pool.submit(self._server.run, [listener])
             serving.add_done_callback(lambda _: self.batcher.close())
@@ -122,7 +122,7 @@ class Service:
 
 @contextmanager
 def stopped_by_signals(service: Service) -> Iterator[None]:
-    """SIGTERM is how a service ends well. Ctrl-C is an interruption, and a second one is abrupt."""
+    """Stop the service on SIGTERM or Ctrl-C. Ctrl-C then raises, and a second one does at once."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
@@ -160,6 +160,12 @@ def _explained(host: str, port: int) -> Iterator[None]:
 
 
 class Connection(H11Protocol):
+    """An HTTP connection that is closed when its client stalls.
+
+    uvicorn's only timer runs between requests. A client that sends nothing, stops in the middle of
+    a request or does not read its answer would keep a socket, and delay the shutdown.
+    """
+
     _timer: asyncio.TimerHandle | None = None
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]

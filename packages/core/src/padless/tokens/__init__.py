@@ -1,1 +1,1 @@
-"""Texts as token ids, with no framework: what an export needs as much as training does."""
+"""Texts as token ids, with no framework, so that exports can use them as training does."""

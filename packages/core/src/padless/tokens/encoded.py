@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from padless.batching import Indexes
 
 Chunk = Mapping[str, Sequence[Sequence[int]]]
-"""By the name of a model's input, the ids of some rows."""
+"""The ids of some rows, by the name of the model's input."""
 
 MOST_TRAINED_TOKENS = 4096
-"""Of a text that is read whole. All of them are in memory at once for the backward pass."""
+"""The limit in training for a text that is read whole, as the backward pass holds all of it."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Encoded:
 
     @classmethod
     def of(cls, chunks: Iterable[tuple[Chunk, int]], pad_id: int, pad_left: bool = False) -> Self:
-        """Each chunk comes with the number of its rows that were cut."""
+        """Join chunks of ids, each of which comes with the number of its rows that were cut."""
         parts: dict[str, list[NDArray[np.int32]]] = {}
         lengths: list[int] = []
         truncated = 0
@@ -46,7 +46,7 @@ class Encoded:
         return _starts(self.lengths)
 
     def batch(self, rows: Indexes, width: int | None = None) -> dict[str, Indexes]:
-        """A model's inputs, each [rows, width]. By default as wide as the longest row."""
+        """Pad some rows into a model's inputs, each [rows, width]. By default to the longest."""
         lengths = self.lengths[rows, None]
         width = width or int(lengths.max())
         offsets = np.arange(width) - (width - lengths if self.pad_left else 0)
@@ -65,7 +65,7 @@ class Windows:
 
     rows: Encoded
     counts: Indexes
-    """The rows of each text."""
+    """The number of rows of each text."""
 
     @classmethod
     def one_each(cls, encoded: Encoded) -> Self:
@@ -75,7 +75,7 @@ class Windows:
     def split(
         cls, whole: Encoded, special: Sequence[int], longest: int, most: int | None = None
     ) -> Self:
-        """Into the fewest windows of even length, each between the text's own special tokens.
+        """Cut texts into the fewest windows of even length, each with the text's special tokens.
 
         `special` is the special-tokens mask of any text. Beyond `most` windows, that many are kept:
         the first, the last, and others evenly between.
@@ -101,19 +101,19 @@ class Windows:
 
     @cached_property
     def lengths(self) -> Indexes:
-        """The tokens of each text."""
+        """The number of tokens of each text."""
         return np.asarray(np.add.reduceat(self.rows.lengths, self.firsts))
 
     def rows_of(self, texts: Indexes) -> Indexes:
         return _ranges(self.firsts[texts], self.counts[texts])
 
     def averaging(self, texts: Indexes) -> NDArray[np.float32]:
-        """[texts, their rows]: the product with it takes each text's mean."""
+        """A matrix of [texts, their rows], the product with which takes each text's mean."""
         counts = self.counts[texts]
         return np.diag(1 / counts).repeat(counts, axis=1).astype(np.float32)
 
     def mean(self, values: NDArray[np.floating]) -> NDArray[np.floating]:
-        """From [rows, size] to [texts, size]."""
+        """Average each text's rows: from [rows, size] to [texts, size]."""
         if len(values) == len(self.counts):
             return values
         return np.asarray(np.add.reduceat(values, self.firsts) / self.counts[:, None])

@@ -22,12 +22,12 @@ _FEWEST_SHARING = 3
 class HashedNgrams:
     grams: Grams
     hashes: NDArray[np.int32]
-    """The n-gram of each feature."""
+    """The hash of each feature's n-gram."""
     idf: NDArray[np.float32]
 
     @classmethod
     def fit(cls, texts: Sequence[str], grams: Grams, most: int) -> tuple[Self, Any]:
-        """Keep at most `most` n-grams. Also returns the texts' features."""
+        """Learn at most `most` n-grams, and also return the texts' features."""
         from sklearn.feature_extraction.text import CountVectorizer
 
         counter = CountVectorizer(max_features=most, **_options(grams))
@@ -41,7 +41,7 @@ class HashedNgrams:
         return fitted, fitted._weighted(counts[:, kept])
 
     def transform(self, texts: Sequence[str]) -> Any:
-        """A sparse matrix of [texts, features]."""
+        """The texts' features, as a sparse matrix of [texts, features]."""
         from scipy import sparse
         from sklearn.feature_extraction.text import HashingVectorizer
 
@@ -54,7 +54,7 @@ class HashedNgrams:
         return self._weighted(sparse.csr_matrix(cells, shape=(len(texts), len(order))))
 
     def _weighted(self, counts: Any) -> Any:
-        """As `TfidfVectorizer(sublinear_tf=True)` weights them."""
+        """Weight and normalise counts as `TfidfVectorizer(sublinear_tf=True)` does."""
         from sklearn.preprocessing import normalize
 
         counts.data = (np.log(counts.data) + 1) * self.idf[counts.indices]
@@ -74,7 +74,7 @@ def hash_terms(terms: Sequence[str]) -> NDArray[np.int32]:
 
 
 def _without_private_numbers(texts: Sequence[str]) -> Sequence[str]:
-    """A phone or card number could be guessed from its hashes. A rare one teaches nothing."""
+    """Replace rare long numbers by 0. A phone or card number could be guessed from its hashes."""
     rows = Counter(number for text in texts for number in set(_LONG_NUMBER.findall(text)))
     if not rows:
         return texts

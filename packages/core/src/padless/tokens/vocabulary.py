@@ -35,7 +35,7 @@ def token_hash(token: str) -> str:
 @dataclass(frozen=True)
 class Vocabulary:
     hashes: tuple[str, ...]
-    """In row order, those of the reserved tokens first."""
+    """The tokens' hashes in row order, those of the reserved tokens first."""
 
     @classmethod
     def of(cls, tokens: Iterable[str]) -> "Vocabulary":
@@ -45,7 +45,7 @@ class Vocabulary:
         file.write_bytes(("\n".join(self.hashes) + "\n").encode())
 
     def extended(self, tokens: Iterable[str]) -> "Vocabulary":
-        """With more tokens at the end. Every row keeps its token."""
+        """The vocabulary with more tokens at the end. Every row keeps its token."""
         return Vocabulary((*self.hashes, *map(token_hash, tokens)))
 
     def __len__(self) -> int:
@@ -66,7 +66,7 @@ class Vocabulary:
 
 
 def words_of(text: str) -> list[str]:
-    """Never empty: a text with no tokens reads as one unknown word."""
+    """The text's tokens, or one unknown word if it has none."""
     return tokenize(text) or [RESERVED[UNKNOWN]]
 
 
@@ -79,5 +79,5 @@ def shorten(ids: Ids, max_length: int) -> Ids:
 
 
 def lacks_capitals(tokens: Iterable[str]) -> bool:
-    """If so, a word with a capital is unknown to it unless the text is put in lower case."""
+    """Whether a pretrained vocabulary has no capital letters, and so needs lower-case text."""
     return all(token == token.lower() or _SPECIAL.fullmatch(token) for token in tokens)

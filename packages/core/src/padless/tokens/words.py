@@ -9,7 +9,7 @@ import re
 import unicodedata
 
 VERSION = 2
-"""2 has the rules of 1, and looks a token up by its hash."""
+"""Version 2 splits as version 1 does, and looks a token up by its hash."""
 
 # Scripts written without spaces: Thai, Lao, Khmer, kana and the Han blocks. A character is a token.
 _UNSPACED = (
@@ -40,7 +40,7 @@ _TOKEN = re.compile(
 
 
 def tokenize(text: str) -> list[str]:
-    """`"Don't<br />go!"` gives `do`, `n't`, `go`, `!`."""
+    """Split a text into tokens: `"Don't<br />go!"` gives `do`, `n't`, `go`, `!`."""
     text = _ENTITY.sub(lambda entity: html.unescape(entity.group()), _TAG.sub(" ", text))
     text = fold(_INVISIBLE.sub(" ", text))
     return _TOKEN.findall(text.replace("’", "'").replace("“", '"').replace("”", '"'))

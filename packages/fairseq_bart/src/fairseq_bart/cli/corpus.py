@@ -88,7 +88,7 @@ def prepare(
         options.seed,
     )
     prepared = preparing.prepare(recipe, out, overwrite)
-    gc.freeze()  # Nor need the interpreter look through them when it exits.
+    gc.freeze()  # so that the interpreter does not collect them at exit either
     size = len(prepared.vocabulary)
     if as_json:
         splits = {name: asdict(counts) for name, counts in prepared.splits.items()}

@@ -229,7 +229,7 @@ def export(
 
 @contextmanager
 def _open_model(source: "ModelFiles", device: str) -> Iterator["Bart"]:
-    """Within the block, a failure with a known set-up cause gets doctor's diagnosis."""
+    """Load a model. Within the block, a known set-up failure gets doctor's diagnosis."""
     from padless.allocator import keep_freed_memory
     from padless.devices.diagnosis import diagnosed
     from padless.devices.placement import choose_placement

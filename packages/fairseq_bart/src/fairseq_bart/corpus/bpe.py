@@ -32,7 +32,7 @@ TOKENIZER_FILES = ("tokenizer.json", "vocab.json", "merges.txt")
 # The largest multilingual vocabularies have about half as many.
 MOST_SYMBOLS = 500_000
 FEWEST_TEXTS = 3
-"""That a trained token must be in. Two could be the source and the target of one pair."""
+"""A trained token must be in this many texts. Two could be the source and target of one pair."""
 _AT_ONCE = 500
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
@@ -49,7 +49,7 @@ def choose_vocabulary(options: VocabularyOptions) -> Vocabulary | int:
 
 
 def load_vocabulary(source: str | None) -> Vocabulary:
-    """From a folder in either spelling, or from the hub."""
+    """Read a vocabulary from a folder of fairseq's or transformers' files, or from the hub."""
     choices = [("tokenizer.json",), TOKENIZER_FILES[1:], ("vocab.txt", "tokenizer_config.json")]
     folder = fetch(source or DEFAULT_BPE, choices, "--bpe")
     if (folder / "dict.txt").is_file():
@@ -58,7 +58,7 @@ def load_vocabulary(source: str | None) -> Vocabulary:
 
 
 def read_fairseq_vocabulary(dictionary: Path, bpe: str | None = None) -> Vocabulary:
-    """dict.txt with the BPE beside it; or else with `bpe`, if its symbols are BPE ids."""
+    """Read dict.txt with the BPE beside it, or else with `bpe` if its symbols are BPE ids."""
     check_readable(dictionary, *map(dictionary.with_name, ("encoder.json", "vocab.bpe")))
     entries = _read_dictionary(dictionary)
     numbers = [symbol for symbol, _ in entries if symbol.isdecimal()]
@@ -118,7 +118,7 @@ def read_transformers_vocabulary(folder: Path) -> Vocabulary:
         )
     if words:
         return _from_symbols(tokens[4:], {}, ())
-    encoder = _number(merges, ["<|endoftext|>"] if "<|endoftext|>" in ids else [])
+    encoder = _number_tokens(merges, ["<|endoftext|>"] if "<|endoftext|>" in ids else [])
     return _from_symbols([str(encoder.get(token, token)) for token in tokens[4:]], encoder, merges)
 
 
@@ -142,7 +142,7 @@ def train_vocabulary(texts: Iterable[str], size: int) -> Vocabulary:
     tokenizer.train_from_iterator((line for text in texts for line in text.split("\n")), trainer)
     room = size - len({*SPECIALS, MASK, *ALPHABET})
     merges = _shared_merges(tokenizer, list(dict.fromkeys(texts)))[:room]
-    encoder = _number(merges, [])
+    encoder = _number_tokens(merges, [])
     return _from_symbols(list(map(str, encoder.values())), encoder, merges)
 
 
@@ -157,7 +157,7 @@ def _shared_merges(tokenizer: Tokenizer, texts: list[str]) -> tuple[tuple[str, s
             for token in set(text.ids):
                 if len(found_in[token]) < FEWEST_TEXTS:
                     found_in[token].add(number)
-    # Longest first, so that a token has heard from all that contain it before it tells its parts.
+    # Longest first, so that a token's texts are complete before they pass to its two parts.
     for left, right in sorted(merges, key=lambda pair: -len("".join(pair))):
         for part in (left, right):
             found_in[ids[part]].update(islice(found_in[ids[left + right]], FEWEST_TEXTS))
@@ -165,7 +165,7 @@ def _shared_merges(tokenizer: Tokenizer, texts: list[str]) -> tuple[tuple[str, s
 
 
 def vocabulary_of_run(settings: TrainSettings) -> Vocabulary | None:
-    """That of the run which --out names and which is to go on, if it has saved one."""
+    """The vocabulary that the run in --out has saved, if that run is to be resumed."""
     if settings.out is None or settings.overwrite:
         return None
     saved = settings.out.expanduser().glob(f"{CHECKPOINTS}/step-*/dict.txt")
@@ -204,8 +204,8 @@ def fetch(
     ) from failure
 
 
-def _number(merges: Sequence[tuple[str, str]], extra: list[str]) -> dict[str, int]:
-    """BPE ids by GPT-2's rule, which makes encoder.json follow from the merges."""
+def _number_tokens(merges: Sequence[tuple[str, str]], extra: list[str]) -> dict[str, int]:
+    """Number the tokens by GPT-2's rule, so that encoder.json follows from the merges."""
     return {token: number for number, token in enumerate([*rank_tokens(merges), *extra])}
 
 
@@ -258,7 +258,11 @@ def _reading(path: Path, expected: str) -> Iterator[None]:
 
 
 def read_wordpiece(folder: Path) -> Vocabulary | None:
-    """None if the folder's tokenizer is of another kind."""
+    """Read BERT's tokenizer, which the common Chinese BART has. None for another kind.
+
+    fairseq fixes the ids of its four special tokens, so BERT's move to the front and take BART's
+    names.
+    """
     if (folder / "tokenizer.json").is_file():
         saved = json.loads((folder / "tokenizer.json").read_bytes())
         if "max_input_chars_per_word" not in saved["model"]:  # older files state no type

@@ -1,4 +1,4 @@
-"""The prepared folders that `train` keeps for itself: what they take, and removing old ones."""
+"""The cache of prepared folders that `train` reuses: listing them, and removing old ones."""
 
 import os
 import re
@@ -39,7 +39,7 @@ def mark_used(folder: Path) -> None:
 
 
 def list_entries() -> list[Entry]:
-    """The most recently used first. Whatever else lies in the cache is not ours."""
+    """The cached folders, the most recently used first. Anything else there is left out."""
     entries = []
     for folder in cache_folder().glob("*"):
         if re.fullmatch(f"[0-9a-f]{{{_NAME_LENGTH}}}", folder.name) and not folder.is_symlink():

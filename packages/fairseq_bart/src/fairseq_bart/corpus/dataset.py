@@ -39,7 +39,7 @@ def read_blocks(path: Path, kind: DTypeLike, count: int = 0) -> Iterator[NDArray
 
 
 def write_index(path: Path, sizes: Path, kind: np.dtype[np.integer]) -> None:
-    """`sizes` is a file of the items' sizes, as int32."""
+    """Write SPLIT.idx from `sizes`, a file of the items' sizes as int32."""
     code = next(code for code, known in _TYPES.items() if known == kind)
     with path.open("wb") as index, sizes.open("rb") as source:
         index.write(_HEADER.pack(_MAGIC, 1, code, sizes.stat().st_size // 4))
@@ -83,7 +83,7 @@ class Samples:
         return map_split(self.folder, self.split)[0]
 
     def __reduce__(self) -> tuple[object, ...]:
-        """Another rank maps the file itself, and gets no copy of it."""
+        """Pickle without the ids: another rank maps the file itself."""
         return Samples, (self.folder, self.split, self.bounds, self.joiner)
 
     def __len__(self) -> int:
@@ -115,7 +115,7 @@ def pack(
     word_starts: Flags,
     joined: bool = False,
 ) -> Ids:
-    """Samples' bounds: whole items while they fit, and an item over the limit cut at words.
+    """Each sample's bounds: whole items while they fit, and an item over the limit cut at words.
 
     With `joined`, each </s> but a sample's last takes room, for the token that replaces it.
     """

@@ -41,9 +41,9 @@ class _WhiteSpaceRunError(Exception):
 
 
 class WordCache(dict[str, str]):
-    """A word stands for itself with a space in front, unless it is marked as having none.
+    """Each word's ids. A word is read with a space in front, unless it is marked as having none.
 
-    Its ids are kept as the characters of their bytes, since strings join faster than bytes do.
+    The ids are kept as the characters of their bytes, since strings join faster than bytes do.
     """
 
     def __init__(self, vocabulary: Vocabulary) -> None:
@@ -99,7 +99,7 @@ class WordCache(dict[str, str]):
 
 
 def _as_bytes(tokens: list[str]) -> list[bytes]:
-    """In GPT-2's spelling a visible byte is its own character. The others follow from U+0100."""
+    """Each token's bytes. GPT-2 spells a visible byte as itself, and the others from U+0100 on."""
     hidden = iter(ALPHABET[ALPHABET.index("\u0100") :])
     spelled = "".join(chr(byte) if chr(byte) in ALPHABET else next(hidden) for byte in range(256))
     table = {ord(character): byte for byte, character in enumerate(spelled)}
@@ -114,7 +114,7 @@ class Block:
     """All the items' ids, each item ending in </s>."""
     sizes: NDArray[np.int32]
     document_starts: list[int]
-    """Indexes of items. One past the last means that the next block starts a document."""
+    """The items that start a document. One past the last means that the next block starts one."""
     characters: int
     too_short: int
 
@@ -156,7 +156,7 @@ class Encoder:
 
 
 def encode_lines(lines: Iterable[Line], encoder: Encoder, workers: int | None) -> Iterator[Block]:
-    """In order, with only a few blocks in memory at a time."""
+    """Encode lines into blocks, in order, with only a few blocks in memory at a time."""
     workers = workers or usable_cores()
     groups = grouped(lines, lambda line: len(line.text), _BLOCK_CHARACTERS)
     first = list(islice(groups, workers + 2))
@@ -185,7 +185,7 @@ def _start_worker(encoder: Encoder) -> None:
 
 
 def _end_with_parent() -> None:
-    """A worker left behind by kill -9 would hold the folder's lock for ever."""
+    """Exit when the parent does. After kill -9, a worker would hold the folder's lock for ever."""
     if parent := multiprocessing.parent_process():
         parent.join()
         os._exit(1)

@@ -61,6 +61,7 @@ class SplitOptions(BaseModel):
 
 
 class NoiseOptions(BaseModel):
+    # The defaults are those of the paper's final model.
     model_config = TrainSettings.model_config
 
     mask: Annotated[float, NOISE] = Field(default=0.3, ge=0, le=1)

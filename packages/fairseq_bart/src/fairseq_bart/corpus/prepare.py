@@ -36,7 +36,7 @@ from padless.notices import note, progress, warn
 
 # BPE training keeps every distinct word in memory, and in Chinese that is every clause.
 _BPE_SAMPLE_BYTES = 30_000_000
-# So few documents are books rather than rows, and each passage of so many characters counts as one.
+# Fewer documents than this are books and not rows, so each passage of this length counts as one.
 _FEW_DOCUMENTS, _PASSAGE = 100, 10_000
 
 
@@ -45,7 +45,7 @@ class Recipe:
     """Everything that decides what a prepared folder holds."""
 
     sources: dict[str, Path]
-    """The text of each split. The first gives up the shares in `held`."""
+    """The text of each split. The shares in `held` are taken from the first."""
     vocabulary: Vocabulary | int
     """A vocabulary, or the size of one to train."""
     options: CorpusOptions = field(default_factory=CorpusOptions)
@@ -57,7 +57,7 @@ class Recipe:
 
 
 def prepare(recipe: Recipe, out: Path | None = None, overwrite: bool = False) -> Prepared:
-    """Without `out`, the folder is in the user's cache, where the same recipe finds it again."""
+    """Encode a recipe's text into `out` or the cache, where the same recipe finds it again."""
     if sum(recipe.held.values()) >= 1:
         raise UserError("--valid-fraction and --test-fraction leave nothing to train on.")
     files = _files(recipe)
@@ -110,7 +110,7 @@ def _files(recipe: Recipe) -> dict[str, list[Path]]:
 def _build(
     recipe: Recipe, files: dict[str, list[Path]], folder: Path, key: str
 ) -> tuple[Vocabulary, Manifest]:
-    """Write beside what the folder holds, and replace that only when all is there."""
+    """Write the files into a subfolder, and move them into place only when all are there."""
     work = folder / UNFINISHED
     shutil.rmtree(work, ignore_errors=True)
     work.mkdir()
@@ -172,7 +172,7 @@ def _encode(
 
 
 def _bpe_sample(files: list[Path], options: CorpusOptions) -> list[str]:
-    """Documents from all over the corpus: no more than its share of the sample up to any point."""
+    """Sample documents evenly from all over the corpus, to train a BPE on."""
     total, position, taken, number = _size(files), 0, 0, 0
     documents: defaultdict[int, list[str]] = defaultdict(list)
 
@@ -194,7 +194,7 @@ def _bpe_sample(files: list[Path], options: CorpusOptions) -> list[str]:
 
 
 def _key(recipe: Recipe, files: dict[str, list[Path]]) -> str:
-    """From the files' content, so that a moved corpus is still known and an edited one is not."""
+    """A hash of the recipe and its files' content, which an edit changes and a move does not."""
     vocabulary = recipe.vocabulary
     digest = hashlib.sha256()
     choices = [

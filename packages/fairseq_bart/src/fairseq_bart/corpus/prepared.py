@@ -27,7 +27,7 @@ class Counts:
     sentences: int
     """Stored items, which are lines where sentences were not split."""
     tokens: int
-    """Without the </s> after each item."""
+    """Not counting the </s> after each item."""
     unk_share: float
     fingerprint: str
 
@@ -52,7 +52,7 @@ class Prepared:
     each_line_a_document: bool = False
 
     def samples(self, split: str, limit: int) -> Samples:
-        """Of at most `limit` tokens of text."""
+        """Pack a split into samples of at most `limit` tokens of text."""
         ids, sizes = map_split(self.folder, split)
         documents = _documents(self.folder, split, self.each_line_a_document)
         joiner = None if self.sentences else self.vocabulary.line_end
@@ -96,7 +96,7 @@ def from_manifest(folder: Path, manifest: Manifest, vocabulary: Vocabulary | Non
 
 
 def open_prepared(folder: Path, bpe: str | None = None, documents: str = "auto") -> Prepared:
-    """`bpe` and `documents` say what a folder of fairseq-preprocess does not record."""
+    """Open a prepared folder. `bpe` and `documents` say what fairseq-preprocess does not record."""
     if manifest := read_manifest(folder):
         return from_manifest(folder, manifest, None)
     if (folder / UNFINISHED).exists():

@@ -92,7 +92,7 @@ def resolve_options(files: Sequence[Path], options: CorpusOptions) -> CorpusOpti
 
 
 def text_fields(corpus: Path, options: CorpusOptions) -> list[str]:
-    """For JSON Lines: the field that is read, and then the others that hold text."""
+    """The field of a JSON Lines corpus that is read, and then the others that hold text."""
     files = find_files(corpus) if corpus.is_dir() or _suffix(corpus) in _RECORDS else []
     if not (records := [path for path in files if _suffix(path) in _RECORDS]):
         return []
@@ -235,7 +235,7 @@ _BEFORE_A_CAPITAL, _BEFORE_ANY_WORD = _ending(r"[^\sa-z.]"), _ending(r"[^\s.]")
 
 
 def split_sentences(line: str) -> list[str]:
-    """Joined, the parts are the line again: a space between two goes with the second."""
+    """Split a line into sentences. A space between two goes with the second, so nothing is lost."""
     ending = _BEFORE_ANY_WORD if line.islower() else _BEFORE_A_CAPITAL
     ends = [match.end() for match in ending.finditer(line)]
     bounds = zip([0, *ends], [*ends, len(line)], strict=True)
@@ -243,7 +243,7 @@ def split_sentences(line: str) -> list[str]:
 
 
 def continued(line: str) -> str:
-    """With the space that joins it to the line before, unless its script has none."""
+    """The line with the space that joins it to the one before, unless its script has none."""
     is_spaced = line[0] < "\u3000" or "\uac00" <= line[0] <= "\ud7a3"  # Korean
     return f" {line}" if is_spaced else line
 

@@ -76,7 +76,7 @@ def write_splits(corpus: Spool, folder: Path, rest: str, held: dict[str, float],
 
 
 def _documents(corpus: Spool) -> Iterator[Ids]:
-    """Bounds, for some documents at a time."""
+    """Yield the documents' bounds, as in `Segment`, for many documents at a time."""
     bounds = np.empty((0, 2), np.int64)
     for block in read_blocks(corpus.path(".starts"), np.int64, 2 * _DOCUMENTS_AT_ONCE):
         if len(bounds):

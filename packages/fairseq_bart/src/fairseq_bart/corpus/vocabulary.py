@@ -60,13 +60,13 @@ class Vocabulary:
 
     @cached_property
     def symbols(self) -> list[str]:
-        """By id. fairseq puts its specials first, and adds <mask> unless dict.txt has it."""
+        """The symbols by id. fairseq puts its specials first, and adds <mask> if it is missing."""
         symbols = [*SPECIALS, *[symbol for symbol, _ in self.entries]]
         return symbols if MASK in symbols else [*symbols, MASK]
 
     @cached_property
     def tokens(self) -> list[str]:
-        """By id, as transformers spells them."""
+        """The tokens by id, as transformers spells them."""
         spelled = dict(zip(map(str, self.encoder.values()), self.encoder, strict=True))
         return [spelled.get(symbol, symbol) for symbol in self.symbols]
 
@@ -81,7 +81,7 @@ class Vocabulary:
 
     @cached_property
     def line_end(self) -> int | None:
-        """A line break, or a space where a dictionary that was counted from lines lacks one."""
+        """The id of a line break, or of a space if a dictionary counted from lines lacks one."""
         known = (token for token in "ĊĠ" if self.encoder and token in self.tokens)
         return next(map(self.tokens.index, known), None)
 
@@ -117,12 +117,12 @@ class Vocabulary:
         return hashlib.sha256(text.encode()).hexdigest()
 
     def extended(self, symbols: list[str]) -> "Vocabulary":
-        """With more symbols at the end. Every id stays, that of <mask> included."""
+        """The vocabulary with more symbols at the end. Every id stays, that of <mask> included."""
         implied = self.symbols[len(SPECIALS) + len(self.entries) :]
         return replace(self, entries=(*self.entries, *((s, 0) for s in [*implied, *symbols])))
 
     def closed(self) -> "Vocabulary":
-        """With the parts of every token, and no merge that leads outside the dictionary.
+        """The vocabulary with the parts of every token, and no merge that leads outside it.
 
         A dictionary counted from a corpus lacks tokens that BPE only passes through, and a
         transformers tokenizer cannot do without them. Text that had no <unk> keeps its ids.
@@ -153,7 +153,7 @@ class Vocabulary:
 
     @cached_property
     def text_tokenizer(self) -> Tokenizer:
-        """For users' text, in which "</s>" and "<mask>" are only text."""
+        """The tokenizer for users' text, in which "</s>" and "<mask>" are only text."""
         return self._tokenizer()
 
     def _tokenizer(self) -> Tokenizer:

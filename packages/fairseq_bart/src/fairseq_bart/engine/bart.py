@@ -68,7 +68,7 @@ def build_bart(options: argparse.Namespace, vocabulary: Vocabulary) -> Bart:
 
 
 def load_bart(source: ModelFiles, device: torch.device | str = "cpu") -> Bart:
-    """For inference."""
+    """Load a trained model for inference."""
     weights = load_weights(source)
     bart = build_bart(parse_options(weights.architecture), weights.vocabulary)
     set_weights(bart, weights, source.name)
@@ -93,10 +93,10 @@ def set_weights(bart: Bart, weights: Weights, name: str) -> None:
 
 
 def _drop_inference_copies(layer: torch.nn.Module) -> None:
-    """0.12.2 keeps a second copy of an encoder layer's weights, for an inference shortcut.
+    """Remove the second copy of an encoder layer's weights that fairseq 0.12.2 keeps for inference.
 
-    Training never updates it, but stores and all-reduces it. Stock fairseq makes it afresh when
-    it loads a checkpoint, so it does not miss it in ours.
+    Training never updates it, but stores and all-reduces it. Stock fairseq makes it afresh when it
+    loads a checkpoint, so it does not miss it in ours.
     """
     for name, _ in list(layer.named_parameters(recurse=False)):
         delattr(layer, name)
@@ -105,12 +105,12 @@ def _drop_inference_copies(layer: torch.nn.Module) -> None:
 
 @torch.no_grad()
 def give_head_start(model: BARTModel, texts: list[Ids]) -> None:
-    """Better first weights for a new model.
+    """Put word frequencies and a path for copying into a new model's first weights.
 
     BART has no output bias. From fairseq's first weights, a short run learns word frequencies by
     making the encoder's output constant, and then never reads its source. So the frequencies are
-    put in from the start, and cross-attention starts out passing the source's tokens on to the
-    tied output layer.
+    put in from the start, and cross-attention starts out passing the source's tokens on to the tied
+    output layer.
     """
     table = model.encoder.embed_tokens.weight
     size, width = table.shape

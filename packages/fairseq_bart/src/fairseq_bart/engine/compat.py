@@ -15,7 +15,7 @@ from typing import Any
 
 @contextmanager
 def _hashable_configs() -> Iterator[None]:
-    """Python 3.11 refuses an unhashable field default; fairseq and hydra nest configs that way."""
+    """Make fairseq's and hydra's configs hashable. Python 3.11 refuses unhashable defaults."""
     original = dataclasses.dataclass
 
     def dataclass(cls: Any = None, /, **options: Any) -> Any:
@@ -36,7 +36,7 @@ def _hashable_configs() -> Iterator[None]:
 
 @contextmanager
 def _find_module() -> Iterator[None]:
-    """hydra 1.0 scans for its plugins with a method that Python 3.12 removed."""
+    """Supply the method that hydra 1.0 scans for its plugins with, which Python 3.12 removed."""
     if hasattr(FileFinder, "find_module"):
         yield
         return
@@ -50,7 +50,7 @@ def _find_module() -> Iterator[None]:
 
 @contextmanager
 def _logging_left_alone() -> Iterator[None]:
-    """Two speech tasks call `logging.basicConfig`, which does nothing while a handler is set."""
+    """Keep two speech tasks' `logging.basicConfig` from acting, by setting a handler meanwhile."""
     handler = logging.NullHandler()
     logging.root.addHandler(handler)
     try:

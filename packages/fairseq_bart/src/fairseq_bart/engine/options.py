@@ -24,7 +24,7 @@ _ALWAYS = (
     "--ddp-backend=legacy_ddp",
     "--load-checkpoint-on-all-dp-ranks",
 )
-# Each with its least value.
+# The options of loss scaling, each with its least value.
 _LOSS_SCALING = {
     "amp_init_scale": 1,
     "amp_scale_window": 1,
@@ -42,7 +42,7 @@ _INSIDE_A_STEP = {
 def parse_options(
     architecture: Architecture, own: Sequence[str] = (), passed: Sequence[str] = ()
 ) -> argparse.Namespace:
-    """`passed` are the user's. They win over `own`, and are refused if they would be ignored."""
+    """Parse fairseq's options. The user's `passed` beat `own`, or are refused if ignored."""
     arguments = [*_ALWAYS, *to_fairseq(architecture), *own]
     parsed = _parse([*arguments, *passed])
     if passed:

@@ -80,7 +80,7 @@ class SteppedTrainer(Trainer):  # type: ignore[misc]
         super().__init__(config, bart.task, bart.model, criterion)
 
     def step(self, batches: list[Batch], lr: float) -> Update:
-        """A rank that has no rows left gives no batches, and still joins the others."""
+        """Make one update. A rank with no rows left gives no batches, and still takes part."""
         self.optimizer.set_lr(lr)
         # 0.12.2 counts retries over the whole run, and gives up on a batch when they are spent.
         self._amp_retries = 0
@@ -92,7 +92,7 @@ class SteppedTrainer(Trainer):  # type: ignore[misc]
         return update or Update(float("nan"), 0, 0)
 
     def restore(self, path: Path) -> None:
-        """`load_checkpoint` would refuse a change of precision, which a change of device brings."""
+        """Resume from a checkpoint. `load_checkpoint` would refuse a change of precision."""
         state = read_checkpoint(path)
         self.get_model().load_state_dict(state["model"])
         self.optimizer.load_state_dict(state["last_optimizer_state"])
@@ -114,7 +114,7 @@ class SteppedTrainer(Trainer):  # type: ignore[misc]
             torch.save(state, filename)
 
     def lr_step_update(self) -> None:
-        """The learning rate comes with each step."""
+        """Do nothing: `step` sets the learning rate."""
 
     def clip_grad_norm(self, clip_norm: float) -> torch.Tensor:
         norm: torch.Tensor = super().clip_grad_norm(clip_norm)
@@ -144,11 +144,11 @@ class SteppedTrainer(Trainer):  # type: ignore[misc]
             )
 
     def _clip(self, limit: float, aggregate_norm_fn: None = None) -> torch.Tensor:
-        """Beside any GPU, fairseq's own clipping asks for apex at each step, and fails on a CPU."""
+        """Clip with torch. Beside any GPU, fairseq's clipping asks for apex, and fails on a CPU."""
         return torch.nn.utils.clip_grad_norm_(self.optimizer.params, limit or torch.finfo().max)
 
     def _step_at_loss_scale(self) -> None:
-        """0.12.2 gives the scaler one object to clip and another to step, and so unscales twice."""
+        """Step through the scaler. 0.12.2 clips one object, steps another, and unscales twice."""
         self.optimizer.scaler.step(self.optimizer.optimizer)
         self.optimizer.scaler.update()
 
@@ -158,7 +158,7 @@ class SteppedTrainer(Trainer):  # type: ignore[misc]
         utils.set_torch_seed(step_seed(self.cfg.common.seed, step, self.data_parallel_rank))
 
     def _reduce_and_log_stats(self, logged: list[dict[str, Any]], *_: object) -> Update:
-        """fairseq's meters round the loss and give it in bits."""
+        """Sum the ranks' logs into a loss in nats. fairseq's meters give rounded bits."""
         loss, rows, tokens = (
             sum(float(part[name]) for part in logged) for name in ("loss", "nsentences", "ntokens")
         )

@@ -35,7 +35,7 @@ class Flat(TypedDict):
 
 
 class Batch(TypedDict):
-    """As fairseq's models and criteria take it, plus `flat`."""
+    """A batch as fairseq's models and criteria take it, plus its real tokens in `flat`."""
 
     id: Tensor
     nsentences: int
@@ -101,14 +101,14 @@ def collate(samples: Sequence[Noised]) -> Batch:
 
 
 def can_skip_padding(options: argparse.Namespace) -> bool:
-    """These options work by wrapping the layers' own forward passes."""
+    """False with options that wrap the layers' own forward passes, which this module bypasses."""
     wrapping = ("checkpoint_activations", "offload_activations")
     xformers = ("encoder_xformers_att_config", "decoder_xformers_att_config")
     return not any(getattr(options, name, None) for name in (*wrapping, *xformers))
 
 
 def features(model: BARTModel, batch: Batch, one_by_one: bool | None = None) -> Tensor:
-    """[target tokens, width]: what the decoder gives the output projection."""
+    """Run the model up to the output projection: [target tokens, width]."""
     flat, encoder, decoder = batch["flat"], model.encoder, model.decoder
     device = flat["source"].device
     if one_by_one is None:

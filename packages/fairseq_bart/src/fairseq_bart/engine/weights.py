@@ -36,11 +36,11 @@ class Weights:
     architecture: Architecture
     vocabulary: Vocabulary
     tensors: dict[str, Tensor]
-    """Each once, with the tied embeddings under SHARED."""
+    """Each tensor once, with the tied embeddings under SHARED."""
 
 
 def distinct_tensors(state: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """From either library's state dict, without heads, tied copies and version marks."""
+    """The tensors of either library's state dict, without heads, tied copies and version marks."""
     state = {name.removeprefix("model."): tensor for name, tensor in state.items()}
     tensors = {name: tensor for name, tensor in state.items() if _BODY.fullmatch(name)}
     for name in _EMBEDDINGS:

@@ -10,7 +10,7 @@ from padless import UserError
 
 @dataclass(frozen=True)
 class Architecture:
-    """The fields have the names of transformers' BartConfig."""
+    """A BART's sizes, under the names of transformers' BartConfig."""
 
     d_model: int
     encoder_layers: int
@@ -46,7 +46,7 @@ _FAIRSEQ_NAMES = {
     "max_position_embeddings": "max_source_positions",
 }
 _ACTIVATIONS = {"gelu": "gelu", "gelu_new": "gelu_accurate", "relu": "relu"}
-# What transformers' BART cannot do otherwise.
+# The options of fairseq for which transformers' BART has only this value.
 _FIXED = {
     "encoder_normalize_before": False,
     "decoder_normalize_before": False,
@@ -77,7 +77,7 @@ def to_fairseq(architecture: Architecture) -> list[str]:
 
 
 def from_fairseq(options: Mapping[str, Any], source: str) -> Architecture:
-    """Only numbers and known names are taken: fairseq passes some of its options to `eval`."""
+    """Read fairseq's options. Only numbers and known names pass, as fairseq `eval`s some."""
     if not all(isinstance(options.get(name), int) for name in _FAIRSEQ_NAMES.values()):
         raise UserError(f"{source} does not describe a BART model.")
     width, positions = options["encoder_embed_dim"], options["max_source_positions"]

@@ -8,7 +8,7 @@ from padless.devices.placement import Placement
 
 
 def select_device(placement: Placement) -> torch.device:
-    """fairseq always works on the current CUDA device."""
+    """Return this process's device and make it CUDA's current one, which fairseq always uses."""
     if placement.kind == "cpu":
         return torch.device("cpu")
     device = torch.device("cuda", placement.indexes[int(os.environ.get("LOCAL_RANK", "0"))])

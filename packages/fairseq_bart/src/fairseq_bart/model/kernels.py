@@ -31,7 +31,7 @@ _LOGITS_AT_ONCE = 2**25
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    """x is [tokens, width]."""
+    """`x @ weight.T + bias`, for x of [tokens, width]."""
     if _EMULATES_BF16 and in_cpu_bf16(x):
         with torch.autocast("cpu", enabled=False):
             return linear(_rounded(x), _rounded(weight), _rounded(bias)).bfloat16()
@@ -42,7 +42,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
 
 
 def dropout(x: Tensor, rate: float) -> Tensor:
-    """Drawing is the slow part on a CPU, so one 64-bit number decides four elements."""
+    """Dropout in which one 64-bit number decides four elements, as drawing is slow on a CPU."""
     dropped = round(rate * 2**16)
     if x.device.type != "cpu" or not 0 < dropped < 2**16:
         return functional.dropout(x, rate)
@@ -98,7 +98,7 @@ class _Linear(torch.autograd.Function):
 
 
 class _ProjectedLoss(torch.autograd.Function):
-    """The gradients are made in the forward pass, while each part's logits are at hand."""
+    """The projection and its loss. Gradients are made in the forward pass, with logits at hand."""
 
     @staticmethod
     def forward(
@@ -145,7 +145,7 @@ def _product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 
 
 def _rounded(x: Tensor) -> Tensor:
-    """An operand of a bf16 product. The instructions, too, sum such operands in fp32."""
+    """Round an operand to bf16. Emulation keeps it in fp32, in which real bf16 units sum too."""
     return x.bfloat16().float() if _EMULATES_BF16 else x.bfloat16()
 
 

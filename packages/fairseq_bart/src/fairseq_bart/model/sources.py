@@ -20,18 +20,20 @@ _TRANSFORMERS = ("model.safetensors", "pytorch_model.bin")
 
 @dataclass(frozen=True)
 class ModelFiles:
+    """Where a trained model's weights are, and its vocabulary."""
+
     name: str
     weights: Path
     vocabulary: Vocabulary
     dictionary: Path | None = None
-    """Only a fairseq checkpoint has one."""
+    """The dict.txt of a fairseq checkpoint. None for other models."""
     bpe: str | None = None
     revision: str | None = None
     """Its commit, for a model from the hub."""
 
 
 def find_start(model: str, bpe: str | None) -> ModelFiles | None:
-    """What --model names. None for a size, which means a new model."""
+    """The files of the model that --model names. None for a size, which means a new model."""
     if model in SIZES:
         return None
     if "/" not in model and not Path(model).exists():
@@ -45,7 +47,7 @@ def find_start(model: str, bpe: str | None) -> ModelFiles | None:
 def with_recorded_revision(
     experiment: Experiment, start: ModelFiles | None, bpe: str | None
 ) -> tuple[Experiment, ModelFiles | None]:
-    """A run goes on with the commit of the hub's model that it began with."""
+    """Keep a resumed run on the commit of the hub's model that it began with."""
     if start and (newest := start.revision):
         experiment = experiment.with_model_revision(lambda: newest)
         if experiment.model_revision not in (None, newest):
@@ -54,7 +56,7 @@ def with_recorded_revision(
 
 
 def read_architecture(source: ModelFiles) -> Architecture:
-    """Of a model in transformers' format."""
+    """Read the config.json of a model in transformers' format."""
     try:
         config = json.loads(source.weights.with_name("config.json").read_bytes())
     except (OSError, ValueError) as error:
@@ -74,7 +76,7 @@ def trained_columns(run: str) -> tuple[str, ...]:
 def find_source(
     name: str, dictionary: Path | None = None, bpe: str | None = None, revision: str | None = None
 ) -> ModelFiles:
-    """`name` is a run, a transformers folder, a hub name, or a fairseq checkpoint or its folder."""
+    """Find the files of a run, a transformers folder, a hub model or a fairseq checkpoint."""
     path = Path(name).expanduser()
     if not path.is_file():
         if path.suffix == ".pt" and not path.exists():

@@ -42,7 +42,7 @@ class SourceOptions(BaseModel):
     """What separates the columns of a text file: a character, "tab", "space" or "none"."""
 
     def request(self, *expected: str | None, labelled: bool = True) -> "Request":
-        """For the core's reader. `expected` are more names that mark a row as the header."""
+        """A request for the core's reader. `expected` are more names that mark a header row."""
         from padless.data.options import ReadOptions
         from padless.data.table import Request
 
@@ -84,22 +84,22 @@ def choose_pair(lookup: "Lookup", options: PairOptions) -> tuple["Column", "Colu
         return first, second
     source = source or choose_source(lookup, free)
     free = [column for column in free if column is not source]
-    return source, target or _outermost(lookup, free, -1, "target")
+    return source, target or _first_by_rank(lookup, free, -1, "target")
 
 
 def choose_source(lookup: "Lookup", candidates: list["Column"]) -> "Column":
-    return _outermost(lookup, candidates, 1, "source")
+    return _first_by_rank(lookup, candidates, 1, "source")
 
 
 def text_columns(lookup: "Lookup") -> list["Column"]:
-    """A column called `source` may only say which newspaper a row is from."""
+    """The columns that hold texts. One called `source` may only name a row's newspaper."""
     marks = lookup.table.bookkeeping
     texts = [c for c in lookup.columns if c.could_be_text and c.name not in marks]
     prose = [column for column in texts if not column.is_choice]
     return prose if len(prose) > 1 else texts
 
 
-def _outermost(lookup: "Lookup", candidates: list["Column"], sign: int, role: str) -> "Column":
+def _first_by_rank(lookup: "Lookup", candidates: list["Column"], sign: int, role: str) -> "Column":
     first, *rest = sorted(candidates, key=lambda column: sign * rank(column.own_name))
     own, following = rank(first.own_name), [rank(column.own_name) for column in rest[:1]]
     # An article with a title and a summary could be meant for either.

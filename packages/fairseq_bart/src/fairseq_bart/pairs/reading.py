@@ -49,12 +49,12 @@ class Pairs:
         return replace(self, sources=sources, targets=targets, lines=lines)
 
     def spread(self, count: int) -> "Pairs":
-        """At most `count`, evenly spaced."""
+        """At most `count` pairs, evenly spaced."""
         count = min(count, len(self))
         return self.take(at * len(self) // count for at in range(count))
 
     def split(self, count: int, seed: int) -> tuple["Pairs", "Pairs"]:
-        """The rest, and the pairs of about `count` rows. Near-duplicate sources stay together."""
+        """Split into the rest and about `count` pairs. Near-duplicate sources stay together."""
         units = Examples(Inputs(self.sources), np.zeros(len(self))).units().tolist()
         # Each set of near-duplicates goes by its first source in sorted order.
         first = dict(sorted(zip(units, self.sources, strict=True), reverse=True))
@@ -95,7 +95,7 @@ def open_pairs(data: Source, request: Request) -> Iterator[Parts]:
 def read_pairs(
     table: Table, options: PairOptions, request: Request, like: tuple[str, ...] = ()
 ) -> Pairs:
-    """`like` are the columns of the training data, which another file may or may not have."""
+    """Read a table's pairs. `like` are the training data's columns, to use if it has them."""
     lines, cells, left_out = gather(table)
     lookup = Lookup(table, columns_of(table.columns, cells), request)
     known = [column for name in like if (column := lookup.remembered_text(name))]
@@ -139,7 +139,7 @@ def read_pairs(
 
 
 def parallel_files(path: Path) -> list[tuple[Path, Path]]:
-    """`path` is a folder, one of the two files, or their name without its ending."""
+    """Find parallel files, given a folder, one of the two, or their name without its ending."""
     if os.path.isdir(path):  # noqa: PTH112 (pathlib's raises for long names)
         return [
             (file, file.with_suffix(PARALLEL[file.suffix]))

@@ -21,7 +21,7 @@ _WORD = regex.compile(rf"[{_UNSPACED}]|(?:(?![{_UNSPACED}])[\p{{L}}\p{{M}}\p{{N}
 
 
 def bleu_tokenizer(targets: Sequence[str]) -> str:
-    """sacreBLEU's default splits at spaces, which makes a Chinese sentence one word."""
+    """Choose sacreBLEU's tokenizer. Its default would take a Chinese sentence for one word."""
     if detect_language(targets) == "chinese":
         return "zh"
     words = _WORD.findall(" ".join(targets[:1000]))
@@ -30,7 +30,7 @@ def bleu_tokenizer(targets: Sequence[str]) -> str:
 
 
 def row_statistics(outputs: Sequence[str], targets: Sequence[str], tokenizer: str) -> Floats:
-    """[rows, WIDTH]. They add up over rows, and so over ranks and resamples."""
+    """Each row's statistics, [rows, WIDTH]. They add up over rows, ranks and resamples."""
     bleu = BLEU(tokenize=tokenizer, force=True)
     words = SimpleNamespace(tokenize=lambda text: _WORD.findall(text.lower()))
     rouge, rows = RougeScorer(["rougeL"], tokenizer=words), []
@@ -49,6 +49,6 @@ def scores_of(sums: Floats) -> dict[str, float]:
 
 
 def intervals(statistics: Floats) -> dict[str, list[float]]:
-    """At 95%, by resampling the rows."""
+    """Each score's 95% interval, by resampling the rows."""
     found = [[*scores_of(weights @ statistics).values()] for weights in resamples(len(statistics))]
     return dict(zip(NAMES, np.percentile(found, [2.5, 97.5], axis=0).T.tolist(), strict=True))

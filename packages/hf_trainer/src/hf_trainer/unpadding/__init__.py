@@ -81,7 +81,7 @@ def flash_suits(encoder: Any, device: torch.device, dtype: torch.dtype) -> bool:
 def device_inputs(
     classifier: Any, batch: Mapping[str, Indexes], device: torch.device, dtype: torch.dtype
 ) -> dict[str, Any]:
-    """A classifier's arguments. They bring their packing, so the mask is never read back."""
+    """Send a batch to the device, with its packing, so that the mask is never read back."""
     tensors = {name: torch.from_numpy(values) for name, values in batch.items()}
     inputs: dict[str, Any] = {name: send(values, device) for name, values in tensors.items()}
     if is_replaced(classifier):
@@ -95,7 +95,7 @@ def _encoders(model: nn.Module) -> list[nn.Module]:
 
 
 def _is_covered(module: Any) -> bool:
-    """The families mirror transformers' code, so a part with code of its own rules them out."""
+    """Whether the module is an encoder of a covered family, with no `forward` of the user's own."""
     config = getattr(module, "config", None)
     if getattr(config, "model_type", None) not in FAMILIES or getattr(config, "is_decoder", False):
         return False

@@ -1,9 +1,9 @@
-"""Attention over flat tokens in which no row sees another, laid out in two ways for any kernel.
+"""Attention over flat tokens in which no row sees another, in three layouts.
 
-Both take keys and values of [tokens, heads, size], and queries of the same shape or, with
-`first_only`, of [rows, heads, size]. They return [tokens or rows, heads * size]. With a `window`,
-a token sees only those at most that far away. `biased` gives a layout for models that have no
-window, and add to each score a term for the distance of its two tokens.
+Each takes keys and values of [tokens, heads, size], and queries of the same shape or, with
+`first_only`, of [rows, heads, size]. It returns [tokens or rows, heads * size]. With a `window`, a
+token sees only those at most that far away. `biased` gives a layout for models that have no window,
+and add to each score a term for the distance of its two tokens.
 """
 
 import copy
@@ -24,11 +24,11 @@ _WIDTH_STEP = 32
 _BROADCASTS_MASKS = ("cuda", "mps")
 
 Bias = Callable[[Tensor], Tensor]
-"""From how far keys lie after their queries, of any shape, to [..., heads] for the scores."""
+"""Maps key positions minus query positions, of any shape, to [..., heads] to add to the scores."""
 
 
 class RowByRow:
-    """A call for each run of equally long rows. No padding at all: right where calls are cheap."""
+    """Attention in one call for each run of equally long rows, for where calls are cheap."""
 
     def __init__(self, lengths: Tensor, columns: Tensor, device: torch.device) -> None:
         runs = [(len(list(rows)), length) for length, rows in groupby(lengths.tolist())]
@@ -39,9 +39,9 @@ class RowByRow:
         self.biases: list[Tensor | None] = [None] * len(runs)
 
     def biased(self, bias: Bias) -> Self:
-        twin = copy.copy(self)
-        twin.biases = [_bias(bias, columns) for columns in self.columns]
-        return twin
+        layout = copy.copy(self)
+        layout.biases = [_bias(bias, columns) for columns in self.columns]
+        return layout
 
     def __call__(
         self, q: Tensor, k: Tensor, v: Tensor, rate: float, window: int | None, first_only: bool
@@ -70,7 +70,7 @@ class RowByRow:
 
 
 class Bucketed:
-    """At most three calls, each on rows of like length, gathered and padded for attention alone.
+    """Attention in at most three calls, each on rows of like length, padded for that call alone.
 
     Every index is made once a batch, on the host, so a layer never waits for the device. Masks are
     boolean and widths are few, as Ascend's fused attention wants.
@@ -98,12 +98,12 @@ class Bucketed:
         self.biases: list[Tensor] = []
 
     def biased(self, bias: Bias) -> Self:
-        twin = copy.copy(self)
-        twin.biases = [
+        layout = copy.copy(self)
+        layout.biases = [
             _bias(bias, columns).masked_fill(~real, -torch.inf)
             for columns, real in zip(self.columns, self.real, strict=True)
         ]
-        return twin
+        return layout
 
     def __call__(
         self, q: Tensor, k: Tensor, v: Tensor, rate: float, window: int | None, first_only: bool
@@ -128,7 +128,7 @@ class Bucketed:
 
 
 def _buckets(order: Tensor, lengths: Tensor) -> list[tuple[Tensor, int]]:
-    """Going from long rows to short ones, open a bucket whenever half the width would do."""
+    """Group rows from long to short, with a new bucket whenever half the width would do."""
     widths = (-(-lengths[order] // _WIDTH_STEP) * _WIDTH_STEP).tolist()
     starts = [0]
     for place, width in enumerate(widths):
@@ -139,9 +139,9 @@ def _buckets(order: Tensor, lengths: Tensor) -> list[tuple[Tensor, int]]:
 
 
 def _near(columns: Tensor, window: int, first_only: bool) -> Tensor:
-    """[rows, length] positions to a [rows, 1, queries, length] mask."""
-    asking = columns[:, :1] if first_only else columns
-    return ((asking[:, :, None] - columns[:, None, :]).abs() <= window)[:, None]
+    """A [rows, 1, queries, length] mask of the tokens within `window`, from [rows, length]."""
+    querying = columns[:, :1] if first_only else columns
+    return ((querying[:, :, None] - columns[:, None, :]).abs() <= window)[:, None]
 
 
 def _bias(bias: Bias, columns: Tensor) -> Tensor:
@@ -159,13 +159,13 @@ def _by_token(mixed: Tensor) -> Tensor:
 
 
 class Ragged:
-    """Called like the layouts of `attention`. The kernel is told where rows end, so nothing pads.
+    """Attention in one call of torch's FlashAttention kernel, which is told where rows end.
 
     It takes no mask, so a row's tokens must lie side by side.
     """
 
     def __init__(self, lengths: Tensor, device: torch.device, longest: int | None = None) -> None:
-        """`longest` may be too high. With it, `lengths` can be on the device and are not read."""
+        # `longest` may be too high. With it, `lengths` can be on the device and are not read.
         self.edges = send(torch.nn.functional.pad(lengths.cumsum(0), (1, 0)).int(), device)
         self.one_each = torch.arange(len(lengths) + 1, dtype=torch.int32, device=device)
         self.longest = longest or int(lengths.max())
@@ -178,17 +178,17 @@ class Ragged:
             firsts = self.edges[:-1].long()
             spread = q.new_zeros(k.shape).index_copy(0, firsts, q)
             return self(spread, k, v, rate, window, False).index_select(0, firsts)
-        asking = (self.one_each, 1) if first_only else (self.edges, self.longest)
-        return _flash(q, k, v, asking, (self.edges, self.longest), rate, window).flatten(1)
+        querying = (self.one_each, 1) if first_only else (self.edges, self.longest)
+        return _flash(q, k, v, querying, (self.edges, self.longest), rate, window).flatten(1)
 
 
 def has_flash(device: torch.device, dtype: torch.dtype, head_size: int) -> bool:
-    """It needs half precision and an NVIDIA GPU from Ampere on. Windows builds lack it."""
+    """Whether the flash kernel runs: half precision, NVIDIA from Ampere on, and not Windows."""
     if device.type != "cuda" or torch.version.hip or head_size % 8 or head_size > 128:
         return False
     sample = torch.empty(1, 1, 8, head_size, dtype=dtype, device=device)
-    question = cuda.SDPAParams(sample, sample, sample, None, 0.0, False, False)
-    return cuda.can_use_flash_attention(question)
+    params = cuda.SDPAParams(sample, sample, sample, None, 0.0, False, False)
+    return cuda.can_use_flash_attention(params)
 
 
 def _flash(
@@ -200,7 +200,7 @@ def _flash(
     rate: float,
     window: int | None,
 ) -> Tensor:
-    """torch's public wrapper of this operator, `varlen_attn`, has no dropout."""
+    """Call the flash operator directly, since torch's wrapper, `varlen_attn`, has no dropout."""
     if torch.is_autocast_enabled("cuda"):  # which passes this operator by
         q, k, v = (part.to(torch.get_autocast_dtype("cuda")) for part in (q, k, v))
     mixed: Tensor = torch.ops.aten._flash_attention_forward.default(

@@ -26,7 +26,7 @@ def _bert(
     hidden = _embed(model.embeddings, ids, types, packing)
     if hasattr(model, "embeddings_project"):  # ELECTRA
         hidden = linear(model.embeddings_project, hidden)
-    return _through(model.encoder.layer, _bert_layer, hidden, first_only, packing)
+    return _run_layers(model.encoder.layer, _bert_layer, hidden, first_only, packing)
 
 
 def _embed(embeddings: Any, ids: Tensor, types: Tensor | None, packing: Packing) -> Tensor:
@@ -63,7 +63,7 @@ def _mpnet(
     attend = packing.attend.biased(
         lambda offsets: encoder.relative_attention_bias(encoder.relative_position_bucket(offsets))
     )
-    return _through(
+    return _run_layers(
         encoder.layer, _mpnet_layer, hidden, first_only, replace(packing, attend=attend)
     )
 
@@ -86,7 +86,7 @@ def _albert(
         encoder.albert_layer_groups[int(n / repeats)] for n in range(config.num_hidden_layers)
     ]
     layers = [layer for group in groups for layer in group.albert_layers]
-    return _through(layers, _albert_layer, hidden, first_only, packing)
+    return _run_layers(layers, _albert_layer, hidden, first_only, packing)
 
 
 def _albert_layer(layer: Any, x: Tensor, first_only: bool, packing: Packing) -> Tensor:
@@ -103,7 +103,7 @@ def _distilbert(
     model: Any, ids: Tensor, types: Tensor | None, packing: Packing, first_only: bool
 ) -> Tensor:
     hidden = model.embeddings(packing.flatten(ids), position_ids=packing.columns[None])[0]
-    return _through(model.transformer.layer, _distilbert_layer, hidden, first_only, packing)
+    return _run_layers(model.transformer.layer, _distilbert_layer, hidden, first_only, packing)
 
 
 def _distilbert_layer(layer: Any, x: Tensor, first_only: bool, packing: Packing) -> Tensor:
@@ -125,7 +125,7 @@ def _modernbert(
         kind: [part[0, :, None] for part in model.rotary_emb(hidden, packing.columns[None], kind)]
         for kind in set(model.config.layer_types)
     }
-    hidden = _through(model.layers, _modernbert_layer, hidden, first_only, packing, rotations)
+    hidden = _run_layers(model.layers, _modernbert_layer, hidden, first_only, packing, rotations)
     result: Tensor = model.final_norm(hidden)
     return result
 
@@ -154,17 +154,17 @@ def _rotate(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
 def _self_attention(
     inner: Any, projections: Sequence[Any], drop: Any, x: Tensor, first_only: bool, packing: Packing
 ) -> tuple[Tensor, Tensor]:
-    """The tokens that go on through the layer, and what they gather from their rows."""
+    """Return the tokens that go on through the layer, and their attention output."""
     if first_only:
-        asking = packing.first(x)
-        parts = [linear(projections[0], asking), *linears(projections[1:], x)]
+        querying = packing.first(x)
+        parts = [linear(projections[0], querying), *linears(projections[1:], x)]
     else:
-        asking, parts = x, list(linears(projections, x))
+        querying, parts = x, list(linears(projections, x))
     q, k, v = (part.view(len(part), -1, inner.attention_head_size) for part in parts)
-    return asking, packing.attend(q, k, v, rate_of(drop), None, first_only)
+    return querying, packing.attend(q, k, v, rate_of(drop), None, first_only)
 
 
-def _through(
+def _run_layers(
     layers: Any, step: Callable[..., Tensor], hidden: Tensor, first_only: bool, *shared: Any
 ) -> Tensor:
     for depth, layer in enumerate(layers, start=1):
@@ -196,9 +196,9 @@ FAMILIES: dict[str, FlatEncoder] = {
     "mpnet": _mpnet,
     "albert": _albert,
 }
-"""By the `model_type` of a config."""
+"""Each family's encoder, by the `model_type` of its config."""
 BIASED = {"mpnet"}
-"""These add a bias to their attention scores, which the flash kernel cannot."""
+"""The families that add a bias to their attention scores, which the flash kernel cannot."""
 MIRRORED = re.compile(
     r"encoder|transformer|(?!embeddings|pooler)(.*\.)?"
     r"((layer|layers|albert_layers|albert_layer_groups)\.\d+"

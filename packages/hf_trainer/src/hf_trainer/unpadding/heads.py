@@ -22,15 +22,17 @@ _NO_ANSWER = -1e4
 _TOKEN_HEADS = ("ForTokenClassification", "ForMaskedLM", "ForPreTraining")
 
 Forward = Callable[[Any, Callable[..., Any], dict[str, Any]], Any]
-"""It gets the module, the `forward` that it had before, and the call's arguments by name."""
+"""A replacement, which gets the module, its former `forward`, and the call's arguments by name."""
 
 
 @dataclass(frozen=True)
 class HeadNeeds:
+    """What the running head needs from its encoder."""
+
     first_only: bool = False
     padded: bool = False
     packing: Packing | None = None
-    """Made beforehand, on the host."""
+    """The batch's packing, if it was made beforehand on the host."""
 
 
 # Not an argument, since MPNet's heads pass none on. DataParallel gives each replica a thread.
@@ -101,7 +103,7 @@ def _label_tokens(model: Any, stock: Callable[..., Any], kwargs: dict[str, Any])
 
 
 def _answer(model: Any, stock: Callable[..., Any], kwargs: dict[str, Any], masks_loss: bool) -> Any:
-    """The stock loss is a softmax over all positions, padding included."""
+    """Run a question-answering head. Its stock loss is a softmax over the padding too."""
     mask: Any = kwargs.get("attention_mask")
     sides = ("start", "end")
     supervised = all(kwargs.get(f"{side}_positions") is not None for side in sides)
@@ -129,6 +131,11 @@ def wants_dict(model: Any, kwargs: dict[str, Any]) -> bool:
 
 
 def replace_forward(module: nn.Module, forward: Forward) -> None:
+    """Give one module another `forward`, in a way that the tools around it accept.
+
+    The module can still be copied and pickled, `Trainer` still finds the names of its arguments,
+    Accelerate can wrap and unwrap it, and DataParallel's replicas use their own weights.
+    """
     stock = inspect.signature(type(module).forward).parameters.values()
     signature = inspect.Signature([entry.replace(annotation=entry.empty) for entry in stock])
     names = [entry.name for entry in stock if entry.kind is entry.POSITIONAL_OR_KEYWORD][1:]

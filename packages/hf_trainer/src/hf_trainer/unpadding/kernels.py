@@ -44,7 +44,7 @@ def linear(layer: Any, x: Tensor) -> Tensor:
 
 
 def linears(layers: Sequence[Any], x: Tensor) -> Sequence[Tensor]:
-    """Several layers on the same input."""
+    """Apply several linear layers to the same input."""
     if x.device.type in _JOINS_PRODUCTS and all(
         _is_plain(layer) and layer.bias is not None for layer in layers
     ):
@@ -97,7 +97,7 @@ def _draws_own_mask(x: Tensor, rate: float) -> bool:
 
 
 def _mask(x: Tensor, rate: float) -> Tensor:
-    """torch's CPU generator is slow, so it only seeds NumPy's, which draws the mask."""
+    """Draw a dropout mask with NumPy's generator, seeded from torch's, which is slow on a CPU."""
     bits = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw((x.numel() + 1) // 2)
     keep = bits.view(np.uint32)[: x.numel()] >= np.uint32(rate * 2**32)
     return torch.from_numpy(keep.view(np.uint8)).view(x.shape)
@@ -153,7 +153,7 @@ class _Linear(torch.autograd.Function):
 
 
 class _WidenedLinear(torch.autograd.Function):
-    """A layer in bf16, through fp32 products. It keeps its input in bf16, as autocast does."""
+    """A bf16 linear layer through fp32 products. It keeps its input in bf16, as autocast does."""
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
@@ -185,13 +185,14 @@ def _product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
 
 
 def send(values: Tensor, device: torch.device) -> Tensor:
+    """Copy to a device. On CUDA it does not wait for the queued work, which would idle the GPU."""
     if device.type == "cuda" and values.device.type == "cpu":
         return values.pin_memory().to(device, non_blocking=True)
     return values.to(device)
 
 
 def read_later(scalar: Tensor) -> Callable[[], float]:
-    """A function that gives the value. It waits only for the work that was queued up to now."""
+    """Start to copy a scalar to the host. Reading it waits only for the work queued so far."""
     if scalar.device.type != "cuda":
         return lambda: float(scalar)
     copy, copied = scalar.to("cpu", non_blocking=True), torch.cuda.Event()

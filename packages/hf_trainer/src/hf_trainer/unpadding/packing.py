@@ -12,7 +12,7 @@ from hf_trainer.unpadding.kernels import send
 @dataclass(frozen=True)
 class Packing:
     shape: tuple[int, int]
-    """Of the padded batch: rows and width."""
+    """The rows and the width of the padded batch."""
     places: Tensor
     """[tokens] Each real token's index in the flattened padded batch."""
     columns: Tensor
@@ -25,7 +25,7 @@ class Packing:
 
     @classmethod
     def of(cls, mask: Tensor, device: torch.device, flash: bool) -> "Packing | None":
-        """None where the stock model's result depends on padding, as with padding on the left."""
+        """Pack a batch. None if the stock result depends on padding, as with left padding."""
         real = mask.cpu().bool()  # for a mask on the device, the only wait in a forward pass
         if not real.numel() or not real[:, 0].all():
             return None
@@ -42,11 +42,11 @@ class Packing:
 
     @classmethod
     def filled(cls, mask: Tensor, size: int, fillers: int, most_filler: int) -> "Packing":
-        """Exactly `size` tokens: rows that are padded on the right, then `fillers` rows of filler.
+        """Pack exactly `size` tokens: rows padded on the right, then `fillers` rows of filler.
 
         No shape depends on the mask's values, and none is read, so a CUDA graph can record this.
-        The filler must come to one token a row at least, and `most_filler` in all at most. It is
-        in rows because the flash kernel leaves garbage in tokens that belong to none.
+        The filler must come to one token a row at least, and `most_filler` in all at most. It is in
+        rows because the flash kernel leaves garbage in tokens that belong to none.
         """
         (rows, width), device = mask.shape, mask.device
         real = mask.sum(dim=1)

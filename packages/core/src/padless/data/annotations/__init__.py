@@ -1,1 +1,1 @@
-"""Annotation tools' exports. A reader gives a row for each answer, and `votes` merges them."""
+"""Annotation tools' exports. A reader gives a row for each answer, and `answers` merges them."""

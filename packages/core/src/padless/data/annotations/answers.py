@@ -54,6 +54,8 @@ class Records:
 
 @dataclass(frozen=True)
 class Annotation:
+    """One annotator's answer about one text."""
+
     # The index of the row that it came from.
     row: int
     # Answers with the same item and the same text are votes on one example.
@@ -74,7 +76,7 @@ class ToolExport:
 
 
 def as_cell(labels: Sequence[object]) -> object:
-    """A list keeps each label whole. A lone number stays bare, since it may be a quantity."""
+    """Labels as one cell: a list, or a lone number as it is, since it may be a quantity."""
     return labels[0] if len(labels) == 1 and as_number(as_text(labels[0])) is not None else labels
 
 
@@ -84,8 +86,9 @@ def objects_in(cell: object) -> list[Fields]:
 
 @dataclass(frozen=True)
 class Verdicts:
-    # For each annotation: whether it is its example's first. That one has the example's label, or
-    # the reason why there is none.
+    """The result of the vote, with an entry for each annotation."""
+
+    # Whether it is its example's first. That one has the label, or the reason why there is none.
     first: NDArray[np.bool_]
     labels: Coded
     excluded: NDArray[np.object_]
@@ -95,7 +98,10 @@ class Verdicts:
 def count_votes(
     export: ToolExport, column: str, texts: Sequence[Hashable], given: Coded
 ) -> Verdicts:
-    """`texts` and `given` have each annotation's text, and its cell in the label column."""
+    """Give each example its annotators' majority label, or none if they tie.
+
+    `texts` has each annotation's text, and `given` its cell in the label column.
+    """
     cells = [given.distinct[code] for code in given.codes.tolist()]
     # What annotators did says nothing about a label that came with the texts.
     is_answer = not export.labels or column in export.labels

@@ -17,6 +17,7 @@ def read_export(table: Table, columns: list[Column], request: Request) -> ToolEx
 
 
 def _read_chats(records: Records) -> ToolExport | None:
+    """Accept rows that hold chats, unless the replies are free text and not labels."""
     name = next((n for n in records.columns if any(map(chat_turns, records.sample(n)[:50]))), None)
     if name is None:
         return None

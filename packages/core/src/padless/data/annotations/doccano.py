@@ -60,7 +60,7 @@ def _is_doccano(records: Records, label: str) -> bool:
 
 
 def _answers(record: Fields, column: str, source: str) -> Iterator[tuple[str, list[object]]]:
-    """Each user's labels."""
+    """Yield each user who annotated the row, with that user's labels."""
     cell = record[column]
     if column == "annotations" and cell:
         for one in objects_in(cell):

@@ -78,7 +78,7 @@ def _answers(records: Records, excluded: dict[str, str | None]) -> Iterator[Anno
 
 
 def _accepted_labels(records: Records, labels: set[str]) -> Iterator[Annotation]:
-    """A text comes once for each label that was asked about. Each annotator gives one vote."""
+    """Merge a text's rows, one for each label that was asked about, into one vote an annotator."""
     first: dict[Hashable, tuple[int, Fields]] = {}
     answers: defaultdict[Hashable, dict[str, dict[str, str]]] = defaultdict(dict)
     for row, task in records:

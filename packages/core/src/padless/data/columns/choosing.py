@@ -23,6 +23,8 @@ class Unlabelled(UserError):
 
 @dataclass(frozen=True)
 class Roles:
+    """Which columns hold the text, its pair and the labels."""
+
     text: Column
     pair: Column | None
     # One column, or one of 0 and 1 for each label; none when predicting.
@@ -65,7 +67,7 @@ class _Chooser:
     is_export: bool
 
     def candidates(self) -> list[Column]:
-        """All but a tool's bookkeeping, and sparse nested fields that repeat a column's name."""
+        """All columns but a tool's own, and sparse nested fields that repeat a column's name."""
         return [
             c
             for c in self.columns
@@ -113,7 +115,7 @@ class _Chooser:
         return Roles(text, pair, unused=tuple(unused))
 
     def _remembered_text(self, name: str | None, labels: tuple[Column, ...]) -> Column | None:
-        """A model that reads a title and a body finds them under other names too."""
+        """Find the model's text column. A title and a body are found under other names too."""
         title, _, body = (name or "").partition(",")
         has_both = self.lookup.has(title) and self.lookup.has(body)
         if body and names.is_title(title.rpartition(".")[2], body) and not has_both:
@@ -222,7 +224,7 @@ class _Chooser:
         if not (others or self.table.named):
             others = [c for c in columns if c.has_many_classes and not c.is_bookkeeping]
         if self.request.schema:
-            best = self._like_the_run(certain, likely, others)
+            best = self._labels_like_the_runs(certain, likely, others)
         elif certain and self.is_export:
             # A tool's export may also have the labels that the texts were imported with.
             best = certain + likely
@@ -262,10 +264,10 @@ class _Chooser:
         more = f" For a 0/1 column per label, give --label-column {every}." if several else ""
         return self.lookup.ambiguous("label", best, "--label-column", more)
 
-    def _like_the_run(
+    def _labels_like_the_runs(
         self, certain: list[Column], likely: list[Column], others: list[Column]
     ) -> list[Column]:
-        """Labels under another name than the run's. A stray column must not pass for them."""
+        """The columns that may hold the run's labels under another name, judged by their values."""
         schema = self.request.schema
         assert schema is not None
         # Any column may hold 0 and 1, but only labels hold the run's own words.
@@ -304,7 +306,7 @@ def _are_alike(first: Column, second: Column) -> bool:
 
 
 def _are_two_texts(first: Column, second: Column) -> bool:
-    """Of columns named as a pair. `v1` and `v2` may as well be a label and a text."""
+    """Whether columns named as a pair are two texts. `v1` and `v2` may be a label and a text."""
     if names.text_rank(first.own_name):
         return len(second.values) > 1 or len(second.cells) == 1
     return _are_alike(first, second) and not (first.is_choice or second.is_choice)

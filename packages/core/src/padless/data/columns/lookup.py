@@ -32,13 +32,13 @@ class Lookup:
         return () if None in found else tuple(column for column in found if column)
 
     def given_group(self) -> Column | None:
-        """Only the training data has to have it."""
+        """The column of --group-column. Only the training data has to have it."""
         if (name := self.request.options.group_column) is None:
             return None
         return self._find(name) if self.request.schema else self._flagged(name, "--group-column")
 
     def _find(self, name: str) -> Column | None:
-        """By its exact name, by its name in any case and spacing, or by its number."""
+        """Find a column by its name, exact or in any case and spacing, or by its number."""
         name = name.strip()
         for same in (str, str.casefold, names.key):
             found = [c for c in self.columns if same(name) and same(c.name) == same(name)]
@@ -96,7 +96,7 @@ class Lookup:
         return None
 
     def _has_the_runs_layout(self) -> bool:
-        """Without a header, positions carry over only if texts and labels are where they were."""
+        """Whether a table without a header has its texts and labels where the run's data had."""
         schema, by_name = self.request.schema, {c.name: c for c in self.columns}
         if schema is None or not schema.label_column:
             return False
@@ -118,6 +118,7 @@ class Lookup:
         )
 
     def handle(self, column: Column) -> str:
+        """What to give a flag to choose this column: its name if unique, or else its number."""
         unique = self.table.named and _names(self.columns).count(column.name) == 1
         return column.name if unique or column.path else str(column.position + 1)
 

@@ -38,6 +38,7 @@ class Column:
     parts: tuple["Column", ...] = ()
 
     def of(self, row: Sequence[object]) -> object:
+        """This column's cell in a row."""
         if self.parts:
             return _joined([part.of(row) for part in self.parts])
         cell = row[self.position]
@@ -51,7 +52,7 @@ class Column:
 
     @cached_property
     def raw_sample(self) -> Sequence[object]:
-        """The same rows in every column. Not every nth, which labels in a cycle would defeat."""
+        """Cells of the same random rows in every column. Every nth could miss cycling labels."""
         if len(self.cells) <= _SAMPLE:
             return self.cells
         return [self.cells[row] for row in random.Random(0).sample(range(len(self.cells)), _SAMPLE)]
@@ -93,7 +94,7 @@ class Column:
 
     @cached_property
     def region_kind(self) -> str | None:
-        """Such as "spans", where its cells are about parts of a text or a picture."""
+        """What its cells mark, such as "spans", if they are about parts of a text or picture."""
         cells = (cell for cell in self.raw_sample if cell and cell != "[]")
         return next(filter(None, map(region_kind, islice(cells, 50))), None)
 
@@ -209,7 +210,7 @@ def _joined(cells: Sequence[object]) -> str:
 
 
 def _fields(cell: object) -> dict[object, object]:
-    """An object's own fields. Those of a chat are the user's last words and the reply to them."""
+    """An object's fields. A chat has two: the user's last message and the reply to it."""
     if isinstance(cell, dict):
         return cell
     fields: dict[object, object] = {}
@@ -254,7 +255,7 @@ def is_body(column: Column, title: Column, columns: Sequence[Column]) -> bool:
 
 
 def _repeats_as_titles_do(title: Column) -> bool:
-    """Many reviews are called "Five stars", but a `subject` of "politics" is a class."""
+    """Whether repeated values are titles, as "Five stars" is, and not topics, as "politics" is."""
     if not names.may_be_topic(title.own_name):
         return True
     phrases = (v for v in title.values if " " in v or (len(v) > 4 and not v.isascii()))

@@ -1,4 +1,4 @@
-"""CSV, TSV and their kin, including the rows that break their file's own rules.
+"""CSV, TSV and other delimited files, including rows that break their file's own rules.
 
 Such a row is repaired only when one reading alone suits the other rows, and never silently.
 """
@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from padless.data.formats.dialect import Layout, sniff, split_records
+from padless.data.formats.dialect import split_records
 from padless.data.formats.header import Shape, header_warnings, shapes_of
+from padless.data.formats.sniffing import Layout, sniff
 from padless.data.formats.text import Text
 from padless.data.table import Places, Request, Row, Table, numbered
 
@@ -92,7 +93,7 @@ class _Reader:
         return distinctive and fitting[0] and fitting[-1] and sum(fitting) >= 0.7 * len(rows)
 
     def _unquoted(self, line: int, physical: str) -> Iterator[Row]:
-        """A line of a quoted file whose own quotes are not to be trusted."""
+        """Split a line with its quotes as ordinary characters, as they do not pair up."""
         if not physical.strip():
             return
         pieces = self._dialect.split(physical)
@@ -154,7 +155,7 @@ class _Reader:
 
     @cached_property
     def _is_padded(self) -> bool:
-        """Whether a delimiter at the end of a line is the file's habit, not a text's last mark."""
+        """Whether most lines end in a spare delimiter, so that one there is no part of a text."""
         padded = rows = 0
         for cells in self._sound_records():
             rows += 1

@@ -1,4 +1,4 @@
-"""Choosing a file's format by its content first, since extensions often lie."""
+"""Choosing a file's format by its content first, since extensions are often wrong."""
 
 import re
 import zipfile

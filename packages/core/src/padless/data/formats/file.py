@@ -70,7 +70,7 @@ def file_at(path: Path) -> File:
 
 
 def spooled(name: str, stream: IO[bytes], cleanup: ExitStack) -> File:
-    """Keep a pipe's content on disk, since working out a format takes more than one pass."""
+    """Copy a stream to disk, since working out a format takes more than one pass."""
     copy = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="padless-"))) / "content"
     with copy.open("wb") as target:
         shutil.copyfileobj(stream, target)

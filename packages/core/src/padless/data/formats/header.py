@@ -19,6 +19,8 @@ _SENTENCE_MARK = re.compile(r"[!?,;。！？，；…]|\.$")
 
 @dataclass(frozen=True)
 class Shape:
+    """What the cells of one column look like."""
+
     values: Counter[str]
     # Numbers or dates.
     typed: bool
@@ -32,7 +34,7 @@ class Shape:
         return self.typed or self.categorical
 
     def fits(self, cell: str, times: int = 1) -> bool:
-        """Whether the cell could belong here. A value must have been seen so many times."""
+        """Whether the cell could belong here. A class must occur at least `times` times."""
         cell = cell.strip()
         if cell in SPREADSHEET_ERRORS or (self.categorical and self.values[cell] >= times):
             return True
@@ -118,7 +120,7 @@ def _known(row: Sequence[str], expected: frozenset[str]) -> int:
 
 
 def _is_counting(row: Sequence[str], shapes: list[Shape]) -> bool:
-    """The header 0, 1, 2 that pandas writes for columns with no names."""
+    """Whether the row is the header 0, 1, 2 that pandas writes for columns with no names."""
     cells = [cell.strip() for cell in row if cell.strip()]
     over_text = any(
         cell.strip() and not shape.distinctive for cell, shape in zip(row, shapes, strict=False)
@@ -168,7 +170,7 @@ def _could_be_row(row: Sequence[str], width: int) -> bool:
 
 
 def _is_note(first_cell: str) -> bool:
-    """A note such as "Rows:, 1200" has a number too, but its key ends in a colon."""
+    """Whether the cell starts a note above the table, such as "Rows:, 1200"."""
     return first_cell.strip().endswith((":", "：")) and length(first_cell) < 20
 
 
@@ -180,7 +182,7 @@ def _has_word_over_numbers(cells: list[tuple[str, Shape]]) -> bool:
 
 
 def _by_contrast(lead: list[tuple[int, Sequence[str]]], shapes: list[Shape]) -> Header | None:
-    """The fullest of the first rows that are unlike the rows below them."""
+    """Find a header without known names: the fullest first row that is unlike those below."""
     found: Header | None = None
     most = 0
     for at, row in lead:
@@ -216,7 +218,7 @@ def _is_name(cell: str) -> bool:
 
 
 def header_warnings(header: Header | None, place: str) -> tuple[str, ...]:
-    """It quotes no cell, which may be data: warnings go into `run.json`."""
+    """Warn of a header that may be data. No cell is quoted, as warnings go into `run.json`."""
     if header is None or header.sure:
         return ()
     above = ", and anything above it is left out" if header.at else ""

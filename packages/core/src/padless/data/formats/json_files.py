@@ -18,7 +18,7 @@ from padless.errors import UserError
 _SUFFIXES = (".json", ".jsonl", ".ndjson")
 _START = re.compile(r'\s*(\{\s*[\'"][^\'"\n]*[\'"]\s*:|\[\s*\{\s*"|\[\s*\[\s*")')
 _USUAL_KEYS = ("data", "rows", "records", "examples", "items", "results", "common_examples")
-# It takes a bare tab inside a string.
+# Not strict, to accept a bare tab inside a string.
 _DECODER = json.JSONDecoder(strict=False)
 # Joined files have a byte-order mark, a comma or nothing at all where they meet.
 _VALUE_START = re.compile(r"[^\s,\ufeff]")
@@ -150,13 +150,13 @@ def _find_rows(document: Any, source: str) -> dict[str, _Found]:
 
 
 def _is_one_task(document: dict[str, Any]) -> bool:
-    """Label Studio also stores a file for each task, or for each annotation."""
+    """Whether the document is one Label Studio task or annotation, which may each have a file."""
     keys = (("data", "annotations"), ("data", "completions"), ("task", "result"))
     return any(isinstance(document.get(task), dict) and done in document for task, done in keys)
 
 
 def _split_keys(nested: dict[str, Any]) -> dict[str, str]:
-    """The key of each split. `train` beats `oos_train`, and a class may be called train too."""
+    """The key that holds each split. `train` beats `oos_train`, and may also be only a class."""
     splits = {}
     for split in ("train", "valid", "test"):
         keys = [key for key in nested if names.split_of(key) == split]
@@ -184,7 +184,7 @@ def _holds_records(value: Any, depth: int = 2) -> bool:
 
 
 def rows_of_mapping(mapping: dict[Any, Any], source: str) -> list[object]:
-    """Rows from columns, classes of texts, ids of rows or of texts, or texts and their labels."""
+    """Turn a mapping into rows: of columns, of classes to texts, of ids, or of texts to labels."""
     values = list(mapping.values())
     has_names = any(names.is_usual(str(key)) for key in mapping)
     if values and all(isinstance(value, list | tuple) for value in values):

@@ -50,10 +50,11 @@ def _markdown(content: str) -> Iterator[tuple[int, str, str]]:
 
 
 def _yaml_examples(content: str, source: str) -> Iterator[tuple[int, str, str]]:
-    """From nodes, which know their lines and leave an intent called `no` a word."""
+    """Yield each example's line, text and intent."""
     import yaml
 
     try:
+        # Nodes know their lines, and keep an intent called `no` a word.
         blocks = _fields(yaml.compose(content, yaml.BaseLoader)).get("nlu")
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)

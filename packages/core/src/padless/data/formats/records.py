@@ -20,7 +20,7 @@ def table_of_records(
     records: Callable[[], Iterable[tuple[int, Any]]],
     unit: str = "row",
 ) -> Table:
-    """A first pass gathers the columns, since any record may have a key of its own."""
+    """Make a table. A first pass finds the columns, as any record may have a key of its own."""
     keys: dict[Any, Any] = {}
     kind, total, width = None, 0, 1
     for place, record in records():

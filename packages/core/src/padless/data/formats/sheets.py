@@ -91,20 +91,20 @@ def _cells(sheet: Any, file: File) -> list[list[Any]]:
 def _table(file: File, sheet: str, grid: list[list[Any]], *, alone: bool) -> Table:
     def rows() -> Iterator[Row]:
         for number, cells in enumerate(grid, 1):
-            yield number, [_whole(cell) if type(cell) is float else cell for cell in cells]
+            yield number, [_int_if_whole(cell) if type(cell) is float else cell for cell in cells]
 
     source = file.name if alone else f"{file.name}, sheet {sheet}"
     columns = numbered(len(grid[0])) if len(grid[0]) > 1 else ["text"]
     return Table(source, "workbook", columns, rows, named=False, total=len(grid))
 
 
-def _whole(number: float) -> float:
-    """A sheet stores every number as a float, ids and classes too."""
+def _int_if_whole(number: float) -> float:
+    """A whole number as an int. A sheet stores every number as a float, ids and classes too."""
     return int(number) if number.is_integer() and abs(number) < 1e18 else number
 
 
 def _data_sheet(tables: dict[str, Table], file: File, request: Request) -> str:
-    """The one sheet that holds data, beside any notes."""
+    """The name of the one sheet that holds data and not notes."""
     if len(tables) == 1:
         return next(iter(tables))
     expected = request.expected_names()
@@ -155,7 +155,7 @@ def _too_many_cells(source: str, reach: str = "too far") -> UserError:
 
 
 def _check_corner(archive: zipfile.ZipFile, sheet: zipfile.ZipInfo, source: str) -> None:
-    """A sheet is loaded as a dense grid, so one cell in a far corner could use up all memory."""
+    """Refuse a sheet that spans too many cells. It would be loaded as a dense grid."""
     with archive.open(sheet) as stream:
         corner = _DIMENSION.search(stream.read(4096))
     letters, rows = corner.groups() if corner else (b"A", b"1")
@@ -165,7 +165,7 @@ def _check_corner(archive: zipfile.ZipFile, sheet: zipfile.ZipInfo, source: str)
 
 
 def _repeats_exceed(archive: zipfile.ZipFile, sheets: list[zipfile.ZipInfo], room: int) -> bool:
-    """The file holds a text once, and calamine copies it into every cell that points to it."""
+    """Whether shared strings take over `room` bytes once calamine copies them into each cell."""
     ends, offset = array("q", [0]), 0
     for part in archive.infolist():
         if part.filename.lower().endswith("sharedstrings.xml"):
@@ -186,7 +186,7 @@ def _repeats_exceed(archive: zipfile.ZipFile, sheets: list[zipfile.ZipInfo], roo
 
 
 def _blocks(archive: zipfile.ZipFile, part: zipfile.ZipInfo) -> Iterator[bytes]:
-    """Cut after an end tag where one is near, so that no match lies across two blocks."""
+    """Yield a part in blocks that end after a tag, so that no match lies across two."""
     rest = b""
     with archive.open(part) as stream:
         while more := stream.read(_BLOCK_BYTES):

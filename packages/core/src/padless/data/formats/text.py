@@ -25,7 +25,7 @@ _ENCODINGS = (
 )
 # Below the first confidence no encoding fits, and below the second the answer is a guess.
 _FITS, _SURE = 0.001, 0.1
-# An accent is judged by the words before it, but English around ideographs would drown them.
+# An accent is judged by the words before it, but English around ideographs would outweigh them.
 _NON_ASCII = re.compile(rb"(?:[ -~]{1,24}(?=.[\t-~]))?[\x80-\xff][0-9@-\xff]*[\t-?]?")
 _SUPERSETS = {"gbk": "gb18030", "gb2312": "gb18030", "utf-16": "utf-16-le", "utf-32": "utf-32-le"}
 _NAMES = {
@@ -66,9 +66,9 @@ class Text:
 
 def open_text(file: File, encoding: str | None) -> Text:
     chosen, sure = choose_encoding(file, encoding)
-    text, clean = _survey(file, chosen)
+    text, clean = _scan(file, chosen)
     guess = f"the encoding {text.encoding_name} is a guess. If wrong, give --encoding."
-    damage = () if clean else (_damage(text, named=encoding is not None),)
+    damage = () if clean else (_damage_warning(text, named=encoding is not None),)
     return replace(text, warnings=damage if sure else (guess, *damage))
 
 
@@ -77,7 +77,7 @@ def choose_encoding(file: File, given: str | None) -> tuple[str, bool]:
     import chardet
 
     found = chardet.detect(
-        _evidence(file),
+        _encoding_sample(file),
         max_bytes=1 << 14,
         include_encodings=_ENCODINGS,
         no_match_encoding="utf-8",
@@ -99,8 +99,8 @@ def choose_encoding(file: File, given: str | None) -> tuple[str, bool]:
     return encoding.replace("big5hkscs", "cp950"), confidence >= _SURE or encoding == "utf-8"
 
 
-def _evidence(file: File) -> bytes:
-    """chardet reads only a little, so it gets the first words that are not ASCII."""
+def _encoding_sample(file: File) -> bytes:
+    """The bytes to guess the encoding from: the first words that are not ASCII."""
     with file.open() as content:
         for block in iter(partial(content.read, _BLOCK), b""):
             # UTF-16, or no text at all.
@@ -122,7 +122,7 @@ def _named_encoding(name: str) -> str:
     return _SUPERSETS.get(encoding, encoding)
 
 
-def _survey(file: File, encoding: str) -> tuple[Text, bool]:
+def _scan(file: File, encoding: str) -> tuple[Text, bool]:
     """Read it all once, in blocks: line ends, quotes, overlong lines, and whether it decodes."""
     feeds = returns = open_line = longest = 0
     has_quotes, clean = False, True
@@ -147,8 +147,8 @@ def _survey(file: File, encoding: str) -> tuple[Text, bool]:
     return Text(file, encoding, "" if returns > feeds else "\n", has_quotes), clean
 
 
-def _damage(text: Text, *, named: bool) -> str:
-    """The warning about a few lines that do not decode. More than a few are refused."""
+def _damage_warning(text: Text, *, named: bool) -> str:
+    """A warning about a few lines that do not decode. More than a few are refused."""
     damaged, total = Places(), 0
     for total, line in enumerate(text.lines("padless-mark"), 1):
         if _UNDECODED in line:

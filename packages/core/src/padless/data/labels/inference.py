@@ -60,7 +60,7 @@ def infer_task(values: Counter[str], column: str, place: str) -> tuple[TaskName,
 
 
 def require_repeats(labels: Counter[str], place: str) -> None:
-    """Values that hardly repeat are ids or free text."""
+    """Refuse labels that hardly repeat, as they are ids or free text."""
     if len(labels) > max(10, 0.9 * labels.total()) or len(labels) == labels.total() > 5:
         raise UserError(
             f"{place} has another value in nearly every row, such as {listed(list(labels)[:3])}. "
@@ -104,7 +104,7 @@ def _ambiguous(place: str, values: Counter[str], *tasks: TaskName) -> UserError:
 
 
 def commas_mark_thousands(values: Collection[str]) -> bool:
-    """Whether `1,250` is a whole number: it is beside `1,250,000`, `12.5` or `950`."""
+    """Whether `1,250` is a whole number, as it is beside `1,250,000`, `12.5` or `950`."""
     commas = [value for value in values if "," in value]
     if not commas or not all(map(_THOUSANDS.fullmatch, commas)):
         return False

@@ -50,7 +50,7 @@ def parse_literal(text: str) -> object:
         return None if text[0] == "(" and numbers == [inner] else numbers
     if text[0] == "{" or re.search(r"""[\[{('"]""", inner):
         with suppress(ValueError):
-            return _flow(text)
+            return _parse_yaml_flow(text)
     # "[urgent]" is one label, in brackets.
     return re.split(COMMA, inner) if re.search(COMMA, inner) else None
 
@@ -61,8 +61,8 @@ def _quoted_items(text: str) -> list[str] | None:
     return ["".join(groups) for groups in _QUOTED.findall(text)]
 
 
-def _flow(text: str) -> object:
-    """YAML's flow style takes JSON's and Python's spelling, and the same without quotes."""
+def _parse_yaml_flow(text: str) -> object:
+    """Parse a list or an object as YAML, which takes JSON's and Python's forms, quoted or not."""
     import yaml
 
     # An alias would be no label, and may expand without end.
@@ -79,7 +79,7 @@ def _flow(text: str) -> object:
 
 
 def is_flag_object(cell: object) -> bool:
-    """Whether it is like `{"food": 1, "price": 0}`."""
+    """Whether the cell maps labels to yes or no, as `{"food": 1, "price": 0}` does."""
     if not isinstance(cell, dict) or (len(cell) == 1 and next(iter(cell)) in _NAME_KEYS):
         return False
     return all(as_flag(as_text(value) or "0") is not None for value in cell.values())
@@ -113,7 +113,7 @@ def _names_labels(key: str) -> bool:
 
 
 def region_kind(cell: object) -> str | None:
-    """What the cell holds if it is about parts of a text or a picture, and not about the whole."""
+    """What the cell marks, such as "spans", if it is about parts of a text or a picture."""
     if isinstance(cell, str):
         cell = parse_literal(cell) if cell.startswith(("[{", "[[", "[(", "['", '["')) else None
     if isinstance(cell, dict):
@@ -132,7 +132,7 @@ def region_kind(cell: object) -> str | None:
 
 
 def are_token_tags(labels: Collection[str]) -> bool:
-    """Whether they are O, B-PER, I-PER and so on."""
+    """Whether the labels are tags for tokens: O, B-PER, I-PER and so on."""
     tags = set(labels) - {"O"}
     return "O" in labels and bool(tags) and all(map(_TOKEN_TAG.fullmatch, tags))
 

@@ -29,7 +29,7 @@ from padless.tasks import get_task
 # One label, a list of them, or none given.
 LabelCell: TypeAlias = str | tuple[str, ...] | None
 
-# Longest odds first: labels such as "science/technology" and "very good" have the last ones.
+# The surest first: single labels such as "science/technology" and "very good" have the last ones.
 SEPARATORS = (COMMA, HASH, r"/", r"\+", r"\s+")
 _BRACKETED = re.compile(r"[\[(【][^\[\]()]+[\])】]")
 _BIT = re.compile(r"[01](?:\.0)?")
@@ -38,7 +38,7 @@ _BITS = re.compile(rf"{_BIT.pattern}([,;| ]+{_BIT.pattern})+")
 
 @dataclass(frozen=True)
 class Coded:
-    """Row `i` has the cell `distinct[codes[i]]`."""
+    """Label cells, each distinct one stored once. Row `i` has `distinct[codes[i]]`."""
 
     distinct: list[LabelCell]
     codes: NDArray[np.int64]
@@ -94,7 +94,7 @@ def _refuse_objects(column: Column, source: str) -> None:
 
 
 def _hashable(cell: object) -> str | tuple[str, ...]:
-    """What cannot be read stays as it is written, and is refused later as a class name."""
+    """A cell as a text or a tuple of labels. What cannot be read stays text, and fails later."""
     labels = labels_in(cell) if isinstance(cell, dict | list | tuple) else None
     if labels and not any(labels) and error_in(cell):
         return ""
@@ -115,7 +115,7 @@ def _parsed(cell: str | tuple[str, ...]) -> LabelCell:
 
 
 def _without_errors(text: str) -> str:
-    """`a, #N/A` is `a`. Left in, the error's # and / would pass for separators."""
+    """Drop a spreadsheet's errors from `a, #N/A`. Their # and / would pass for separators."""
     if "#" not in text or text[0] in "[({":
         return text
     pieces = re.split(f"({COMMA})", text)
@@ -127,7 +127,7 @@ def _without_errors(text: str) -> str:
 
 
 def _without_brackets(cells: list[LabelCell]) -> list[LabelCell]:
-    """Beside `[a, b]` or `[]`, `[a]` is a list too."""
+    """Read `[a]` as a list, if other cells such as `[a, b]` or `[]` are lists."""
     if not any(isinstance(cell, tuple) and len(cell) != 1 for cell in cells):
         return cells
     return [
@@ -137,7 +137,7 @@ def _without_brackets(cells: list[LabelCell]) -> list[LabelCell]:
 
 
 def _bare_vectors(cells: list[LabelCell]) -> list[LabelCell] | None:
-    """`0,1,1` or `0 1 1` in every row. `1,0` beside only `0,0` has a decimal comma."""
+    """Read `0,1,1` or `0 1 1` as lists, if all cells are. `1,0` and `0,0` alone are numbers."""
     given = [cell for cell in cells if cell is not None]
     if not all(isinstance(cell, str) and _BITS.fullmatch(cell) for cell in given):
         return None
@@ -148,7 +148,7 @@ def _bare_vectors(cells: list[LabelCell]) -> list[LabelCell] | None:
 
 
 def _from_indicators(cells: list[LabelCell]) -> list[LabelCell]:
-    """`[0, 1, 1]` in every row marks labels by position, where `[2, 5]` would list them."""
+    """Turn lists such as `[0, 1, 1]` into the positions that they mark, if all lists are such."""
     lists = [cell for cell in cells if isinstance(cell, tuple)]
     if len({len(cell) for cell in lists}) != 1 or len(lists[0]) < 2:
         return cells
@@ -177,7 +177,7 @@ def _from_flags(row: Sequence[str], columns: Sequence[Column], source: str) -> L
 
 
 def label_key(label: str) -> str:
-    """What `1`, `1.0` and `１` have in common, and `Pos`, `'pos'` and `pos.`."""
+    """A key that ignores spelling: one for `1`, `1.0` and `１`, one for `Pos`, `'pos'`, `pos.`."""
     key = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
     if key[:1] + key[-1:] in ("''", '""'):
         key = key[1:-1] or key

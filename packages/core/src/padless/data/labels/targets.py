@@ -69,7 +69,7 @@ class ParsedLabels:
 
 
 def learn_targets(cells: LabelCells, name: TaskName | None) -> ParsedLabels:
-    """The task and the labels of training data."""
+    """Work out the task, the labels and the targets of training data."""
     present = cells.present()
     words: Counter[str] = Counter()
     for cell, count in present:
@@ -117,7 +117,7 @@ def learn_targets(cells: LabelCells, name: TaskName | None) -> ParsedLabels:
 
 
 def _marks_of_no_label(words: Counter[str], rows: int, *, minus_one: bool) -> set[str]:
-    """SNLI and its kin have a rare dash, or -1, where the labellers disagreed."""
+    """The values that mean "no label", such as SNLI's rare dash or -1 where labellers disagreed."""
     marks = {mark for mark in ("-", "?") if words[mark] < 0.05 * rows and "+" not in words}
     if minus_one and _are_numbers(words.keys() - (absent := set(filter(_is_absent, words)))):
         marks |= absent if sum(words[word] for word in absent) < 0.2 * rows else set()
@@ -134,7 +134,7 @@ def _marks_of_no_label(words: Counter[str], rows: int, *, minus_one: bool) -> se
 
 
 def _is_absent(word: str) -> bool:
-    """How R, pandas and SQL write a missing number."""
+    """Whether the word is how R, pandas or SQL write a missing number."""
     return word.casefold() in ("na", "n/a", "nan", "null", "<na>")
 
 
@@ -157,7 +157,7 @@ def _refuse_misreadings(
 
 
 def match_targets(cells: LabelCells, schema: Schema, adds_labels: bool = False) -> ParsedLabels:
-    """Other data's labels, as indexes into those of training."""
+    """Read the labels of further data as indexes into the labels of `schema`."""
     task = schema.task_type
     if task.cell == "number":
         numbers = _numbers(cells)

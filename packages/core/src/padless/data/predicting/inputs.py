@@ -52,7 +52,7 @@ def _texts_in(rows: Sequence[Sequence[object]], column: Column) -> list[str]:
 def open_inputs(
     data: Source, options: ReadOptions, schema: Schema, splits: Sequence[str] = ("test", "valid")
 ) -> AbstractContextManager[InputTable]:
-    """Rows with or without labels. A broken row is refused now, not after an hour of predicting.
+    """Open rows to predict. A broken row is refused now, not after an hour of predicting.
 
     Of several splits this takes the first that `splits` names, or else the data's first.
     """
@@ -66,7 +66,7 @@ def open_rows(
     choose: Callable[[Table, list[Column], Request], Roles],
     splits: Sequence[str] = ("test", "valid"),
 ) -> Iterator[InputTable]:
-    """As `open_inputs`, with another way to choose the columns."""
+    """Open rows as `open_inputs` does, with `choose` to pick the columns."""
     with open_source(data, request) as parts:
         if "train" in splits:  # texts to learn from leave out those marked for testing
             parts = split_by_columns(parts, request)[0]
@@ -96,7 +96,7 @@ def _count(table: Table) -> int:
 
 
 def _sample(table: Table) -> list[Column]:
-    # A second look at the rows would forget what the whole pass repaired.
+    # Reading the rows again clears `repairs`, which must keep those of the whole pass.
     repairs = dict(table.repairs)
     sample = [cells for _, cells in islice(table.rows(), _SAMPLE_ROWS) if cells is not None]
     table.repairs.update(repairs)

@@ -29,15 +29,15 @@ from padless.notices import note, waiting, warn
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]")
 _LEAST_WIDTH, _MOST_WIDTH = 12, 60
 
-# As openpyxl writes it: the place, the style, the formula, and an empty result.
+# A formula's cell as openpyxl writes it: the address, the style, the formula, and an empty result.
 _FORMULA_CELL = re.compile(
     rb'<c r="(\w+)"([^<>]*)>(<f\b[^<>]*(?:/>|>[^<]*</f>))(?:<v ?/>|<v></v>)</c>'
 )
 # A space between two differently formatted words, which a reader drops unless it is marked.
 _BARE_SPACE = re.compile(rb"<t>(?=\s+</t>)")
 _SHAPE = re.compile(rb"<(\w+:)?(sp|cxnSp)[ >]")
-# By where a workbook stores them.
-_PARTS = {
+# What a copy may lose, by where a workbook stores it.
+_LOST_BY_PATH = {
     "xl/media/": "some pictures",
     "xl/charts/chart": "some charts",
     "xl/diagrams/": "SmartArt",
@@ -53,8 +53,8 @@ _PARTS = {
     "xl/metadata": "the spilling of array formulas",
     "_xmlsignatures/": "signatures",
 }
-# By openpyxl's warnings.
-_COMPLAINTS = {
+# What a copy has lost, by the words of openpyxl's warning.
+_LOST_BY_WARNING = {
     "Sparkline": "sparklines",
     "onditional [Ff]ormatting": "some conditional formats",
     "Data Validation": "some drop-down lists",
@@ -66,6 +66,8 @@ _COMPLAINTS = {
 
 
 class KeptWorkbook:
+    """A copy of the user's workbook, which takes new cells to the right of one sheet's table."""
+
     def __init__(self, source: Sheet, names: Sequence[str]) -> None:
         self._source, self._names = source, names
         with (
@@ -74,7 +76,7 @@ class KeptWorkbook:
         ):
             warnings.simplefilter("always")
             self._book = _load(source.content)
-        self._complaints = [str(one.message) for one in caught]
+        self._load_warnings = [str(one.message) for one in caught]
         self._sheet = sheet = self._book[source.name]
         self._first = _last_column(sheet, source.header_row) + 1
         self._widths = [len(name) + 4 for name in names]  # with room for a filter's button
@@ -107,7 +109,7 @@ class KeptWorkbook:
         self._book.template = False
         with waiting("Saving the workbook"):
             _save(self._book, source.content, path)
-            lost = _lost_parts(source.content, path, self._complaints)
+            lost = _lost_parts(source.content, path, self._load_warnings)
         added = [f"{name} ({get_column_letter(at)})" for at, name in enumerate(self._names, first)]
         unnamed = "" if header else " It has no header, so they have none."
         note(f"Columns added to the sheet {source.name!r}: {joined(added)}.{unnamed}")
@@ -116,7 +118,7 @@ class KeptWorkbook:
 
 
 def _last_column(sheet: Any, header_row: int) -> int:
-    """Of the table: a title above it, or an empty cell with a colour, may reach further."""
+    """The table's last column. A title above it, or an empty coloured cell, may reach further."""
     # `iter_rows` would create every cell up to the furthest one.
     cells = [cell for cell in sheet._cells.values() if cell.value not in (None, "")]
     ranges = [*sheet.merged_cells.ranges, *(CellRange(t.ref) for t in sheet.tables.values())]
@@ -145,7 +147,7 @@ def _extend_filters(sheet: Any, header_row: int, first: int, names: Sequence[str
 
 
 def _set_widths(sheet: Any, first: int, widths: Sequence[int]) -> None:
-    """One entry may size or hide many columns, and Excel refuses entries that overlap."""
+    """Size the new columns. An entry that spans them is split, as Excel refuses overlaps."""
     entries, last = sheet.column_dimensions, first + len(widths) - 1
     for letter, entry in list(entries.items()):
         if entry.min <= last and entry.max >= first:
@@ -159,7 +161,7 @@ def _set_widths(sheet: Any, first: int, widths: Sequence[int]) -> None:
 
 
 def _detach_queries(book: Any) -> None:
-    """openpyxl drops the query that fills a table, so the table must not point to it."""
+    """Unlink tables from the queries that fill them, since openpyxl drops the queries."""
     for sheet in book.worksheets:
         for table in sheet.tables.values():
             table.tableType = table.connectionId = None
@@ -168,7 +170,8 @@ def _detach_queries(book: Any) -> None:
 
 
 def _load(original: bytes) -> Any:
-    """openpyxl deletes `x005F_`, so a text's own `_x0041_` would become `A`. It spares `x005f_`."""
+    """Open a workbook with its texts intact."""
+    # openpyxl deletes `x005F_`, so a text's own `_x0041_` would become `A`. It spares `x005f_`.
     respelled = io.BytesIO()
     with ZipFile(io.BytesIO(original)) as source, ZipFile(respelled, "w") as target:
         for name in source.namelist():
@@ -179,7 +182,7 @@ def _load(original: bytes) -> Any:
 
 
 def _save(book: Any, original: bytes, path: Path) -> None:
-    """Without its formulas' results, a workbook has empty cells for any program but Excel."""
+    """Save with the formulas' stored results, without which only Excel would show those cells."""
     saved = io.BytesIO()
     book.save(saved)
     titles = {sheet.path[1:]: sheet.title for sheet in book.worksheets}
@@ -195,7 +198,7 @@ def _save(book: Any, original: bytes, path: Path) -> None:
 
 
 def _results(original: bytes, title: str, places: set[bytes]) -> dict[bytes, tuple[bytes, bytes]]:
-    """By place: the type of a formula's stored result, and that result as XML."""
+    """The type and the XML value of each formula's stored result, by the cell's address."""
     results = {}
     with warnings.catch_warnings(action="ignore"):  # the first reading gave the same
         book = load_workbook(io.BytesIO(original), read_only=True, data_only=True)
@@ -218,16 +221,19 @@ def _with_result(results: dict[bytes, tuple[bytes, bytes]], cell: re.Match[bytes
     return b'<c r="%s"%s t="%s">%s<v>%s</v></c>' % (place, style, kind, formula, value)
 
 
-def _lost_parts(original: bytes, copy: Path, complaints: Sequence[str]) -> list[str]:
+def _lost_parts(original: bytes, copy: Path, load_warnings: Sequence[str]) -> list[str]:
+    """Name, for a warning, what the original workbook has and the copy lacks."""
     with ZipFile(io.BytesIO(original)) as before, ZipFile(copy) as after:
-        lost = [what for at, what in _PARTS.items() if _count(before, at) > _count(after, at)]
+        lost = [
+            what for at, what in _LOST_BY_PATH.items() if _count(before, at) > _count(after, at)
+        ]
         if _count(after, "xl/charts/chart"):
             lost.append("the finer formatting of charts")
         drawings = [n for n in before.namelist() if re.fullmatch(r"xl/drawings/\w+\.xml", n)]
         if any(_SHAPE.search(before.read(name)) for name in drawings):
             lost.append("shapes and text boxes")
-    said = "\n".join(complaints)
-    return lost + [what for words, what in _COMPLAINTS.items() if re.search(words, said)]
+    warned = "\n".join(load_warnings)
+    return lost + [what for words, what in _LOST_BY_WARNING.items() if re.search(words, warned)]
 
 
 def _count(archive: ZipFile, start: str) -> int:

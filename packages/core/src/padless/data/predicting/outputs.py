@@ -63,7 +63,7 @@ def free_names(columns: Sequence[str], added: Sequence[str]) -> list[str]:
 def check_output(
     path: str | os.PathLike[str] | None, data: object = None, *, overwrite: bool = False
 ) -> None:
-    """Call before the work starts, with the input as `data`."""
+    """Refuse an unusable --out before the work starts. `data` is the input."""
     if path is not None:
         refuse_to_replace(_target(path), data, overwrite=overwrite)
 
@@ -140,7 +140,7 @@ def _delimited(
     changed = 0
 
     def escaped(cell: object) -> str:
-        """A cell that no spreadsheet runs: an apostrophe goes before what looks like a formula."""
+        """The cell as text, with an apostrophe before what a spreadsheet would run as a formula."""
         nonlocal changed
         text = cell if isinstance(cell, str) else _as_text(cell)
         if exact or not is_formula(text):
@@ -236,7 +236,7 @@ def _workbook(path: Path, header: list[str]) -> Iterator[_WriteRow]:
 
 @contextmanager
 def _new_book(path: Path) -> Iterator[Any]:
-    """XlsxWriter keeps the rows in files of its own, which it leaves behind when a write fails."""
+    """Open an XlsxWriter workbook, and remove the scratch files that it leaves if a write fails."""
     import xlsxwriter
     from xlsxwriter.exceptions import FileCreateError
 

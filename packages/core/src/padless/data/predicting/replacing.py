@@ -19,7 +19,7 @@ _unsaved: dict[Path, str] = {}
 
 
 def refuse_to_replace(target: Path, data: object = None, *, overwrite: bool = False) -> None:
-    """Call before the work starts. `data` is the input, which not even `overwrite` replaces."""
+    """Refuse a target that is the input `data`, or without `overwrite` any file of the user's."""
     if _is_input(target, data):
         raise UserError(f"--out {target} would replace the input. Choose another name.")
     if not overwrite and _is_users(target):
@@ -65,7 +65,7 @@ def replacing(target: Path, *, overwrite: bool = False) -> Iterator[Path]:
 
 
 def protect(*sources: object) -> None:
-    """A run needs its data to resume or be repeated, so those files are the user's from now on."""
+    """Keep `--out` from replacing these files, which a run needs to resume or be repeated."""
     for source in sources:
         if isinstance(source, str | os.PathLike) and source != "":
             path = Path(os.path.expanduser(source))  # noqa: PTH111 (pathlib's can raise)

@@ -22,7 +22,7 @@ def class_folders(tree: Tree) -> dict[str, Tree]:
 
 
 def read_documents(tree: Tree, loose: dict[str, File], request: Request) -> Table:
-    """A row for each file. Its label is the folder that it is in, if there are folders.
+    """A table with a row for each file, labelled by its folder if there are folders.
 
     `loose` are the data files beside those folders: they have no label, but can be predicted.
     """
@@ -71,7 +71,7 @@ def _content(file: File, encoding: str | None) -> tuple[str, bool]:
 
 
 def read_class_files(source: str, tables: dict[str, Table]) -> Table:
-    """Files of plain lines that are named for their class: `pos.txt`, or `polarity.pos`."""
+    """One table from files of lines that are named for their class: `pos.txt`, `polarity.pos`."""
     paths = [unpacked_name(name) for name in tables]
     by_stem = len({path.stem for path in paths}) == len(paths)
     labels = [path.stem if by_stem else path.suffix[1:] for path in paths]

@@ -76,7 +76,7 @@ def read_tree(tree: Tree, request: Request) -> Parts:
 
 
 def _is_data(name: str, file: File) -> bool:
-    """By its extension; or that is the split or the class, as in `cooking.train`."""
+    """Whether a file holds data, by an extension that is a format, a split or a class."""
     plain = file.suffix[1:] in ("", "pos", "neg") or file.suffix[1:].isdigit()
     known = file.suffix in DATA_SUFFIXES or plain or names.split_of(file.suffix) is not None
     return not _ABOUT_THE_DATA.match(name) and (known or _is_rasa(file))
@@ -87,7 +87,7 @@ def _is_rasa(file: File) -> bool:
 
 
 def _are_annotators(tables: dict[str, Table]) -> bool:
-    """doccano exports a file for each annotator, with the same ids, and once had `unknown`."""
+    """Whether the files are doccano's: one for each annotator, with the same ids, or `unknown`."""
     filled = [table for table in tables.values() if table.columns]
     columns = [set(table.columns) for table in filled]
     if not filled or not all(
@@ -147,7 +147,7 @@ def _splits(tree: Tree, files: dict[str, File], request: Request) -> Parts:
 
 
 def _is_only_a_split(name: str) -> bool:
-    """`test.tsv` is the split; `test_labels.csv` beside it is something about the split."""
+    """Whether the name is a split's and no more: `test.tsv` is, and `test_labels.csv` is not."""
     return len(names.words(name.split(".")[0])) == 1
 
 

@@ -81,7 +81,7 @@ def _table(data: Any, source: str | None, request: Request) -> Table:
 
 
 def _by_position(table: Table, request: Request) -> Table:
-    """Tuples are (text, label) or (text, pair, label); to predict, the label may be left out."""
+    """Name tuples' columns (text, label) or (text, pair, label). Prediction needs no label."""
     pairs = request.schema.pairs if request.schema else len(table.columns) == 3
     columns = (["text", "text_pair", "label"] if pairs else ["text", "label"])[: len(table.columns)]
     told = request.options.text_column or request.options.label_column
@@ -116,7 +116,7 @@ def _plain_row(row: object) -> object:
 
 
 def _plain(cell: object) -> object:
-    """NumPy's, pandas's and a framework's values as Python's own."""
+    """Turn a value of NumPy, pandas or a framework into Python's own."""
     if isinstance(cell, set | frozenset):
         return sorted(cell, key=str)
     if hasattr(cell, "tolist"):

@@ -17,7 +17,7 @@ _TABLES = re.compile(r"\.(csv|tsv|jsonl?|parquet|arrow|xlsx?|np[yz]|pkl|pt|py)")
 
 
 def read_parallel_files(tree: Tree, request: Request) -> Parts:
-    """Files such as `train_text.txt` and `train_labels.txt`; nothing if the folder has none."""
+    """Pair up files such as `train_text.txt` and `train_labels.txt`. Empty if there are none."""
     texts: dict[tuple[str, ...], File] = {}
     labels: dict[tuple[str, ...], File] = {}
     for name, file in tree.files.items():
@@ -72,7 +72,7 @@ def align_lines(first: list[str], second: list[str], name: object, other_name: o
 
 
 def _class_names(file: File, request: Request) -> dict[str, str]:
-    """Lines of a number and a name, in either order, or of the names in order from 0."""
+    """Read class names by number, from lines of both in either order, or of names from 0 on."""
     lines = list(filter(None, _lines(file, request)[0]))
     for pattern in (r"(?P<n>\d+)[\s,:]+(?P<name>[^\t]+).*", r"(?P<name>.+?)[\t,:]\s*(?P<n>\d+)"):
         matches = [match for line in lines if (match := re.fullmatch(pattern, line))]

@@ -22,7 +22,7 @@ _MAX_DEPTH = 30
 @dataclass
 class Tree:
     name: str
-    # Where it is a real folder. That is listed only when asked, as it may be huge and unneeded.
+    # Set for a real folder, which is listed only when asked, as it may be huge and unneeded.
     path: Path | None = None
     _files: dict[str, File] = field(default_factory=dict)
     _folders: dict[str, "Tree"] = field(default_factory=dict)
@@ -101,7 +101,7 @@ def archive_tree(file: File, cleanup: ExitStack) -> Tree:
 
 
 def _zip_name(entry: zipfile.ZipInfo) -> str:
-    """Unless a flag says UTF-8, the name is in the code page of whoever made the archive."""
+    """Decode a member's name. Without the UTF-8 flag, it is in the code page of the zip's maker."""
     if not entry.flag_bits & 0x800:
         for encoding in ("utf-8", "gb18030"):
             with suppress(UnicodeError):

@@ -60,7 +60,7 @@ def read_cann(root: Path) -> Cann:
 
 
 def series(release: str) -> str:
-    """What decides compatibility: 8.3.RC2 is 8.3, but each 8.0.x stands alone."""
+    """The part of a release that decides compatibility: 8.3 for 8.3.RC2, but all of 8.0.x."""
     parts = re.split(r"[.-]", release.upper())
     return ".".join(parts[:3] if parts[:2] == ["8", "0"] else parts[:2])
 

@@ -1,4 +1,4 @@
-"""What stands between an installed framework and an Ascend device."""
+"""The checks that the installed frameworks can use an Ascend device."""
 
 import os
 import re
@@ -155,7 +155,7 @@ def _python_modules(cann: Cann, mindspore: str | None, sourced: bool) -> Iterato
 
 
 def _shipped(cann: Cann, module: str, on_path_only: bool) -> bool:
-    """Whether CANN's own folder has it. If so, an unsourced shell is the one thing to fix."""
+    """Whether CANN's own folder has the module, so that sourcing set_env.sh would supply it."""
     site = cann.root / "python/site-packages"
     on_path = str(site) in os.environ.get("PYTHONPATH", "")
     # Path.is_dir would raise in a toolkit that only root may enter.

@@ -59,7 +59,8 @@ def parse_info(text: str) -> tuple[Device, ...]:
 
 
 def supports_bf16(name: str) -> bool | None:
-    """The names mislead: `910B` is first-generation, `910B1` is an A2, `Ascend910` an A3."""
+    """Whether a chip has bf16, or None if its name is unknown."""
+    # The names mislead: `910B` is first-generation, `910B1` is an A2, `Ascend910` an A3.
     model = name.replace(" ", "").upper()
     if model == "ASCEND910":
         return True
@@ -107,6 +108,6 @@ def _count(owners: list[list[str]], device: Device) -> int:
 
 
 def _from_device_nodes() -> tuple[Device, ...]:
-    """Containers are often given the devices without the tool."""
+    """List the NPUs from /dev, since containers are often given the devices without the tool."""
     nodes = [node for node in DEVICE_NODES.glob("davinci*") if node.name[7:].isdecimal()]
     return tuple(Device("npu", "Ascend NPU", n, health="not reported") for n in range(len(nodes)))

@@ -26,7 +26,7 @@ MINDSPORE = {
     "2.9.0": ("8.2", "8.3", "8.5", "9.0"),
     "2.10.0": ("8.2", "8.3", "8.5", "9.0", "9.1"),
 }
-# Best first. These are recommendations: torch_npu does not enforce them.
+# The torch_npu releases for each CANN, best first. torch_npu does not enforce them.
 TORCH_NPU = {
     "9.1": ("2.12.0", "2.11.0", "2.10.0.post4", "2.9.0.post6", "2.7.1.post8"),
     "9.0": ("2.10.0.post2", "2.10.0", "2.9.0.post2", "2.8.0.post4", "2.7.1.post4"),
@@ -77,7 +77,7 @@ def check_torch_npu(version: str, cann: Cann, siblings: Sequence[Sibling]) -> It
         yield Problem(
             "torch-npu-torch-mismatch",
             f"torch_npu {version} needs torch {base(version)}, not {torch}.",
-            install_torch_npu(siblings) or _switch(f"torch=={base(version)}"),
+            install_torch_npu(siblings) or _install_unpinned(f"torch=={base(version)}"),
             library="torch_npu",
         )
     known_as = cann.release or cann.internal
@@ -90,7 +90,7 @@ def check_torch_npu(version: str, cann: Cann, siblings: Sequence[Sibling]) -> It
         # There, these releases ask for torch's `+cpu` build by name.
         cpu_build = platform.machine() == "x86_64" and release(paired[0]) < (2, 12)
         backend = "--torch-backend cpu " if cpu_build else ""
-        fix = _switch(f"{backend}torch=={base(paired[0])} torch-npu=={paired[0]}")
+        fix = _install_unpinned(f"{backend}torch=={base(paired[0])} torch-npu=={paired[0]}")
     else:
         too_old = f"; torch-npu=={paired[0]} suits this CANN, but transformers needs torch 2.6"
         fix = install_cann() + (too_old if paired else "")
@@ -110,7 +110,7 @@ def install_cann(name: str | None = None) -> str:
 
 
 def install_torch_npu(siblings: Sequence[Sibling]) -> str | None:
-    """None if none of them uses it."""
+    """The command that installs torch_npu, or None if none of the siblings uses it."""
     command = next((sibling.install_npu for sibling in siblings if sibling.install_npu), None)
     return command and f"{command}  # and give `uv run` the same --extra npu"
 
@@ -119,15 +119,16 @@ def _install_version(name: str, version: str, siblings: Sequence[Sibling]) -> st
     for sibling in siblings:
         if name in sibling.frameworks and sibling.install_version:
             return sibling.install_version.format(name=name, version=version)
-    return _switch(f"{name}=={version}")
+    return _install_unpinned(f"{name}=={version}")
 
 
 def _cann_for(torch_npu: str) -> str | None:
     return next((cann for cann, versions in TORCH_NPU.items() if torch_npu in versions), None)
 
 
-def _switch(requirements: str) -> str:
-    """Without --no-config uv holds to the project's pins, and a syncing `uv run` restores them."""
+def _install_unpinned(requirements: str) -> str:
+    """The command that installs versions other than the project's pins, and keeps them."""
+    # Without --no-config uv holds to the pins, and a syncing `uv run` restores them.
     return (
         f"uv pip install --no-config {requirements} && export UV_NO_SYNC=1"
         "  # docs/ascend.md shows how to make it permanent"

@@ -76,6 +76,7 @@ _USUAL = {
     "max_grad_norm": "clip",
     "gradient_accumulation_steps": "grad_accum",
     "output_dir": "out",
+    "random_state": "seed",
 }
 
 

@@ -66,9 +66,9 @@ def shows_bars() -> bool:
 
 
 @contextmanager
-def silenced() -> Iterator[None]:
+def silenced(below: int = logging.ERROR) -> Iterator[None]:
     level = logger.level
-    logger.setLevel(logging.ERROR)
+    logger.setLevel(max(level, below))
     try:
         yield
     finally:

@@ -40,6 +40,7 @@ class TrainSettings(BaseModel):
         | {"keep_checkpoints", "log_every", "tracker", "tracker_mode", "project", "name"}
     )
     _given: dict[str, Any] = PrivateAttr(default_factory=dict)
+    _is_temporary: bool = PrivateAttr(default=False)
 
     valid: Annotated[str | None, DATA] = None
     """Validation data. `none` trains on everything and keeps the last model."""
@@ -174,6 +175,16 @@ class TrainSettings(BaseModel):
         asked = self.model_copy()
         asked._given = given
         return asked
+
+    @property
+    def is_temporary(self) -> bool:
+        """Whether only the model outlives the run, which then needs no checkpoint or report."""
+        return self._is_temporary
+
+    def in_temporary_folder(self, folder: Path) -> Self:
+        moved = self.model_copy(update={"out": folder})
+        moved._is_temporary = True
+        return moved
 
     def model_post_init(self, context: Any) -> None:
         self._given = self.model_dump(mode="json", exclude_unset=True)

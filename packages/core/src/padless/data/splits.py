@@ -62,7 +62,7 @@ class _Opened:
 
 @waiting("Reading and checking the data")
 def load_splits(
-    data: Source,
+    data: Source | Reading,
     options: ReadOptions,
     *,
     valid: Source | None = None,
@@ -87,9 +87,10 @@ def load_splits(
     commits = dict(revisions or {})
     request = Request(options, revisions=commits)
     with ExitStack() as stack:
-        sources = [stack.enter_context(_open(source, request)) for source in sources_of(data)]
-        each = _read_each(sources, request, model)
-        own = joined_readings([reading for reading in each if reading])
+        unread = [] if isinstance(data, Reading) else sources_of(data)
+        sources = [stack.enter_context(_open(source, request)) for source in unread]
+        each = _read_each(sources, request, model) if sources else []
+        own = data if isinstance(data, Reading) else joined_readings([*filter(None, each)])
         widened = model and after_labels_of(model, own, keep_labels)
         if not widened:
             require_something_to_learn(own.examples, own.schema)
@@ -259,7 +260,7 @@ def _positive_label(reading: Reading, given: str | None) -> str | None:
             raise UserError("--positive-label is for data with exactly two classes. Leave it out.")
         return None
     if given is not None:
-        for label in labels:
+        for label in [given] if given in labels else labels:
             if label_key(label) == label_key(given):
                 return label
         raise UserError(f"--positive-label must be {listed(labels, 'or')}, not {given!r}.")

@@ -7,6 +7,7 @@ from pathlib import Path
 from padless.data.examples import Source
 from padless.data.joining import sources_of
 from padless.data.predicting.replacing import protect
+from padless.data.reading import Reading
 from padless.data.sources.opening import is_hub_name
 from padless.data.splits import Splits, load_splits, with_held_out
 from padless.errors import UserError
@@ -20,13 +21,13 @@ from padless.runs.record import Record, read_record
 
 def read_splits(
     settings: ClassifierSettings,
-    data: Source,
+    data: Source | Reading,
     valid: Source | None = None,
     test: Source | None = None,
 ) -> Splits:
     valid = settings.valid if valid is None else valid
     test = settings.test if test is None else test
-    sources = *sources_of(data), valid, test
+    sources = *([] if isinstance(data, Reading) else sources_of(data)), valid, test
     old = Head.load(folder) if (folder := old_folder(settings)) else None
     splits = load_splits(
         data,

@@ -19,7 +19,7 @@ from padless.fitting.settings import ClassifierSettings
 from padless.models.base import Model, Savable, score_rows
 from padless.models.head import Head
 from padless.models.loading import load_model
-from padless.notices import note
+from padless.notices import warn
 from padless.runs.experiment import Experiment
 from padless.tasks.base import Answered, Scores
 from padless.training.job import Job
@@ -126,7 +126,7 @@ def keep_baseline(job: Job, splits: Splits, baseline: TfidfScores) -> Fitted:
     """Make the TF-IDF model the run's own."""
     model, rows, estimate = baseline.model, len(splits.train), None
     if model.rows < rows:
-        note(f"To bound its time, it trained on {model.rows:,} of the {rows:,} rows.")
+        warn(f"To bound its time, it trained on {model.rows:,} of the {rows:,} rows.")
     if splits.valid is None and "valid" in baseline.logits:
         estimate = Estimate(np.arange(rows), baseline.logits["valid"], "the TF-IDF model")
     head = _head(job, model, splits)

@@ -124,7 +124,8 @@ class Job:
             for export in exports_in(run.path):
                 warn(f"{export} holds an earlier model. Export again to serve this one.")
         # The record comes last: a run that says "finished" has everything.
-        _publish(run.path, run.record.model_copy(update={"status": "finished", "results": results}))
+        finished = run.record.model_copy(update={"status": "finished", "results": results})
+        _publish(run.path, finished, with_report=not settings.is_temporary)
         run.end("finished", results)
         if not settings.keep_checkpoints:
             # The last lengthens the run, and the best restores a lost model.
@@ -138,9 +139,11 @@ class Job:
         return TrainResult.of(self.run.path, self.run.record) if self.run else None
 
     def _begin(self, run: Run, parameters: int, trainable: int) -> None:
-        run.check_space(parameters, trainable)
+        is_temporary = self.experiment.settings.is_temporary
+        run.check_space(parameters, 0 if is_temporary else trainable)
         run.begin(self.experiment.config())
-        self._stack.enter_context(_status_kept(run))
+        if not is_temporary:
+            self._stack.enter_context(_status_kept(run))
         tracker = track(self.experiment, run.path, read_metrics(run.path))
         self._track = self._stack.enter_context(tracker)
 
@@ -160,7 +163,8 @@ class Job:
                     case ModelDue():
                         save_best_model(run.path, learner.save_model)
                     case CheckpointDue(state=state):
-                        save_checkpoint(run.path, state, learner.save_checkpoint)
+                        if not self.experiment.settings.is_temporary:
+                            save_checkpoint(run.path, state, learner.save_checkpoint)
                         run.state = state
                 show(event)
         state = run.state
@@ -210,12 +214,14 @@ def fit(
         return None if world.rank else job.finish(conclude(learner, job.best_model))
 
 
-def _publish(path: Path, record: Record) -> None:
+def _publish(path: Path, record: Record, with_report: bool) -> None:
     from padless.report.pages import run_page
     from padless.report.run import ReportedRun
     from padless.runs.card import write_card
 
     write_card(path / BEST_MODEL, record)
+    if not with_report:
+        return
     try:
         write_text(path / REPORT, run_page(ReportedRun.read(path, record)))
     except Exception as error:  # a page is not worth a finished training

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from padless.classify.inputs import Inputs
 from padless.data.examples import Examples, Source
-from padless.data.labels.parsing import label_key
+from padless.data.labels.parsing import label_finder, label_key
 from padless.data.names import is_title, natural_order
 from padless.data.reading import Reading
 from padless.data.schema import Schema
@@ -88,8 +88,7 @@ def _kind(schema: Schema) -> str:
 
 def places_in(labels: Sequence[str], wanted: Sequence[str]) -> NDArray[np.int64]:
     """Each label's index among `wanted`, which has them all, perhaps in another spelling."""
-    index = {label_key(label): at for at, label in enumerate(wanted)}
-    return np.array([index[label_key(label)] for label in labels], dtype=np.int64)
+    return np.array([*map(label_finder(wanted), labels)], dtype=np.int64)
 
 
 def relabelled(rows: Examples, before: Schema, after: Schema) -> Examples:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Literal, TypeAlias
@@ -182,6 +182,13 @@ def label_key(label: str) -> str:
     if key[:1] + key[-1:] in ("''", '""'):
         key = key[1:-1] or key
     return _whole_number(key) or key.rstrip(".。") or key
+
+
+def label_finder(labels: Sequence[str]) -> Callable[[str], int | None]:
+    """From a spelling to its label's index. An estimator's labels may have both `Pos` and `pos`."""
+    exact = {label: at for at, label in enumerate(labels)}
+    by_key = {label_key(label): at for at, label in enumerate(labels)}
+    return lambda label: exact[label] if label in exact else by_key.get(label_key(label))
 
 
 def _whole_number(text: str) -> str | None:

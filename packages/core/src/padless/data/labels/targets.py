@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +21,7 @@ from padless.data.labels.parsing import (
     SEPARATORS,
     Coded,
     LabelCell,
+    label_finder,
     label_key,
     merge_spellings,
     separator_evidence,
@@ -199,12 +201,12 @@ def _parts(cell: LabelCell, separator: str | None, task: Task) -> tuple[str, ...
 def _indexes(
     cells: LabelCells, parts: list[tuple[str, ...] | None], task: Task, labels: tuple[str, ...]
 ) -> list[Sequence[int] | None]:
-    index = {label_key(label): at for at, label in enumerate(labels)}
+    find = label_finder(labels)
     parts = [found if count else None for found, count in zip(parts, cells.counts(), strict=True)]
     unseen = {
         code: unknown
         for code, found in enumerate(parts)
-        if (unknown := [label for label in found or () if label_key(label) not in index])
+        if (unknown := [label for label in found or () if find(label) is None])
     }
     if unseen:
         spellings = dict.fromkeys(label for unknown in unseen.values() for label in unknown)
@@ -214,7 +216,7 @@ def _indexes(
             "those rows, or add such rows to the training data."
         )
     values: list[Sequence[int] | None] = [
-        None if found is None else [index[label_key(label)] for label in found] for found in parts
+        None if found is None else cast(list[int], [*map(find, found)]) for found in parts
     ]
     several = [code for code, found in enumerate(values) if found and len(set(found)) > 1]
     if several and task.cell == "label":

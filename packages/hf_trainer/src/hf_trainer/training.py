@@ -82,8 +82,8 @@ class AutoTrainer(PlainTrainer):
         brief = Brief(self.asked, self.splits, cast("AccelerateWorld", job.world), self.began)
         if is_resumed(self.experiment, brief.world):
             return tune(job, brief, None)
-        if not job.world.rank:  # first, so that --time counts it
-            note(f"Trained the TF-IDF baseline on {self.baseline.model.rows:,} rows.")
+        if not job.world.rank and (baseline := self.compared_with):  # first, so --time counts it
+            note(f"Trained the TF-IDF baseline on {baseline.model.rows:,} rows.")
         if (choice := choose(brief)) is None:
             if job.world.size > 1:
                 raise UserError(

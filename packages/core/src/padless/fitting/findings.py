@@ -35,7 +35,7 @@ def conclude(
     experiment: Experiment,
     splits: Splits,
     fitted: Fitted,
-    tfidf: TfidfScores,
+    tfidf: TfidfScores | None,
     model: Judged,
     baseline: Judged,
 ) -> Conclusion:
@@ -45,7 +45,7 @@ def conclude(
         metrics=model.metrics(),
         scored=model.described,
         baseline=baseline.metrics(),
-        baseline_rows=tfidf.model.rows,
+        baseline_rows=tfidf.model.rows if tfidf else None,
         folds=pooled.folds if pooled else [],
         advice=[*still_improving(experiment)],
         details={"schema": splits.schema.to_dict(), **vars(model.calibration)},
@@ -64,7 +64,7 @@ def conclude(
     if parts:
         name = list(parts)[-1]  # test before validation rows, and unseen ones before all
         found.advice += score_advice(name, metric, parts[name], found)
-        if fitted.model is not tfidf.model:
+        if tfidf and fitted.model is not tfidf.model:
             both = parts[name].answers, baseline.parts()[name].answers
             compared = compare_answers(*both, parts[name].rows.targets, task, metric)
             found.comparison = against_tfidf(name, compared)
@@ -75,7 +75,7 @@ def conclude(
             "Label more rows of each class, or give --test."
         )
     if not is_fold(settings, splits):
-        if fitted.model is not tfidf.model and (old := old_folder(settings)):
+        if tfidf and fitted.model is not tfidf.model and (old := old_folder(settings)):
             found.origin = origin_of(old)
             if splits.kept_labels:
                 found.update = _old_against_new(old, experiment, splits, model, is_cross_validated)

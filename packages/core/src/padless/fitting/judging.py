@@ -109,7 +109,7 @@ class Judged:
 
 
 def calibrate_and_score(
-    experiment: Experiment, splits: Splits, fitted: Fitted, tfidf: TfidfScores
+    experiment: Experiment, splits: Splits, fitted: Fitted, tfidf: TfidfScores | None
 ) -> tuple[Judged, Judged]:
     """Calibrate the model and the baseline, and have both answer the same rows."""
     train, task, pooled = labelled_only(splits).train, splits.schema.task_type, pooled_of(splits)
@@ -122,8 +122,9 @@ def calibrate_and_score(
         rows, held["valid"] = train.take(estimate.rows), None
         seen = pooled.seen[estimate.rows] if pooled else np.zeros(len(rows), dtype=bool)
         model.add("valid", rows, estimate.logits, seen)
-        logits = pooled.baseline if pooled else tfidf.logits["valid"]
-        baseline.add("valid", rows, logits[estimate.rows], seen)
+        if tfidf:
+            logits = pooled.baseline if pooled else tfidf.logits["valid"]
+            baseline.add("valid", rows, logits[estimate.rows], seen)
         folds = len(pooled.folds) if pooled else FOLDS
         some = "all " if len(rows) == len(train) else f"{len(rows):,} of "
         model.described["valid"] = (
@@ -137,7 +138,8 @@ def calibrate_and_score(
             logits = score_rows(fitted.model, part.inputs, split).logits if known is None else known
             model.seconds = time.perf_counter() - began
             model.add(split, part, logits, part.seen_among(keys))
-            baseline.add(split, part, tfidf.logits[split], part.seen_among(keys))
+            if tfidf:
+                baseline.add(split, part, tfidf.logits[split], part.seen_among(keys))
             model.described[split] = f"the saved model, on {wording.scored_rows(len(part), split)}"
     return model, baseline
 

@@ -69,10 +69,10 @@ def _train_rank(trainer: Trainer) -> TrainResult | None:
         fitted = trainer.fit(job)
         if fitted is None:  # the first rank does the rest alone
             return None
-        experiment, splits = job.experiment, trainer.splits
+        experiment, splits, tfidf = job.experiment, trainer.splits, trainer.compared_with
 
-        model, baseline = calibrate_and_score(experiment, splits, fitted, trainer.baseline)
-        conclusion = conclude(experiment, splits, fitted, trainer.baseline, model, baseline)
+        model, baseline = calibrate_and_score(experiment, splits, fitted, tfidf)
+        conclusion = conclude(experiment, splits, fitted, tfidf, model, baseline)
 
         save_with_model(experiment, splits, fitted, model, baseline)
         return job.finish(conclusion)  # which writes run.json, the model card and the report

@@ -60,6 +60,12 @@ class Trainer(ABC):
     def baseline(self) -> TfidfScores:
         return score_tfidf(self.splits, self.experiment.settings.seed, folds=False)
 
+    @property
+    def compared_with(self) -> TfidfScores | None:
+        """The baseline, unless nobody will see the comparison. Folds pass theirs on."""
+        settings = cast(ClassifierSettings, self.experiment.settings)
+        return None if settings.is_temporary and not settings.folds else self.baseline
+
     @abstractmethod
     def fit(self, job: Job) -> Fitted | None:
         """Write the run's `best_model/`. Ranks other than the first return None."""

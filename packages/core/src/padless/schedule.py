@@ -43,7 +43,7 @@ class Schedule:
 
     @property
     def steps(self) -> int:
-        by_epochs = self.epochs and self.epochs * self.steps_per_epoch
+        by_epochs = None if self.epochs is None else self.epochs * self.steps_per_epoch
         return min(limit for limit in (by_epochs, self.max_steps) if limit is not None)
 
     @property
@@ -67,7 +67,7 @@ class Schedule:
             f"updates per epoch  {self.examples:,} examples / {self.rows_per_step:,}, "
             f"rounded up = {self.steps_per_epoch:,}",
         ]
-        if self.epochs:
+        if self.epochs is not None:
             lines.append(
                 f"updates            {self.steps_per_epoch:,} x {self.epochs:,} epoch(s) "
                 f"= {self.steps_per_epoch * self.epochs:,}"

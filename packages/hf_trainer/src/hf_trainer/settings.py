@@ -37,8 +37,9 @@ class Settings(ClassifierSettings):
     """How long the whole run may take, such as 90s, 10m or 2h."""
     frozen_rows: Annotated[int | None, TRAINING] = Field(default=None, ge=1)
     """The rows that `auto` fits the head on."""
-    epochs: Annotated[int | None, TRAINING] = Field(default=None, ge=1)
-    """Passes over the training data. `auto` chooses them, and `plain` makes 3."""
+    epochs: Annotated[int | None, TRAINING] = Field(default=None, ge=0)
+    """Passes over the training data. `auto` chooses them, and `plain` makes 3. With 0, only the
+    head is fitted, on the frozen encoder."""
     max_steps: Annotated[int | None, TRAINING] = Field(default=None, ge=0)
     """Make this many updates. With --epochs too, the run ends at whichever comes first."""
     lr: Annotated[float, TRAINING] = Field(default=5e-5, gt=0)
@@ -71,6 +72,10 @@ class Settings(ClassifierSettings):
         return self.gives("epochs") or self.gives("max_steps")
 
     @property
+    def stays_frozen(self) -> bool:
+        return 0 in (self.epochs, self.max_steps)
+
+    @property
     def can_be_lengthened(self) -> bool:
         """Not if the automatic recipe chose the length: a checkpoint is twice the model's size."""
         has_length = self.recipe == "plain" or bool({"epochs", "max_steps"} & self.given.keys())
@@ -81,8 +86,9 @@ class Settings(ClassifierSettings):
         auto_only = [name for name in ("time", "frozen_rows") if self.gives(name)]
         if self.recipe == "plain" and auto_only:
             raise UserError(f"{flag(auto_only[0])} is for --recipe auto. Leave out one of the two.")
-        if self.recipe == "plain" and self.max_steps == 0:
-            raise UserError("--max-steps 0: must be 1 or more, or 0 with --recipe auto.")
+        if self.recipe == "plain" and self.stays_frozen:
+            zero = "--epochs" if self.epochs == 0 else "--max-steps"
+            raise UserError(f"{zero} 0: must be 1 or more, or 0 with --recipe auto.")
         if self.time and self.sets_length:
             raise UserError("--time sets the run's length. Leave out --epochs and --max-steps.")
         if self.lora_alpha and not self.lora_rank:

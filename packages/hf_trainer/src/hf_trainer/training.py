@@ -125,7 +125,7 @@ def check(settings: Settings, splits: Splits) -> None:
     class_weights(settings.class_weights, splits)
     # Labels without rows survive only if the encoder stays as it is.
     asked = ["--recipe plain"] if settings.recipe == "plain" else []
-    if settings.max_steps != 0:
+    if not settings.stays_frozen:
         asked += [flag(name) for name in ("epochs", "max_steps") if settings.gives(name)]
     if asked:
         keeps = f"Without {' and '.join(asked)}, only the head is trained, which keeps them."

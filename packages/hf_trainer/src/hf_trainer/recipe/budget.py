@@ -40,8 +40,9 @@ def untimed_plan(settings: Settings, splits: Splits, config: Any, devices: int) 
         lr *= 2
     plan: Plan = {"lr": LORA_LR if settings.lora_rank else lr}
     plan["batch_size"] = 32 if small and rows >= 5000 and not pairs else 16
-    plan["frozen_rows"] = min(rows, max(_FEWEST_ROWS, rows // 20) if pairs else _FROZEN_ROWS)
-    plan["frozen_rows"] = _bounded(plan["frozen_rows"], splits)
+    wanted = max(_FEWEST_ROWS, rows // 20) if pairs else _FROZEN_ROWS
+    # Without fine-tuning, a row that the head leaves out would never be learned from.
+    plan["frozen_rows"] = _bounded(rows if settings.stays_frozen else min(rows, wanted), splits)
     plan = _unless_given(settings, plan)
     schedule = Schedule.of(settings.model_copy(update=plan), rows, devices)
     steps = (_EPOCHS if small or pairs else _BASE_EPOCHS) * schedule.steps_per_epoch

@@ -7,12 +7,13 @@ from padless.errors import UserError
 
 if TYPE_CHECKING:
     from padless.api.trained import load
+    from padless.studies.estimators import TfidfClassifier
 
 __version__ = "0.3.0"
-__all__ = ["UserError", "__version__", "load"]
+__all__ = ["TfidfClassifier", "UserError", "__version__", "load"]
 
 # They load on first use, so that `--help` is quick.
-_HOMES = {"load": "padless.api.trained"}
+_HOMES = {"load": "padless.api.trained", "TfidfClassifier": "padless.studies.estimators"}
 
 
 def __getattr__(name: str) -> Any:

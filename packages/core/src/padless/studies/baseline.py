@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from padless.fitting.trainer import Recipes
 
 _SECONDS = 300
-_USED = {"valid", "valid_fraction", "test", "folds", "seed", "best_metric", "out", "overwrite"}
+USED = {"valid", "valid_fraction", "test", "folds", "seed", "best_metric", "out", "overwrite"}
 
 
 class BaselineSettings(ClassifierSettings):
@@ -21,7 +21,7 @@ class BaselineSettings(ClassifierSettings):
         return self.valid_fraction if rows >= FEW_ROWS or self.gives("valid_fraction") else 0
 
     def recorded(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", include=_USED | set(ReadOptions.model_fields))
+        return self.model_dump(mode="json", include=USED | set(ReadOptions.model_fields))
 
 
 class Baseline(BaseClassifier):

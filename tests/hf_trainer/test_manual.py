@@ -4,6 +4,7 @@ import shlex
 
 import pytest
 
+import padless
 from hf_trainer.settings import Settings
 from manual import (
     ROOT,
@@ -26,6 +27,7 @@ def test_the_python_examples_run(tmp_path, monkeypatch):
     assert names["found"].prediction in ("positive", "negative")
     assert len({result.run for result in names["results"]}) == 2
     assert (tmp_path / "runs" / "notebook" / "onnx" / "model.onnx").exists()
+    assert padless.load("my-model").labels == tuple(names["estimator"].classes_)
 
 
 def test_a_printed_session_is_what_the_command_prints(command):

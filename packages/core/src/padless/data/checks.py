@@ -63,7 +63,10 @@ def require_something_to_learn(examples: Examples, schema: Schema) -> None:
         raise UserError(f"{place} {same} in every row. {cure}")
 
 
-def training_warnings(examples: Examples, schema: Schema, unit: str) -> list[str]:
+def training_warnings(
+    examples: Examples, schema: Schema, unit: str, is_listed: bool = False
+) -> list[str]:
+    """With a list of labels, a label with few rows is no slip, and gets no warning."""
     repeats = find_repeats(examples, schema)
     found = []
     if repeats.duplicates:
@@ -72,7 +75,7 @@ def training_warnings(examples: Examples, schema: Schema, unit: str) -> list[str
     if repeats.conflicts:
         where = Places(repeats.conflict_lines).shown(unit)
         found.append(f"the labels disagree for {counted(repeats.conflicts, 'text')} ({where}).")
-    if schema.labels:
+    if schema.labels and not is_listed:
         found += _class_warnings(examples, schema, unit) + _rows_in_texts(examples, schema, unit)
     return [f"{examples.source}: {warning}" for warning in found]
 

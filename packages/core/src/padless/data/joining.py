@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,8 +45,14 @@ def joined_readings(readings: Sequence[Reading]) -> Reading:
         if adds_a_title(reading.schema, first.schema):
             schema = replace(schema, text_column=reading.schema.text_column)
     schema = replace(schema, labels=tuple(sorted(spellings.values(), key=natural_order)))
+    lists = [one.listed for one in readings if one.listed is not None]
+    unlabelled = [one.unlabelled for one in readings if one.unlabelled]
     return replace(
         first,
+        listed={label: words for one in lists for label, words in one.items()} if lists else None,
+        unlabelled=Inputs.concatenated(unlabelled) if unlabelled else None,
+        unlabelled_lines=np.concatenate([one.unlabelled_lines for one in readings]),
+        chosen=np.concatenate([one.chosen for one in readings]),
         examples=concatenated([relabelled(one.examples, one.schema, schema) for one in readings]),
         schema=schema,
         skipped=sum(reading.skipped for reading in readings),
@@ -98,6 +105,18 @@ def relabelled(rows: Examples, before: Schema, after: Schema) -> Examples:
     places = places_in(before.labels, after.labels)
     targets = after.task_type.converted(rows.compact_targets, before.task_type, places)
     return replace(rows, targets=targets)
+
+
+def without_empty_labels(reading: Reading) -> Reading:
+    """Drop the listed labels that no row has."""
+    before, rows = reading.schema, reading.examples
+    has_rows = before.task_type.label_counts(rows.compact_targets) > 0
+    if has_rows.all():
+        return reading
+    after = replace(before, labels=tuple(compress(before.labels, has_rows)))
+    places = np.cumsum(has_rows) - 1
+    targets = after.task_type.converted(rows.compact_targets, before.task_type, places)
+    return replace(reading, examples=replace(rows, targets=targets), schema=after)
 
 
 def among_first_labels(

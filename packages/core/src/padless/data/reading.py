@@ -1,14 +1,15 @@
 """From a table to examples, accounting for every row that is left out."""
 
 import shlex
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
 
-from padless.classify.inputs import hashed
+from padless.classify.inputs import Inputs, hashed
 from padless.data import limits, names
 from padless.data.annotations.answers import ToolExport, count_votes
 from padless.data.annotations.detect import read_export
@@ -17,8 +18,10 @@ from padless.data.columns.choosing import Roles, Unlabelled, choose_columns
 from padless.data.columns.lookup import Lookup
 from padless.data.columns.profiles import Column, columns_of
 from padless.data.examples import Examples
+from padless.data.label_sheet import CHOSEN, PICKED, SheetSettings, settings_in
+from padless.data.labels.listed import listed_targets, match_listed
 from padless.data.labels.parsing import label_key, parse_cells
-from padless.data.labels.targets import LabelCells, learn_targets, match_targets
+from padless.data.labels.targets import LabelCells, ParsedLabels, learn_targets, match_targets
 from padless.data.rows import (
     SourceRow,
     by_cause,
@@ -61,23 +64,34 @@ class Reading:
     has_votes: bool = False
     # The split that a column marks the examples for.
     split: str = "train"
+    # The labels that --labels or the sheet lists, with their descriptions.
+    listed: Mapping[str, str] | None = None
+    # The rows that have a text and no label, and their lines.
+    unlabelled: Inputs | None = None
+    unlabelled_lines: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
+    # The keys of the examples that `label` chose for being hard.
+    chosen: NDArray[np.uint64] = field(default_factory=lambda: np.empty(0, np.uint64))
 
 
 def read_examples(table: Table, request: Request) -> Reading:
     lines, cells, left_out = gather(table)
     table, cells = without_audit(table, cells)
     columns = columns_of(table.columns, cells)
-    if export := read_export(table, columns, request):
+    sheet = settings_in(table.columns, table.source)
+    request = _with_sheet(request, sheet, Lookup(table, columns, request)) if sheet else request
+    if export := None if sheet else read_export(table, columns, request):
         lines = lines[[annotation.row for annotation in export.annotations]]
         table, cells = _table_of(export, table)
         columns = columns_of(table.columns, cells)
     if group := Lookup(table, columns, request).given_group():
         table = replace(table, bookkeeping=table.bookkeeping | {group.name})
     roles = choose_columns(table, columns, request, is_export=bool(export))
+    label_column = ",".join(column.name for column in roles.labels)
+    if not roles.labels:
+        roles = replace(roles, labels=(Column("", len(cells), [None] * len(lines)),))
     inputs = roles.inputs(partial(_texts_of, lines=lines, table=table))
     texts = inputs.sides
     labels = parse_cells(roles.labels, table, request)
-    label_column = ",".join(column.name for column in roles.labels)
     keep = np.ones(len(lines), dtype=bool)
 
     def leave_out(reason: str, mask: NDArray[np.bool_]) -> None:
@@ -109,21 +123,20 @@ def read_examples(table: Table, request: Request) -> Reading:
         )
     for reason in dict.fromkeys(filter(None, excluded)):
         leave_out(reason, excluded == reason)
-    if not keep.any():
+    if not keep.any() and request.needs_labels:
         counts = [f"{counted(rows.count)} {why}" for why, rows in left_out.items() if rows.count]
         raise Unlabelled(f"{table.source} has no labels, only {joined(counts)}. Annotate more.")
 
     codes = labels.codes
     place = {"column": label_column, "source": table.source, "unit": table.unit}
     found = LabelCells(labels.distinct, codes[keep], labels.exhaustive, lines=lines[keep], **place)
-    if request.schema is None:
-        targets = learn_targets(found, request.options.task)
-    else:
-        targets = match_targets(found, request.schema, request.adds_labels)
+    targets = _targets_of(found, request)
     no_label = np.array([value is None for value in targets.values])[codes]
     for reason, mask in by_cause("label", keep & no_label, roles.labels).items():
         leave_out(reason, mask)
-    if not keep.any():
+    if request.uses_unlabelled:
+        del left_out["with no label"]
+    if not keep.any() and request.needs_labels:
         raise Unlabelled(
             f"{table.source} has no labels: the column {label_column!r} has only empty cells, "
             "a spreadsheet's errors or -1. "
@@ -138,12 +151,15 @@ def read_examples(table: Table, request: Request) -> Reading:
         bool(roles.pair),
         roles.text.name,
         pair_column,
-        label_column,
+        label_column or None,
     )
     values = schema.task_type.targets(targets.values, codes[keep])
     examples = Examples(inputs[np.flatnonzero(keep).tolist()], values, table.source, lines[keep])
     if group:
         examples = _grouped(examples, [*map(as_text, compress(group.cells, keep.tolist()))])
+    unlabelled = np.flatnonzero(is_data & has_text & ~keep)
+    marks = next((c.cells for c in columns if c.name == PICKED), ())
+    is_chosen = [as_text(mark) == CHOSEN for mark in compress(marks, keep.tolist())]
     warnings = [
         *table.all_warnings(),
         *left_out_warnings(table, left_out),
@@ -173,7 +189,38 @@ def read_examples(table: Table, request: Request) -> Reading:
         tuple(compress(zip(*cells, strict=True), keep.tolist())) if request.keeps_cells else (),
         (*others, *unread_rows(table)),
         has_votes,
+        listed=request.labels,
+        unlabelled=inputs[unlabelled.tolist()] if len(unlabelled) else None,
+        unlabelled_lines=lines[unlabelled],
+        chosen=examples.inputs[np.flatnonzero(is_chosen).tolist()].keys(),
     )
+
+
+def _with_sheet(request: Request, sheet: SheetSettings, lookup: Lookup) -> Request:
+    """Read a sheet as `label` read it, unless a flag or the model says otherwise."""
+    own: dict[str, str] = (
+        {"label_column": sheet.label_column} if lookup.has(sheet.label_column) else {}
+    )
+    if request.schema is None:
+        own["pair_column"] = "none"
+        if lookup.has(sheet.text_column) or all(map(lookup.has, sheet.text_column.split(","))):
+            own["text_column"] = sheet.text_column
+        # A person who lists several labels in a cell overrules "single-label".
+        if sheet.task == "multi-label":
+            own["task"] = sheet.task
+    options = request.options.model_copy(update=own | request.options.model_dump(exclude_none=True))
+    given = sheet.labels if request.labels is None else request.labels
+    labels = {label: words or sheet.labels.get(label, "") for label, words in given.items()}
+    return replace(request, options=options, labels=labels)
+
+
+def _targets_of(cells: LabelCells, request: Request) -> ParsedLabels:
+    if request.schema is not None:
+        match = match_targets if request.labels is None else match_listed
+        return match(cells, request.schema, request.adds_labels)
+    if request.labels is not None:
+        return listed_targets(cells, request.labels, request.options.task)
+    return learn_targets(cells, request.options.task)
 
 
 def _grouped(examples: Examples, groups: list[str]) -> Examples:

@@ -14,6 +14,7 @@ from padless.data.cells import as_number, as_text, error_in, unescaped
 from padless.data.columns.choosing import Roles
 from padless.data.columns.profiles import Column
 from padless.data.formats.delimited import Delimited
+from padless.data.label_sheet import SUGGESTED
 from padless.data.table import Places, Table, counted
 from padless.errors import UserError
 from padless.notices import waiting
@@ -150,8 +151,8 @@ def left_out_warnings(table: Table, left_out: dict[str, Places]) -> list[str]:
 
 
 def without_audit(table: Table, cells: list[list[object]]) -> tuple[Table, list[list[object]]]:
-    """Ignore the columns that `audit` added to a sheet, and undo its escaping of formulas."""
-    if not set(AUDIT_COLUMNS[1:]) & set(table.columns):
+    """Ignore the columns that `audit` added, and undo its or `label`'s escaping of formulas."""
+    if not {*AUDIT_COLUMNS[1:], SUGGESTED} & set(table.columns):
         return table, cells
     added = {name for name in table.columns if name.startswith(AUDIT_PREFIX)}
     bare = [[unescaped(c) if isinstance(c, str) else c for c in column] for column in cells]

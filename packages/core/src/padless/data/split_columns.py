@@ -9,6 +9,7 @@ from itertools import islice
 from padless.data import names
 from padless.data.cells import as_flag, as_text
 from padless.data.columns.profiles import Column, columns_of
+from padless.data.label_sheet import PREFIX
 from padless.data.rows import AUDIT_PREFIX
 from padless.data.table import WHOLE, Parts, Places, Request, Row, Table, counted, listed
 
@@ -67,7 +68,7 @@ def _read_marks(table: Table, request: Request) -> dict[str, list[str]]:
     """For each column that marks splits, by name, the split of every row."""
     head = [cells for _, cells in islice(table.rows(), _SAMPLE_ROWS) if cells is not None]
     columns = columns_of(table.columns, list(zip(*head, strict=True))) if head else []
-    columns = [c for c in columns if not (c.is_object or c.name.startswith(AUDIT_PREFIX))]
+    columns = [c for c in columns if not (c.is_object or c.name.startswith((AUDIT_PREFIX, PREFIX)))]
     candidates = [c for c in columns if _could_mark(c, columns) and not _is_given(c, request)]
     cells: dict[Column, list[str | None]] = {column: [] for column in candidates}
     for _, row in table.rows() if candidates else ():

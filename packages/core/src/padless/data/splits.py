@@ -4,6 +4,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+from numpy.typing import NDArray
+
+from padless.classify.inputs import Inputs
 from padless.data.checks import (
     class_counts,
     evaluation_warnings,
@@ -19,6 +23,7 @@ from padless.data.joining import (
     concatenated,
     joined_readings,
     sources_of,
+    without_empty_labels,
 )
 from padless.data.labels.inference import positive_of
 from padless.data.labels.parsing import label_key
@@ -35,6 +40,10 @@ from padless.errors import UserError
 from padless.notices import chose, note, waiting, warn
 
 _COLUMNS = ("text_column", "pair_column", "label_column")
+START_FROM_NAMES = (
+    "If no text has a label yet, name the labels to `hf-trainer train` or `hf-trainer label` with "
+    "--labels a,b,c."
+)
 
 
 @dataclass(frozen=True)
@@ -51,6 +60,12 @@ class Splits:
     revisions: dict[str, str] = field(default_factory=dict)
     # How many of the first labels come from the model that training starts from.
     kept_labels: int = 0
+    # With a list of labels, each label's description, which may be empty. Else there are no keys.
+    descriptions: dict[str, str] = field(default_factory=dict)
+    # The training data's texts that no row labels, each once.
+    unlabelled: Inputs | None = None
+    # The keys of the training rows that `label` chose for being hard. A score on them is too low.
+    chosen: NDArray[np.uint64] = field(default_factory=lambda: np.empty(0, np.uint64))
 
 
 @dataclass(frozen=True)
@@ -72,6 +87,8 @@ def load_splits(
     revisions: Mapping[str, str] | None = None,
     model: Schema | None = None,
     keep_labels: bool = False,
+    labels: Mapping[str, str] | None = None,
+    uses_unlabelled: bool = False,
 ) -> Splits:
     """Read the data, and print what was chosen and what is wrong with it.
 
@@ -79,24 +96,29 @@ def load_splits(
     `test` replace those, and "none" does without. Failing both, `valid_fraction` of the training
     rows are set aside. `revisions` has the commits to read of hub data sets, by name. The labels of
     a `model` of the same task are kept, with `keep_labels` even if the data has none of them.
+
+    With a list of `labels`, or from a sheet that has one, there may be no training rows at all.
+    Unless the caller `uses_unlabelled`, a warning says that rows with no label are left out.
     """
     if not 0 <= valid_fraction < 1:
         raise UserError(f"--valid-fraction must be from 0 to below 1, not {valid_fraction}.")
     warnings: list[str] = []
     readings: dict[str, Reading] = {}
     commits = dict(revisions or {})
-    request = Request(options, revisions=commits)
+    request = Request(options, revisions=commits, labels=labels, uses_unlabelled=uses_unlabelled)
     with ExitStack() as stack:
         unread = [] if isinstance(data, Reading) else sources_of(data)
         sources = [stack.enter_context(_open(source, request)) for source in unread]
         each = _read_each(sources, request, model) if sources else []
         own = data if isinstance(data, Reading) else joined_readings([*filter(None, each)])
         widened = model and after_labels_of(model, own, keep_labels)
-        if not widened:
+        is_listed = own.listed is not None
+        if not (widened or is_listed):
             require_something_to_learn(own.examples, own.schema)
         readings["train"] = widened or own
         train, schema = readings["train"].examples, _final_schema(readings["train"], options, model)
-        _warn(warnings, *own.warnings, *training_warnings(own.examples, own.schema, own.unit))
+        found = training_warnings(own.examples, own.schema, own.unit, is_listed)
+        _warn(warnings, *own.warnings, *found)
         # The schema has the columns by now, and a number in a flag was meant for the first file.
         inherited = dict.fromkeys(_COLUMNS)
         request = Request(options.model_copy(update=inherited), schema, revisions=commits)
@@ -123,17 +145,27 @@ def load_splits(
         {split: reading.skipped for split, reading in readings.items()},
         commits,
         len(model.labels) if model and widened else 0,
+        _descriptions(own, schema),
+        _unlabelled_texts(own),
+        own.chosen,
     )
-    if splits.valid is None and valid_fraction and not _is_none(valid):
+    if len(train) and splits.valid is None and valid_fraction and not _is_none(valid):
         return with_held_out(splits, valid_fraction, seed)
     return splits
 
 
 @waiting("Setting validation rows aside")
 def with_held_out(splits: Splits, fraction: float, seed: int) -> Splits:
-    """Move about `fraction` of the training rows to validation."""
-    train, warnings = splits.train, list(splits.warnings)
-    mask = hold_out(train, splits.schema.task_type, fraction, seed)
+    """Move about `fraction` of the training rows to validation, but none that is chosen."""
+    train, warnings, task = splits.train, list(splits.warnings), splits.schema.task_type
+    mask = np.zeros(len(train), dtype=bool)
+    if len(splits.chosen):
+        free = ~np.isin(train.units(), train.units()[np.isin(train.keys(), splits.chosen)])
+        if free.any():
+            share = min(fraction / free.mean(), max(fraction, 0.5))
+            mask[free] = hold_out(train.take(free), task, share, seed)
+    elif len(train):
+        mask = hold_out(train, task, fraction, seed)
     if not mask.any():
         _warn(warnings, f"{train.source} has too few rows to set any aside for validation.")
         return replace(splits, warnings=tuple(warnings))
@@ -151,7 +183,7 @@ def read_whole(data: Source, options: ReadOptions) -> Reading:
         parts, marked_by = split_by_columns(parts, request)
         # A file of test rows alone has labels to check too.
         split = next(iter(parts)) if marked_by and "train" not in parts else _training_split(parts)
-        reading = _read_training(parts[split], request)
+        reading = without_empty_labels(_read_training(parts[split], request))
         others = {name: opener for name, opener in parts.items() if name != split}
         if marked_by:
             rest = tuple(replace(row, split=split) for row in reading.others)
@@ -229,7 +261,10 @@ def _read_each(
 def _read_training(
     opener: Callable[[], Table], request: Request, model: Schema | None = None
 ) -> Reading:
-    reading, options = read_examples(opener(), request), request.options
+    try:
+        reading, options = read_examples(opener(), request), request.options
+    except Unlabelled as error:
+        raise Unlabelled(f"{error} {START_FROM_NAMES}") from None
     # A model that learned from bodies alone goes on without their titles.
     if model and options.text_column is None and adds_a_title(reading.schema, model):
         options = options.model_copy(update={"text_column": model.text_column})
@@ -251,6 +286,19 @@ def _final_schema(reading: Reading, options: ReadOptions, model: Schema | None =
     inherited = model.positive_label if model and same else None
     positive = _positive_label(reading, options.positive_label or inherited)
     return replace(schema, positive_label=positive)
+
+
+def _descriptions(reading: Reading, schema: Schema) -> dict[str, str]:
+    words = {label_key(label): words for label, words in (reading.listed or {}).items()}
+    return {label: words.get(label_key(label), "") for label in schema.labels if words}
+
+
+def _unlabelled_texts(reading: Reading) -> Inputs | None:
+    if reading.unlabelled is None:
+        return None
+    keys, first = np.unique(reading.unlabelled.keys(), return_index=True)
+    rows = np.sort(first[~np.isin(keys, reading.examples.keys())])
+    return reading.unlabelled[rows.tolist()] if len(rows) else None
 
 
 def _positive_label(reading: Reading, given: str | None) -> str | None:
@@ -369,4 +417,4 @@ def _announce_columns(reading: Reading, options: ReadOptions) -> None:
         chose("Pair column", "none", "--pair-column", f"leaving {listed(reading.unused)} unused")
         note(f"To join two columns into one text, give {reading.join_flag}")
     if options.label_column is None:
-        chose("Label column", schema.label_column, "--label-column")
+        chose("Label column", schema.label_column or "none", "--label-column")

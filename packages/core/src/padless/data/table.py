@@ -101,6 +101,15 @@ class Request:
     usual_names: tuple[str, ...] = ()
     # By a table's source, the sheet that holds it. Reading a workbook adds its sheets.
     sheets: dict[str, Sheet] = field(default_factory=dict)
+    # The labels and their descriptions, if they are known beforehand. Then no row needs a label.
+    labels: Mapping[str, str] | None = None
+    # Whether rows without a label are put to use, so that no warning calls them left out.
+    uses_unlabelled: bool = False
+
+    @property
+    def needs_labels(self) -> bool:
+        """Whether the data must have a column of labels."""
+        return self.labelled and (self.labels is None or self.schema is not None)
 
     def expected_names(self) -> frozenset[str]:
         """Column names that the user or the run gave, as keys. They mark a row as the header."""

@@ -10,8 +10,10 @@ from dataclasses import dataclass, replace
 from padless.classify.inputs import Inputs
 from padless.data import names
 from padless.data.cells import as_flag
+from padless.data.columns.listed import listed_label_columns
 from padless.data.columns.lookup import Lookup, holds_labels_of
 from padless.data.columns.profiles import Column, is_body, joined_column
+from padless.data.label_sheet import is_added
 from padless.data.labels.literals import labels_in, not_classification
 from padless.data.table import Request, Table, listed
 from padless.errors import UserError
@@ -46,9 +48,14 @@ def choose_columns(
     table: Table, columns: list[Column], request: Request, *, is_export: bool = False
 ) -> Roles:
     chooser = _Chooser(table, columns, request, Lookup(table, columns, request), is_export)
-    labels = chooser.lookup.given_labels() if request.labelled else ()
+    is_listed = request.labelled and not request.needs_labels
+    if is_listed and request.options.label_column in (None, "none"):
+        candidates = [] if request.options.label_column else chooser.candidates()
+        labels = listed_label_columns(chooser.lookup, candidates)
+    else:
+        labels = chooser.lookup.given_labels() if request.labelled else ()
     roles = chooser.texts(labels)
-    if request.labelled and not labels:
+    if request.needs_labels and not labels:
         labels = chooser.labels([c for c in chooser.candidates() if c not in roles.read])
     if set(roles.read) & set(labels) or len(set(roles.read)) < len(roles.read):
         raise UserError("--text-column, --pair-column and --label-column must all differ.")
@@ -72,6 +79,7 @@ class _Chooser:
             c
             for c in self.columns
             if self.table.bookkeeping.isdisjoint((c.name, self.columns[c.position].name))
+            if not is_added(c.name)
             if not c.path or not any(_overshadows(other, c) for other in self.columns)
         ]
 
@@ -135,11 +143,11 @@ class _Chooser:
         title = min(titles, key=lambda c: names.may_be_topic(c.own_name), default=None)
         # In `text,subject` the subject is all that can be the label.
         rest = [c for c in self.candidates() if c not in (title, body) and not c.is_id_or_date]
-        has_label = labels or rest or not self.request.labelled
+        has_label = labels or rest or not self.request.needs_labels
         return joined_column([title, body]) if title and has_label else None
 
     def _text_candidates(self, columns: list[Column]) -> list[Column]:
-        if len(self.columns) == 1 and not (self.columns[0].is_object or self.request.labelled):
+        if len(self.columns) == 1 and not (self.columns[0].is_object or self.request.needs_labels):
             return columns
         named = [c for c in columns if names.text_rank(c.own_name) == 2]
         named = [c for c in named if not (c.is_object or c.is_media)]

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice, takewhile
+from itertools import compress, islice, takewhile
 
 from padless.data import names
 from padless.data.cells import as_flag, as_number, as_text, is_date, length
@@ -62,8 +62,15 @@ class Column:
         return [as_text(cell) for cell in self.raw_sample]
 
     @cached_property
+    def filled_sample(self) -> list[object]:
+        """The sample's filled cells. Of a nearly empty column, its first filled cells instead."""
+        if self.filled < 0.05:
+            return list(islice(filter(as_text, self.cells), _SAMPLE))
+        return list(compress(self.raw_sample, self.sample))
+
+    @cached_property
     def values(self) -> Counter[str]:
-        values = Counter(filter(None, self.sample))
+        values = Counter(map(as_text, self.filled_sample))
         # A rare class must not make its column look constant.
         return values if len(values) > 1 else Counter(filter(None, map(as_text, self.cells)))
 
@@ -133,11 +140,11 @@ class Column:
         if self.is_id_or_date or self.is_object or self.is_fractional:
             return False
         parts: Counter[str] = Counter()
-        for cell, text in zip(self.raw_sample, self.sample, strict=True):
-            pieces = cell if isinstance(cell, list | tuple) else _PART.split(text[:500])
+        for cell in self.filled_sample:
+            pieces = cell if isinstance(cell, list | tuple) else _PART.split(as_text(cell)[:500])
             parts.update(filter(None, (as_text(piece).casefold() for piece in pieces)))
         size = sum(length(part) * count for part, count in parts.items()) / max(parts.total(), 1)
-        rows = sum(map(bool, self.sample))
+        rows = len(self.filled_sample)
         return len(self.values) > 1 and size <= 40 and len(parts) <= max(rows / 2, min(rows - 1, 5))
 
     @cached_property

@@ -11,6 +11,7 @@ from itertools import islice, zip_longest
 
 from padless.data import names
 from padless.data.cells import SPREADSHEET_ERRORS, as_number, is_date, length, means_no_number
+from padless.data.label_sheet import SUGGESTED
 from padless.data.limits import COLUMNS
 
 _LEAD_ROWS, _MAX_VALUES, _LONGEST_LABEL = 30, 5000, 30
@@ -87,6 +88,9 @@ def find_header(rows: Sequence[Sequence[str]], expected: frozenset[str]) -> Head
     ]
     if not filled:
         return None
+    for at, row in filled[:_LEAD_ROWS]:
+        if SUGGESTED in row:
+            return Header(at, 2)
     # Files that were joined repeat their header, which must not make its names look like values.
     distinct = dict.fromkeys(tuple(row) for _, row in filled)
     shapes = shapes_of(distinct, max(map(len, distinct)))

@@ -128,7 +128,7 @@ def _data_sheet(tables: dict[str, Table], file: File, request: Request) -> str:
 
 def _is_table(table: Table, request: Request) -> bool:
     filled = (sum(map(bool, map(as_text, cells or ()))) for _, cells in islice(table.rows(), 100))
-    return sum(count >= (2 if request.labelled else 1) for count in filled) >= 2
+    return sum(count >= (2 if request.needs_labels else 1) for count in filled) >= 2
 
 
 def _check_size(content: io.BytesIO, source: str) -> None:

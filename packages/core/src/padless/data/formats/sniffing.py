@@ -127,7 +127,7 @@ def _table(sample: list[str], delimiter: str, text: Text, request: Request) -> L
     )
     expected = (
         delimiter not in ";|,"
-        or (text.file.suffix == ".csv" and request.labelled)
+        or (text.file.suffix == ".csv" and request.needs_labels)
         or (request.schema is not None and request.schema.pairs)
     )
     # "It cost 1,000" and "Well, yes" are sentences.
@@ -135,13 +135,20 @@ def _table(sample: list[str], delimiter: str, text: Text, request: Request) -> L
     headed = bool(known) and (delimited >= 0.5 or not body)
     if text.file.suffix == ".csv":
         headed |= layout.header is not None and regular >= 0.9 and not like_prose
-    elif not request.labelled and not expected:
+    elif not request.needs_labels and not expected:
         structured &= rows >= 4 and not like_prose
         headed &= layout.header is not None and layout.header.sure
+    if request.labels is not None and not expected:
+        # After ", " comes more of the text, unless it is one of the labels.
+        ends = [row[-1] for row in body if len(row) > 1]
+        is_prose = all(end.startswith(" ") for end in ends) and not known
+        structured = any(end.strip() in request.labels for end in ends) or (
+            structured and not is_prose
+        )
     supported = (
         known > 1
         or headed
-        or (structured and delimited >= (0.6 if request.labelled else 0.9))
+        or (structured and delimited >= (0.6 if request.needs_labels else 0.9))
         or (expected and regular >= 0.7)
     )
     score = regular + 0.5 * min(known, 2) + 0.25 * structured + 0.3 * (delimiter not in ";|,")
@@ -162,6 +169,8 @@ def _label_at_one_end(sample: list[str], delimiter: str, request: Request) -> La
             is_labels = len(ends) <= max(2, len(body) / 2)
         elif request.schema is not None and request.schema.labels:
             is_labels = len(body) >= 4 and set(ends) <= set(request.schema.labels)
+        elif request.labels is not None:
+            is_labels = len(body) >= 4 and set(ends) <= set(request.labels)
         else:
             # Sentences start with the same few capitalised words, and end in the same marks.
             is_labels = (

@@ -62,6 +62,10 @@ def parse_cells(columns: Sequence[Column], table: Table, request: Request) -> Co
     _refuse_objects(column, source)
     raw = coded(cell if type(cell) is str else _hashable(cell) for cell in column.cells)
     parsed = _without_brackets([_parsed(cell or "") if cell != () else () for cell in raw.distinct])
+    if request.labels:  # a listed label is one label, even if it looks like a list
+        parsed = [
+            r if r in request.labels else p for r, p in zip(raw.distinct, parsed, strict=True)
+        ]
     # A quantity such as 0,1 has a decimal comma.
     task = request.schema.task if request.schema else request.options.task
     is_quantity = get_task(task).cell == "number" if task else names.is_score(column.own_name)

@@ -54,9 +54,10 @@ def read_tree(tree: Tree, request: Request) -> Parts:
         return {WHOLE: partial(read_documents, tree, files, request)}
     if len(files) == 1:
         return read_file(next(iter(files.values())), request)
-    if files and _are_shards(list(files)) and (request.labelled or tables):
+    if files and _are_shards(list(files)) and (request.needs_labels or tables):
         return {WHOLE: partial(_read_shards, tree.name, list(files.values()), request)}
-    if files and not tables and not request.labelled:
+    is_per_class = any(name.partition(".")[0] in (request.labels or ()) for name in files)
+    if files and not tables and not (request.needs_labels or is_per_class):
         return {WHOLE: partial(read_documents, tree, files, request)}
     if 1 < len(files) <= 200 and request.labelled:
         lines = {name: _read_one(file, request) for name, file in files.items()}

@@ -10,6 +10,7 @@ from hf_trainer.api import Classifier
 from hf_trainer.settings import Settings
 from padless.cli.classifier import (
     Data,
+    DataFlags,
     DeviceFlag,
     PrecisionFlag,
     RunPath,
@@ -20,7 +21,6 @@ from padless.cli.classifier import (
 from padless.cli.command import JsonFlag, new_app, print_json, run_app
 from padless.cli.output_flags import OverwriteFlag
 from padless.config import ConfigFlag, load_settings
-from padless.data.reading import Reading
 from padless.settings import DATA
 
 Flags = Annotated[Settings | None, Parameter(name="*", group="Data")]
@@ -77,7 +77,7 @@ def audit(
     model: str | None = None,
     max_length: int | None = None,
     seed: int = 42,
-    reading: Reading = None,
+    reading: DataFlags = None,
     device: DeviceFlag = "auto",
     precision: PrecisionFlag = "auto",
     as_json: JsonFlag = False,

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
@@ -31,7 +32,7 @@ def _squared_error(logits: Tensor, targets: Tensor, weights: Tensor | None) -> T
 @dataclass(frozen=True)
 class TorchLoss:
     summed: Callable[[Tensor, Tensor, Tensor | None], Tensor]
-    problem_type: str
+    problem_type: Literal["single_label_classification", "multi_label_classification", "regression"]
     """What transformers calls it."""
     standardises: bool = False
     """Whether the targets are numbers in any units, which training scales to a variance of 1."""

@@ -8,8 +8,6 @@ from numpy.typing import NDArray
 from padless.notices import waiting
 from padless.tasks.base import Floats, Scores, Targets, Task
 
-_ITERATIONS = 100
-
 
 @dataclass(frozen=True)
 class Estimate:
@@ -37,19 +35,23 @@ def fit_linear(
     label_weights: Floats | None = None,
     has_bias: bool = True,
     prior: tuple[Floats, Floats] | None = None,
+    penalty: float | None = None,
+    bias_penalty: float = 0.01,
+    iterations: int = 100,
 ) -> tuple[Floats, Floats]:
     """The weights, [outputs, size], and bias of a logistic or ridge regression.
 
     Unlike scikit-learn's, it has an output for every label, also for one without rows. `targets`
     may be probabilities, [rows, outputs]. The penalty draws the result to `prior`, or else to zero.
+    `bias_penalty` is relative to it: by default, just enough to keep every label's bias finite.
     """
     from scipy.optimize import minimize
 
     x = np.column_stack([vectors, np.full(len(vectors), float(has_bias))]).astype(np.float32)
     wanted = task.as_outputs(targets)
     start = np.column_stack(prior) if prior else np.zeros((task.outputs, x.shape[1]))
-    penalty = np.full(x.shape[1], task.penalty)
-    penalty[-1] *= 0.01  # just enough to keep the bias of a label without rows finite
+    pull = np.full(x.shape[1], penalty or task.penalty)
+    pull[-1] *= bias_penalty
 
     def loss_and_gradient(flat: Floats) -> tuple[float, Floats]:
         weights = flat.reshape(task.outputs, -1)
@@ -57,10 +59,10 @@ def fit_linear(
         loss, errors = task.summed_loss(
             logits, wanted, 1 if label_weights is None else label_weights
         )
-        gradient = errors.astype(np.float32).T @ x + penalty * (weights - start)
-        return float(loss + (penalty * (weights - start) ** 2).sum() / 2), gradient.ravel()
+        gradient = errors.astype(np.float32).T @ x + pull * (weights - start)
+        return float(loss + (pull * (weights - start) ** 2).sum() / 2), gradient.ravel()
 
-    limits = {"maxiter": _ITERATIONS, "ftol": 1e-6, "maxcor": 5}
+    limits = {"maxiter": iterations, "ftol": 1e-6, "maxcor": 5}
     found = minimize(loss_and_gradient, start.ravel(), jac=True, method="L-BFGS-B", options=limits)
     weights = found.x.reshape(task.outputs, -1)
     return weights[:, :-1], weights[:, -1]

@@ -52,9 +52,9 @@ def find_suspects(logits: Scores, rows: Examples, task: Task) -> Suspects:
     sample = slice(None, None, -(-logits.size // _FITTED_CELLS))
 
     def loss(values: Floats) -> float:
-        log_temperature, wrong_log_odds, habit_log_odds = values
+        log_temperature, wrong_log_odds, confusion_log_odds = values
         right, replaced = task.label_likelihoods(
-            logits[sample], targets[sample], np.exp(log_temperature), habit_log_odds
+            logits[sample], targets[sample], np.exp(log_temperature), confusion_log_odds
         )
         shares = log_expit(-wrong_log_odds), log_expit(wrong_log_odds)
         both = np.logaddexp(right + shares[0], replaced + shares[1])
@@ -62,9 +62,9 @@ def find_suspects(logits: Scores, rows: Examples, task: Task) -> Suspects:
 
     start, bounds = np.array([0.0, -3.0, 0.0]), [(-2.5, 2.5), (-12, -1), (-6, 6)]
     fitted = minimize(loss, start, method="L-BFGS-B", bounds=bounds)
-    log_temperature, wrong_log_odds, habit_log_odds = fitted.x
+    log_temperature, wrong_log_odds, confusion_log_odds = fitted.x
     right, replaced = task.label_likelihoods(
-        logits, targets, np.exp(log_temperature), habit_log_odds
+        logits, targets, np.exp(log_temperature), confusion_log_odds
     )
     # Log odds, which still rank the rows whose score rounds to 1.
     suggested, evidence, differs = task.suggestions(

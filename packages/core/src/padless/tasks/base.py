@@ -146,6 +146,10 @@ class Task(ABC):
     def fit_sparse(self, features: Any, targets: CompactTargets) -> tuple[Scores, Scores]:
         """The weights, [features, outputs], and the bias of the TF-IDF baseline."""
 
+    def starting_bias(self, logits: Scores, wanted: Scores) -> Floats:
+        """The bias for a head that gives texts these `logits`, from few labelled rows or none."""
+        return np.zeros(self.outputs)
+
     # Answers
 
     def calibrate(self, logits: Scores, targets: Targets) -> Calibration:
@@ -165,6 +169,15 @@ class Task(ABC):
     def expected(self, logits: Scores, calibration: Calibration = UNCALIBRATED) -> Scores:
         """The model's belief, in the form of `as_outputs`: probabilities, or the number."""
         return logits
+
+    def likeliest(self, probabilities: Scores) -> Targets:
+        """Each row's answer from what `expected` gives."""
+        return self.decide(probabilities)
+
+    def uncertainty(self, probabilities: Scores) -> Scores:
+        """For each row: 0 if its answer is certain, and 1 if another is as likely."""
+        second, first = np.partition(probabilities, -2, axis=1)[:, -2:].T
+        return np.asarray(2 * second**2 / (first**2 + second**2))
 
     def predictions(self, logits: Scores, calibration: Calibration) -> list[Prediction]:
         return [Prediction(self.value(answer)) for answer in self.decide(logits, calibration)]
@@ -240,17 +253,17 @@ class Task(ABC):
 
     @abstractmethod
     def label_likelihoods(
-        self, logits: Scores, targets: Targets, temperature: float, habit_log_odds: float
+        self, logits: Scores, targets: Targets, temperature: float, confusion_log_odds: float
     ) -> tuple[Floats, Floats]:
         """Each label's log-likelihood if it is right, and if it was replaced by a wrong one.
 
-        `habit_log_odds` says how likely a wrong label is one that often stands in for the true one.
+        `confusion_log_odds` says how often a wrong label is one that is confused with the true one.
         """
 
     def suggestions(
         self, logits: Scores, targets: Targets, evidence: Floats
     ) -> tuple[Targets, Floats, Mask]:
-        """From each label's log odds of being wrong: new labels, each row's odds, suspects."""
+        """From each label's log odds of being wrong: new labels, a score a row, suspects."""
         return self.decide(logits), evidence, self.differs(self.decide(logits), targets)
 
 

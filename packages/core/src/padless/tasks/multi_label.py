@@ -31,6 +31,7 @@ from padless.tasks.classification import Classification, macro_average
 
 # A threshold fitted to fewer positive rows than this would follow their noise.
 _FEWEST_POSITIVES = 5
+_USUAL_LABELS = 1.3
 
 
 class MultiLabel(Classification):
@@ -98,6 +99,19 @@ class MultiLabel(Classification):
     def decide(self, logits: Scores, calibration: Calibration = UNCALIBRATED) -> Targets:
         return self.expected(logits, calibration) >= np.asarray(calibration.thresholds or 0.5)
 
+    def starting_bias(self, logits: Scores, wanted: Scores) -> Floats:
+        """Let each label apply to as many texts as its rows suggest, or else to an even share."""
+        even = min(_USUAL_LABELS / self.outputs, 0.5)
+        shares = (wanted.sum(axis=0) + 2) / (len(wanted) + 2 / even)
+        cuts = map(np.quantile, logits.T, 1 - shares)
+        return -np.fromiter(cuts, np.float64, self.outputs)
+
+    def likeliest(self, probabilities: Scores) -> Targets:
+        return probabilities >= 0.5
+
+    def uncertainty(self, probabilities: Scores) -> Scores:
+        return np.asarray(1 - np.abs(2 * probabilities - 1).min(axis=1))
+
     def confidence(self, probabilities: Scores, answers: Targets) -> Scores:
         """The confidence of each row's least sure yes or no."""
         return np.asarray(np.where(answers, probabilities, 1 - probabilities).min(axis=1))
@@ -161,7 +175,7 @@ class MultiLabel(Classification):
         return np.asarray((gaps * (found.answers != found.targets)).max(axis=1))
 
     def label_likelihoods(
-        self, logits: Scores, targets: Targets, temperature: float, habit_log_odds: float
+        self, logits: Scores, targets: Targets, temperature: float, confusion_log_odds: float
     ) -> tuple[Floats, Floats]:
         """The two log-likelihoods for each label of each row."""
         from scipy.special import log_expit

@@ -112,7 +112,7 @@ class Regression(Task):
         return np.asarray(np.abs(found.answers - found.targets))
 
     def label_likelihoods(
-        self, logits: Scores, targets: Targets, temperature: float, habit_log_odds: float
+        self, logits: Scores, targets: Targets, temperature: float, confusion_log_odds: float
     ) -> tuple[Floats, Floats]:
         from scipy.stats import norm
 

@@ -156,7 +156,7 @@ class SingleLabel(Classification):
         return np.asarray(confidence * (found.answers != found.targets))
 
     def label_likelihoods(
-        self, logits: Scores, targets: Targets, temperature: float, habit_log_odds: float
+        self, logits: Scores, targets: Targets, temperature: float, confusion_log_odds: float
     ) -> tuple[Floats, Floats]:
         from scipy.special import log_expit, logsumexp
 
@@ -166,7 +166,7 @@ class SingleLabel(Classification):
         rival = logs.max(axis=1)
         lead = (np.exp(rival) - np.exp(right)).clip(min=0)
         by_habit = rival + np.log(_swap_shares(logs.argmax(axis=1), targets, lead**3, self.outputs))
-        shares = log_expit(-habit_log_odds), log_expit(habit_log_odds)
+        shares = log_expit(-confusion_log_odds), log_expit(confusion_log_odds)
         return np.asarray(right), np.logaddexp(by_any + shares[0], by_habit + shares[1])
 
 

@@ -16,14 +16,12 @@ from toy import reviews
 
 TEXTS, NAMES = map(list, zip(*reviews(60), strict=True))
 GOOD = np.array(NAMES) == "good"
-# One update of the tiny encoder does not learn the classes that this check expects back.
-_NEED_A_GOOD_FIT = {"check_classifiers_classes"}
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "check"),
-    [(TextClassifier, name) for name in OF_CLASSIFIERS if name not in _NEED_A_GOOD_FIT]
+    [(TextClassifier, name) for name in OF_CLASSIFIERS]
     + [(TextRegressor, name) for name in OF_REGRESSORS],
 )
 def test_scikit_learns_own_checks(kind, check, encoder, monkeypatch):

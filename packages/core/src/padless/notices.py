@@ -7,6 +7,8 @@ the level INFO, and warnings WARNING.
 import logging
 import os
 import re
+import shlex
+import subprocess
 import sys
 import threading
 import time
@@ -111,6 +113,14 @@ def chose(what: str, choice: object, flag: str, reason: str = "") -> None:
     """Report a choice that the program made, with the flag that changes it."""
     because = f", {reason}" if reason else ""
     note(f"{what}: {choice}{because} (change with {flag})")
+
+
+def command_line(package: str, *arguments: str) -> str:
+    """A command of a package, as the user's shell needs it."""
+    words = [package.replace("_", "-"), *arguments]
+    if "UV_RUN_RECURSION_DEPTH" in os.environ:
+        words = ["uv", "run", "--package", package, *words]
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
 def format_metrics(metrics: Mapping[str, float | None]) -> str:

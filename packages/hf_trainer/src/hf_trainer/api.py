@@ -8,13 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 from hf_trainer.settings import Settings
 from padless.api.classifier import BaseClassifier
+from padless.errors import UserError
 
 if TYPE_CHECKING:
     from padless.classify.exports import Export
     from padless.data.examples import Examples, Source
+    from padless.data.label_names import GivenLabels
     from padless.data.schema import Schema
     from padless.fitting.trainer import Recipes
     from padless.studies.audit import Audit
+    from padless.studies.labelling.rounds import Round
     from padless.tasks.base import Scores
 
 _PLAIN_DEMO = {"model": "sentence-transformers/all-MiniLM-L6-v2", "lr": 1e-4, "valid_fraction": 0.2}
@@ -53,6 +56,30 @@ class Classifier(BaseClassifier):
                 return frozen_vectors(chosen, rows, schema)
 
         return audit(data, chosen.read_options(), embed, out, chosen.seed, overwrite)
+
+    def label(
+        self,
+        data: Source,
+        next: int = 50,
+        *,
+        labels: GivenLabels | None = None,
+        out: str | Path | None = None,
+        overwrite: bool = False,
+        **settings: Any,
+    ) -> Round:
+        """Choose the `next` rows to label, and estimate the score so far.
+
+        `out` is the whole sheet with those rows on top, to fill in and give to `label` or `train`.
+        """
+        from hf_trainer.labelling import open_labelling
+        from padless.studies.labelling.rounds import next_round
+
+        if next < 1:
+            raise UserError(f"--next is the number of rows to label, so it cannot be {next}.")
+        sheet = None if out is None else Path(out).expanduser()
+        chosen = self._settings_with(settings)
+        project = open_labelling(chosen, data, labels, sheet, overwrite)
+        return next_round(project, next, sheet, chosen.seed, overwrite)
 
     def export(
         self,

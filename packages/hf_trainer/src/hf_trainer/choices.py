@@ -54,7 +54,7 @@ _QUICKER = "as --time is too short for a larger one"
 
 def candidates(splits: Splits, device: Kind, timed: bool) -> list[Encoder]:
     """The encoders to try: the best first, and then ever quicker ones for a short --time."""
-    language, rows, schema = detect_language(splits.train.texts), len(splits.train), splits.schema
+    language, rows, schema = detect_language(splits.texts), len(splits.train), splits.schema
     name, reason = BY_LANGUAGE[language]
     wants_base = schema.pairs or rows >= max(_MANY_ROWS, _MANY_FOR_A_LABEL * schema.outputs)
     if language == "chinese":  # even frozen, it beats the multilingual encoder
@@ -70,6 +70,16 @@ def candidates(splits: Splits, device: Kind, timed: bool) -> list[Encoder]:
         if timed or device != "cpu":
             found.append(Encoder(_MINILM_12, _QUICKER if found else reason, 21e6, epochs=6))
     return [*found, Encoder(_MINILM_6, _QUICKER if found else reason, 11e6)]
+
+
+def frozen_model(named: str | None, splits: Splits) -> str:
+    """The encoder for work that fine-tunes nothing."""
+    if named is not None:
+        return choose_model(named, ())
+    # Frozen, an encoder that was trained on sentences is both the better and the quicker.
+    encoder = next(one for one in candidates(splits, "cpu", False) if not one.epochs)
+    chose("model", encoder.name, "--model", encoder.reason)
+    return encoder.name
 
 
 def operations(encoder: Encoder, splits: Splits) -> float:

@@ -104,6 +104,49 @@ def audit(
 
 
 @app.command
+def label(
+    data: Annotated[str, Parameter(help="A file of texts, or a sheet that `label` wrote.")],
+    /,
+    *,
+    labels: str | None = None,
+    count: Annotated[int | None, Parameter(name="--next")] = None,
+    out: Path | None = None,
+    overwrite: OverwriteFlag = False,
+    model: str | None = None,
+    max_length: int | None = None,
+    seed: int = 42,
+    reading: DataFlags = None,
+    device: DeviceFlag = "auto",
+    precision: PrecisionFlag = "auto",
+    as_json: JsonFlag = False,
+) -> None:
+    """Find the rows most worth labelling, and estimate the score so far. DATA is never changed.
+
+    Parameters
+    ----------
+    labels
+        The labels: a,b,c, or a file with one on each line, and perhaps a description after it.
+    count
+        How many rows to label in this round.
+    out
+        The whole sheet with those rows on top, to fill in and give to `label` or `train`.
+    model
+        The encoder. By default it is chosen by the language and the labels.
+    max_length
+        Tokens beyond this are cut.
+    seed
+        Fixes the random rows.
+    """
+    from padless.cli.label import print_round
+
+    given = reading.model_dump(exclude_unset=True) if reading else {}
+    given |= {"max_length": max_length} if max_length is not None else {}
+    classifier = Classifier(model, device=device, precision=precision, seed=seed, **given)
+    count = 50 if count is None else count
+    print_round(classifier.label(data, count, labels=labels, out=out, overwrite=overwrite), as_json)
+
+
+@app.command
 def tokenize(
     text: str,
     /,

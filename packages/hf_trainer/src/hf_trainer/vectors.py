@@ -1,12 +1,13 @@
 """A frozen encoder's vector for each row, for work that needs no training."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from torch import Tensor
 
-from hf_trainer.choices import candidates, choose_model
+from hf_trainer.choices import frozen_model
 from hf_trainer.encoder import torch_model
 from hf_trainer.pretrained import load_classifier, load_config, training_tokenizer
 from hf_trainer.settings import Settings
@@ -17,24 +18,18 @@ from padless.classify.inputs import Inputs
 from padless.data.examples import Examples
 from padless.data.schema import Schema
 from padless.data.splits import Splits
-from padless.devices.placement import choose_placement
+from padless.devices.placement import Placement, choose_placement
 from padless.models.base import score_rows
-from padless.notices import chose, note
+from padless.notices import note
 from padless.tasks.base import Scores
 
 
-def frozen_vectors(settings: Settings, rows: Examples, schema: Schema) -> Scores:
-    """The mean of a text's token states. For a pair, how its two texts' vectors differ."""
-    placement = choose_placement(settings.device, None, settings.precision, "hf_trainer", True)
-    if settings.model is None:
-        splits = Splits(rows, None, None, replace(schema, pairs=False))
-        # Frozen, an encoder that was trained on sentences is both the better and the quicker.
-        encoder = next(one for one in candidates(splits, placement.kind, False) if not one.epochs)
-        chose("model", name := encoder.name, "--model")
-    else:
-        name = choose_model(settings.model, rows.texts)
+def frozen_encoder(
+    name: str, max_length: int | None, placement: Placement, title: str | None = None
+) -> Callable[[Sequence[str]], Scores]:
+    """A function that gives the mean of each text's token states."""
     config = load_config(name)
-    tokenizer = training_tokenizer(name, config, settings.max_length)
+    tokenizer = training_tokenizer(name, config, max_length)
     network = load_classifier(name, config=config).to(open_device(placement))
     if can_unpad(network):
         unpad(network.base_model)
@@ -49,11 +44,16 @@ def frozen_vectors(settings: Settings, rows: Examples, schema: Schema) -> Scores
         states.append(outputs[0])
 
     embedder = replace(scorer, forward=forward, pads=not can_unpad(network))
-    with network.base_model.register_forward_hook(keep):
-        first, *rest = (
-            score_rows(embedder, Inputs(texts), "frozen encoder").logits
-            for texts in rows.inputs.sides
-        )
+    network.base_model.register_forward_hook(keep)
+    return lambda texts: score_rows(embedder, Inputs(texts), title).logits
+
+
+def frozen_vectors(settings: Settings, rows: Examples, schema: Schema) -> Scores:
+    """The mean of a text's token states. For a pair, how its two texts' vectors differ."""
+    placement = choose_placement(settings.device, None, settings.precision, "hf_trainer", True)
+    name = frozen_model(settings.model, Splits(rows, None, None, replace(schema, pairs=False)))
+    encode = frozen_encoder(name, settings.max_length, placement, "frozen encoder")
+    first, *rest = map(encode, rows.inputs.sides)
     if not rest:
         return first
     note(

@@ -1,24 +1,18 @@
 """What `train` prints at its end."""
 
-import os
-import shlex
-import subprocess
 from pathlib import Path
 
 from padless.cli.command import print_json
-from padless.notices import format_metrics, format_score, note, printable
+from padless.notices import command_line, format_metrics, format_score, note, printable
 from padless.runs.record import BEST_MODEL, REPORT, TrainResult
 
 
 def print_result(result: TrainResult, as_json: bool, package: str, *next_command: str) -> None:
     """Print a run's scores. `next_command` is the verb and arguments to suggest next."""
-    words = [package.replace("_", "-"), *next_command]
-    if "UV_RUN_RECURSION_DEPTH" in os.environ:
-        words = ["uv", "run", "--package", package, *words]
-    quote = subprocess.list2cmdline if os.name == "nt" else shlex.join
+    command = command_line(package, *next_command)
     if as_json:
         print_json({k: v for k, v in vars(result).items() if v or k not in ("folds", "update")})
-        note(f"Try: {quote(words)}")
+        note(f"Try: {command}")
         return
     trained = (
         f"Trained {result.steps:,} steps at {result.tokens_per_second:,.0f} tokens/s, and kept"
@@ -42,7 +36,7 @@ def print_result(result: TrainResult, as_json: bool, package: str, *next_command
     lines += [result.comparison] if result.comparison else []
     lines += [result.update["sentence"]] if result.update else []
     lines += [f"model:  {result.run / BEST_MODEL}", f"report: {result.run / REPORT}"]
-    print(printable("\n".join([*lines, f"Try: {quote(words)}"])))
+    print(printable("\n".join([*lines, f"Try: {command}"])))
 
 
 def _intervals(run: Path) -> str:

@@ -18,7 +18,7 @@ from padless.data.columns.choosing import Roles, Unlabelled, choose_columns
 from padless.data.columns.lookup import Lookup
 from padless.data.columns.profiles import Column, columns_of
 from padless.data.examples import Examples
-from padless.data.label_sheet import CHOSEN, PICKED, SheetSettings, settings_in
+from padless.data.label_sheet import CHOSEN, PICKED, SUGGESTED, SheetSettings, settings_in
 from padless.data.labels.listed import listed_targets, match_listed
 from padless.data.labels.parsing import label_key, parse_cells
 from padless.data.labels.targets import LabelCells, ParsedLabels, learn_targets, match_targets
@@ -164,6 +164,7 @@ def read_examples(table: Table, request: Request) -> Reading:
         *table.all_warnings(),
         *left_out_warnings(table, left_out),
         *targets.notes,
+        *_unconfirmed(table, columns, roles.labels[0], lines, unlabelled),
         *([] if request.schema else _offer_to_join(table, roles, has_text)),
         *([] if request.schema or request.options.pair_column else _half_pairs(table, columns)),
     ]
@@ -212,6 +213,26 @@ def _with_sheet(request: Request, sheet: SheetSettings, lookup: Lookup) -> Reque
     given = sheet.labels if request.labels is None else request.labels
     labels = {label: words or sheet.labels.get(label, "") for label, words in given.items()}
     return replace(request, options=options, labels=labels)
+
+
+def _unconfirmed(
+    table: Table,
+    columns: list[Column],
+    label: Column,
+    lines: NDArray[np.int64],
+    unlabelled: NDArray[np.int64],
+) -> list[str]:
+    """A person may think that leaving a suggestion accepts it."""
+    cells = next((column.cells for column in columns if column.name == SUGGESTED), None)
+    if cells is None:
+        return []
+    rows = (row for row in unlabelled.tolist() if cells[row] and not as_text(label.cells[row]))
+    where = Places(int(lines[row]) for row in rows)
+    warning = (
+        f"{table.source}: a suggestion has no label beside it in {counted(where.count)} "
+        f"({where.shown(table.unit)}). It is not used until you copy it into the label column."
+    )
+    return [warning] if where.count else []
 
 
 def _targets_of(cells: LabelCells, request: Request) -> ParsedLabels:

@@ -35,7 +35,7 @@ from padless.data.schema import Schema
 from padless.data.sources.folders import SeveralFiles
 from padless.data.sources.opening import open_source
 from padless.data.split_columns import NO_SPLIT, SPLIT_NAMES, split_by_columns
-from padless.data.table import Parts, Request, Table, counted, joined, listed
+from padless.data.table import WHOLE, Parts, Request, Table, counted, joined, listed
 from padless.errors import UserError
 from padless.notices import chose, note, waiting, warn
 
@@ -66,6 +66,11 @@ class Splits:
     unlabelled: Inputs | None = None
     # The keys of the training rows that `label` chose for being hard. A score on them is too low.
     chosen: NDArray[np.uint64] = field(default_factory=lambda: np.empty(0, np.uint64))
+
+    @property
+    def texts(self) -> Sequence[str]:
+        """The training data's texts, with or without a label."""
+        return [*self.train.texts, *self.unlabelled.texts] if self.unlabelled else self.train.texts
 
 
 @dataclass(frozen=True)
@@ -193,6 +198,23 @@ def read_whole(data: Source, options: ReadOptions) -> Reading:
     schema = _final_schema(reading, options)
     _warn([], *reading.warnings, *training_warnings(reading.examples, schema, reading.unit))
     return replace(reading, schema=schema)
+
+
+@contextmanager
+def open_training_table(
+    data: Source, options: ReadOptions, labels: Mapping[str, str] | None
+) -> Iterator[tuple[Table, Reading]]:
+    """The table that has the training rows, with any that it marks for other splits, and those."""
+    request = Request(options, labels=labels, uses_unlabelled=True)
+    with open_source(data, request) as parts:
+        table = parts[split := _training_split(parts)]()
+        marked, marked_by = split_by_columns({WHOLE: lambda: table}, request)
+        used = {name: opener for name, opener in marked.items() if name != NO_SPLIT}
+        reading = _read_each([_Opened(used, marked_by)], request, None)[0]
+        assert reading is not None
+        if others := [SPLIT_NAMES[name] for name in parts if name != split]:
+            warn(f"The sheet leaves out the {joined(others)} rows. Give `train` --valid or --test.")
+        yield table, reading
 
 
 @waiting("Reading the data")
@@ -402,6 +424,8 @@ def _warn(warnings: list[str], *new: str) -> None:
 def _announce(role: str, reading: Reading) -> None:
     examples = reading.examples
     size = counted(len(examples), "pair" if reading.schema.pairs else "row")
+    if reading.listed is not None and reading.unlabelled:
+        size += f" with labels and {len(reading.unlabelled):,} without,"
     note(f"{role} data: {size} from {examples.source} ({reading.format})")
 
 

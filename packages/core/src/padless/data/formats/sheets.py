@@ -16,6 +16,7 @@ from padless.data import limits, names
 from padless.data.cells import as_text
 from padless.data.formats.file import File
 from padless.data.formats.records import with_header
+from padless.data.label_sheet import SUGGESTED
 from padless.data.table import WHOLE, Parts, Request, Row, Sheet, Table, listed, numbered
 from padless.errors import UserError
 from padless.notices import chose
@@ -115,7 +116,9 @@ def _data_sheet(tables: dict[str, Table], file: File, request: Request) -> str:
         if tables[name].named
         and any(names.text_rank(c) or names.key(c) in expected for c in tables[name].columns)
     ]
-    if len(with_text) == 1 and with_text[0] == max(plausible, key=lambda n: tables[n].total or 0):
+    if len(rounds := [name for name in tables if SUGGESTED in tables[name].columns]) == 1:
+        plausible = rounds
+    elif len(with_text) == 1 and with_text[0] == max(plausible, key=lambda n: tables[n].total or 0):
         plausible = with_text
     if len(plausible) != 1:
         raise UserError(

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from padless.data.labels.literals import COMMA, HASH
-from padless.data.labels.parsing import LabelCell, label_key
+from padless.data.labels.parsing import SEPARATORS, LabelCell, label_key, split_labels
 from padless.data.labels.targets import LabelCells, ParsedLabels, match_targets
 from padless.data.schema import Schema
 from padless.data.table import listed
@@ -31,6 +31,9 @@ class LabelList:
 
     def split(self, text: str) -> tuple[str, ...]:
         """The labels in a cell, listed or not. A listed label may have commas of its own."""
+        for mark in () if self.find(text) else SEPARATORS[2:]:
+            if (parts := split_labels(text, mark)) and all(map(self.find, parts)):
+                return tuple(filter(None, map(self.find, parts)))
         pieces, found, start = _MARK.split(text), [], 0
         while start < len(pieces):
             ends = range(min(start + self._most_pieces, len(pieces)), start, -2)
@@ -47,7 +50,7 @@ class LabelList:
     def respelled(self, cell: LabelCell, task: TaskName) -> LabelCell:
         if isinstance(cell, tuple):
             return tuple(self.find(part) or part for part in cell)
-        if cell is None or (cell in ("-", "?") and not self.find(cell)):
+        if cell is None or (cell in ("-", "?", "？") and not self.find(cell)):
             return None
         if task == "multi-label" or len(self.known_in(cell)) > 1:
             return self.split(cell)

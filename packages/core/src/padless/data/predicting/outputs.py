@@ -25,10 +25,11 @@ if TYPE_CHECKING:
     from padless.data.predicting.kept_workbook import KeptWorkbook
 
 _WriteRow = Callable[[list[object]], object]
+_Style = Callable[[Any, Any], None]
 
 # What a spreadsheet gives back unchanged as a number: no leading or trailing zero, 15 digits.
 _PLAIN_NUMBER = re.compile(r"0|-?[1-9]\d{0,10}|-?(0|[1-9]\d{0,6})\.\d{0,7}[1-9]", re.ASCII)
-_EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS = 1_048_576, 16_384, 32_767
+EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS = 1_048_576, 16_384, 32_767
 
 
 @dataclass(frozen=True)
@@ -84,11 +85,13 @@ def open_output(
     exact: bool = False,
     overwrite: bool = False,
     sheet: Sheet | None = None,
+    style: _Style | None = None,
 ) -> Iterator[Output]:
     """Stream rows to `path`, in the format of its extension.
 
     With `exact`, CSV and TSV keep the cells that a spreadsheet would run as they are. With the
     `sheet` that the rows came from, an xlsx is a copy of their workbook, and `write` needs `lines`.
+    `style` gets a new xlsx's workbook and sheet, as XlsxWriter's objects, before any row.
     """
     target = _target(path)
     writer = _WRITERS[target.suffix.lower()]
@@ -100,6 +103,7 @@ def open_output(
             yield Output(partial(_fill_row, book))
             book.save(draft)
         else:
+            writer = partial(_workbook, style=style) if writer is _workbook else writer
             with writer(draft, [*columns, *names]) as write_row:
                 yield Output(lambda row, added, _: write_row([*row, *added]))
 
@@ -190,7 +194,7 @@ def _distinct(header: list[str]) -> list[str]:
 
 
 @contextmanager
-def _workbook(path: Path, header: list[str]) -> Iterator[_WriteRow]:
+def _workbook(path: Path, header: list[str], style: _Style | None = None) -> Iterator[_WriteRow]:
     if len(header) > _EXCEL_COLUMNS:
         raise UserError(f"A sheet holds {_EXCEL_COLUMNS:,} columns. Give --out a .csv file.")
     with _new_book(path) as book:
@@ -205,13 +209,15 @@ def _workbook(path: Path, header: list[str]) -> Iterator[_WriteRow]:
             nonlocal sheet, at
             sheet, at = book.add_worksheet(), 1
             sheet.freeze_panes(1, 0)
+            if style:
+                style(book, sheet)
             for column, name in enumerate(header):
-                _write_text(sheet, 0, column, name)
+                write_text(sheet, 0, column, name)
 
         def write_row(row: list[Any]) -> None:
             nonlocal at, cut
-            if at == _EXCEL_ROWS:
-                warn(f"A sheet holds {_EXCEL_ROWS:,} rows: the rest go on the next sheet.")
+            if at == EXCEL_ROWS:
+                warn(f"A sheet holds {EXCEL_ROWS:,} rows: the rest go on the next sheet.")
                 start_sheet()
             for column, cell in enumerate(row):
                 if isinstance(cell, bool):
@@ -222,7 +228,7 @@ def _workbook(path: Path, header: list[str]) -> Iterator[_WriteRow]:
                     sheet.write_number(at, column, float(cell))
                 elif text := _as_text(cell):
                     cut += len(text) > _EXCEL_CHARACTERS
-                    _write_text(sheet, at, column, text)
+                    write_text(sheet, at, column, text)
             at += 1
 
         start_sheet()
@@ -254,7 +260,7 @@ def _new_book(path: Path) -> Iterator[Any]:
                     sheet.row_data_fh.close()
 
 
-def _write_text(sheet: Any, row: int, column: int, text: str) -> None:
+def write_text(sheet: Any, row: int, column: int, text: str) -> None:
     text = text.encode(errors="backslashreplace").decode()
     if text.startswith("<r>") and text.endswith("</r>"):
         # XlsxWriter would take this for its own rich-text XML and write it unescaped.

@@ -1,0 +1,46 @@
+"""A labelling project with its encoder. torch is imported only if some text is not yet encoded."""
+
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from pathlib import Path
+
+from hf_trainer.choices import frozen_model
+from hf_trainer.settings import Settings
+from padless.data.examples import Source
+from padless.data.label_names import GivenLabels, read_label_names
+from padless.data.splits import Splits
+from padless.devices.diagnosis import diagnosed
+from padless.devices.placement import choose_placement
+from padless.studies.labelling.cache import TextEncoder
+from padless.studies.labelling.project import Project, open_project
+from padless.tasks.base import Scores
+
+
+def open_labelling(
+    settings: Settings, data: Source, labels: GivenLabels | None, out: Path | None, overwrite: bool
+) -> Project:
+    listed = None if labels is None else read_label_names(labels)
+    choose = partial(_text_encoder, settings)
+    return open_project(data, settings.read_options(), listed, choose, out, overwrite)
+
+
+def _text_encoder(settings: Settings, splits: Splits) -> TextEncoder:
+    name = frozen_model(settings.model, splits)
+
+    @cache
+    def load() -> Callable[[Sequence[str]], Scores]:
+        with diagnosed("hf_trainer"):
+            from hf_trainer.vectors import frozen_encoder
+
+            placement = choose_placement(
+                settings.device, None, settings.precision, "hf_trainer", True
+            )
+            return frozen_encoder(name, settings.max_length, placement)
+
+    # A folder's model may be trained again under the same name.
+    folder = Path(name).resolve()
+    files = sorted(folder.iterdir()) if folder.is_dir() else []
+    stamps = [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+    flags = {"--model": settings.model, "--max-length": settings.max_length}
+    words = [word for flag, value in flags.items() if value for word in (flag, str(value))]
+    return TextEncoder(repr((stamps or name, settings.max_length)), load, tuple(words))

@@ -39,13 +39,14 @@ def make_plan(settings: Settings, data: "Source | None", examples: int | None) -
     from hf_trainer.training import check
     from padless.fitting.distilling import with_teacher
     from padless.fitting.folds import checked_folds, fold_splits
+    from padless.fitting.hints import with_stand_ins
     from padless.fitting.reading import check_splits, read_splits
     from padless.fitting.updating import with_inherited
 
     settings = with_inherited(settings)
     check_splits(settings, splits := read_splits(settings, data))
     check(settings, splits)
-    splits = with_teacher(settings, splits)
+    splits = with_stand_ins(with_teacher(settings, splits))
     if folds := settings.folds:  # the first fold stands for all
         first = checked_folds(splits, folds, settings.seed) == 0
         part = fold_splits(splits, first, settings, holds_out=settings.valid is None)

@@ -1,13 +1,17 @@
 """The settings of `hf-trainer train`."""
 
+import json
+import os
 import re
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, field_validator
 
 from padless.errors import UserError
 from padless.fitting.settings import FEW_ROWS, ClassifierSettings
-from padless.settings import HARDWARE, MODEL, TRAINING, Padding, flag
+from padless.settings import DATA, HARDWARE, MODEL, TRAINING, Padding, flag
 
 LORA_LR = 5e-4
 LONG_SECONDS = 1200
@@ -17,11 +21,23 @@ _MOST_HELD_OUT = 2000
 
 
 class Settings(ClassifierSettings):
-    FREE: ClassVar[frozenset[str]] = ClassifierSettings.FREE | {"tokens_per_pass", "cuda_graphs"}
+    FREE: ClassVar[frozenset[str]] = ClassifierSettings.FREE | {
+        "tokens_per_pass",
+        "cuda_graphs",
+        "labels",
+    }
     MEMORY_ADVICE: ClassVar[str] = (
         "Lower --tokens-per-pass: the updates stay the same, and the run resumes. If that is not "
         "enough, lower --max-length, add --lora-rank 8, or choose a smaller --model."
     )
+
+    labels: Annotated[str | None, DATA] = None
+    """The labels, as a,b,c or a file with one on each line and perhaps a description after it.
+    With these, no row needs a label."""
+    label_names: Annotated[bool, DATA] = True
+    """With few rows, also learn from what the labels' names mean."""
+    unlabelled_rows: Annotated[int | None, DATA] = Field(default=None, ge=0)
+    """The unlabelled texts that `auto` fits the head with. By default up to 10,000."""
 
     model: Annotated[str | None, MODEL] = None
     """A hub name or a folder. By default it is chosen by the data and the device."""
@@ -55,6 +71,37 @@ class Settings(ClassifierSettings):
     cuda_graphs: Annotated[Literal["on", "off"], HARDWARE] = "off"
     """Replay each update as a CUDA graph, where the GPU and the model allow it."""
 
+    @field_validator("labels", mode="before")
+    @classmethod
+    def _labels_as_text(cls, given: Any) -> Any:
+        """Python and config files may give a path, a list, or a mapping to descriptions."""
+        if given is None or isinstance(given, str | os.PathLike):
+            return given and os.fspath(given)
+        described = given if isinstance(given, Mapping) else dict.fromkeys(given, "")
+        return json.dumps({str(k): str(v or "") for k, v in described.items()}, ensure_ascii=False)
+
+    def listed_labels(self) -> dict[str, str] | None:
+        from padless.data.label_names import read_label_names
+
+        if self.labels is None:
+            return None
+        with suppress(json.JSONDecodeError):
+            if isinstance(described := json.loads(self.labels), dict | list):
+                return read_label_names(described)
+        return read_label_names(self.labels)
+
+    @property
+    def takes_hints(self) -> bool:
+        return self.recipe == "auto" and self.teacher is None
+
+    @property
+    def uses_names(self) -> bool:
+        return self.label_names
+
+    @property
+    def uses_unlabelled(self) -> bool:
+        return self.takes_hints and self.unlabelled_rows != 0
+
     @field_validator("time")
     @classmethod
     def _check_time(cls, text: str | None) -> str | None:
@@ -83,7 +130,9 @@ class Settings(ClassifierSettings):
 
     def check(self) -> None:
         super().check()
-        auto_only = [name for name in ("time", "frozen_rows") if self.gives(name)]
+        auto_only = [
+            name for name in ("time", "frozen_rows", "unlabelled_rows") if self.gives(name)
+        ]
         if self.recipe == "plain" and auto_only:
             raise UserError(f"{flag(auto_only[0])} is for --recipe auto. Leave out one of the two.")
         if self.recipe == "plain" and self.stays_frozen:

@@ -18,6 +18,7 @@ from padless.fitting.experiments import (
     classifier_experiment,
     planned_experiment,
 )
+from padless.fitting.hints import labels_without_rows
 from padless.fitting.trainer import (
     Fitted,
     Recipes,
@@ -85,7 +86,7 @@ class AutoTrainer(PlainTrainer):
         if not job.world.rank and (baseline := self.compared_with):  # first, so --time counts it
             note(f"Trained the TF-IDF baseline on {baseline.model.rows:,} rows.")
         if (choice := choose(brief)) is None:
-            if job.world.size > 1:
+            if job.world.size > 1 or (self.compared_with is None and self.splits.descriptions):
                 raise UserError(
                     f"--time {brief.settings.time} is too short for any encoder. Give more time, "
                     "or train the TF-IDF baseline alone with `padless baseline`."
@@ -106,6 +107,7 @@ def choose_trainer(settings: Settings, splits: Splits, began: float) -> Trainer:
     record = None if settings.overwrite else asked.stored_record()
     plan = dict(record.plan or {}) if record else {}
     too_short = (settings.seconds or _FEWEST_SECONDS) < _FEWEST_SECONDS
+    too_short &= not labels_without_rows(splits)  # TF-IDF knows no label by its name
     if asked.schedule.devices == 1 and (plan == NO_UPDATES if plan else too_short):
         _warn_too_short(settings)
         seconds = (settings.seconds or 0) / 2
@@ -127,6 +129,8 @@ def check(settings: Settings, splits: Splits) -> None:
     asked = ["--recipe plain"] if settings.recipe == "plain" else []
     if not settings.stays_frozen:
         asked += [flag(name) for name in ("epochs", "max_steps") if settings.gives(name)]
+    if asked and not splits.kept_labels and splits.descriptions and not len(splits.train):
+        raise UserError(f"{asked[0]} needs labelled rows, and there are none. Leave it out.")
     if asked:
         keeps = f"Without {' and '.join(asked)}, only the head is trained, which keeps them."
         refuse_forgetting(settings, splits, "hf-trainer", keeps)

@@ -153,3 +153,8 @@ def evaluation_warnings(held: Examples, others: dict[str, Examples], schema: Sch
 def _share(count: int, total: int) -> str:
     share = count / total
     return f"{count:,} of {counted(total)} ({f'{share:.0%}' if share >= 0.01 else 'under 1%'})"
+
+
+def are_worth_using(unlabelled: int, labelled: int) -> bool:
+    """Whether rows with no label are texts yet to be labelled, and not a few gaps in a big file."""
+    return labelled < 2000 and unlabelled >= max(20, labelled / 2)

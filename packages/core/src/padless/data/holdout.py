@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from padless.data.examples import Examples
-from padless.tasks.base import Mask, Scores, Task
+from padless.tasks.base import CompactTargets, Mask, Scores, Task
 
 FOLDS = 5
 
@@ -113,8 +113,13 @@ def other_examples(rows: Examples, task: Task) -> NDArray[np.int64]:
 
     A group, and a text with its near-duplicates, count as one.
     """
-    fewest, (at, labels) = np.full(len(rows), len(rows)), task.label_pairs(rows.compact_targets)
-    units = np.unique(rows.units(), return_inverse=True)[1]
+    return other_units(rows.units(), rows.compact_targets, task)
+
+
+def other_units(keys: NDArray[np.uint64], targets: CompactTargets, task: Task) -> NDArray[np.int64]:
+    """As `other_examples`, where rows with the same key count as one."""
+    fewest, (at, labels) = np.full(len(keys), len(keys)), task.label_pairs(targets)
+    units = np.unique(keys, return_inverse=True)[1]
     examples = np.bincount(np.unique(units[at] * task.outputs + labels) % task.outputs)
     np.minimum.at(fewest, at, examples[labels] - 1)
     return fewest

@@ -14,6 +14,7 @@ from padless.data import limits, names
 from padless.data.annotations.answers import ToolExport, count_votes
 from padless.data.annotations.detect import read_export
 from padless.data.cells import as_text, error_in
+from padless.data.checks import are_worth_using
 from padless.data.columns.choosing import Roles, Unlabelled, choose_columns
 from padless.data.columns.lookup import Lookup
 from padless.data.columns.profiles import Column, columns_of
@@ -134,7 +135,8 @@ def read_examples(table: Table, request: Request) -> Reading:
     no_label = np.array([value is None for value in targets.values])[codes]
     for reason, mask in by_cause("label", keep & no_label, roles.labels).items():
         leave_out(reason, mask)
-    if request.uses_unlabelled:
+    blank = left_out["with no label"].count
+    if request.uses_unlabelled and (not request.needs_labels or are_worth_using(blank, keep.sum())):
         del left_out["with no label"]
     if not keep.any() and request.needs_labels:
         raise Unlabelled(

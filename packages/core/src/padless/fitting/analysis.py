@@ -15,7 +15,8 @@ _MISTAKES, _CHARACTERS, _NAMED_LABELS = 30, 400, 8
 def analyse(model: Judged, name: str, train: Examples) -> dict[str, Any]:
     """The report's details for one split. Its unseen rows get only a baseline and intervals."""
     task, part = model.task, model.parts()[name]
-    answer, metrics = task.constant_answer(train.compact_targets, part.rows.compact_targets)
+    known = train if len(train) else part.rows  # a model from names alone has no training rows
+    answer, metrics = task.constant_answer(known.compact_targets, part.rows.compact_targets)
     spans, label_spans = intervals(part.answers, part.rows.targets, task)
     baseline = {"answer": answer, "metrics": metrics}
     details: dict[str, Any] = {"rows": len(part.rows), "baseline": baseline, "intervals": spans}

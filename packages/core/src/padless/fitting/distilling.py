@@ -28,10 +28,10 @@ from padless.tasks.base import Scores, dense
 
 @dataclass(frozen=True, kw_only=True)
 class TaughtSplits(Splits):
-    """Splits whose `train` has the labelled rows, and then the rows the teacher labelled."""
+    """Splits whose `train` has the labelled rows, and then rows that no person labelled."""
 
     labelled: Splits
-    """The splits as they were without a teacher."""
+    """The splits without those rows."""
     soft_targets: Scores
     """For every training row, [rows, outputs]."""
     records: dict[str, DataRecord]
@@ -54,7 +54,7 @@ def with_teacher(settings: ClassifierSettings, splits: Splits) -> Splits:
     teacher = load_teacher(folder, settings.device.split(",")[0], settings.precision)
     schema, task = splits.schema, splits.schema.task_type
     _check_fits(teacher.head.schema, schema)
-    pool = _read_pool(settings.unlabelled, settings, splits)
+    pool = read_pool(settings.unlabelled, settings, splits)
     logits, head = score_rows(teacher.model, pool.inputs, "teacher").logits, teacher.head
     order = places_in(schema.labels, head.schema.labels) if schema.labels else [0]
     places = places_in(head.schema.labels, schema.labels)
@@ -87,7 +87,7 @@ def _check_fits(teacher: Schema, student: Schema) -> None:
             raise UserError(cure.format(listed(missing)))
 
 
-def _read_pool(source: str, settings: ClassifierSettings, splits: Splits) -> Examples:
+def read_pool(source: str, settings: ClassifierSettings, splits: Splits) -> Examples:
     """Read the unlabelled texts, each once, without any that has a label or is scored."""
     inherited = dict.fromkeys(("text_column", "pair_column", "label_column", "group_column"))
     options = settings.read_options().model_copy(update=inherited)

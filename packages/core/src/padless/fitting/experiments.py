@@ -12,6 +12,7 @@ from padless.devices.placement import Placement
 from padless.errors import UserError
 from padless.fitting.distilling import TaughtSplits, labelled_only
 from padless.fitting.folds import pooled_of
+from padless.fitting.hints import hint_records
 from padless.fitting.settings import ClassifierSettings
 from padless.notices import chose
 from padless.runs.experiment import Experiment
@@ -35,9 +36,8 @@ def classifier_experiment(
         )
     if settings.patience and splits.valid is None and not settings.folds:
         raise UserError("--patience needs validation data. Leave it out, or drop `--valid none`.")
-    counts = class_counts(labelled_only(splits).train, splits.schema)
     usual = settings.USUAL_METRIC or names[0]
-    metric = settings.best_metric or ("macro_f1" if is_imbalanced(counts) else usual)
+    metric = settings.best_metric or ("macro_f1" if _is_imbalanced(splits) else usual)
     parts = {"train": labelled_only(splits).train, "valid": splits.valid, "test": splits.test}
     schedule = _schedule(settings, len(splits.train), count_devices(placement))
     if (pooled := pooled_of(splits)) and splits.valid is None:
@@ -52,6 +52,7 @@ def classifier_experiment(
             for name, rows in parts.items()
             if rows is not None
         }
+        | hint_records(splits)
         | (splits.records if isinstance(splits, TaughtSplits) else {}),
         splits.schema.task,
         splits.schema.labels,
@@ -61,8 +62,16 @@ def classifier_experiment(
 
 
 def announce_metric(settings: ClassifierSettings, splits: Splits) -> None:
-    if settings.best_metric is None and is_imbalanced(class_counts(splits.train, splits.schema)):
+    if settings.best_metric is None and _is_imbalanced(splits):
         chose("Main metric", "macro F1", "--best-metric", "as the classes are imbalanced")
+
+
+def _is_imbalanced(splits: Splits) -> bool:
+    """Rows that were chosen for labelling say nothing of how common a class is."""
+    rows = labelled_only(splits).train
+    if len(splits.chosen):
+        rows = rows.take(~np.isin(rows.keys(), splits.chosen))
+    return len(rows) > 0 and is_imbalanced(class_counts(rows, splits.schema))
 
 
 def planned_experiment(asked: Experiment, plan: dict[str, Any]) -> Experiment:

@@ -6,7 +6,7 @@ labelled rows is drawn towards the result. docs/benchmarks.md has what each step
 
 Moving each label towards its nearest texts would follow whatever the texts cluster by, such as
 topic where the labels are sentiments. The discriminant plays down the directions in which a label's
-own texts vary, runs only twice and keeps a share of the start, so it cannot drift far.
+own texts vary, runs only three times and keeps a share of the start, so it cannot drift far.
 """
 
 from dataclasses import dataclass
@@ -18,9 +18,11 @@ from padless.fitting.linear import fit_linear
 from padless.tasks.base import Floats, Scores, Targets, Task
 
 _ROWS_IN_A_NAME = 3
+_TRUSTED_NEARNESS, _ASSUMED_ROWS = 0.6, 10
+"""In standard deviations. Until rows say otherwise, names are taken to be this near to theirs."""
 _SPREAD = 2.2
 """The standard deviation of the logits before the regression."""
-_ROUNDS, _SHARPNESS, _SHRINKAGE, _START_SHARE = 2, 2.7, 3, 0.25
+_ROUNDS, _SHARPNESS, _SHRINKAGE, _START_SHARE = 3, 2.7, 4, 0.2
 _BIAS_PENALTY, _NO_EVIDENCE = 3, -10
 _MEASURED_TEXTS, _ITERATIONS = 2000, 30
 
@@ -53,7 +55,8 @@ def fit_with_hints(
     wanted = task.as_outputs(targets) if len(rows) else np.zeros((0, task.outputs))
     wanted = wanted.astype(np.float32)
     texts = np.concatenate([pool[:_MEASURED_TEXTS], rows[:_MEASURED_TEXTS]])
-    start = unit_length(_ROWS_IN_A_NAME * hints.directions + wanted.T @ rows)
+    names = hints.directions * _ROWS_IN_A_NAME * _trust(hints.directions, rows, wanted, texts)
+    start = unit_length(names + wanted.T @ rows)
     is_known = np.asarray(start.any(axis=1))
 
     def scaled(weights: Scores) -> Scores:
@@ -80,6 +83,15 @@ def fit_with_hints(
 def unit_length(vectors: Scores) -> Scores:
     lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
     return np.asarray(vectors / np.maximum(lengths, 1e-9), dtype=np.float32)
+
+
+def _trust(directions: Scores, rows: Scores, wanted: Scores, texts: Scores) -> float:
+    """Near 0 if rows lie no nearer to their label's name than other texts do, and at most 1."""
+    usual, named = texts @ directions.T, wanted * directions.any(axis=1)
+    nearness = (rows @ directions.T - usual.mean(axis=0)) / (usual.std(axis=0) + 1e-9)
+    assumed = _ASSUMED_ROWS * _TRUSTED_NEARNESS
+    mean = ((named * nearness).sum() + assumed) / (named.sum() + _ASSUMED_ROWS)
+    return float(np.clip(mean / _TRUSTED_NEARNESS, 0.01, 1))
 
 
 def _discriminant(rows: Scores, wanted: Scores, hints: Hints, guessed: Scores) -> Scores:

@@ -1,5 +1,6 @@
 """What a run records of its model: scores, verdicts, advice and the details for the report."""
 
+import shlex
 from pathlib import Path
 from typing import Any, cast
 
@@ -14,6 +15,7 @@ from padless.fitting.baseline import TfidfScores
 from padless.fitting.distilling import labelled_only
 from padless.fitting.experiments import main_metric
 from padless.fitting.folds import is_fold, pooled_of
+from padless.fitting.hints import FEWEST_SCORED
 from padless.fitting.judging import Judged
 from padless.fitting.settings import ClassifierSettings
 from padless.fitting.suspects import find_suspects, suspects_in_brief
@@ -69,6 +71,12 @@ def conclude(
             compared = compare_answers(*both, parts[name].rows.targets, task, metric)
             found.comparison = against_tfidf(name, compared)
             found.beats_baseline = compared.outcome == "better"
+    elif splits.descriptions or len(splits.chosen) or splits.unlabelled is not None:
+        found.advice.append(
+            f"The model has no score: that takes at least {FEWEST_SCORED} labelled rows that were "
+            f"drawn at random. For rows to label, run `hf-trainer label {_sheet(splits, settings)} "
+            "--next 50 --out round.xlsx`, or give a labelled file as --test."
+        )
     elif is_cross_validated:
         found.advice.append(
             "The model has no score: most classes have one row, and cross-validation needs two. "
@@ -82,6 +90,13 @@ def conclude(
         for line in found.advice:
             warn(line)
     return Conclusion(found, model.seconds, quotes)
+
+
+def _sheet(splits: Splits, settings: ClassifierSettings) -> str:
+    """The data and its list of labels, as the arguments of a command."""
+    source, labels = splits.train.source, settings.given.get("labels")
+    data = source if Path(source).exists() else "DATA"
+    return shlex.join([data, *(["--labels", str(labels)] if labels else [])])
 
 
 def _old_against_new(

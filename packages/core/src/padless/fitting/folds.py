@@ -12,6 +12,7 @@ from padless.data.holdout import assign_folds, hold_out, out_of_fold
 from padless.data.splits import Splits
 from padless.data.table import listed
 from padless.errors import UserError
+from padless.fitting.distilling import labelled_only
 from padless.fitting.linear import Estimate
 from padless.fitting.settings import ClassifierSettings
 from padless.fitting.updating import origin_to_score_with
@@ -104,7 +105,7 @@ def train_folds(
 
 
 def checked_folds(splits: Splits, count: int, seed: int) -> NDArray[np.int64]:
-    train, task = splits.train, splits.schema.task_type
+    train, task = labelled_only(splits).train, splits.schema.task_type
     if (units := len(np.unique(train.units()))) < count:
         what = "different texts" if train.groups is None else "groups"
         raise UserError(

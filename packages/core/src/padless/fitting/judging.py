@@ -14,6 +14,7 @@ from padless.fitting.baseline import TfidfScores
 from padless.fitting.distilling import labelled_only
 from padless.fitting.experiments import main_metric
 from padless.fitting.folds import pooled_of
+from padless.fitting.hints import FEWEST_SCORED, names_of
 from padless.fitting.linear import Estimate
 from padless.fitting.settings import ClassifierSettings
 from padless.fitting.trainer import Fitted
@@ -118,7 +119,9 @@ def calibrate_and_score(
     model, baseline = Judged(task, counts), Judged(task, counts)
     held = {"valid": splits.valid, "test": splits.test}
 
-    if estimate := _of_judgeable_rows(pooled.estimate if pooled else fitted.estimate, train, task):
+    settings = cast(ClassifierSettings, experiment.settings)
+    estimate = pooled.estimate if pooled else fitted.estimate
+    if estimate := estimate and _of_fair_rows(estimate, splits, bool(names_of(settings, splits))):
         rows, held["valid"] = train.take(estimate.rows), None
         seen = pooled.seen[estimate.rows] if pooled else np.zeros(len(rows), dtype=bool)
         model.add("valid", rows, estimate.logits, seen)
@@ -129,9 +132,9 @@ def calibrate_and_score(
         some = "all " if len(rows) == len(train) else f"{len(rows):,} of "
         model.described["valid"] = (
             f"{estimate.model}, by {folds}-fold cross-validation on {some}{len(train):,} "
-            "training rows"
+            f"training rows{', without those chosen for being hard' * bool(len(splits.chosen))}"
         )
-    keys = trained_keys(cast(ClassifierSettings, experiment.settings), train)
+    keys = trained_keys(settings, train)
     for split, part in held.items():
         if part is not None:
             began, known = time.perf_counter(), fitted.valid_logits if split == "valid" else None
@@ -144,8 +147,16 @@ def calibrate_and_score(
     return model, baseline
 
 
-def _of_judgeable_rows(estimate: Estimate | None, train: Examples, task: Task) -> Estimate | None:
-    """Drop each class's only row, which no fold can get right. None if most go."""
-    if estimate is None or (judged := other_examples(train, task)[estimate.rows] > 0).mean() <= 0.5:
+def _of_fair_rows(estimate: Estimate, splits: Splits, has_names: bool) -> Estimate | None:
+    """Drop the rows whose score would mislead. None if too few are left.
+
+    Those are the rows that `label` chose for being hard and, unless its name stands in for other
+    rows, each class's only row, which no fold can get right.
+    """
+    train = labelled_only(splits).train
+    judged = has_names | (other_examples(train, splits.schema.task_type)[estimate.rows] > 0)
+    fair = judged & ~np.isin(train.keys()[estimate.rows], splits.chosen)
+    is_partial = len(splits.chosen) or splits.descriptions or splits.unlabelled is not None
+    if judged.mean() <= 0.5 or (is_partial and fair.sum() < FEWEST_SCORED):
         return None
-    return Estimate(estimate.rows[judged], estimate.logits[judged], estimate.model)
+    return Estimate(estimate.rows[fair], estimate.logits[fair], estimate.model)

@@ -11,6 +11,7 @@ from padless.data.reading import Reading
 from padless.data.sources.opening import is_hub_name
 from padless.data.splits import Splits, load_splits, with_held_out
 from padless.errors import UserError
+from padless.fitting.hints import check_labels_have_evidence, with_unlabelled
 from padless.fitting.settings import ClassifierSettings
 from padless.fitting.updating import announce_update, old_folder
 from padless.models.head import Head
@@ -38,12 +39,18 @@ def read_splits(
         revisions=_recorded_revisions(settings, sources),
         model=old.schema if old and not settings.drop_labels else None,
         keep_labels=settings.drop_labels is False,
+        labels=settings.listed_labels(),
+        uses_unlabelled=settings.uses_unlabelled,
     )
     protect(*sources, settings.unlabelled)
     if old:
         splits = announce_update(old, splits)
-    if valid is not None or splits.valid is not None or settings.folds:
-        return splits
+    if valid is None and splits.valid is None and not settings.folds and len(splits.train):
+        splits = _with_validation(settings, splits)
+    return with_unlabelled(settings, splits)
+
+
+def _with_validation(settings: ClassifierSettings, splits: Splits) -> Splits:
     rows = len(splits.train)
     if share := settings.held_out_share(rows, splits.schema.pairs):
         return with_held_out(splits, share, settings.seed)
@@ -53,6 +60,7 @@ def read_splits(
 
 
 def check_splits(settings: ClassifierSettings, splits: Splits) -> None:
+    check_labels_have_evidence(settings, splits)
     if settings.long_texts == "windows" and splits.schema.pairs:
         raise UserError(
             "--long-texts windows is for single texts: a pair has to be read in one piece. Leave "

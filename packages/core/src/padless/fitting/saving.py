@@ -11,6 +11,7 @@ from padless.data.holdout import sample_rows
 from padless.data.splits import Splits
 from padless.fitting.distilling import labelled_only
 from padless.fitting.folds import is_fold
+from padless.fitting.hints import typical_rows
 from padless.fitting.judging import Judged
 from padless.fitting.settings import ClassifierSettings
 from padless.fitting.trainer import Fitted
@@ -22,6 +23,8 @@ from padless.runs.experiment import Experiment
 from padless.runs.record import BEST_MODEL, TRAIN_KEYS
 from padless.runs.row_results import RowResults, write_row_results
 from padless.tasks.base import Scores
+
+_TYPICAL_ROWS = 500
 
 
 def save_with_model(
@@ -55,6 +58,9 @@ def _fit_familiarity(experiment: Experiment, splits: Splits, fitted: Fitted) -> 
     trained = schedule.steps * schedule.rows_per_step
     trained = trained or 3 * (experiment.plan or {}).get("frozen_rows", 0)
     train = splits.train.take(frozen.rows) if frozen else splits.train
+    if not schedule.steps and len(typical := typical_rows(splits) or ()) > len(splits.train) / 2:
+        train, frozen = cast(Examples, typical), None
+        trained = max(trained, 3 * _TYPICAL_ROWS)
     # One of each set of near-duplicates, which would otherwise be each other's nearest.
     units = train.units() if train.groups is None else train.near_keys()
     distinct = np.sort(np.unique(units, return_index=True)[1])

@@ -26,9 +26,10 @@ class ClassifierSettings(TrainSettings, ReadOptions):
     """What picks the best model on balanced data, if not the task's main metric."""
 
     unlabelled: Annotated[str | None, DATA] = None
-    """Texts without labels, for the --teacher to label."""
+    """A file of texts without labels. They help where few rows have one, or a --teacher labels
+    them."""
     teacher: Annotated[Path | None, MODEL] = None
-    """An ONNX export, or a run of this package, whose probabilities are learned too."""
+    """A run or an ONNX export, whose probabilities are learned too."""
     drop_labels: Annotated[bool | None, MODEL, Parameter(negative="--keep-labels")] = None
     """When --model is a run: start a new head with the data's labels alone. By default the run's
     labels are kept, unless the data has as many of its own and shares none."""
@@ -48,13 +49,27 @@ class ClassifierSettings(TrainSettings, ReadOptions):
     def can_be_lengthened(self) -> bool:
         return not self.folds  # whose scores are those of one length
 
+    @property
+    def takes_hints(self) -> bool:
+        """Whether the recipe can learn from the labels' names and from unlabelled texts."""
+        return False
+
+    @property
+    def uses_names(self) -> bool:
+        return False
+
+    @property
+    def uses_unlabelled(self) -> bool:
+        return False
+
+    def listed_labels(self) -> dict[str, str] | None:
+        """The labels that the user listed, each with its description."""
+        return None
+
     def check(self) -> None:
         """Refuse settings that clash."""
-        if (self.teacher is None) != (self.unlabelled is None):
-            raise UserError(
-                "--teacher and --unlabelled go together: a trained model, and a file of texts for "
-                "it to label."
-            )
+        if self.teacher and self.unlabelled is None:
+            raise UserError("--teacher needs --unlabelled: a file of texts for it to label.")
         if self.teacher and self.folds:
             raise UserError(
                 "--folds cannot give a fair score with --teacher, which may have trained on every "

@@ -15,7 +15,7 @@ from padless.classify.head import Value
 from padless.data.examples import Examples
 from padless.data.holdout import other_examples
 from padless.fitting.analysis import in_brief, quoted_row
-from padless.tasks.base import Floats, Scores, Targets, Task
+from padless.tasks.base import Floats, Integers, Scores, Targets, Task
 
 _FITTED_CELLS, _IN_REPORT = 2_000_000, 15
 # Two classes may be one if this share of their rows goes to the other, and some of each.
@@ -45,10 +45,15 @@ class Suspects:
 
 
 def find_suspects(logits: Scores, rows: Examples, task: Task) -> Suspects:
+    return rank_labels(logits, rows.targets, other_examples(rows, task), task)
+
+
+def rank_labels(logits: Scores, targets: Targets, others: Integers, task: Task) -> Suspects:
+    """`others` has, for each row, how many other examples there are of its rarest label."""
     from scipy.optimize import minimize
     from scipy.special import expit, log_expit
 
-    targets, judged = rows.targets, other_examples(rows, task) >= _FEWEST_EXAMPLES
+    judged = others >= _FEWEST_EXAMPLES
     sample = slice(None, None, -(-logits.size // _FITTED_CELLS))
 
     def loss(values: Floats) -> float:

@@ -10,6 +10,7 @@ from padless.fitting.distilling import with_teacher
 from padless.fitting.experiments import announce_metric
 from padless.fitting.findings import conclude
 from padless.fitting.folds import train_folds
+from padless.fitting.hints import with_stand_ins
 from padless.fitting.judging import calibrate_and_score
 from padless.fitting.reading import check_splits, read_splits
 from padless.fitting.saving import save_with_model
@@ -40,7 +41,7 @@ def train(
 
     with diagnosed(recipes.package), memory_advice(settings.MEMORY_ADVICE):
         recipes.check(settings, splits)
-        splits = with_teacher(settings, splits)
+        splits = with_stand_ins(with_teacher(settings, splits))
         if settings.folds:
             # Each fold is a run of its own, with its own share of --time.
             def train_fold(own: ClassifierSettings, rows: Splits) -> TrainResult | None:

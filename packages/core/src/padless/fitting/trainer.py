@@ -14,6 +14,7 @@ from padless.data.examples import Examples
 from padless.data.splits import Splits
 from padless.devices.placement import for_scoring
 from padless.fitting.baseline import TfidfScores, score_tfidf
+from padless.fitting.hints import labels_without_rows
 from padless.fitting.linear import Estimate, Frozen
 from padless.fitting.settings import ClassifierSettings
 from padless.models.base import Model, Savable, score_rows
@@ -62,9 +63,11 @@ class Trainer(ABC):
 
     @property
     def compared_with(self) -> TfidfScores | None:
-        """The baseline, unless nobody will see the comparison. Folds pass theirs on."""
+        """The baseline, unless nobody will see it, or fewer than two labels have rows."""
         settings = cast(ClassifierSettings, self.experiment.settings)
-        return None if settings.is_temporary and not settings.folds else self.baseline
+        is_unseen = settings.is_temporary and not settings.folds
+        can_learn = len(self.splits.schema.labels) - len(labels_without_rows(self.splits)) > 1
+        return None if is_unseen or (self.splits.descriptions and not can_learn) else self.baseline
 
     @abstractmethod
     def fit(self, job: Job) -> Fitted | None:

@@ -123,15 +123,15 @@ class Job:
         if state.best_step > self.state.step:
             for export in exports_in(run.path):
                 warn(f"{export} holds an earlier model. Export again to serve this one.")
+        if not settings.keep_checkpoints:
+            # The last lengthens the run, and the best restores a lost model.
+            keep_only(run.path, {state.step, state.best_step})
         # The record comes last: a run that says "finished" has everything.
         finished = run.record.model_copy(update={"status": "finished", "results": results})
         _publish(run.path, finished, with_report=not settings.is_temporary)
         run.end("finished", results)
-        if not settings.keep_checkpoints:
-            # The last lengthens the run, and the best restores a lost model.
-            keep_only(
-                run.path, {state.step, state.best_step} if settings.can_be_lengthened else set()
-            )
+        if not (settings.keep_checkpoints or settings.can_be_lengthened):
+            keep_only(run.path, set())  # only now, as a killed run would have to start again
         return TrainResult.of(run.path, run.record)
 
     def result(self) -> TrainResult | None:

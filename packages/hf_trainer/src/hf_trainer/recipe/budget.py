@@ -4,12 +4,15 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from hf_trainer.recipe.speed import Speed
 from hf_trainer.settings import LORA_LR, Settings
 from padless.data.splits import Splits
+from padless.fitting.distilling import labelled_only
 from padless.fitting.folds import pooled_of
+from padless.fitting.hints import why_frozen
 from padless.fitting.settings import FEW_ROWS
-from padless.fitting.updating import absent_labels
 from padless.schedule import Schedule
 
 Plan = dict[str, Any]
@@ -24,6 +27,8 @@ _MOST_EPOCHS, _MOST_UPDATES = 20, 300
 """With time to spare, it stops at the later of these two."""
 _FEWEST_TIMED_UPDATES = 10
 _FROZEN_ROWS, _TIMED_FROZEN_ROWS, _FEWEST_ROWS = 4000, 10_000, 100
+_UNLABELLED_BYTES, _FEWEST_UNLABELLED = 800_000, 300
+"""The unlabelled text that a small encoder reads, which is about a minute's work for two cores."""
 _MOST_CELLS = 20_000_000
 """Rows times outputs, in fitting the head."""
 _VALIDATION_SHARE, _MOST_VALIDATIONS = 0.05, 20
@@ -43,12 +48,17 @@ def untimed_plan(settings: Settings, splits: Splits, config: Any, devices: int) 
     wanted = max(_FEWEST_ROWS, rows // 20) if pairs else _FROZEN_ROWS
     # Without fine-tuning, a row that the head leaves out would never be learned from.
     plan["frozen_rows"] = _bounded(rows if settings.stays_frozen else min(rows, wanted), splits)
+    if (pool := splits.unlabelled) is not None:
+        budget = _UNLABELLED_BYTES / (1 if small else 4)
+        sizes = np.cumsum([len(text.encode(errors="replace")[:2000]) for text in pool.texts])
+        fewest = max(_FEWEST_UNLABELLED, 10 * splits.schema.outputs)
+        plan["unlabelled_rows"] = min(max(int(sizes.searchsorted(budget)), fewest), len(pool))
     plan = _unless_given(settings, plan)
     schedule = Schedule.of(settings.model_copy(update=plan), rows, devices)
     steps = (_EPOCHS if small or pairs else _BASE_EPOCHS) * schedule.steps_per_epoch
     if small:
         steps = max(steps, min(_FEWEST_UPDATES, _MOST_EPOCHS * schedule.steps_per_epoch))
-    steps = schedule.steps if settings.sets_length else 0 if absent_labels(splits) else steps
+    steps = schedule.steps if settings.sets_length else 0 if why_frozen(splits) else steps
     eval_rows = settings.eval_rows or (len(splits.valid) if splits.valid else None)
     eval_every = _eval_every(steps, schedule.rows_per_step, eval_rows)
     return plan | {"max_steps": steps} | _unless_given(settings, {"eval_every": eval_every})
@@ -69,7 +79,12 @@ class Budget:
         work += self._timed_saves(settings, work, pauses - schedule.pauses(0))
         work -= self.speed.checkpoint * schedule.pauses(0)  # there is none before the first update
         trained = schedule.steps * schedule.rows_per_step or 3 * (settings.frozen_rows or 0)
-        return self.frozen(settings.frozen_rows or 0) + work + self.ending(settings, trained)
+        return self.frozen_pass(settings) + work + self.ending(settings, trained)
+
+    def frozen_pass(self, settings: Settings) -> float:
+        labelled = min(settings.frozen_rows or 0, len(labelled_only(self.splits).train))
+        rows = labelled if self.splits.unlabelled is not None else settings.frozen_rows or 0
+        return self.frozen(rows + (settings.unlabelled_rows or 0))
 
     def frozen(self, rows: int) -> float:
         return rows * self.speed.row["train"] / self.schedule.devices
@@ -112,6 +127,10 @@ class Budget:
         if self.splits.schema.pairs:
             wanted = max(_FEWEST_ROWS, affordable // 20)
         wanted = min(wanted, rows, affordable)
+        if (pool := self.splits.unlabelled) is not None:
+            left = affordable - min(wanted, len(labelled_only(self.splits).train))
+            left //= 1 if why_frozen(self.splits) else 3
+            plan |= _unless_given(settings, {"unlabelled_rows": max(min(len(pool), left), 1)})
         return plan | _unless_given(settings, {"frozen_rows": _bounded(wanted, self.splits)})
 
     def plan_updates(self, settings: Settings, plan: Plan, seconds: float) -> Plan:
@@ -131,7 +150,7 @@ class Budget:
 
     @property
     def most_updates(self) -> int:
-        if absent_labels(self.splits):  # the encoder would forget them
+        if why_frozen(self.splits):
             return 0
         return max(_MOST_EPOCHS * self.schedule.steps_per_epoch, _MOST_UPDATES)
 

@@ -15,13 +15,16 @@ from hf_trainer.pooling import pooler, pools_mean, set_pooler
 from hf_trainer.unpadding import can_unpad, unpad
 from hf_trainer.world import AccelerateWorld
 from padless.batching import Indexes
-from padless.data.examples import Examples
+from padless.classify.inputs import Inputs
 from padless.data.holdout import assign_folds, out_of_fold, sample_rows
 from padless.data.joining import places_in
 from padless.data.splits import Splits
 from padless.errors import UserError
 from padless.fitting.baseline import cross_validates
+from padless.fitting.distilling import labelled_only
 from padless.fitting.experiments import class_weights
+from padless.fitting.few_labels import Hints, fit_with_hints
+from padless.fitting.hints import names_of
 from padless.fitting.linear import Estimate, Frozen, fit_linear
 from padless.fitting.updating import absent_labels, new_to, old_folder, origin_to_score_with
 from padless.models.base import score_rows
@@ -48,28 +51,42 @@ class FrozenHeadLearner(EncoderLearner):
         """Fit the head on `count` of the training rows. Every rank calls it."""
         splits, network, seed = self.splits, self.model.network, self.settings.seed
         task, last = splits.schema.task_type, output_layer(self.model.network)
-        rows = sample_rows(splits.train, task, count, seed)
+        names, pool = names_of(self.settings, splits), splits.unlabelled
+        is_hinted = bool(names) or pool is not None
+        train = labelled_only(splits).train if is_hinted else splits.train
+        rows = sample_rows(train, task, count, seed) if len(train) else np.empty(0, np.int64)
         old = old_folder(self.settings) if splits.kept_labels else None
         sets_pooler = pools_mean(network) and not old
         reader = pooler(network) if sets_pooler else last
-        vectors = self.vectors(self.model, splits.train.take(rows), reader)
+        parts = [train.inputs[rows.tolist()]]
+        parts += [] if pool is None else [pool[: self.settings.unlabelled_rows]]
+        texts = sum(map(len, parts))
+        parts += [Inputs([name for name in names if name])] if names else []
+        every = self.vectors(self.model, Inputs.concatenated(parts), reader)
+        vectors, more = every[: len(rows)], every[len(rows) :]
         targets, prior = self.targets.numpy()[rows], None
         if old:
             vectors, targets = self._with_old_rows(old, vectors, targets)
-        centre = vectors.mean(axis=0) * (last.bias is not None)
-        length = float(np.linalg.norm(vectors - centre, axis=1).mean())
+        typical = every[:texts] if is_hinted else vectors
+        centre = typical.mean(axis=0) * (last.bias is not None)
+        length = float(np.linalg.norm(typical - centre, axis=1).mean())
         # Large weights on vectors that hardly differ would make fine-tuning unstable.
         length = max(length, 1.0)
-        vectors = (vectors - centre) / length
+        vectors, more = (vectors - centre) / length, (more - centre) / length
         if sets_pooler:
             set_pooler(network, torch.tensor(centre), length)
-            vectors, centre, length = np.tanh(vectors), 0 * centre, 1.0
+            vectors, more, centre, length = np.tanh(vectors), np.tanh(more), 0 * centre, 1.0
         if old:
             weight, bias = _weights_of(last)
             prior = weight * length, bias + weight @ centre
         weights = class_weights(self.settings.class_weights, splits)
+        named = np.zeros((task.outputs, every.shape[1]), np.float32)
+        named[np.flatnonzero([*map(bool, names)])] = more[texts - len(rows) :]
+        hints = Hints(named, more[: texts - len(rows)].astype(np.float32))
 
         def fit(chosen: Mask | slice) -> tuple[Floats, Floats]:
+            if is_hinted:
+                return fit_with_hints(vectors[chosen], targets[chosen], task, hints, weights)
             has_bias = last.bias is not None
             return fit_linear(vectors[chosen], targets[chosen], task, weights, has_bias, prior)
 
@@ -85,7 +102,7 @@ class FrozenHeadLearner(EncoderLearner):
             last.weight.copy_(torch.tensor(weight / length))
             if last.bias is not None:
                 last.bias.copy_(torch.tensor(bias - weight @ centre / length))
-        if splits.valid is not None:
+        if splits.valid is not None or not len(rows):
             return
         # The old model knows its own rows too well to score them, so its origin stands in for it.
         fair, whose = new_to(old, splits.train)[rows] if old else np.ones(len(rows), bool), _MODEL
@@ -96,7 +113,7 @@ class FrozenHeadLearner(EncoderLearner):
             logits = out_of_fold(assign_folds(splits.train, task, seed)[rows], held_out_logits)
             self.estimate = Estimate(rows[fair], logits[fair], whose)
 
-    def vectors(self, model: Network, rows: Examples, reader: nn.Linear) -> Scores:
+    def vectors(self, model: Network, rows: Inputs, reader: nn.Linear) -> Scores:
         """What a layer of the head reads for each row: [rows, size]. The ranks share the work."""
         settings = self.settings
         more = settings.tokens_per_pass, settings.long_texts == "windows", reader
@@ -104,7 +121,7 @@ class FrozenHeadLearner(EncoderLearner):
         vectors = np.zeros((len(rows), reader.in_features))
         mine = np.arange(self.world.rank, len(rows), self.world.size)
         if len(mine):
-            inputs = rows.inputs[mine.tolist()]
+            inputs = rows[mine.tolist()]
             vectors[mine] = score_rows(scorer, inputs, "frozen encoder", with_vectors=True).vectors
         return self.world.total(vectors)
 
@@ -122,7 +139,7 @@ class FrozenHeadLearner(EncoderLearner):
         reader = pooler(network) if pools_mean(network) else output_layer(network)
         if can_unpad(network):
             unpad(network)
-        vectors = self.vectors(model, self.splits.train.take(rows), reader)
+        vectors = self.vectors(model, self.splits.train.inputs[rows.tolist()], reader)
         vectors -= vectors.mean(axis=0)
         return np.asarray(vectors / max(float(np.linalg.norm(vectors, axis=1).mean()), 1.0))
 

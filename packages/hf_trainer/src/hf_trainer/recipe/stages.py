@@ -15,10 +15,11 @@ from hf_trainer.settings import LONG_SECONDS, Settings
 from hf_trainer.world import AccelerateWorld
 from padless.data.splits import Splits
 from padless.errors import UserError
+from padless.fitting.distilling import labelled_only
 from padless.fitting.experiments import planned_experiment
 from padless.fitting.folds import pooled_of
+from padless.fitting.hints import names_of, why_frozen
 from padless.fitting.trainer import Fitted, run_updates
-from padless.fitting.updating import absent_labels
 from padless.notices import chose, note
 from padless.report.wording import duration
 from padless.runs.experiment import Experiment
@@ -97,21 +98,26 @@ def freeze(brief: Brief, choice: Choice) -> Experiment:
         more = " For the best model in less, give a limit such as --time 10m."
         note(f"This run will take about {duration(seconds)}.{more * (seconds > LONG_SECONDS)}")
     assert settings.frozen_rows
-    note(f"Fitting the head on the frozen encoder, with {settings.frozen_rows:,} rows.")
+    _announce_head(settings, brief.splits)
     choice.learner.fit_head(settings.frozen_rows)
     if limit:
         updates = budget.plan_updates(brief.settings, choice.plan, brief.seconds_left())
         ending = budget.ending(settings) + budget.pause(settings.eval_rows)
         deadline = brief.began + _LIMIT * limit - _UNSEEN_SECONDS - ending
         experiment = replace(choice.experiment(brief, updates), deadline=deadline)
-        left = choice.seconds(experiment) - budget.frozen(settings.frozen_rows)
+        left = choice.seconds(experiment) - budget.frozen_pass(settings)
         more = " More updates would not help." * (experiment.schedule.steps == budget.most_updates)
         note(f"This run will take about {duration(brief.seconds_spent() + left)}.{more}")
     schedule = choice.learner.plan.schedule = experiment.schedule
     epochs = schedule.steps / schedule.steps_per_epoch
     length = f"{schedule.steps:,} updates ({epochs:.1f} epochs) at a rate of {settings.lr:.2g}"
-    if not schedule.steps and absent_labels(brief.splits):
-        chose("fine-tuning", "none", "the old rows", "to keep the labels that have no rows")
+    if not schedule.steps and (reason := why_frozen(brief.splits)):
+        chose(
+            "fine-tuning",
+            "none",
+            "the old rows" if brief.splits.kept_labels else "more rows",
+            reason,
+        )
     else:
         flags = "--time or --lr" if limit else "--epochs, --lr or --time"
         chose("fine-tuning", length if schedule.steps else "none", flags)
@@ -146,11 +152,23 @@ def forecast(brief: Brief, choice: Choice) -> tuple[Experiment, float]:
     """What `freeze` and `tune` would do, and the run's seconds from start to end."""
     updates = {}
     if brief.settings.seconds:
-        rows = choice.plan.get("frozen_rows") or brief.settings.frozen_rows or 0
-        left = brief.seconds_left() - choice.budget.frozen(rows)
+        planned = brief.settings.model_copy(update=choice.plan)
+        left = brief.seconds_left() - choice.budget.frozen_pass(planned)
         updates = choice.budget.plan_updates(brief.settings, choice.plan, left)
     experiment = choice.experiment(brief, updates)
     return experiment, brief.seconds_spent() + choice.seconds(experiment)
+
+
+def _announce_head(settings: Settings, splits: Splits) -> None:
+    rows = settings.frozen_rows or 0
+    if names := names_of(settings, splits):
+        used = f"{sum(map(bool, names)):,} of {len(names):,}"
+        chose("Label names", f"learning from {used}", "--no-label-names", "as there are few rows")
+    if splits.unlabelled is not None:
+        rows = min(rows, len(labelled_only(splits).train))
+        count = min(settings.unlabelled_rows or 0, len(splits.unlabelled))
+        chose("Unlabelled texts", f"learning from {count:,}", "--unlabelled-rows")
+    note(f"Fitting the head on the frozen encoder, with {rows:,} rows.")
 
 
 def _models(brief: Brief) -> list[tuple[str, str]]:

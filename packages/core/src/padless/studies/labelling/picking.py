@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 import numpy as np
+from numpy.typing import NDArray
 
 from padless.fitting.few_labels import unit_length
 from padless.studies.labelling.review import Labelled
@@ -39,16 +40,27 @@ def pick(
     random = np.random.default_rng([seed, done])
     free = random.permutation(free)
     free = free[np.sort(np.unique(keys[free], return_index=True)[1])]
+    # Random rows come from a fixed part of the texts that is never chosen from. Else they would be
+    # the easy ones that the choosing has left.
+    is_reserved = _is_reserved(keys[free])
     is_random = (done + np.arange(min(count, len(free)))) % RANDOM_EVERY == RANDOM_EVERY - 1
-    drawn, free = np.split(free, [int(is_random.sum())])
+    is_random[np.flatnonzero(is_random)[is_reserved.sum() :]] = False
+    is_random[np.flatnonzero(~is_random)[(~is_reserved).sum() :]] = True
+    drawn, free = free[is_reserved][: is_random.sum()], free[~is_reserved]
 
+    # They cover nothing: else the picks would avoid their neighbours, and so lower their score.
+    known = labelled.is_chosen | ~_is_reserved(keys[labelled.rows])
     worth, most = _worth(labelled, probabilities[free]), max(_CANDIDATES, count)
     if len(free) > most:  # a sample that leans to the worthy, which then need less weight
         kept = np.argsort(random.exponential(size=len(free)) / worth)[:most]
         free, worth = free[kept], np.sqrt(worth[kept])
-    picks = _covering(labelled.standardised[0], free, worth, np.append(labelled.rows, drawn))
+    picks = _covering(labelled.standardised[0], free, worth, labelled.rows[known])
     chosen, others = islice(picks, int((~is_random).sum())), iter(drawn.tolist())
     return [(next(others if by_chance else chosen), by_chance) for by_chance in is_random.tolist()]
+
+
+def _is_reserved(keys: NDArray[np.uint64]) -> Mask:
+    return np.asarray(keys % np.uint64(RANDOM_EVERY) == 0)
 
 
 def _worth(labelled: Labelled, probabilities: Scores) -> Floats:

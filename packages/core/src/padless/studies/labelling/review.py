@@ -9,17 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from padless.classify.head import Value
-from padless.data.holdout import FOLDS, out_of_fold
+from padless.data.holdout import FOLDS, other_units, out_of_fold
 from padless.fitting.few_labels import Hints, fit_with_hints
+from padless.fitting.hints import FEWEST_SCORED, MOST_UNLABELLED
+from padless.fitting.suspects import rank_labels
 from padless.tasks.base import Integers, Mask, Scores, Targets, Task
 
-FEWEST_SCORED = 10
-_MOST_UNLABELLED = 10_000
 _CURVE_SHARES = (0, 1 / 8, 1 / 4, 1 / 2, 1)
 _WANTED_ROWS = 3
 """A label with fewer rows than this needs more."""
 _FEWEST_TO_JUDGE, _WORTHWHILE_GAIN = 30, 0.01
-_DOUBT, _MOST_DOUBTED = 0.7, 20
+_DOUBT, _MOST_DOUBTED = 0.5, 20
 _Z = 1.96
 
 
@@ -52,7 +52,7 @@ class Labelled:
         vectors, names = self.standardised
         free = np.setdiff1d(np.arange(len(vectors)), self.rows)
         by_hash = free[np.argsort(self.near_keys[free], kind="stable")]
-        return Hints(names, vectors[by_hash[:_MOST_UNLABELLED]])
+        return Hints(names, vectors[by_hash[:MOST_UNLABELLED]])
 
     def logits(self, learned: Mask | slice, texts: Integers | slice) -> Scores:
         """Fit a head on those of `rows` that are `learned`, and score the `texts`."""
@@ -104,7 +104,7 @@ def review(labelled: Labelled) -> Review:
     task, done, is_scored = labelled.task, len(labelled.rows), ~labelled.is_chosen
     counts, targets = task.label_counts(labelled.targets), labelled.targets[is_scored]
     needy = [at for at in np.argsort(counts, kind="stable").tolist() if counts[at] < _WANTED_ROWS]
-    doubted = _doubted(labelled, needy) if done >= FEWEST_SCORED else []
+    doubted = _doubted(labelled) if done >= FEWEST_SCORED else []
     if len(targets) < FEWEST_SCORED:
         return Review(task.metric_names[0], len(targets), [], "too_few", needy, doubted)
     sizes = sorted({int(share * done) for share in _CURVE_SHARES if share or labelled.names.any()})
@@ -146,14 +146,11 @@ def _is_flat(curve: list[Point], logits: list[Scores], targets: Targets, task: T
     return curve[-1].score - curve[-2].score < _WORTHWHILE_GAIN and now > 0.95 * before
 
 
-def _doubted(labelled: Labelled, needy: list[int]) -> list[tuple[int, Value]]:
-    """Leave out rows of `needy` labels, which no model could learn from the other rows."""
-    task, targets = labelled.task, labelled.targets
-    logits = _out_of_fold(labelled, len(targets), np.ones(len(targets), dtype=bool))
-    answers, probabilities = task.decide(logits), task.expected(logits)
-    # The model's belief in a label that the person did not give.
-    surprise = probabilities - task.as_outputs(targets)
-    doubt = np.where(task.differs(answers, targets), surprise.max(axis=1), 0)
-    doubt[task.has_any(targets, needy)] = 0
-    order = np.argsort(-doubt, kind="stable")[:_MOST_DOUBTED].tolist()
-    return [(int(labelled.rows[at]), task.value(answers[at])) for at in order if doubt[at] > _DOUBT]
+def _doubted(labelled: Labelled) -> list[tuple[int, Value]]:
+    """Judge the labels as `audit` does."""
+    rows, targets = labelled.rows, labelled.targets
+    logits = _out_of_fold(labelled, len(rows), np.ones(len(rows), dtype=bool))
+    others = other_units(labelled.near_keys[rows], targets, labelled.task)
+    found = rank_labels(logits, targets, others, labelled.task)
+    order = found.order[: min(found.estimated_wrong, _MOST_DOUBTED)].tolist()
+    return [(int(rows[at]), found.suggestion(at)) for at in order if found.scores[at] > _DOUBT]

@@ -174,6 +174,7 @@ def test_splits_refuse_what_only_reading_could_use(given):
 
 
 @pytest.mark.parametrize("terminal", [False, True])
+@pytest.mark.slow
 def test_the_logger_silences_messages_and_bars(tmp_path, capsys, caplog, monkeypatch, terminal):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
 

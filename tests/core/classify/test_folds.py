@@ -13,6 +13,8 @@ from padless.report.run import ReportedRun
 from padless.studies.baseline import Baseline
 from toy import WORDS, Toy, ToyLearner, reviews
 
+pytestmark = pytest.mark.slow
+
 PICKS = [np.random.default_rng(row).permutation(WORDS)[:5].tolist() for row in range(90)]
 DATA = {
     "single-label": reviews(90),

@@ -23,6 +23,8 @@ from padless.tasks.abstaining import coverage
 from padless.tasks.comparing import compare_answers
 from toy import Toy, count_words, reviews
 
+pytestmark = pytest.mark.slow
+
 NAMES = ["".join(letters) for letters in product("bdfgklmnprst", "aeiou", "bdfgklmnprst", "aeiou")]
 
 

@@ -11,6 +11,8 @@ from padless.tokens.ngrams import HashedNgrams, hash_terms
 from planted import PLANTED, files_with_secrets
 from toy import Toy, reviews
 
+pytestmark = pytest.mark.slow
+
 ROWS = [*reviews(80), (f"{PLANTED} awful awful", "good")]
 
 

@@ -204,6 +204,7 @@ def test_the_join_is_offered_and_never_half_made(table, read, refusal, save, eng
 
 @pytest.mark.parametrize("form", ["{t}\tc{c}", "intent_number_{c}\t{t}", "{c}\t{t}", "{t},k{c}"])
 @pytest.mark.parametrize(("classes", "rows"), [(7_051, 9_000), (limits.CLASSES, 40_000)])
+@pytest.mark.slow
 def test_thousands_of_classes_need_no_header(save, read, form, classes, rows):
     lines = [form.format(t=f"remark number {n} of many", c=n % classes) for n in range(rows)]
     found = read(save("a.csv", lines))

@@ -54,6 +54,7 @@ def test_files_as_people_save_them_need_no_flags(inspect, name):
         ("uci_sentences/yelp_labelled.txt", (1000, None, None)),
     ],
 )
+@pytest.mark.slow
 def test_public_sets_give_their_published_counts(inspect, shared, name, rows):
     found = json.loads(inspect(shared / "data" / name, "--json")[1])
     assert (found["rows"], *(found.get(s, {}).get("rows") for s in ("valid", "test"))) == rows

@@ -114,6 +114,7 @@ def test_a_broken_last_row_is_refused_before_the_first_is_predicted(save):
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".jsonl", ".parquet"])
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_rows(tmp_path, save, suffix):
     def peak(rows):
         texts = [f"remark {n} " + "and so on " * 200 for n in range(rows)]

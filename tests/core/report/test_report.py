@@ -22,6 +22,7 @@ def with_score(path, split, value, interval):
     return run
 
 
+@pytest.mark.slow
 def test_the_command_writes_again_what_training_wrote(runs, report, tmp_path):
     status, out, _ = report(runs["tested"], "--out", tmp_path / "new" / "r.html", "--json")
     assert status == 0

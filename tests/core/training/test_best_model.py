@@ -8,6 +8,8 @@ from padless import UserError
 from padless.studies.baseline import Baseline
 from toy import Toy, reviews
 
+pytestmark = pytest.mark.slow
+
 ROWS = reviews(110)
 FLIPPED = [(text, {"bad": "good", "good": "bad"}[label]) for text, label in reviews(20, 4)]
 

@@ -112,11 +112,11 @@ def test_rounds_go_back_in_with_no_flags_however_they_are_sorted(folder, texts, 
         assert found.labelled == len(answers)
         assert answers.keys().isdisjoint(row.text for row in found.next)
         header, *rows = filled(out, [truth(row.text) for row in found.next])
-        assert header[:7] == ["id", "text", "label", SUGGESTED, PICKED, ROUND, LINE]
-        assert (len(header), len(rows)) == (8, len(TEXTS))
+        assert header[:6] + header[7:] == ["id", "text", "label", SUGGESTED, PICKED, ROUND, LINE]
+        assert len(rows) == len(TEXTS)
         assert [TEXTS[int(row[0])] for row in rows[:20]] == [row.text for row in found.next]
         assert [bool(row[3]) for row in rows] == [True] * 20 + [False] * 100
-        assert all(int(row[6]) == int(row[0]) + 2 for row in rows)
+        assert all(int(row[7]) == int(row[0]) + 2 for row in rows)
         answers |= {row.text: truth(row.text) for row in found.next}
         chosen |= {row.text for row in found.next if not row.random}
         random.Random(number).shuffle(rows)
@@ -183,6 +183,7 @@ def test_the_users_own_columns_stay_whatever_they_are_called(folder):
     assert header[:6] == ["body", "label", "suggested", "text", "label_2", SUGGESTED]
     assert {tuple(row[1:3]) for row in rows} == {("pos", "billing")}
     assert trained_on(save(out, [header, *rows]))[0] == {found.next[0].text: "A1"}
+    assert label(out, None, LABELS, **flags).labelled == 1
 
 
 @pytest.mark.parametrize("shape", ["no header", "nested", "0 and 1"])

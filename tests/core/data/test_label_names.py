@@ -46,6 +46,13 @@ def rows_with(**columns):
         ("a.txt", "a,lost cards\nb,fees", {"a": "lost cards", "b": "fees"}),
         ("a.txt", "体育 球赛\n财经 股票".encode("gbk"), {"体育": "球赛", "财经": "股票"}),
         ("a.txt", "billing\nlate_delivery\nFood, drink\nBilling", LABELS),
+        (
+            "a.txt",
+            "a_b lost, or late\nc_d fees: all, or some",
+            {"a_b": "lost, or late", "c_d": "fees: all, or some"},
+        ),
+        ("a.txt", "a,lost: cards\nb,fees", {"a": "lost: cards", "b": "fees"}),
+        ("a.txt", "iPhone repair\nfees", {"iPhone repair": "", "fees": ""}),
         ("a.txt", "1 star\n2 stars", {"1 star": "", "2 stars": ""}),
         ("a.txt", "Card: lost\nCard: late", {"Card: lost": "", "Card: late": ""}),
         ("a.txt", "label\nname\ntopic", {"name": "", "topic": ""}),
@@ -142,10 +149,11 @@ def test_held_rows_may_have_any_listed_label():
     assert "left out 20 rows with no label" in splits.warnings[0]
 
 
-def test_twenty_labels_among_ten_thousand_rows_are_found_without_a_list(save):
-    teams = {500 * at + 7: f"team {'abcdefgh'[at % 8]}" for at in range(20)}
+@pytest.mark.parametrize(("column", "classes"), [("handled in", 8), ("intent", 19)])
+def test_twenty_labels_among_ten_thousand_rows_are_found_without_a_list(save, column, classes):
+    teams = {500 * at + 7: f"team_{chr(97 + at % classes)}" for at in range(20)}
     lines = [f"{at},Please look at order {at} soon,{teams.get(at, '')}" for at in range(10_000)]
-    splits = load(save("a.csv", ["no,request,handled in", *lines]), None)
+    splits = load(save("a.csv", [f"no,request,{column}", *lines]), None)
     assert answers(splits) == list(teams.values())
     assert len(splits.unlabelled) == 9980
 

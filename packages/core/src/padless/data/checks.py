@@ -13,6 +13,11 @@ from padless.data.schema import Schema
 from padless.data.table import Places, counted, listed
 from padless.errors import UserError
 
+START_FROM_NAMES = (
+    "To start with few labelled rows or none, name the labels to `hf-trainer train` or "
+    "`hf-trainer label` with --labels a,b,c."
+)
+
 _IMBALANCE = 10
 # A label on fewer rows is more likely a typing error than a rare class.
 _FEWEST_OF_A_CLASS = 3
@@ -51,9 +56,12 @@ def find_repeats(examples: Examples, schema: Schema) -> Repeats:
     return Repeats(len(later), len(conflicting), examples.lines[rows].tolist())
 
 
-def require_something_to_learn(examples: Examples, schema: Schema) -> None:
+def require_something_to_learn(
+    examples: Examples, schema: Schema, has_unlabelled: bool = False
+) -> None:
     place = f"{examples.source}: the column {schema.label_column!r}"
     cure = "Add other rows, or choose another column with --label-column."
+    cure += f" {START_FROM_NAMES}" * has_unlabelled
     task, targets = schema.task_type, examples.compact_targets
     if task.outputs == len(schema.labels) < 2:
         only = f"only one class, {listed(schema.labels)}" if schema.labels else "no labels"

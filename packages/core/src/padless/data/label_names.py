@@ -24,10 +24,11 @@ _TABLES = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods", ".parquet", ".jsonl")
 _FILE_NAME = re.compile(r"[^,]*\.(txt|csv|tsv|json|md|xlsx?|ods)", re.IGNORECASE)
 _BULLET = re.compile(r"([-*•]\s+|\d+[.)]\s+|\d+、\s*)(?=\S)")
 # Between a label and its description. Labels have the doubtful ones too, as in "Food, drink".
-_SURE_MARKS = (r"\t", r":\s|：|\s[-–—=|]+\s|——|\s{2,}|\u3000")
+_SURE_MARKS = ("\t", r":\s|：|\s[-–—=|]+\s|——|\s{2,}|\u3000")
 _DOUBTFUL_MARKS = (r"[:=|]", r"[,，;；]")
 # A first word that is a whole label, as `card_arrival`, `CardArrival`, `A1` and `体育` are.
 _ONE_WORD = re.compile(r"\S*(_|[a-z][A-Z]|[A-Za-z]\d|[\u4e00-\u9fff])\S*")
+_RUNS_ON = re.compile(r"\S*[_\u4e00-\u9fff]\S* |(\S+ ){4}")
 _NAME_HEADING = re.compile(
     r"(label|class|category|intent|topic|tag)?(name)?s?|classes|categories"
     r"|(标签|类别|分类|意图|主题)?名?称?"
@@ -124,19 +125,23 @@ def _from_json(text: str, name: str) -> list[Sequence[object]]:
 
 
 def _split_lines(lines: list[str]) -> list[list[str]]:
-    """Part each label from its description, at the first mark that leaves the labels distinct."""
+    """Part each label from its description, at the likely mark that the most lines have."""
+    readings = [[[line] for line in lines]]
     for mark in (*_SURE_MARKS, *_DOUBTFUL_MARKS, " "):
         rows = [[*map(str.strip, re.split(mark, line, maxsplit=1))] for line in lines]
-        described = [row for row in rows if len(row) > 1]
+        labels = [row[0] for row in rows if len(row) > 1]
+        is_usual = 2 * len(labels) > len(rows)
         if mark == " ":
-            is_likely = all(_ONE_WORD.fullmatch(row[0]) for row in described) or all(
-                len(line.split()) > 3 for line in lines
+            is_likely = all(len(line.split()) > 3 for line in lines) or all(
+                "_" in label or (is_usual and _ONE_WORD.fullmatch(label)) for label in labels
             )
         else:
-            is_likely = mark in _SURE_MARKS or 2 * len(described) > len(rows)
-        if described and is_likely and len({row[0] for row in rows}) == len(set(lines)):
-            return rows
-    return [[line] for line in lines]
+            # Then the mark lies inside the descriptions.
+            is_late = 2 * sum(bool(_RUNS_ON.match(label)) for label in labels) > len(labels)
+            is_likely = mark == "\t" or (not is_late and (is_usual or mark in _SURE_MARKS))
+        if is_likely and len({row[0] for row in rows}) == len(set(lines)):
+            readings.append(rows)
+    return max(readings, key=lambda rows: sum(map(len, rows)))
 
 
 def _from_table(rows: list[list[str]]) -> list[Sequence[object]]:

@@ -23,6 +23,7 @@ from padless.data.label_sheet import CHOSEN, PICKED, SUGGESTED, SheetSettings, s
 from padless.data.labels.listed import listed_targets, match_listed
 from padless.data.labels.parsing import label_key, parse_cells
 from padless.data.labels.targets import LabelCells, ParsedLabels, learn_targets, match_targets
+from padless.data.options import ReadOptions
 from padless.data.rows import (
     SourceRow,
     by_cause,
@@ -211,8 +212,12 @@ def _with_sheet(request: Request, sheet: SheetSettings, lookup: Lookup) -> Reque
         # A person who lists several labels in a cell overrules "single-label".
         if sheet.task == "multi-label":
             own["task"] = sheet.task
-    options = request.options.model_copy(update=own | request.options.model_dump(exclude_none=True))
+    flags = request.options.model_dump(exclude_none=True)
     given = sheet.labels if request.labels is None else request.labels
+    # The first round's command, repeated, must not set the labels aside again.
+    if flags.get("label_column") == "none" and given.keys() & sheet.labels.keys():
+        del flags["label_column"]
+    options = ReadOptions.model_validate(own | flags)
     labels = {label: words or sheet.labels.get(label, "") for label, words in given.items()}
     return replace(request, options=options, labels=labels)
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from padless.classify.inputs import Inputs
 from padless.data.checks import (
+    START_FROM_NAMES,
     class_counts,
     evaluation_warnings,
     require_something_to_learn,
@@ -40,10 +41,6 @@ from padless.errors import UserError
 from padless.notices import chose, note, waiting, warn
 
 _COLUMNS = ("text_column", "pair_column", "label_column")
-START_FROM_NAMES = (
-    "If no text has a label yet, name the labels to `hf-trainer train` or `hf-trainer label` with "
-    "--labels a,b,c."
-)
 
 
 @dataclass(frozen=True)
@@ -119,7 +116,7 @@ def load_splits(
         widened = model and after_labels_of(model, own, keep_labels)
         is_listed = own.listed is not None
         if not (widened or is_listed):
-            require_something_to_learn(own.examples, own.schema)
+            require_something_to_learn(own.examples, own.schema, bool(own.unlabelled))
         readings["train"] = widened or own
         train, schema = readings["train"].examples, _final_schema(readings["train"], options, model)
         found = training_warnings(own.examples, own.schema, own.unit, is_listed)
@@ -293,6 +290,10 @@ def _read_training(
         reading = read_examples(opener(), replace(request, options=options))
     _announce("Training", reading)
     _announce_columns(reading, request.options)
+    if reading.listed:
+        described = sum(map(bool, reading.listed.values()))
+        how = f"{described:,} with a description" if described else ""
+        chose("Labels", listed(reading.listed), "--labels", how)
     return reading
 
 

@@ -25,8 +25,13 @@ _NEGATIVE = re.compile(
 )
 
 
-def infer_task(values: Counter[str], column: str, place: str) -> tuple[TaskName, str | None]:
-    """The task, and what separates the labels in a cell if there are several."""
+def infer_task(
+    values: Counter[str], column: str, place: str, is_begun: bool = False
+) -> tuple[TaskName, str | None]:
+    """The task, and what separates the labels in a cell if there are several.
+
+    If labelling `is_begun` only, the labels need not repeat yet.
+    """
     if commas_mark_thousands(values):
         return "regression", None
     numbers = {value: number for value in values if (number := as_number(value)) is not None}
@@ -55,7 +60,8 @@ def infer_task(values: Counter[str], column: str, place: str) -> tuple[TaskName,
             f"{place} has quantities with units, such as {listed(list(values)[:3])}. Write them as "
             "plain numbers, or if these are classes give --task single-label."
         )
-    require_repeats(values, place)
+    if not is_begun:
+        require_repeats(values, place)
     return "single-label", None
 
 

@@ -28,7 +28,7 @@ from padless.data.labels.parsing import (
     separator_for,
     split_labels,
 )
-from padless.data.names import natural_order
+from padless.data.names import label_rank, natural_order
 from padless.data.schema import Schema
 from padless.data.table import Places, listed
 from padless.errors import UserError
@@ -84,7 +84,8 @@ def learn_targets(cells: LabelCells, name: TaskName | None) -> ParsedLabels:
         is_single = all(len(cell) == 1 or not (cell or cells.exhaustive) for cell in lists)
         name = "single-label" if is_single else "multi-label"
     elif name is None:
-        name, separator = infer_task(words, cells.column, cells.place)
+        is_begun = label_rank(cells.column) > 0 and words.total() < len(cells.codes) / 10
+        name, separator = infer_task(words, cells.column, cells.place, is_begun)
     elif get_task(name).cell == "labels" and not lists:
         shown = (mark for mark in SEPARATORS if separator_evidence(words, mark) == "yes")
         separator = next(shown, SEPARATORS[0])

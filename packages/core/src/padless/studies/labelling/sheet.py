@@ -168,7 +168,9 @@ def write_sheet(
 ) -> None:
     """Write the rows at the positions `top`, and then all others in their order."""
     check_format(path, rows := int(sheet.is_kept.sum()))
-    header, stored = [*sheet.names, PICKED, ROUND, LINE], settings.header_cells()
+    stored = settings.header_cells()
+    # The last column is a full one, since Excel leaves a row's last empty cells out of a CSV.
+    header = [*sheet.names, PICKED, ROUND, *stored, LINE]
     header.insert(suggestion_at := sheet.suggestion_at, SUGGESTED)
     is_rest = sheet.is_kept.copy()
     is_rest[list(top)] = False
@@ -178,14 +180,14 @@ def write_sheet(
         waiting(f"Writing {path}", rows) as advance,
         # The apostrophes that CSV gets are undone on reading, so they need no warning.
         nullcontext() if path.suffix.lower() == ".xlsx" else silenced(),
-        open_output(path, [*header, *stored], (), overwrite=overwrite, style=style) as output,
+        open_output(path, header, (), overwrite=overwrite, style=style) as output,
     ):
         for position in chain(top, np.flatnonzero(is_rest).tolist()):
             row = [column[position] for column in sheet.columns]
             own = changes.get(position) or sheet.cells(position)
             row[sheet.label_at] = own.label
             row.insert(suggestion_at, own.suggested)
-            marks = [own.picked, own.round, sheet.first_lines[position], *[None] * len(stored)]
+            marks = [own.picked, own.round, *[None] * len(stored), sheet.first_lines[position]]
             output.write([row], [marks])
             advance(1)
 
@@ -195,15 +197,16 @@ def _style(
 ) -> None:
     """Give a workbook its widths, a filter, and the drop-down of the labels."""
     label_at, rows, marks_at = sheet.label_at, int(sheet.is_kept.sum()), len(sheet.names) + 1
+    line_at = marks_at + 2 + stored
     for at in sheet.text_places:
         page.set_column(at, at, _TEXT_WIDTH, book.add_format({"text_wrap": True}))
     width = min(max(_LEAST_WIDTH, *map(length, labels)) + 2, _MOST_WIDTH)
     # As text, so that a typed label such as 01, 1-2 or =a stays what it is.
     page.set_column(label_at, label_at, width, book.add_format({"num_format": "@"}))
     page.set_column(sheet.suggestion_at, sheet.suggestion_at, width)
-    page.set_column(marks_at, marks_at + 2, _LEAST_WIDTH)
-    page.set_column(marks_at + 3, marks_at + 2 + stored, None, None, {"hidden": True})
-    page.autofilter(0, 0, rows, marks_at + 2)
+    for at in range(marks_at, line_at + 1):
+        page.set_column(at, at, _LEAST_WIDTH, None, {"hidden": marks_at + 2 <= at < line_at})
+    page.autofilter(0, 0, rows, line_at)
     # A list inside the rule itself holds only 255 characters, and no commas.
     choices = book.add_worksheet("labels")
     choices.hide()

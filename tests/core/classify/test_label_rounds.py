@@ -93,7 +93,7 @@ def filled(path, answers, column="label"):
 
 
 def trained_on(path):
-    splits = load_splits(path, ReadOptions(), valid="none")
+    splits = load_splits(path, ReadOptions(), valid="none", uses_unlabelled=True)
     values = map(splits.schema.task_type.value, splits.train.targets)
     return dict(zip(splits.train.texts, values, strict=True)), splits
 
@@ -149,6 +149,12 @@ def test_a_suggestion_is_no_label_and_a_question_mark_is_not_offered_again(folde
     assert "a suggestion has no label beside it in 8 rows" in "".join(splits.warnings)
     offered = {row.text for row in label(out, folder / "b.csv", count=200).next}
     assert offered == set(TEXTS) - {first[0].text, first[1].text}
+
+
+def test_a_model_that_needs_rows_refuses_a_sheet_with_none(folder, texts):
+    label(texts, folder / "a.csv", LABELS)
+    with pytest.raises(UserError, match=r"has no labels.*hf-trainer train"):
+        load_splits(folder / "a.csv", ReadOptions())
 
 
 def test_the_drop_down_has_every_label_and_nothing_is_a_formula(folder, texts):

@@ -15,6 +15,9 @@ from padless.studies.labelling.cache import TextEncoder
 from padless.studies.labelling.project import Project, open_project
 from padless.tasks.base import Scores
 
+# The sheet does not remember these, so the commands that are printed repeat them.
+_REPEATED = {"model", "max_length", "group_column", "positive_label"}
+
 
 def open_labelling(
     settings: Settings, data: Source, labels: GivenLabels | None, out: Path | None, overwrite: bool
@@ -41,6 +44,6 @@ def _text_encoder(settings: Settings, splits: Splits) -> TextEncoder:
     folder = Path(name).resolve()
     files = sorted(folder.iterdir()) if folder.is_dir() else []
     stamps = [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-    flags = {"--model": settings.model, "--max-length": settings.max_length}
-    words = [word for flag, value in flags.items() if value for word in (flag, str(value))]
+    given = settings.model_dump(include=_REPEATED, exclude_none=True)
+    words = [w for key, value in given.items() for w in (f"--{key.replace('_', '-')}", str(value))]
     return TextEncoder(repr((stamps or name, settings.max_length)), load, tuple(words))

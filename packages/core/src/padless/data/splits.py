@@ -99,8 +99,8 @@ def load_splits(
     rows are set aside. `revisions` has the commits to read of hub data sets, by name. The labels of
     a `model` of the same task are kept, with `keep_labels` even if the data has none of them.
 
-    With a list of `labels`, or from a sheet that has one, there may be no training rows at all.
-    Unless the caller `uses_unlabelled`, a warning says that rows with no label are left out.
+    With a list of `labels`, there may be no training rows at all. So it is with a sheet that has
+    its own list, if the caller `uses_unlabelled`; if not, a warning says that those are left out.
     """
     if not 0 <= valid_fraction < 1:
         raise UserError(f"--valid-fraction must be from 0 to below 1, not {valid_fraction}.")
@@ -115,8 +115,9 @@ def load_splits(
         own = data if isinstance(data, Reading) else joined_readings([*filter(None, each)])
         widened = model and after_labels_of(model, own, keep_labels)
         is_listed = own.listed is not None
-        if not (widened or is_listed):
-            require_something_to_learn(own.examples, own.schema, bool(own.unlabelled))
+        if not (is_listed and (uses_unlabelled or labels)) and not (widened and len(own.examples)):
+            filled = without_empty_labels(own)
+            require_something_to_learn(filled.examples, filled.schema, bool(own.unlabelled))
         readings["train"] = widened or own
         train, schema = readings["train"].examples, _final_schema(readings["train"], options, model)
         found = training_warnings(own.examples, own.schema, own.unit, is_listed)

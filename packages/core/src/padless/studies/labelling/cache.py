@@ -28,7 +28,7 @@ class TextEncoder:
     load: Callable[[], Callable[[Sequence[str]], Scores]]
     """Gives the function that encodes. It is called only if the cache lacks a text."""
     flags: tuple[str, ...] = ()
-    """What makes a later command take this encoder too."""
+    """The user's flags that a later command needs too, such as --model."""
 
 
 def cached_vectors(encoder: TextEncoder, texts: Sequence[str]) -> Scores:

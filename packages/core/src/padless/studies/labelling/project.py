@@ -70,7 +70,7 @@ def open_project(
         open_training_table(data, options, labels) as (table, reading),
     ):
         _refuse_other_tasks(reading)
-        splits = load_splits(reading, options, valid="none")
+        splits = load_splits(reading, options, valid="none", uses_unlabelled=True)
         sheet = read_sheet(table, reading)
     if out is not None:
         check_format(out, int(sheet.is_kept.sum()))
@@ -227,7 +227,7 @@ class Project:
         return 1 + max((answer.round for answer in self.answers.values()), default=0)
 
     def command(self, verb: str, *words: str | Path) -> str:
-        """A command that takes the same encoder."""
+        """A command with the flags that the sheet does not remember."""
         return command_line("hf_trainer", verb, *map(str, words), *self._encoder.flags)
 
     def train_command(self, sheet: str | Path) -> str:

@@ -4,6 +4,7 @@ from contextlib import ExitStack
 import httpx
 import pytest
 
+from labelling_page import TOPICS, texts_on, write_texts
 from padless.serve.server import Service, claim_port, listen
 from toy import Toy, reviews
 
@@ -36,3 +37,10 @@ def serve():
 @pytest.fixture(scope="module")
 def client(serve, model):
     return serve(model.predictor)
+
+
+@pytest.fixture
+def data(tmp_path, monkeypatch):
+    """A file of texts to label."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    return write_texts(tmp_path / "texts.csv", texts_on(TOPICS))

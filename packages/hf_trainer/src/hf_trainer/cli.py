@@ -21,6 +21,7 @@ from padless.cli.classifier import (
 from padless.cli.command import JsonFlag, new_app, print_json, run_app
 from padless.cli.output_flags import OverwriteFlag
 from padless.config import ConfigFlag, load_settings
+from padless.errors import UserError
 from padless.settings import DATA
 
 Flags = Annotated[Settings | None, Parameter(name="*", group="Data")]
@@ -111,6 +112,7 @@ def label(
     labels: str | None = None,
     count: Annotated[int | None, Parameter(name="--next")] = None,
     out: Path | None = None,
+    port: int | None = None,
     overwrite: OverwriteFlag = False,
     model: str | None = None,
     max_length: int | None = None,
@@ -120,16 +122,18 @@ def label(
     precision: PrecisionFlag = "auto",
     as_json: JsonFlag = False,
 ) -> None:
-    """Find the rows most worth labelling, and estimate the score so far. DATA is never changed.
+    """Label the texts most worth it, on a page or in a sheet. DATA is never changed.
 
     Parameters
     ----------
     labels
         The labels: a,b,c, or a file with one on each line, and perhaps a description after it.
     count
-        How many rows to label in this round.
+        How many rows to label in a sheet. Without it, a page on this machine asks for them.
     out
-        The whole sheet with those rows on top, to fill in and give to `label` or `train`.
+        The whole sheet, for `label` or `train`: with the rows to fill in, or the page's answers.
+    port
+        The page's. By default 8077, or any free one if that is in use.
     model
         The encoder. By default it is chosen by the language and the labels.
     max_length
@@ -137,13 +141,22 @@ def label(
     seed
         Fixes the random rows.
     """
-    from padless.cli.label import print_round
+    from padless.cli.label import print_round, serve_page
 
     given = reading.model_dump(exclude_unset=True) if reading else {}
     given |= {"max_length": max_length} if max_length is not None else {}
     classifier = Classifier(model, device=device, precision=precision, seed=seed, **given)
-    count = 50 if count is None else count
-    print_round(classifier.label(data, count, labels=labels, out=out, overwrite=overwrite), as_json)
+    if count is None:
+        from hf_trainer.labelling import open_labelling
+
+        out = out and out.expanduser()
+        project = open_labelling(classifier.settings, data, labels, out, overwrite)
+        serve_page(project, port, out, overwrite, seed, as_json)
+    elif port is not None:
+        raise UserError("--port is the page's, and --next shows no page. Leave one of them out.")
+    else:
+        found = classifier.label(data, count, labels=labels, out=out, overwrite=overwrite)
+        print_round(found, as_json)
 
 
 @app.command

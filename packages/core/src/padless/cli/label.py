@@ -1,14 +1,16 @@
-"""What `label --next` prints."""
+"""What `label` prints."""
 
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from padless.classify.head import Value
-from padless.cli.command import print_json
+from padless.cli.command import print_json, printed_json
 from padless.notices import printable
 from padless.report.wording import answer, count, metric, percent
 
 if TYPE_CHECKING:
+    from padless.studies.labelling.project import Project
     from padless.studies.labelling.rounds import Round
 
 _SHOWN, _CHARACTERS, _BAR = 5, 100, 30
@@ -17,6 +19,22 @@ _ADVICE = {
     "pays": "More labelling still pays.",
     "flat": "The curve has flattened, so more labelling is unlikely to gain much.",
 }
+
+
+def serve_page(
+    project: "Project",
+    port: int | None,
+    out: Path | None,
+    overwrite: bool,
+    seed: int,
+    as_json: bool,
+) -> None:
+    from padless.serve.labelling.serving import serve_labelling
+
+    def announce(url: str) -> None:
+        print(printed_json({"url": url}) if as_json else url, flush=True)
+
+    serve_labelling(project, port, out, overwrite, announce, seed)
 
 
 def print_round(found: "Round", as_json: bool) -> None:

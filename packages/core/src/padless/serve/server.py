@@ -15,8 +15,10 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from types import FrameType
+from typing import Protocol
 
 import uvicorn
+from starlette.types import ASGIApp
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from padless.classify.inputs import Inputs
@@ -70,16 +72,28 @@ def listen(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if address.version == 6 else f"http://{host}:{port}"
 
 
-class _Server(uvicorn.Server):
-    """A server with its own shutdown limit. uvicorn's prints tracebacks and leaves work queued."""
+class Worker(Protocol):
+    """What runs the model beside HTTP."""
 
-    def __init__(self, config: uvicorn.Config, batcher: Batcher) -> None:
+    def work(self) -> None:
+        """Return only after `close`."""
+
+    def close(self) -> None: ...
+
+    def abandon(self) -> None:
+        """Give up the work that requests still wait for."""
+
+
+class _Uvicorn(uvicorn.Server):
+    """uvicorn's own time limit ends each request with a traceback, and leaves its work queued."""
+
+    def __init__(self, config: uvicorn.Config, worker: Worker) -> None:
         super().__init__(config)
-        self._batcher = batcher
+        self._worker = worker
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         loop = asyncio.get_running_loop()
-        loop.call_later(_GRACE_SECONDS, self._batcher.abandon)
+        loop.call_later(_GRACE_SECONDS, self._worker.abandon)
         loop.call_later(_GRACE_SECONDS + _LAST_ANSWERS_SECONDS, self._hang_up)
         await super().shutdown(sockets)
 
@@ -88,29 +102,25 @@ class _Server(uvicorn.Server):
             connection.transport.abort()
 
 
-class Service:
-    def __init__(self, predictor: Predictor, name: str, policy: Policy | None = None) -> None:
-        (policy or Policy()).check(predictor)
-        # Compile and allocate now, so that the first request is as quick as the rest.
-        predictor.predict(Inputs(["warm up"], ["warm up"] if predictor.head.schema.pairs else None))
-        self.batcher = Batcher(predictor)
+class Server:
+    def __init__(self, app: ASGIApp, worker: Worker) -> None:
         config = uvicorn.Config(
-            create_app(self.batcher, name, policy),
+            app,
             http=Connection,
             log_level="warning",
             access_log=False,
             backlog=_BACKLOG,
             timeout_keep_alive=_KEEP_ALIVE_SECONDS,
         )
-        self._server = _Server(config, self.batcher)
+        self._server, self._worker = _Uvicorn(config, worker), worker
 
     def run(self, listener: socket.socket) -> None:
         """Serve until `stop` is called. Requests under way then get ten more seconds."""
         with ThreadPoolExecutor(1, "http") as pool:
             serving = pool.submit(self._server.run, [listener])
-            serving.add_done_callback(lambda _: self.batcher.close())
+            serving.add_done_callback(lambda _: self._worker.close())
             try:
-                self.batcher.work()
+                self._worker.work()
             except BaseException:
                 self._server.should_exit = self._server.force_exit = True
                 raise
@@ -120,8 +130,19 @@ class Service:
         self._server.should_exit = True
 
 
+class Service(Server):
+    """The server of `POST /predict`."""
+
+    def __init__(self, predictor: Predictor, name: str, policy: Policy | None = None) -> None:
+        (policy or Policy()).check(predictor)
+        # Compile and allocate now, so that the first request is as quick as the rest.
+        predictor.predict(Inputs(["warm up"], ["warm up"] if predictor.head.schema.pairs else None))
+        self.batcher = Batcher(predictor)
+        super().__init__(create_app(self.batcher, name, policy), self.batcher)
+
+
 @contextmanager
-def stopped_by_signals(service: Service) -> Iterator[None]:
+def stopped_by_signals(service: Server) -> Iterator[None]:
     """Stop the service on SIGTERM or Ctrl-C. Ctrl-C then raises, and a second one does at once."""
     if threading.current_thread() is not threading.main_thread():
         yield

@@ -105,9 +105,14 @@ def _remember(target: Path, digest: str) -> None:
 
 
 def _record_of(file: Path) -> Path:
+    return state_file("written", file)
+
+
+def state_file(kind: str, file: Path) -> Path:
+    """A place in the user's state folder for something about this file."""
     state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")  # noqa: PTH111
     name = hashlib.sha256(os.fsencode(os.path.realpath(file))).hexdigest()
-    return Path(state, "padless", "written", name)
+    return Path(state, "padless", kind, name)
 
 
 def _digest(file: Path) -> str:

@@ -141,7 +141,9 @@ class Project:
             self._repeats[int(self._keys.searchsorted(keys[at]))].append(int(positions[at]))
         self._vectors = cached_vectors(encoder, self._texts)
         self._vectors.flags.writeable = False
-        self._names = self._name_vectors(schema.labels)
+        self._names: dict[str, Scores] = {"": np.zeros_like(self._vectors[0])}
+        self._added: set[str] = set()
+        self.name_vectors()
 
     def __len__(self) -> int:
         return len(self._texts)
@@ -169,17 +171,37 @@ class Project:
         else:
             self.answers[row] = answer
 
+    def spelling(self, name: str) -> str:
+        """The label that a typed name means, or the name tidied if it is a new one."""
+        if name in self.descriptions:
+            return name
+        if not (name := " ".join(as_text(name).split())):
+            raise UserError("A label needs a name.")
+        return LabelList(self.task.labels).find(name) or name
+
     def add_label(self, name: str) -> str:
         """Add a label, unless it is there in some spelling. Returns the spelling to use."""
-        if not (name := " ".join(as_text(name).split()) if name not in self.descriptions else name):
-            raise UserError("A label needs a name.")
-        if known := LabelList(self.task.labels).find(name):
-            return known
-        self._names = np.concatenate([self._names, self._name_vectors([name])])
-        self._schema = replace(self._schema, labels=(*self.task.labels, name))
-        self.task, self.descriptions[name] = self._schema.task_type, ""
-        self._listed.add(name)
+        if (name := self.spelling(name)) not in self.descriptions:
+            self._set_labels(self.descriptions | {name: ""})
+            self._listed.add(name)
+            self._added.add(name)
         return name
+
+    def drop_unused_labels(self) -> None:
+        """Forget each label from `add_label` that no answer has, such as a typing mistake."""
+        if unused := self._added.difference(*(one.labels for one in self.answers.values())):
+            self._set_labels(
+                {k: words for k, words in self.descriptions.items() if k not in unused}
+            )
+            self._added -= unused
+
+    def name_vectors(self) -> Scores:
+        """Encoding a new name may load the encoder, so any thread may do that ahead of time."""
+        descriptions = self.descriptions
+        words = name_texts(tuple(descriptions), descriptions)
+        if new := [one for one in words if one not in self._names]:
+            self._names.update(zip(new, cached_vectors(self._encoder, new), strict=True))
+        return np.stack([self._names[one] for one in words])
 
     def labelled(self) -> Labelled:
         """The project as it is now, which another thread may use while the project changes."""
@@ -188,7 +210,7 @@ class Project:
         values = [[index[label] for label in self.answers[row].labels] for row in rows]
         return Labelled(
             vectors=self._vectors,
-            names=self._names,
+            names=self.name_vectors(),
             task=self.task,
             near_keys=self._near_keys,
             rows=np.array(rows, dtype=np.int64),
@@ -250,12 +272,9 @@ class Project:
             labels=labels,
         )
 
-    def _name_vectors(self, labels: Sequence[str]) -> Scores:
-        words = name_texts(labels, self.descriptions)
-        vectors = np.zeros((len(words), self._vectors.shape[1]), self._vectors.dtype)
-        if any(words):
-            vectors[[*map(bool, words)]] = cached_vectors(self._encoder, [*filter(None, words)])
-        return vectors
+    def _set_labels(self, descriptions: dict[str, str]) -> None:
+        self._schema = replace(self._schema, labels=tuple(descriptions))
+        self.task, self.descriptions = self._schema.task_type, descriptions
 
 
 def _working_set(

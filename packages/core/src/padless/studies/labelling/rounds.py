@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from padless.classify.head import Value
+from padless.studies.labelling.journal import Journal, journal_path
 from padless.studies.labelling.picking import pick
 from padless.studies.labelling.project import Project
 from padless.studies.labelling.review import Point, predict, review, suggest
@@ -55,6 +56,8 @@ class Round:
 def next_round(
     project: Project, count: int, out: Path | None = None, seed: int = 0, overwrite: bool = False
 ) -> Round:
+    if project.source:  # the answers given on the page count here too
+        Journal(journal_path(project.source), project)
     labelled, task = project.labelled(), project.task
     probabilities = predict(labelled)
     picks = pick(labelled, probabilities, count, seed=seed)

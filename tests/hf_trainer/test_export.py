@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -24,7 +25,7 @@ def test_an_export_stands_alone_and_agrees(command, trained, tmp_path, flags, to
     status, out, _ = command("export", trained.run, *flags, "--out", tmp_path / "a", "--json")
     assert (status, json.loads(out)["agreement"]) == (0, 1.0)
     exported = Classifier.load(shutil.move(tmp_path / "a", tmp_path / "moved"))
-    assert exported.predictor.head == trained.predictor.head
+    assert exported.predictor.head == replace(trained.predictor.head, kind="onnx")
     assert not list(exported.run.glob("*.safetensors"))
     together = probabilities(exported)
     np.testing.assert_allclose(together, probabilities(trained), atol=tolerance)

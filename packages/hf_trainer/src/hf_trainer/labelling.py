@@ -23,11 +23,11 @@ def open_labelling(
     settings: Settings, data: Source, labels: GivenLabels | None, out: Path | None, overwrite: bool
 ) -> Project:
     listed = None if labels is None else read_label_names(labels)
-    choose = partial(_text_encoder, settings)
+    choose = partial(text_encoder, settings)
     return open_project(data, settings.read_options(), listed, choose, out, overwrite)
 
 
-def _text_encoder(settings: Settings, splits: Splits) -> TextEncoder:
+def text_encoder(settings: Settings, splits: Splits) -> TextEncoder:
     name = frozen_model(settings.model, splits)
 
     @cache

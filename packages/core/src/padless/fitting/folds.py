@@ -106,7 +106,7 @@ def train_folds(
 
 def checked_folds(splits: Splits, count: int, seed: int) -> NDArray[np.int64]:
     train, task = labelled_only(splits).train, splits.schema.task_type
-    if (units := len(np.unique(train.units()))) < count:
+    if (units := len(train) and len(np.unique(train.units()))) < count:
         what = "different texts" if train.groups is None else "groups"
         raise UserError(
             f"--folds {count}: {train.source} has only {units:,} {what}, and each fold needs one. "

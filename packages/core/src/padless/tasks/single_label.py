@@ -165,9 +165,11 @@ class SingleLabel(Classification):
         by_any = logsumexp(logs, axis=1) - np.log(self.outputs - 1)
         rival = logs.max(axis=1)
         lead = (np.exp(rival) - np.exp(right)).clip(min=0)
-        by_habit = rival + np.log(_swap_shares(logs.argmax(axis=1), targets, lead**3, self.outputs))
+        by_confusion = rival + np.log(
+            _swap_shares(logs.argmax(axis=1), targets, lead**3, self.outputs)
+        )
         shares = log_expit(-confusion_log_odds), log_expit(confusion_log_odds)
-        return np.asarray(right), np.logaddexp(by_any + shares[0], by_habit + shares[1])
+        return np.asarray(right), np.logaddexp(by_any + shares[0], by_confusion + shares[1])
 
 
 def _fit_offsets(logits: Scores, targets: Targets, counts: Targets) -> Floats:

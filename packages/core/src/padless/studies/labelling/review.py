@@ -18,8 +18,8 @@ from padless.tasks.base import Integers, Mask, Scores, Targets, Task
 _CURVE_SHARES = (0, 1 / 8, 1 / 4, 1 / 2, 1)
 _WANTED_ROWS = 3
 """A label with fewer rows than this needs more."""
-_FEWEST_TO_JUDGE, _WORTHWHILE_GAIN = 30, 0.01
-_DOUBT, _MOST_DOUBTED = 0.5, 20
+_FEWEST_TO_JUDGE, _WORTHWHILE_GAIN, _CLOSER = 30, 0.01, 0.03
+_DOUBT, _SURE, _MOST_DOUBTED = 0.5, 0.002, 20
 _Z = 1.96
 
 
@@ -141,9 +141,13 @@ def _point(size: int, logits: Scores, targets: Targets, task: Task) -> Point:
 
 
 def _is_flat(curve: list[Point], logits: list[Scores], targets: Targets, task: Task) -> bool:
-    """Whether the last doubling of the labels gained next to nothing, in score and in loss."""
-    before, now = (float(task.losses(found, targets).mean()) for found in logits[-2:])
-    return curve[-1].score - curve[-2].score < _WORTHWHILE_GAIN and now > 0.95 * before
+    """Whether the last doubling of the labels gained next to nothing.
+
+    On few rows the score moves in steps, so the distance of the probabilities is asked too.
+    """
+    truth = task.as_outputs(targets)
+    before, now = (task.gaps(task.expected(found), truth).mean() for found in logits[-2:])
+    return curve[-1].score - curve[-2].score < _WORTHWHILE_GAIN and bool(before - now < _CLOSER)
 
 
 def _doubted(labelled: Labelled) -> list[tuple[int, Value]]:
@@ -152,5 +156,7 @@ def _doubted(labelled: Labelled) -> list[tuple[int, Value]]:
     logits = _out_of_fold(labelled, len(rows), np.ones(len(rows), dtype=bool))
     others = other_units(labelled.near_keys[rows], targets, labelled.task)
     found = rank_labels(logits, targets, others, labelled.task)
-    order = found.order[: min(found.estimated_wrong, _MOST_DOUBTED)].tolist()
-    return [(int(rows[at]), found.suggestion(at)) for at in order if found.scores[at] > _DOUBT]
+    # A lone slip among few rows is too little for that estimate, so a very sure model counts too.
+    is_sure = labelled.task.uncertainty(labelled.task.expected(logits)) < _SURE
+    order = [at for at in found.order[: found.count] if found.scores[at] > _DOUBT or is_sure[at]]
+    return [(int(rows[at]), found.suggestion(at)) for at in order[:_MOST_DOUBTED]]

@@ -2,9 +2,12 @@
 
 import csv
 import json
+import re
 import subprocess
 import sys
 
+from labelling_page import labels_in, write_texts
+from padless.serve.server import Server
 from toy import reviews
 
 _WITHOUT_TORCH = "import sys; sys.modules['torch'] = None; from hf_trainer.cli import main; main()"
@@ -46,3 +49,24 @@ def test_a_later_round_needs_neither_flags_for_the_data_nor_torch(
     found = json.loads(done.stdout)
     assert (found["labelled"], len(found["next"]), found["out"]) == (20, 20, "b.xlsx")
     assert all(rows[one["line"] - 2][:2] == [one["text"], ""] for one in found["next"])
+
+
+def test_without_next_the_first_line_is_the_address_of_a_page(
+    encoder, command, tmp_path, monkeypatch
+):
+    def run(server, _):
+        text = server._worker.project.text(row := server._worker.next(""))
+        server._worker.answer("", row, ["a new label"])
+        answered.append(text)
+
+    answered = []
+    monkeypatch.setattr(Server, "run", run)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.chdir(tmp_path)
+    write_texts("texts.csv", dict(reviews(30)))
+    flags = "label", "texts.csv", "--labels", "good,bad", "--model", encoder, "--port", 0
+    status, out, errors = command(*flags)
+    assert status == 0 and re.fullmatch(r"http://127\.0\.0\.1:\d+\n", out), errors
+    assert labels_in("texts.labelled.csv") == {answered[0]: "a new label"}
+    assert "train texts.labelled.csv --model" in errors
+    assert "--port is the page's" in command(*flags, "--next", 5)[2]

@@ -4,7 +4,8 @@ import logging
 import threading
 import time
 from collections import Counter, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -20,7 +21,6 @@ from padless.tasks.base import Mask
 _ROUND, _FEWEST_WAITING = 20, 8
 # A browser lets a hidden tab ask for news only once a minute.
 _SILENT_SECONDS, _RELOAD_SECONDS = 150, 3
-_REST_PER_REVIEW = 2
 
 
 @dataclass
@@ -38,16 +38,15 @@ class Labeller:
         self.journal, self.project = journal, journal.project
         self.review: Review | None = None
         self.reviewed_labels: tuple[str, ...] = ()
-        self.problem: str | None = None
-        """Why the last refit failed."""
+        self.problems: dict[str, str] = {}
+        """Why the last refit or review failed."""
         self._changed = threading.Condition()
         self._closed = False
         self._waiting: deque[_Pick] = deque()
         self._shown: dict[str, _Pick] = {}  # by tab
         self._seed, self._random = seed, np.random.default_rng(seed)
         self._round = self.project.round
-        self._fitted_at = self._reviewed_at = -1
-        self._review_due = 0.0
+        self._reviewed: Labelled | None = None
         self._refit()
 
     @contextmanager
@@ -61,7 +60,7 @@ class Labeller:
                 elif now > shown.kept_until:
                     self._waiting.append(self._shown.pop(other))
             yield
-            self._changed.notify()
+            self._changed.notify_all()
 
     def next(self, tab: str) -> int | None:
         """The tab's text, which stays the same until it is answered or skipped."""
@@ -109,33 +108,36 @@ class Labeller:
         return dict(zip(self._fitted.task.labels, self._probabilities[row].tolist(), strict=True))
 
     def work(self) -> None:
-        while self._wait_for_work():
+        """A review takes seconds, so it has a thread of its own and holds up no picks."""
+        with ThreadPoolExecutor(1, "review") as pool:
+            pool.submit(self._repeat, self._review, lambda: self._fitted is not self._reviewed)
             try:
-                if self._fitted_at != self.journal.changes:
-                    self._refit()
-                if time.monotonic() >= self._review_due:
-                    self._review()
-                self.problem = None
-            except Exception as error:
-                logging.getLogger("uvicorn.error").exception("The model failed to refit.")
-                self.problem = f"{type(error).__name__}: {error}"
-                self._reviewed_at = self._fitted_at
+                self._repeat(self._refit, lambda: self._fitted_at != self.journal.changes)
+            finally:
+                self.close()
 
     def close(self) -> None:
         with self._changed:
             self._closed = True
-            self._changed.notify()
+            self._changed.notify_all()
 
     def abandon(self) -> None:
         """No request waits for the model."""
 
-    def _wait_for_work(self) -> bool:
-        with self._changed:
-            while not self._closed and self._fitted_at == self.journal.changes:
-                if self._reviewed_at != self._fitted_at and time.monotonic() >= self._review_due:
-                    break
-                self._changed.wait(0.2)
-            return not self._closed
+    def _repeat(self, step: Callable[[], None], is_due: Callable[[], bool]) -> None:
+        while True:
+            with self._changed:
+                # With a time limit, since Windows cannot interrupt a wait without one.
+                is_wanted = self._changed.wait_for(lambda: self._closed or is_due(), 1)
+            if self._closed:
+                return
+            try:
+                if is_wanted:
+                    step()
+                    self.problems.pop(step.__name__, None)
+            except Exception as error:
+                logging.getLogger("uvicorn.error").exception("The model failed to refit.")
+                self.problems[step.__name__] = f"{type(error).__name__}: {error}"
 
     def _refit(self) -> None:
         self._fitted_at = self.journal.changes
@@ -148,18 +150,19 @@ class Labeller:
         with self._changed:
             self._fitted: Labelled = labelled
             self._probabilities = probabilities
+            self._changed.notify_all()
         if is_short:
             picks = pick(labelled, probabilities, _ROUND, excluded, self._seed)
             with self._changed:
                 self._waiting += [_Pick(row, not is_random) for row, is_random in picks]
 
     def _review(self) -> None:
-        began = time.monotonic()
-        found = review(self._fitted)
+        began, self._reviewed = time.monotonic(), (labelled := self._fitted)
+        found = review(labelled)
         with self._changed:
-            self.review, self.reviewed_labels = found, self._fitted.task.labels
-        self._reviewed_at = self._fitted_at
-        self._review_due = time.monotonic() + _REST_PER_REVIEW * (time.monotonic() - began)
+            self.review, self.reviewed_labels = found, labelled.task.labels
+            # Rest as long as it took, which leaves time for the refits.
+            self._changed.wait_for(lambda: self._closed, time.monotonic() - began)
 
     def _taken(self) -> Mask:
         taken = np.zeros(len(self.project), dtype=bool)

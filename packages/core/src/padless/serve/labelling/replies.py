@@ -44,7 +44,7 @@ def describe_status(labeller: Labeller, tab: str) -> dict[str, Any]:
         "doubted": _doubted(labeller),
         "recent": [_text(project, row, _PREVIEW_CHARACTERS) for row in recent],
         "can_undo": journal.last(tab) is not None,
-        "problem": labeller.problem,
+        "problem": next(iter(labeller.problems.copy().values()), None),
     }
 
 

@@ -1,5 +1,6 @@
 """Serve the page until a signal says stop, and then write the sheet."""
 
+import gc
 import os
 import socket
 from collections.abc import Callable, Iterator
@@ -37,6 +38,7 @@ def serve_labelling(
         if not journal.answered:
             protect(*takewhile(Path.exists, _names(path)))
         chose("sheet", _free_name(path), "--out")
+    project.load_encoder()  # for the name of a new label
     labeller = Labeller(journal, seed)
 
     def write_sheet() -> Path:
@@ -48,6 +50,8 @@ def serve_labelling(
     server = Server(create_app(labeller, name, write_sheet), labeller)
     with ExitStack() as stack:
         listener, address = _listening(stack, port)
+        gc.freeze()  # or a collection, which walks all of the framework's objects, delays a text
+        stack.callback(gc.unfreeze)
         try:
             with stopped_by_signals(server):
                 announce(address)

@@ -195,8 +195,12 @@ class Project:
             )
             self._added -= unused
 
+    def load_encoder(self) -> None:
+        """Importing a framework stalls every thread, so a server does it before it answers."""
+        self._encoder.load()(["warm up"])
+
     def name_vectors(self) -> Scores:
-        """Encoding a new name may load the encoder, so any thread may do that ahead of time."""
+        """Encoding a new name takes a while, so any thread may call this ahead of `labelled`."""
         descriptions = self.descriptions
         words = name_texts(tuple(descriptions), descriptions)
         if new := [one for one in words if one not in self._names]:

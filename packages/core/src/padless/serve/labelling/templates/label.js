@@ -81,7 +81,7 @@ function update(latest) {
   $("#empty h2").textContent = status.labelled + status.skipped < status.texts ? words.inOtherTabs : words.nothingLeft;
   $("#unskip").hidden = !status.skipped;
   $("#unskip").textContent = words.unskip(number(status.skipped));
-  if (status.problem) complain("stalled", status.problem);
+  if (status.problem && $("#problem").hidden) complain("stalled", status.problem);
 }
 
 function show(text) {

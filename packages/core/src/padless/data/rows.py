@@ -68,6 +68,15 @@ def gather(table: Table) -> tuple[NDArray[np.int64], list[list[object]], dict[st
     return np.array(lines, dtype=np.int64), cells, {"whose cells cannot be told apart": broken}
 
 
+def in_memory(table: Table) -> Table:
+    """A copy that is read once, so that later passes share its cells. No row may be broken."""
+    lines, cells, broken = gather(table)
+    for where in broken.values():
+        if where.count:
+            raise broken_rows_error(table, where)
+    return replace(table, rows=lambda: zip(map(int, lines), zip(*cells, strict=True), strict=True))
+
+
 def check_width(table: Table) -> None:
     if len(table.columns) > limits.COLUMNS:
         raise UserError(

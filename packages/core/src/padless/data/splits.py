@@ -32,6 +32,7 @@ from padless.data.names import is_title
 from padless.data.options import ReadOptions
 from padless.data.other_splits import with_other_splits
 from padless.data.reading import Reading, read_examples
+from padless.data.rows import in_memory
 from padless.data.schema import Schema
 from padless.data.sources.folders import SeveralFiles
 from padless.data.sources.opening import open_source
@@ -198,21 +199,21 @@ def read_whole(data: Source, options: ReadOptions) -> Reading:
     return replace(reading, schema=schema)
 
 
-@contextmanager
-def open_training_table(
+@waiting("Reading the data")
+def read_training_table(
     data: Source, options: ReadOptions, labels: Mapping[str, str] | None
-) -> Iterator[tuple[Table, Reading]]:
+) -> tuple[Table, Reading]:
     """The table that has the training rows, with any that it marks for other splits, and those."""
     request = Request(options, labels=labels, uses_unlabelled=True)
     with open_source(data, request) as parts:
-        table = parts[split := _training_split(parts)]()
-        marked, marked_by = split_by_columns({WHOLE: lambda: table}, request)
-        used = {name: opener for name, opener in marked.items() if name != NO_SPLIT}
-        reading = _read_each([_Opened(used, marked_by)], request, None)[0]
-        assert reading is not None
-        if others := [SPLIT_NAMES[name] for name in parts if name != split]:
-            warn(f"The sheet leaves out the {joined(others)} rows. Give `train` --valid or --test.")
-        yield table, reading
+        table = in_memory(parts[split := _training_split(parts)]())
+    marked, marked_by = split_by_columns({WHOLE: lambda: table}, request)
+    used = {name: opener for name, opener in marked.items() if name != NO_SPLIT}
+    reading = _read_each([_Opened(used, marked_by)], request, None)[0]
+    assert reading is not None
+    if others := [SPLIT_NAMES[name] for name in parts if name != split]:
+        warn(f"The sheet leaves out the {joined(others)} rows. Give `train` --valid or --test.")
+    return table, reading
 
 
 @waiting("Reading the data")

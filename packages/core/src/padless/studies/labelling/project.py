@@ -23,9 +23,9 @@ from padless.data.options import ReadOptions
 from padless.data.predicting.outputs import check_output
 from padless.data.predicting.replacing import protect
 from padless.data.reading import Reading
-from padless.data.splits import Splits, load_splits, open_training_table
+from padless.data.splits import Splits, load_splits, read_training_table
 from padless.errors import UserError
-from padless.notices import command_line, note, waiting
+from padless.notices import command_line, note
 from padless.studies.labelling.cache import TextEncoder, cached_vectors
 from padless.studies.labelling.review import Labelled
 from padless.studies.labelling.sheet import (
@@ -65,20 +65,16 @@ def open_project(
     if out is not None:
         check_format(out)
         check_output(out, data, overwrite=overwrite)
-    with (
-        waiting("Reading the data"),
-        open_training_table(data, options, labels) as (table, reading),
-    ):
-        _refuse_other_tasks(reading)
-        splits = load_splits(reading, options, valid="none", uses_unlabelled=True)
-        sheet = read_sheet(table, reading)
+    table, reading = read_training_table(data, options, labels)
+    _refuse_other_tasks(reading)
+    encoder = choose_encoder(load_splits(reading, options, valid="none", uses_unlabelled=True))
+    sheet = read_sheet(table, reading)
+    del table
     if out is not None:
         check_format(out, int(sheet.is_kept.sum()))
     protect(data)  # it holds the person's work, so no later --out may replace it
     source = Path(data).expanduser() if isinstance(data, str | os.PathLike) else None
-    return Project(
-        source if source and source.exists() else None, sheet, reading, choose_encoder(splits)
-    )
+    return Project(source if source and source.exists() else None, sheet, reading, encoder)
 
 
 def _refuse_other_tasks(reading: Reading) -> None:

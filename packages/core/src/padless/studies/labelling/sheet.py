@@ -18,7 +18,7 @@ from padless.data.labels.listed import LabelList
 from padless.data.labels.literals import parse_literal
 from padless.data.predicting.outputs import EXCEL_ROWS, free_names, open_output, write_text
 from padless.data.reading import Reading
-from padless.data.rows import broken_rows_error, gather, ruled_row, without_audit
+from padless.data.rows import gather, ruled_row, without_audit
 from padless.data.table import Table
 from padless.errors import UserError
 from padless.notices import silenced, waiting
@@ -103,10 +103,7 @@ def label_speller(task: Task) -> Callable[[tuple[str, ...]], str]:
 
 def read_sheet(table: Table, reading: Reading) -> UserSheet:
     """The table that `reading` came from, with a plain column for the texts and one for labels."""
-    lines, cells, broken = gather(table)
-    for where in broken.values():
-        if where.count:
-            raise broken_rows_error(table, where)
+    lines, cells, _ = gather(table)
     cells = without_audit(table, cells)[1]
     own = [
         column

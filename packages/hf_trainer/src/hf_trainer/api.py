@@ -13,7 +13,6 @@ from padless.errors import UserError
 if TYPE_CHECKING:
     from padless.classify.exports import Export
     from padless.data.examples import Examples, Source
-    from padless.data.label_names import GivenLabels
     from padless.data.schema import Schema
     from padless.fitting.trainer import Recipes
     from padless.studies.audit import Audit
@@ -62,7 +61,6 @@ class Classifier(BaseClassifier):
         data: Source,
         next: int = 50,
         *,
-        labels: GivenLabels | None = None,
         out: str | Path | None = None,
         overwrite: bool = False,
         **settings: Any,
@@ -70,6 +68,7 @@ class Classifier(BaseClassifier):
         """Choose the `next` rows to label, and estimate the score so far.
 
         `out` is the whole sheet with those rows on top, to fill in and give to `label` or `train`.
+        The setting `labels` lists the labels, unless the data has them.
         """
         from hf_trainer.labelling import open_labelling
         from padless.studies.labelling.rounds import next_round
@@ -78,7 +77,7 @@ class Classifier(BaseClassifier):
             raise UserError(f"--next is the number of rows to label, so it cannot be {next}.")
         sheet = None if out is None else Path(out).expanduser()
         chosen = self._settings_with(settings)
-        project = open_labelling(chosen, data, labels, sheet, overwrite)
+        project = open_labelling(chosen, data, sheet, overwrite)
         return next_round(project, next, sheet, chosen.seed, overwrite)
 
     def export(

@@ -145,17 +145,18 @@ def label(
 
     given = reading.model_dump(exclude_unset=True) if reading else {}
     given |= {"max_length": max_length} if max_length is not None else {}
+    given |= {"labels": labels} if labels is not None else {}
     classifier = Classifier(model, device=device, precision=precision, seed=seed, **given)
     if count is None:
         from hf_trainer.labelling import open_labelling
 
         out = out and out.expanduser()
-        project = open_labelling(classifier.settings, data, labels, out, overwrite)
+        project = open_labelling(classifier.settings, data, out, overwrite)
         serve_page(project, port, out, overwrite, seed, as_json)
     elif port is not None:
         raise UserError("--port is the page's, and --next shows no page. Leave one of them out.")
     else:
-        found = classifier.label(data, count, labels=labels, out=out, overwrite=overwrite)
+        found = classifier.label(data, count, out=out, overwrite=overwrite)
         print_round(found, as_json)
 
 

@@ -7,7 +7,6 @@ from pathlib import Path
 from hf_trainer.choices import frozen_model
 from hf_trainer.settings import Settings
 from padless.data.examples import Source
-from padless.data.label_names import GivenLabels, read_label_names
 from padless.data.splits import Splits
 from padless.devices.diagnosis import diagnosed
 from padless.devices.placement import choose_placement
@@ -19,11 +18,8 @@ from padless.tasks.base import Scores
 _REPEATED = {"model", "max_length", "group_column", "positive_label"}
 
 
-def open_labelling(
-    settings: Settings, data: Source, labels: GivenLabels | None, out: Path | None, overwrite: bool
-) -> Project:
-    listed = None if labels is None else read_label_names(labels)
-    choose = partial(text_encoder, settings)
+def open_labelling(settings: Settings, data: Source, out: Path | None, overwrite: bool) -> Project:
+    listed, choose = settings.listed_labels(), partial(text_encoder, settings)
     return open_project(data, settings.read_options(), listed, choose, out, overwrite)
 
 

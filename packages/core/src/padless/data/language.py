@@ -29,12 +29,13 @@ def detect_language(texts: Sequence[str]) -> Language:
     """The language of nearly all of the text, judged from an even sample of the rows."""
     count = min(len(texts), _SAMPLE_TEXTS)
     rows = (at * len(texts) // count for at in range(count))
-    return _language_of(tuple(texts[row][:_SAMPLE_CHARACTERS] for row in rows))
+    # Joined, as a cache of the strings themselves would keep the data's memory in use.
+    return _language_of("\0".join(texts[row][:_SAMPLE_CHARACTERS] for row in rows))
 
 
 @lru_cache(maxsize=16)
-def _language_of(texts: tuple[str, ...]) -> Language:
-    plain = [_ADDRESS_OR_TAG.sub(" ", text).lower() for text in texts]
+def _language_of(texts: str) -> Language:
+    plain = [_ADDRESS_OR_TAG.sub(" ", text).lower() for text in texts.split("\0")]
     sample = " ".join(plain)
     words = _WORD.findall(sample)
     han, syllables = len(_HAN.findall(sample)), len(_KANA_OR_HANGUL.findall(sample))

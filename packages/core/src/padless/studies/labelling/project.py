@@ -1,5 +1,6 @@
 """A labelling project in memory: the user's sheet, the answers so far, and the texts' vectors."""
 
+import gc
 import os
 import re
 from collections import Counter, defaultdict
@@ -69,12 +70,15 @@ def open_project(
     _refuse_other_tasks(reading)
     encoder = choose_encoder(load_splits(reading, options, valid="none", uses_unlabelled=True))
     sheet = read_sheet(table, reading)
-    del table
     if out is not None:
         check_format(out, int(sheet.is_kept.sum()))
     protect(data)  # it holds the person's work, so no later --out may replace it
     source = Path(data).expanduser() if isinstance(data, str | os.PathLike) else None
-    return Project(source if source and source.exists() else None, sheet, reading, encoder)
+    project = Project(source if source and source.exists() else None, sheet, reading, encoder)
+    del table, reading  # which may take a gigabyte, as may the encoder
+    gc.collect()
+    project.encode()
+    return project
 
 
 def _refuse_other_tasks(reading: Reading) -> None:
@@ -122,7 +126,8 @@ class Project:
         if not len(kept):
             raise UserError(f"Every text of {reading.examples.source} is marked `?`. Add others.")
 
-        self._texts: list[str] = [texts[at] for at in kept.tolist()]
+        # Copies, since Python gives back no block of memory in which a string lives on.
+        self._texts: list[str] = [texts[at].encode().decode() for at in kept.tolist()]
         self._keys, self._positions = keys[kept], positions[kept]
         self._near_keys = hashed(map(skeleton, self._texts))
         self._given = {
@@ -135,10 +140,13 @@ class Project:
         self._repeats: defaultdict[int, list[int]] = defaultdict(list)
         for at in np.setdiff1d(np.flatnonzero(np.isin(keys[:count], self._keys)), kept).tolist():
             self._repeats[int(self._keys.searchsorted(keys[at]))].append(int(positions[at]))
-        self._vectors = cached_vectors(encoder, self._texts)
+        self._added: set[str] = set()
+
+    def encode(self) -> None:
+        """Get the vectors of the texts and the labels' names. `open_project` calls this."""
+        self._vectors = cached_vectors(self._encoder, self._texts)
         self._vectors.flags.writeable = False
         self._names: dict[str, Scores] = {"": np.zeros_like(self._vectors[0])}
-        self._added: set[str] = set()
         self.name_vectors()
 
     def __len__(self) -> int:

@@ -1,11 +1,13 @@
 """The user's table while it is being labelled, and writing it with a round's rows on top."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+import pickle
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cache, partial
-from itertools import chain
+from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,6 +27,7 @@ from padless.notices import silenced, waiting
 from padless.tasks.base import Integers, Mask, Task
 
 _FORMATS = (".xlsx", ".csv", ".tsv")
+_BLOCK_ROWS = 1024
 _TEXT_WIDTH, _LEAST_WIDTH, _MOST_WIDTH = 80, 20, 45
 
 
@@ -39,23 +42,28 @@ class Cells(NamedTuple):
 
 @dataclass(frozen=True)
 class UserSheet:
-    """All rows of the table, by column. A row goes by its position in these."""
+    """All rows of the table. A row goes by its position among them."""
 
     names: list[str]
-    columns: list[list[object]]
+    packed: list[bytes]
+    """The rows in compressed blocks. As objects, a million would leave no room for the encoder."""
     text_column: str
     label_at: int
     lines: Integers
-    first_lines: Sequence[object]
-    """Where each row was before the first round, so that sorting by it restores the order."""
+    labels: Sequence[object]
     picked: Sequence[object]
     rounds: Sequence[object]
     is_kept: Mask
     """False for blank rows, and for the dashes under a header."""
 
     def cells(self, position: int) -> Cells:
-        label = self.columns[self.label_at][position]
-        return Cells(label, None, self.picked[position], self.rounds[position])
+        return Cells(self.labels[position], None, self.picked[position], self.rounds[position])
+
+    def rows(self, positions: Iterable[int]) -> Iterator[tuple[int, Sequence[object]]]:
+        """Each position with its row's cells, and last its line before the first round."""
+        for number, own in groupby(positions, lambda position: position // _BLOCK_ROWS):
+            block = pickle.loads(zlib.decompress(self.packed[number]))
+            yield from ((position, block[position % _BLOCK_ROWS]) for position in own)
 
     def round_of(self, position: int) -> int:
         return max(int(as_number(as_text(self.rounds[position])) or 0), 0)
@@ -141,13 +149,15 @@ def read_sheet(table: Table, reading: Reading) -> UserSheet:
     fill(label_at, rows.lines, [*map(label_speller(schema.task_type), labels_by_row(reading))])
     added = dict(zip(table.columns, cells, strict=True))
     is_filled = [any(cell not in (None, "") for cell in row) for row in zip(*columns, strict=True)]
+    whole = zip(*columns, added.get(LINE) or map(int, lines), strict=True)
+    blocks = iter(lambda: list(islice(whole, _BLOCK_ROWS)), [])
     return UserSheet(
         names,
-        columns,
+        [zlib.compress(pickle.dumps(block), 1) for block in blocks],
         text_column,
         label_at,
         lines,
-        first_lines=added.get(LINE) or lines.tolist(),
+        labels=columns[label_at],
         picked=added.get(PICKED, empty),
         rounds=added.get(ROUND, empty),
         is_kept=np.array(is_filled) & ~ruled_row(cells),
@@ -179,12 +189,11 @@ def write_sheet(
         nullcontext() if path.suffix.lower() == ".xlsx" else silenced(),
         open_output(path, header, (), overwrite=overwrite, style=style) as output,
     ):
-        for position in chain(top, np.flatnonzero(is_rest).tolist()):
-            row = [column[position] for column in sheet.columns]
+        for position, (*row, line) in sheet.rows(chain(top, map(int, np.flatnonzero(is_rest)))):
             own = changes.get(position) or sheet.cells(position)
             row[sheet.label_at] = own.label
             row.insert(suggestion_at, own.suggested)
-            marks = [own.picked, own.round, *[None] * len(stored), sheet.first_lines[position]]
+            marks = [own.picked, own.round, *[None] * len(stored), line]
             output.write([row], [marks])
             advance(1)
 

@@ -10,7 +10,13 @@ from labelling_page import labels_in, write_texts
 from padless.serve.server import Server
 from toy import reviews
 
-_WITHOUT_TORCH = "import sys; sys.modules['torch'] = None; from hf_trainer.cli import main; main()"
+_LISTING_IMPORTS = (
+    sys.executable,
+    "-X",
+    "importtime",
+    "-c",
+    "from hf_trainer.cli import main; main()",
+)
 
 
 def test_a_later_round_needs_neither_flags_for_the_data_nor_torch(
@@ -33,19 +39,11 @@ def test_a_later_round_needs_neither_flags_for_the_data_nor_torch(
     with (tmp_path / "a.csv").open("w", newline="") as file:
         csv.writer(file).writerows([header, *rows])
 
-    again = [
-        sys.executable,
-        "-c",
-        _WITHOUT_TORCH,
-        "label",
-        "a.csv",
-        *flags,
-        "--out",
-        "b.xlsx",
-        "--json",
-    ]
+    again = [*_LISTING_IMPORTS, "label", "a.csv", *flags, "--out", "b.xlsx", "--json"]
     done = subprocess.run(again, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert imported & {"numpy", "torch", "transformers"} == {"numpy"}
     found = json.loads(done.stdout)
     assert (found["labelled"], len(found["next"]), found["out"]) == (20, 20, "b.xlsx")
     assert all(rows[one["line"] - 2][:2] == [one["text"], ""] for one in found["next"])

@@ -216,6 +216,9 @@ def test_a_copied_model_predicts_and_a_damaged_or_newer_one_is_refused(trained, 
     content = bytearray((model / "model.ckpt").read_bytes())
     content[200] ^= 1
     (model / "model.ckpt").write_bytes(content)
+    with pytest.raises(UserError, match=r"model\.ckpt is damaged"):
+        Classifier.load(model)
+    (model / ".checksums.json").unlink()
     with pytest.raises(UserError, match=r"model\.ckpt is missing or damaged"):
         Classifier.load(model)
     stored = json.loads((model / "model.json").read_text())

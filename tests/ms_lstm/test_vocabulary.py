@@ -59,10 +59,10 @@ def test_no_model_folder_or_export_holds_a_name_or_a_number(tmp_path):
 def test_a_new_export_of_a_released_run_holds_no_words_and_answers_alike(released, onnx):
     words = ("lovely", "awful", "today")
     assert found_in(Path("run/best_model"), words)
-    export = Classifier.load("run").export("onnx" if onnx else "mindir", onnx=onnx)
+    export = Classifier.load("run").export("new", onnx=onnx)
     assert not found_in(export.out, words) and export.max_difference < 1e-5
     if onnx:
-        found = [one.confidence for one in Classifier.load("onnx").predict(Path("test.csv"))]
+        found = [one.confidence for one in Classifier.load("new").predict(Path("test.csv"))]
         expected = [one["confidence"] for one in released["run"]["predictions"]]
         assert found == pytest.approx(expected, abs=1e-5)
 

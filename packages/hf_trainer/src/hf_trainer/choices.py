@@ -67,7 +67,9 @@ def candidates(splits: Splits, device: Kind, timed: bool) -> list[Encoder]:
         found.append(Encoder(_E5, _QUICKER if found else reason, 21e6))
     else:
         reason = "a sentence encoder for English with many labels"
-        if timed or device != "cpu":
+        if splits.unlabelled is not None:  # reading twice as long saves a person's labels
+            found.append(Encoder(_MINILM_12, _QUICKER if found else reason, 21e6))
+        elif timed or device != "cpu":
             found.append(Encoder(_MINILM_12, _QUICKER if found else reason, 21e6, epochs=6))
     return [*found, Encoder(_MINILM_6, _QUICKER if found else reason, 11e6)]
 

@@ -6,7 +6,8 @@ labelled rows is drawn towards the result. docs/benchmarks.md has what each step
 
 Moving each label towards its nearest texts would follow whatever the texts cluster by, such as
 topic where the labels are sentiments. The discriminant plays down the directions in which a label's
-own texts vary, runs only three times and keeps a share of the start, so it cannot drift far.
+own texts vary, is fitted only two or three times and keeps a share of the start, so it cannot
+drift far.
 """
 
 from dataclasses import dataclass
@@ -22,7 +23,7 @@ _TRUSTED_NEARNESS, _ASSUMED_ROWS = 0.6, 10
 """In standard deviations. Until rows say otherwise, names are taken to be this near to theirs."""
 _SPREAD = 2.2
 """The standard deviation of the logits before the regression."""
-_ROUNDS, _SHARPNESS, _SHRINKAGE, _START_SHARE = 3, 2.7, 4, 0.2
+_ROUNDS, _SHARPNESS, _SHRINKAGE, _START_SHARE = 2, 2.7, 4, 0.2
 _BIAS_PENALTY, _NO_EVIDENCE = 3, -10
 _MEASURED_TEXTS, _ITERATIONS = 2000, 30
 
@@ -66,7 +67,8 @@ def fit_with_hints(
         return np.where(is_known, task.starting_bias(texts @ weights.T, wanted), _NO_EVIDENCE)
 
     weights = start = scaled(start)
-    for _ in range(_ROUNDS if len(pool) and is_known.any() else 0):
+    rounds = _ROUNDS if len(rows) else _ROUNDS + 1
+    for _ in range(rounds if len(pool) and is_known.any() else 0):
         logits = pool @ weights.T + bias_of(weights).astype(np.float32)
         found = _discriminant(rows, wanted, hints, task.expected(_SHARPNESS * logits))
         weights = (1 - _START_SHARE) * scaled(found * is_known[:, None]) + _START_SHARE * start

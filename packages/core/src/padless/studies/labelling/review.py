@@ -141,13 +141,14 @@ def _point(size: int, logits: Scores, targets: Targets, task: Task) -> Point:
 
 
 def _is_flat(curve: list[Point], logits: list[Scores], targets: Targets, task: Task) -> bool:
-    """Whether the last doubling of the labels gained next to nothing.
+    """Whether the last two doublings of the labels gained next to nothing.
 
     On few rows the score moves in steps, so the distance of the probabilities is asked too.
     """
     truth = task.as_outputs(targets)
     before, now = (task.gaps(task.expected(found), truth).mean() for found in logits[-2:])
-    return curve[-1].score - curve[-2].score < _WORTHWHILE_GAIN and bool(before - now < _CLOSER)
+    gains = [curve[-1].score - point.score for point in curve[-3:-1]]
+    return max(gains[-1], gains[0] / 2) < _WORTHWHILE_GAIN and bool(before - now < _CLOSER)
 
 
 def _doubted(labelled: Labelled) -> list[tuple[int, Value]]:

@@ -138,6 +138,7 @@ def test_an_unsaved_answer_is_shown_and_an_open_tab_outlives_a_restart(show, dat
             patch.setattr(os, "fsync", full)
             page.keyboard.press("2")
             expect(page.locator("#problem")).to_contain_text("Not saved")
+            assert page.inner_text("#saved") == ""
     second = page.text_content("#text")
     page.keyboard.press("2")
     expect(page.locator("#problem")).to_contain_text("does not answer")

@@ -17,6 +17,7 @@ function complain(kind, detail = "") {
   Object.assign($("#problem"), { hidden: !kind, kind });
   $("#problem b").textContent = words[kind] ?? "";
   $("#problem span").textContent = detail;
+  if (kind) $("#saved").textContent = "";
 }
 
 // The reply, or null after showing why there is none.

@@ -40,7 +40,7 @@ const languages = {
     change: (labels) => `Change to ${labels}`,
     other: "Another label…",
     recent: "Your last answers · click to change",
-    summary: (count) => `Your sheet is ready, with ${count} labelled`,
+    summary: (count) => `Your sheet is ready: ${count} labelled`,
     sheetIs: "Your own file is unchanged. This copy has the answers:",
     trainWith: "To train a model on it, run:",
     stopWith: "Ctrl-C in the terminal stops this page. Start it again to go on where you stopped.",

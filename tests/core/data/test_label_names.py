@@ -103,6 +103,11 @@ def test_with_a_list_no_row_needs_a_label(save, name, lines):
     assert (splits.schema.task, splits.schema.labels) == ("single-label", tuple(LABELS))
 
 
+def test_labels_typed_after_a_few_plain_lines_are_read(save):
+    splits = load(save("a.txt", [f"{TEXTS[0]}\tbilling", *TEXTS[1:]]))
+    assert (answers(splits), splits.unlabelled.texts) == (["billing"], TEXTS[1:])
+
+
 def test_without_a_list_the_error_names_the_flag(save):
     with pytest.raises(UserError, match="--labels a,b,c"):
         load(save("a.txt", ["text", *(f"{text[:7]}." for text in TEXTS)]), None)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from padless.classify.inputs import Inputs, hashed
 from padless.data import limits, names
-from padless.data.annotations.answers import ToolExport, count_votes
+from padless.data.annotations.answers import PENDING, ToolExport, count_votes
 from padless.data.annotations.detect import read_export
 from padless.data.cells import as_text, error_in
 from padless.data.checks import are_worth_using
@@ -139,6 +139,7 @@ def read_examples(table: Table, request: Request) -> Reading:
     blank = left_out["with no label"].count
     if request.uses_unlabelled and (not request.needs_labels or are_worth_using(blank, keep.sum())):
         del left_out["with no label"]
+        left_out.pop(PENDING, None)
     if not keep.any() and request.needs_labels:
         raise Unlabelled(
             f"{table.source} has no labels: the column {label_column!r} has only empty cells, "

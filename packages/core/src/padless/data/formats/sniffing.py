@@ -66,6 +66,10 @@ def _guessed(sample: list[str], text: Text, request: Request) -> Layout:
     best = max(tables, key=lambda layout: layout.score, default=None)
     if best and best.score:
         return best
+    # Plain lines, after a few of which a person has typed a tab and a label.
+    ends = [line.partition("\t")[2].strip() for line in sample if "\t" in line.strip()]
+    if 2 * sum(end in (request.labels or ()) for end in ends) > len(ends):
+        return Layout(Dialect("\t", "none"), 2)
     for delimiter in _EDGE_DELIMITERS:
         if edge := _label_at_one_end(sample, delimiter, request):
             return edge

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, cast
 
 from cyclopts import Parameter
 
@@ -151,7 +151,7 @@ def label(
         from hf_trainer.labelling import open_labelling
 
         out = out and out.expanduser()
-        project = open_labelling(classifier.settings, data, out, overwrite)
+        project = open_labelling(cast(Settings, classifier.settings), data, out, overwrite)
         serve_page(project, port, out, overwrite, seed, as_json)
     elif port is not None:
         raise UserError("--port is the page's, and --next shows no page. Leave one of them out.")

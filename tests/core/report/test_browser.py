@@ -44,7 +44,10 @@ def show(phone, report, tmp_path):
             "plain",
             ["accuracy", "95% interval", "Constant answer", "Confusion matrix", "Calibration"],
         ),
-        ("tested", ["on 40 test rows", "On 30 unseen rows", "The same on the validation rows"]),
+        (
+            "tested",
+            ["on 30 unseen test rows", "With the seen rows", "The same on the validation rows"],
+        ),
         ("test_only", ["no temperature was fitted"]),
         ("multi", ["micro F1", "room", "yes-or-no answer"]),
         ("regression", ["MSE", "Predicted against true", "Largest errors"]),

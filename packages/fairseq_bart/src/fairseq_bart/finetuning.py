@@ -33,7 +33,7 @@ from padless.devices.diagnosis import diagnosed
 from padless.devices.placement import choose_placement
 from padless.notices import chose, note, warn
 from padless.runs.experiment import Experiment
-from padless.runs.occupied import refuse_occupied
+from padless.runs.folder import refuse_occupied
 from padless.runs.record import SEQ2SEQ, DataRecord, TrainResult
 from padless.runs.resuming import with_stored_settings
 from padless.schedule import Schedule

@@ -18,7 +18,7 @@ from padless.devices.diagnosis import diagnosed
 from padless.devices.placement import Placement, choose_placement
 from padless.notices import chose, note
 from padless.runs.experiment import Experiment
-from padless.runs.occupied import refuse_occupied
+from padless.runs.folder import refuse_occupied
 from padless.runs.record import TrainResult
 from padless.runs.resuming import stored_data, with_stored_settings
 from padless.schedule import Schedule

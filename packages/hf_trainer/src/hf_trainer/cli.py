@@ -18,8 +18,7 @@ from padless.cli.classifier import (
     as_source,
     train_verb,
 )
-from padless.cli.command import JsonFlag, new_app, print_json, run_app
-from padless.cli.output_flags import OverwriteFlag
+from padless.cli.command import JsonFlag, OverwriteFlag, new_app, print_json, run_app
 from padless.config import ConfigFlag, load_settings
 from padless.errors import UserError
 from padless.settings import DATA

@@ -9,8 +9,7 @@ from cyclopts import Parameter
 from ms_lstm.api import Classifier
 from ms_lstm.settings import Settings
 from padless.cli.classifier import Data, DeviceFlag, RunPath, add_verbs, train_verb
-from padless.cli.command import JsonFlag, new_app, print_json, run_app
-from padless.cli.output_flags import OverwriteFlag
+from padless.cli.command import JsonFlag, OverwriteFlag, new_app, print_json, run_app
 from padless.config import ConfigFlag
 from padless.notices import printable
 

@@ -59,7 +59,7 @@ class BaseClassifier(TrainedClassifier, ABC):
         from padless.data.splits import Splits
         from padless.demo import demo_path
         from padless.fitting.train import train
-        from padless.runs.occupied import refuse_occupied
+        from padless.runs.folder import refuse_occupied
         from padless.runs.resuming import stored_data, with_stored_settings
 
         if self._loaded_with is not None:

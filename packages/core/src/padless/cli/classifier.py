@@ -11,8 +11,7 @@ from cyclopts import App, Parameter
 
 from padless.api.classifier import BaseClassifier
 from padless.api.trained import TrainedClassifier
-from padless.cli.command import JsonFlag, print_json, printed_json
-from padless.cli.output_flags import ExactFlag, OverwriteFlag
+from padless.cli.command import ExactFlag, JsonFlag, OverwriteFlag, print_json, printed_json
 from padless.cli.result import print_result
 from padless.data.options import ReadOptions
 from padless.data.predicting.outputs import check_output

@@ -89,3 +89,13 @@ def printed_json(value: object) -> str:
 
 def print_json(result: Mapping[str, object]) -> None:
     print(printed_json(result))
+
+
+OverwriteFlag = Annotated[
+    bool,
+    Parameter(help="Let --out replace a file that Padless did not write, or that has changed."),
+]
+ExactFlag = Annotated[
+    bool,
+    Parameter(help="In CSV and TSV, put no apostrophe before cells that a spreadsheet would run."),
+]

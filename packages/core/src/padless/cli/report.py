@@ -3,8 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from padless.cli.command import JsonFlag, print_json
-from padless.cli.output_flags import OverwriteFlag
+from padless.cli.command import JsonFlag, OverwriteFlag, print_json
 from padless.errors import UserError
 from padless.notices import printable
 

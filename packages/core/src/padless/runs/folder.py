@@ -18,7 +18,6 @@ from padless.runs.checkpoints import KEEP, State, discard_after, latest_state, w
 from padless.runs.experiment import Experiment
 from padless.runs.formats import RECORD
 from padless.runs.metrics_log import rewind_metrics
-from padless.runs.occupied import LOCK, refuse_occupied
 from padless.runs.record import (
     BEST_MODEL,
     CHECKPOINTS,
@@ -32,6 +31,10 @@ from padless.runs.record import (
     to_json,
     write_record,
 )
+
+LOCK = ".lock"
+# What a job that was killed before its first write, or a file manager, leaves in a folder.
+_NOT_CONTENT = {LOCK, f".{RECORD}.draft", ".DS_Store"}
 
 
 @dataclass
@@ -179,3 +182,24 @@ def _restorable_step(
             "--overwrite to train again."
         )
     return step
+
+
+def refuse_occupied(out: Path | None, package: str) -> None:
+    """Refuse an --out that is neither new, empty nor a run of `package`, even with --overwrite."""
+    if out is None:
+        return
+    path = out.expanduser()
+    with explained(path):
+        if path.exists() and not path.is_dir():
+            raise UserError(f"--out {path} is a file. Give a folder.")
+        try:
+            names = {file.name for file in path.iterdir()}
+        except FileNotFoundError:
+            return
+    if RECORD in names:
+        read_record(path, package)
+    elif names - _NOT_CONTENT:
+        raise UserError(
+            f"{path} holds files and is not a run, so it is left alone. "
+            "Give --out a new or empty folder."
+        )

@@ -9,8 +9,7 @@ from cyclopts import Parameter, validators
 from fairseq_bart.pairs.columns import SourceOptions
 from fairseq_bart.settings import FinetuneSettings
 from padless import UserError
-from padless.cli.command import JsonFlag, print_json
-from padless.cli.output_flags import ExactFlag, OverwriteFlag
+from padless.cli.command import ExactFlag, JsonFlag, OverwriteFlag, print_json
 from padless.config import ConfigFlag
 from padless.notices import chose, note, printable
 

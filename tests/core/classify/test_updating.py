@@ -139,7 +139,7 @@ def test_a_student_learns_what_only_its_teacher_knew_and_never_sees_a_test_text(
 @pytest.mark.parametrize(
     ("change", "signals", "cause"),
     [
-        ({"unlabelled": None}, OLD, "go together"),
+        ({"unlabelled": None}, OLD, "--teacher needs --unlabelled"),
         ({"folds": 3}, OLD, "cannot give a fair score"),
         ({}, OLD + NEW, "The teacher lacks the data's labels 'cheap'"),
     ],

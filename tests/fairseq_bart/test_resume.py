@@ -178,6 +178,7 @@ def test_a_run_goes_on_with_the_hub_commit_that_it_began_with(
         (repository / "refs/main").write_text(commit)
         if steps == 2:
             (copy / "model.safetensors").write_bytes(b"another model")
+            (copy / ".checksums.json").unlink()
         settings = ["--model", "owner/tiny", "--max-length", 32, "--max-steps", steps]
         cli("train", prepared.folder, *settings, "--device", "cpu", "--out", run)
     assert json.loads((run / "run.json").read_text())["model_revision"] == "a" * 40

@@ -2,7 +2,7 @@
 
 Each label starts as the direction of its name and its rows. The unlabelled texts then take the
 head's own answers, and a linear discriminant is fitted to those. Last, a logistic regression on the
-labelled rows is drawn towards the result. docs/benchmarks.md has what each step gains.
+labelled rows is drawn towards the result.
 
 Moving each label towards its nearest texts would follow whatever the texts cluster by, such as
 topic where the labels are sentiments. The discriminant plays down the directions in which a label's

@@ -57,7 +57,7 @@ def encode(texts):
 
 
 def opened(data, labels=TOPICS, **options):
-    encoder = TextEncoder("first word", lambda: encode)
+    encoder = TextEncoder("hf_trainer", "first word", lambda: encode)
     listed = labels and dict.fromkeys(labels, "")
     return open_project(data, ReadOptions(**options), listed, lambda _: encoder)
 

@@ -81,6 +81,12 @@ def test_what_needs_labelled_rows_is_refused_without_them(encoder, tmp_path, fla
     assert not (tmp_path / "run").exists()
 
 
+def test_fine_tuning_is_refused_where_it_would_forget_a_label_without_rows(encoder, tmp_path):
+    classifier = Classifier(encoder, out=tmp_path / "run", labels=[*LABELS, "cheap"], epochs=1)
+    with pytest.raises(UserError, match=r"No row has 'cheap'.*Leave out --epochs"):
+        classifier.train(sheet(tmp_path / "a.csv", labelled=30))
+
+
 def test_several_labels_a_row_are_learned_from_names(encoder, tmp_path):
     classifier = Classifier(encoder, out=tmp_path / "run", labels=LABELS, task="multi-label")
     classifier.train(sheet(tmp_path / "a.csv"))

@@ -45,7 +45,7 @@ class Words:
 
     @property
     def encoder(self):
-        return TextEncoder("words", lambda: self)
+        return TextEncoder("hf_trainer", "words", lambda: self)
 
 
 @pytest.fixture(autouse=True)

@@ -42,4 +42,6 @@ def text_encoder(settings: Settings, splits: Splits) -> TextEncoder:
     stamps = [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
     given = settings.model_dump(include=_REPEATED, exclude_none=True)
     words = [w for key, value in given.items() for w in (f"--{key.replace('_', '-')}", str(value))]
-    return TextEncoder(repr((stamps or name, settings.max_length)), load, tuple(words))
+    return TextEncoder(
+        "hf_trainer", repr((stamps or name, settings.max_length)), load, tuple(words)
+    )

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, cast
 from hf_trainer.choices import choose_model
 from hf_trainer.settings import LORA_LR, Settings
 from padless.data.splits import Splits
+from padless.data.table import listed
 from padless.devices.placement import Placement, choose_placement
 from padless.errors import UserError
 from padless.fitting.baseline import TfidfScores, score_tfidf
@@ -18,7 +19,7 @@ from padless.fitting.experiments import (
     classifier_experiment,
     planned_experiment,
 )
-from padless.fitting.hints import labels_without_rows
+from padless.fitting.hints import labels_without_rows, names_of
 from padless.fitting.trainer import (
     Fitted,
     Recipes,
@@ -129,8 +130,11 @@ def check(settings: Settings, splits: Splits) -> None:
     asked = ["--recipe plain"] if settings.recipe == "plain" else []
     if not settings.stays_frozen:
         asked += [flag(name) for name in ("epochs", "max_steps") if settings.gives(name)]
-    if asked and not splits.kept_labels and splits.descriptions and not len(splits.train):
-        raise UserError(f"{asked[0]} needs labelled rows, and there are none. Leave it out.")
+    if asked and names_of(settings, splits) and (rowless := labels_without_rows(splits)):
+        raise UserError(
+            f"No row has {listed(rowless)}, so fine-tuning would forget what their names gave. "
+            f"Leave out {' and '.join(asked)}, or label some rows of each."
+        )
     if asked:
         keeps = f"Without {' and '.join(asked)}, only the head is trained, which keeps them."
         refuse_forgetting(settings, splits, "hf-trainer", keeps)

@@ -134,7 +134,7 @@ def _classes_of(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.int64]]:
         classes = np.array(classes.tolist())  # scikit-learn's metrics refuse numbers as objects
     if classes.dtype.kind == "f" and not all(map(float.is_integer, classes.tolist())):
         raise ArrayError(
-            "y holds continuous numbers, which are not classes. Use hf_trainer.TextRegressor, or "
+            "y holds continuous numbers, which are not classes. Use TextRegressor, or "
             "give the labels as strings."
         )
     if not all(str(label).strip() for label in classes):

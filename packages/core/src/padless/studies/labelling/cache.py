@@ -23,6 +23,7 @@ _CHUNK_TEXTS = 1024
 
 @dataclass(frozen=True)
 class TextEncoder:
+    package: str
     identity: str
     """Differs wherever the vectors would."""
     load: Callable[[], Callable[[Sequence[str]], Scores]]

@@ -258,7 +258,7 @@ class Project:
 
     def command(self, verb: str, *words: str | Path) -> str:
         """A command with the flags that the sheet does not remember."""
-        return command_line("hf_trainer", verb, *map(str, words), *self._encoder.flags)
+        return command_line(self._encoder.package, verb, *map(str, words), *self._encoder.flags)
 
     def train_command(self, sheet: str | Path) -> str:
         return self.command("train", sheet)

@@ -21,7 +21,7 @@ import psutil
 import pytest
 
 from jobs import TRAIN, ForkedJob, Job, history, preload, run_job, saved_step
-from padless.runs.checkpoints import latest_state
+from padless.runs.checkpoints import KEEP, latest_state
 from padless.runs.record import read_record
 from padless.training import loop
 
@@ -79,6 +79,11 @@ def moment(run):
     if lines[-1]["split"] == "train":
         return "within an epoch"
     return "after an epoch" if lines[-1]["step"] == saved_step(run) else "ending an epoch"
+
+
+def is_at_rest(run):
+    """Whether a stopped job has finished saving, and has removed its oldest checkpoint."""
+    return "writing" not in moment(run) and len([*run.glob("checkpoints/*")]) <= KEEP
 
 
 def recorded_at(run):
@@ -219,7 +224,7 @@ class Faults(RandomKills):
         self, arguments, run, epoch, assert_resumes_exactly
     ):
         with ForkedJob(*arguments(run)) as job:
-            job.freeze_when(lambda: saved_step(run) == epoch + 1 and "writing" not in moment(run))
+            job.freeze_when(lambda: saved_step(run) == epoch + 1 and is_at_rest(run))
             best, saved = files(run / "best_model"), files(run / "checkpoints")
             # From here, a write fails halfway through the framework's largest file.
             room = max(map(len, saved.values())) // 2

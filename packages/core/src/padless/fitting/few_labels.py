@@ -10,6 +10,7 @@ own texts vary, is fitted only two or three times and keeps a share of the start
 drift far.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -35,6 +36,11 @@ class Hints:
     names: Scores
     """For each label. Zeros where its name is a code."""
     unlabelled: Scores
+
+    def map(self, change: Callable[[Scores], Scores]) -> "Hints":
+        """A copy with `change` applied to every vector. A code keeps its zeros."""
+        names = change(self.names) * self.names.any(axis=1, keepdims=True)
+        return Hints(names.astype(np.float32), change(self.unlabelled).astype(np.float32))
 
     @cached_property
     def scatter(self) -> Scores:

@@ -51,41 +51,31 @@ class FrozenHeadLearner(EncoderLearner):
         """Fit the head on `count` of the training rows. Every rank calls it."""
         splits, network, seed = self.splits, self.model.network, self.settings.seed
         task, last = splits.schema.task_type, output_layer(self.model.network)
-        names, pool = names_of(self.settings, splits), splits.unlabelled
-        is_hinted = bool(names) or pool is not None
-        train = labelled_only(splits).train if is_hinted else splits.train
+        train = labelled_only(splits).train if splits.unlabelled is not None else splits.train
         rows = sample_rows(train, task, count, seed) if len(train) else np.empty(0, np.int64)
         old = old_folder(self.settings) if splits.kept_labels else None
         sets_pooler = pools_mean(network) and not old
         reader = pooler(network) if sets_pooler else last
-        parts = [train.inputs[rows.tolist()]]
-        parts += [] if pool is None else [pool[: self.settings.unlabelled_rows]]
-        texts = sum(map(len, parts))
-        parts += [Inputs([name for name in names if name])] if names else []
-        every = self.vectors(self.model, Inputs.concatenated(parts), reader)
-        vectors, more = every[: len(rows)], every[len(rows) :]
+        vectors, hints = self._encode(self.model, splits, rows, reader)
         targets, prior = self.targets.numpy()[rows], None
         if old:
             vectors, targets = self._with_old_rows(old, vectors, targets)
-        typical = every[:texts] if is_hinted else vectors
-        centre = typical.mean(axis=0) * (last.bias is not None)
-        length = float(np.linalg.norm(typical - centre, axis=1).mean())
-        # Large weights on vectors that hardly differ would make fine-tuning unstable.
-        length = max(length, 1.0)
-        vectors, more = (vectors - centre) / length, (more - centre) / length
+        centre, length = _centre_and_length(vectors, hints, last.bias is not None)
+
+        def standardised(some: Scores) -> Scores:
+            return np.tanh((some - centre) / length) if sets_pooler else (some - centre) / length
+
+        vectors, hints = standardised(vectors), hints and hints.map(standardised)
         if sets_pooler:
             set_pooler(network, torch.tensor(centre), length)
-            vectors, more, centre, length = np.tanh(vectors), np.tanh(more), 0 * centre, 1.0
+            centre, length = 0 * centre, 1.0
         if old:
             weight, bias = _weights_of(last)
             prior = weight * length, bias + weight @ centre
         weights = class_weights(self.settings.class_weights, splits)
-        named = np.zeros((task.outputs, every.shape[1]), np.float32)
-        named[np.flatnonzero([*map(bool, names)])] = more[texts - len(rows) :]
-        hints = Hints(named, more[: texts - len(rows)].astype(np.float32))
 
         def fit(chosen: Mask | slice) -> tuple[Floats, Floats]:
-            if is_hinted:
+            if hints:
                 return fit_with_hints(vectors[chosen], targets[chosen], task, hints, weights)
             has_bias = last.bias is not None
             return fit_linear(vectors[chosen], targets[chosen], task, weights, has_bias, prior)
@@ -107,7 +97,7 @@ class FrozenHeadLearner(EncoderLearner):
         # The old model knows its own rows too well to score them, so its origin stands in for it.
         fair, whose = new_to(old, splits.train)[rows] if old else np.ones(len(rows), bool), _MODEL
         if (original := self._original_vectors(rows)) is not None:
-            vectors, prior, fair, whose = original, None, np.ones_like(fair), _ORIGINAL
+            (vectors, hints), prior, fair, whose = original, None, np.ones_like(fair), _ORIGINAL
         self.frozen = Frozen(rows, vectors[: len(rows)].astype(np.float16))
         if cross_validates(splits) and fair.any() and not self.world.rank:
             logits = out_of_fold(assign_folds(splits.train, task, seed)[rows], held_out_logits)
@@ -123,15 +113,30 @@ class FrozenHeadLearner(EncoderLearner):
         if len(mine):
             inputs = rows[mine.tolist()]
             vectors[mine] = score_rows(scorer, inputs, "frozen encoder", with_vectors=True).vectors
-        return self.world.total(vectors)
+        return self.world.total(vectors) if len(rows) else vectors
 
-    def _original_vectors(self, rows: Indexes) -> Scores | None:
+    def _encode(
+        self, model: Network, splits: Splits, rows: Indexes, reader: nn.Linear
+    ) -> tuple[Scores, Hints | None]:
+        """The vectors of these training rows, and of any label names and unlabelled texts."""
+        names, pool = names_of(self.settings, splits), splits.unlabelled
+        vectors = self.vectors(model, splits.train.inputs[rows.tolist()], reader)
+        if not names and pool is None:
+            return vectors, None
+        named = np.zeros((splits.schema.outputs, reader.in_features))
+        words = Inputs([name for name in names if name])
+        named[np.flatnonzero([*map(bool, names)])] = self.vectors(model, words, reader)
+        texts = (pool or Inputs([]))[: self.settings.unlabelled_rows]
+        return vectors, Hints(named, self.vectors(model, texts, reader))
+
+    def _original_vectors(self, rows: Indexes) -> tuple[Scores, Hints | None] | None:
         """Standardised vectors from the pretrained encoder behind the updated model."""
         if (origin := origin_to_score_with(self.settings, self.splits)) is None:
             return None
         settings = self.settings.model_copy(update={"model": origin.model, "lora_rank": None})
+        afresh = replace(self.splits, kept_labels=0)
         try:
-            model = build_model(settings, replace(self.splits, kept_labels=0), origin.revision)
+            model = build_model(settings, afresh, origin.revision)
         except UserError:
             warn(f"{origin.model} does not load, so only rows that are new to --model are scored.")
             return None
@@ -139,9 +144,9 @@ class FrozenHeadLearner(EncoderLearner):
         reader = pooler(network) if pools_mean(network) else output_layer(network)
         if can_unpad(network):
             unpad(network)
-        vectors = self.vectors(model, self.splits.train.inputs[rows.tolist()], reader)
-        vectors -= vectors.mean(axis=0)
-        return np.asarray(vectors / max(float(np.linalg.norm(vectors, axis=1).mean()), 1.0))
+        vectors, hints = self._encode(model, afresh, rows, reader)
+        centre, length = _centre_and_length(vectors, hints, True)
+        return (vectors - centre) / length, hints and hints.map(lambda x: (x - centre) / length)
 
     def _with_old_rows(
         self, old: Path, vectors: Scores, targets: Targets
@@ -188,6 +193,16 @@ class FrozenHeadLearner(EncoderLearner):
             self.estimate = Estimate(rows.numpy(), logits.numpy(), state.get("estimated", _MODEL))
         if "frozen" in state:
             self.frozen = Frozen(*(part.numpy() for part in state["frozen"]))
+
+
+def _centre_and_length(
+    vectors: Scores, hints: Hints | None, may_centre: bool
+) -> tuple[Scores, float]:
+    """The texts' mean vector, and their mean distance from it."""
+    texts = np.concatenate([vectors, hints.unlabelled]) if hints else vectors
+    centre = texts.mean(axis=0) * may_centre
+    # Large weights on vectors that hardly differ would make fine-tuning unstable.
+    return centre, max(float(np.linalg.norm(texts - centre, axis=1).mean()), 1.0)
 
 
 def _stand_ins(directions: Floats, vectors: Scores, seed: int) -> Floats:

@@ -141,6 +141,7 @@ def test_settings_are_checked():
     assert repr(clone(TfidfClassifier(seed=1))) == "TfidfClassifier(seed=1)"
 
 
+@pytest.mark.slow
 def test_a_grid_search_reaches_the_settings_through_a_pipeline():
     pipeline = make_pipeline(FunctionTransformer(np.char.lower), TfidfClassifier())
     grid = {"tfidfclassifier__seed": np.arange(2), "tfidfclassifier__positive_label": [True]}

@@ -133,6 +133,7 @@ def test_the_lazy_search_picks_what_a_full_one_does():
     assert [*picking._covering(vectors, free, worth, np.arange(5))][:12] == expected[5:]
 
 
+@pytest.mark.slow
 def test_the_estimate_rests_on_random_rows_and_holds_the_true_score():
     gaps, on_chosen = [], []
     for seed in range(4):

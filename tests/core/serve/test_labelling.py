@@ -244,6 +244,7 @@ def test_a_bad_request_is_told_what_to_send(client):
         assert '"labels": ["a label"]' in client.post("/api/answer", **body).json()["detail"]
 
 
+@pytest.mark.slow
 def test_a_sheet_with_other_work_in_it_is_never_replaced(data, monkeypatch):
     def label(count):
         def work(url):

@@ -16,6 +16,8 @@ from padless.runs.record import read_record
 from padless.training.learner import Update
 from toy import Toy, ToyLearner, reviews
 
+pytestmark = pytest.mark.slow
+
 ROWS = reviews(110)  # 99 for training: 7 updates an epoch
 
 

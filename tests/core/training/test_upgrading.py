@@ -8,6 +8,8 @@ from padless import UserError
 from padless.runs.record import read_record
 from toy import Toy, ToyLearner, ToySettings, reviews
 
+pytestmark = pytest.mark.slow
+
 ROWS = reviews(40)
 
 

@@ -1,5 +1,6 @@
 """One round of labelling in a sheet: which rows to label next, and how far the model has come."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -95,6 +96,6 @@ def next_round(
 
 
 def _following(out: Path) -> Path:
-    """`round2.xlsx` after `round.xlsx` or `round1.xlsx`."""
-    stem = out.stem.rstrip("0123456789")
-    return out.with_stem(f"{stem}{int(out.stem[len(stem) :] or 1) + 1}")
+    """`round2.xlsx` after `round.xlsx` or `round1.xlsx`, and `第2轮.csv` after `第1轮.csv`."""
+    stem, found = re.subn(r"[0-9]+(?=轮?$)", lambda number: str(int(number[0]) + 1), out.stem)
+    return out.with_stem(stem if found else f"{stem}2")

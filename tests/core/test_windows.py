@@ -14,10 +14,10 @@ from padless.tokens.encoded import Encoded, Windows
 )
 def test_windows_are_the_fewest_even_parts_of_each_text(sizes, ends, longest, most):
     (before, after), bodies = ends, [list(range(100 * n, 100 * n + k)) for n, k in enumerate(sizes)]
-    whole = Encoded.of([({"input_ids": [before + body + after for body in bodies]}, 0)], 0)
+    whole = Encoded.of([({"input_ids": [before + body + after for body in bodies]}, [])], 0)
     found = Windows.split(whole, [1] * len(before) + [0] + [1] * len(after), longest, most)
     rows = np.split(found.rows.flat["input_ids"], found.rows.starts[1:])
-    room, cut = longest - len(before + after), 0
+    room, cut = longest - len(before + after), []
     for text, body in enumerate(bodies):
         own = [rows[at].tolist() for at in found.rows_of(np.array([text]))]
         parts = [[token for token in row if token >= 0] for row in own]
@@ -26,7 +26,7 @@ def test_windows_are_the_fewest_even_parts_of_each_text(sizes, ends, longest, mo
         needed, read = max(1, -(-len(body) // room)), [token for part in parts for token in part]
         assert len(own) == min(needed, most or needed) and found.lengths[text] == sum(map(len, own))
         assert read == body if len(own) == needed else (read[0], read[-1]) == (body[0], body[-1])
-        cut += len(own) < needed
+        cut.append(len(own) < needed)
     values = np.arange(len(rows), dtype=float)[:, None]
     averaged = found.averaging(np.arange(len(sizes))) @ values
-    assert found.rows.truncated == cut and np.allclose(found.mean(values), averaged)
+    assert found.rows.cut.tolist() == cut and np.allclose(found.mean(values), averaged)

@@ -38,7 +38,7 @@ def test_a_text_is_read_whole_if_the_model_was_trained_so(topics, tiny, tmp_path
     for way, cut in (("cut", 2), ("windows", 0)):
         Classifier(max_length=8, long_texts=way, out=tmp_path / way, **tiny).train(topics["train"])
         found = Classifier.load(tmp_path / way).predictor.model.scores(Inputs(texts))
-        assert (found.cut, np.allclose(*found.logits)) == (cut, bool(cut))
+        assert (sum(found.cut), np.allclose(*found.logits)) == (cut, bool(cut))
 
 
 @pytest.mark.parametrize(
@@ -59,7 +59,7 @@ def test_every_architecture_exports_to_onnx(shape, trained, tmp_path):
     )
     np.testing.assert_allclose(found.logits, expected.logits, atol=1e-6)
     np.testing.assert_allclose(found.vectors, expected.vectors, atol=1e-6)
-    assert found.cut == expected.cut == 1
+    assert found.cut.tolist() == expected.cut.tolist() and sum(found.cut) == 1
 
 
 def test_a_student_learns_from_an_export(trained, topics, tiny, write_topics, command, tmp_path):

@@ -27,7 +27,7 @@ def of_task(model, **changes):
 def test_the_answers_are_those_of_predict(client, model):
     texts = ["a lovely room", "", "酒店 awful 😀", "nul \0 inside", "x" * MAX_CHARACTERS]
     found = ask(client, texts).json()
-    assert found == {"predictions": [vars(one) for one in model.predict(texts)]}
+    assert found == {"predictions": [one.as_json() for one in model.predict(texts)]}
     assert ask(client, []).json() == {"predictions": []}
     assert len(ask(client, ["a"] * MAX_TEXTS).json()["predictions"]) == MAX_TEXTS
 
@@ -36,7 +36,8 @@ def test_the_answers_are_those_of_predict(client, model):
 def test_other_tasks_answer_in_the_documented_shape(serve, model, task):
     predictor = of_task(model, task=task)
     found = PredictResponse(**ask(serve(predictor), ["lovely"]).json()).predictions[0]
-    assert vars(found) == vars(predictor.predict(Inputs(["lovely"]))[0])
+    expected = predictor.predict(Inputs(["lovely"]))[0]
+    assert found.model_dump(exclude_unset=True) == expected.as_json()
 
 
 def test_a_model_of_pairs_needs_and_reads_them(serve, model):

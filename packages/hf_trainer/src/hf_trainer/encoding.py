@@ -19,7 +19,7 @@ def encode(
     inputs: Inputs,
     cuts: bool = True,
 ) -> Encoded:
-    def chunks() -> Iterator[tuple[Chunk, int]]:
+    def chunks() -> Iterator[tuple[Chunk, list[bool]]]:
         for start in range(0, len(inputs), _CHUNK_ROWS):
             chunk = tokenizer(
                 *map(list, inputs[start : start + _CHUNK_ROWS].sides),
@@ -27,7 +27,8 @@ def encode(
                 return_attention_mask=False,
                 verbose=False,
             )
-            yield chunk, sum(bool(row.overflowing) for row in chunk.encodings or ())
+            cut = [bool(row.overflowing) for row in chunk.encodings or ()]
+            yield chunk, cut or [False] * len(chunk["input_ids"])  # a slow tokenizer cannot tell
             if advance:
                 advance(len(chunk["input_ids"]))
 

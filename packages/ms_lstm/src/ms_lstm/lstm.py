@@ -42,7 +42,7 @@ class LstmModel:
             else:  # a MindIR graph, which gives logits alone
                 found = network(Tensor(ids), Tensor(lengths))
             logits[indexes] = found.asnumpy()[: len(indexes)]
-        cut = sum(len(row) > longest for row in rows)
+        cut = np.array([len(row) > longest for row in rows])
         return Outputs(logits, vectors if isinstance(network, Network) else None, cut)
 
 

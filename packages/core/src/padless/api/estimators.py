@@ -181,7 +181,7 @@ class TextEstimator(BaseEstimator):  # type: ignore[misc]
                 kind = "pairs of texts" if head.schema.pairs else "single texts"
                 raise ArrayError(f"This model was fitted on {kind}. Give X in that form.")
             outputs = score_rows(predictor.model, inputs, "predict")
-            warn_of_cuts(outputs.cut, len(inputs), head)
+            warn_of_cuts(int(np.sum(outputs.cut)), len(inputs), head)
         return head, outputs.logits
 
 

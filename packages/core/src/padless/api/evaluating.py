@@ -65,7 +65,7 @@ def evaluate_source(
                 found = head.predictions(outputs.logits[part])
                 cells = [policy.cells(one, schema) for one in found]
                 output.write(reading.cells[part], cells, rows.lines[part].tolist())
-    warn_of_cuts(outputs.cut, len(rows), head)
+    warn_of_cuts(cut := int(np.sum(outputs.cut)), len(rows), head)
     if out:
         note(f"Wrote {len(rows):,} rows to {out}")
     keys = read_train_keys(run)
@@ -86,7 +86,7 @@ def evaluate_source(
     return replace(
         _evaluation(head, whole, reading.schema),
         unseen=None if whole.unseen is whole else _evaluation(head, whole.unseen, reading.schema),
-        cut=outputs.cut,
+        cut=cut,
         seen_rows=None if keys is None else int(seen.sum()),
     )
 

@@ -1,9 +1,12 @@
 """A model's answer for one row."""
 
 from dataclasses import dataclass
+from typing import Any, Literal
 
 Value = str | list[str] | float
 """A row's label as a user writes it: one label, a list of labels or a number."""
+
+_OPTIONAL = ("levels", "evidence", "similar")
 
 
 @dataclass(frozen=True)
@@ -17,3 +20,17 @@ class Prediction:
     """The share of ordinary new texts that lie further from the training data than this one."""
     abstained: bool = False
     """Whether the confidence or the familiarity fell below its threshold."""
+    abstained_for: Literal["familiarity", "confidence"] | None = None
+    """Which of the two did. Familiarity, if both."""
+    cut: bool = False
+    """Whether the text is longer than the model reads."""
+    levels: list[dict[str, Any]] | None = None
+    """For a tree of labels: the `prediction` and `confidence` at each level, from the top."""
+    evidence: list[dict[str, Any]] | None = None
+    """With `explain`: the words that most support the answer, and then those that oppose it."""
+    similar: list[dict[str, Any]] | None = None
+    """With `explain`: the nearest training rows. None if they are not at hand."""
+
+    def as_json(self) -> dict[str, Any]:
+        """The fields, without those that only some models or requests have."""
+        return {k: v for k, v in vars(self).items() if v is not None or k not in _OPTIONAL}

@@ -16,8 +16,8 @@ class Outputs:
     logits: Scores
     vectors: Scores | None = None
     """What the last layer read, [rows, size]."""
-    cut: int = 0
-    """How many of the texts were longer than the model reads."""
+    cut: NDArray[np.bool_] | bool = False
+    """For each row, or for all at once: whether it is longer than the model reads."""
 
 
 class Scorer(Protocol):

@@ -191,7 +191,7 @@ def _print_predictions(
         for text, prediction in zip(inputs.texts, found, strict=True):
             if as_json:
                 opening = ", " if rows else '{"predictions": ['
-                print(opening + printed_json(vars(prediction)), end="")
+                print(opening + printed_json(prediction.as_json()), end="")
             elif not out:
                 print(_line(text, added, policy.cells(prediction, schema)))
             rows, abstained = rows + 1, abstained + prediction.abstained

@@ -41,7 +41,7 @@ def score_rows(
     model: Model, inputs: Inputs, title: str | None = None, with_vectors: bool = False
 ) -> Outputs:
     """Score rows in chunks, which bounds memory. With a `title`, show the progress."""
-    logits, vectors, cut = [], [], 0
+    logits, vectors, cut = [], [], np.zeros(len(inputs), dtype=bool)
     progress: AbstractContextManager[Callable[[int], None]] = (
         row_progress(title, len(inputs)) if title else nullcontext(lambda rows: None)
     )
@@ -50,7 +50,7 @@ def score_rows(
             part = model.scores(inputs[start : start + CHUNK_ROWS])
             logits.append(part.logits)
             vectors += [part.vectors] if with_vectors and part.vectors is not None else []
-            cut += part.cut
+            cut[start : start + CHUNK_ROWS] = part.cut
             advance(len(part.logits))
     joined = np.concatenate(vectors) if vectors else None
     return Outputs(np.concatenate(logits).astype(np.float64), joined, cut)

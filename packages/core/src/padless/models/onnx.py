@@ -97,7 +97,7 @@ def _subwords(folder: Path, head: Head) -> Encode:
         given = [*zip(*inputs.sides, strict=True)] if inputs.sides[1:] else list(inputs.texts)
         rows = tokenizer.encode_batch_fast(given)
         ids = {"input_ids": [r.ids for r in rows], "token_type_ids": [r.type_ids for r in rows]}
-        encoded = Encoded.of([(ids, sum(bool(row.overflowing) for row in rows))], *padding)
+        encoded = Encoded.of([(ids, [bool(row.overflowing) for row in rows])], *padding)
         return Windows.split(encoded, special, longest) if whole else Windows.one_each(encoded)
 
     return encode
@@ -115,6 +115,6 @@ def word_encoder(vocabulary: Vocabulary, longest: int) -> Encode:
     def encode(inputs: Inputs) -> Windows:
         rows = [vocabulary.look_up(words_of(text)) for text in inputs.texts]
         ids = {"input_ids": [shorten(row, longest).tolist() for row in rows]}
-        return Windows.one_each(Encoded.of([(ids, sum(len(row) > longest for row in rows))], PAD))
+        return Windows.one_each(Encoded.of([(ids, [len(row) > longest for row in rows])], PAD))
 
     return encode

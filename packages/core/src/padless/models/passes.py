@@ -39,7 +39,7 @@ class PassModel:
             passes = list(split_by_tokens(order, lengths[order], self.tokens_per_pass))
         found = zip(*(self.forward(windows.rows.batch(rows)) for rows in passes), strict=True)
         logits, *vectors = (windows.mean(np.concatenate(part)[order.argsort()]) for part in found)
-        return Outputs(logits, next(iter(vectors), None), windows.rows.truncated)
+        return Outputs(logits, next(iter(vectors), None), windows.rows.cut)
 
 
 def _of_like_length(

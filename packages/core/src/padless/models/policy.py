@@ -50,10 +50,14 @@ class Policy(BaseModel):
         if self.top_k and found.probabilities:
             likeliest = nlargest(self.top_k, found.probabilities.items(), key=lambda one: one[1])
             found = replace(found, probabilities=dict(likeliest))
-        limits = (found.confidence, self.min_confidence), (found.familiarity, self.min_familiarity)
-        if any(value is not None and value < (least or 0) for value, least in limits):
-            return replace(found, prediction=None, abstained=True)
-        return found
+        if _is_below(found.familiarity, self.min_familiarity):
+            return replace(found, prediction=None, abstained=True, abstained_for="familiarity")
+        if not _is_below(found.confidence, self.min_confidence):
+            return found
+        for level in reversed(found.levels or ()):
+            if not _is_below(level["confidence"], self.min_confidence):
+                return replace(found, **level)
+        return replace(found, prediction=None, abstained=True, abstained_for="confidence")
 
     def columns(self, schema: Schema) -> list[str]:
         """The names of the columns that are added to a table."""
@@ -76,3 +80,7 @@ class Policy(BaseModel):
             "abstained": (self.min_confidence, self.min_familiarity) != (None, None),
         }
         return [name for name in shown if shown[name]]
+
+
+def _is_below(value: float | None, least: float | None) -> bool:
+    return value is not None and value < (least or 0)

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from padless.classify.head import Prediction
 from padless.classify.inputs import Inputs
 from padless.models.base import Model
@@ -27,9 +29,11 @@ class Predictor:
         found, rows = [Prediction(None)] * len(inputs), inputs.filled()
         if rows:
             outputs = self.model.scores(inputs[rows].map(_without_surrogates))
-            self.tally.update(texts=len(rows), cut=outputs.cut)
-            for row, prediction in zip(rows, self.head.predictions(outputs.logits), strict=True):
-                found[row] = prediction
+            cuts = np.broadcast_to(outputs.cut, len(rows)).tolist()
+            self.tally.update(texts=len(rows), cut=sum(cuts))
+            predictions = self.head.predictions(outputs.logits)
+            for row, prediction, cut in zip(rows, predictions, cuts, strict=True):
+                found[row] = replace(prediction, cut=True) if cut else prediction
             if self.familiarity and outputs.vectors is not None:
                 shares = self.familiarity.of(outputs.vectors).tolist()
                 for row, share in zip(rows, shares, strict=True):

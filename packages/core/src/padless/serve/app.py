@@ -129,7 +129,7 @@ def create_app(batcher: Batcher, name: str, policy: Policy | None = None) -> Fas
             raise HTTPException(400, "The connection closed before the answer.")
         found = [*map(chosen.apply, found)]
         counts.count(found)
-        reply = to_json({"predictions": [vars(one) for one in found]})
+        reply = to_json({"predictions": [one.as_json() for one in found]})
         # In a JSON string, this escape of a label's stray surrogate reads back as the same.
         return Response(reply.encode(errors="backslashreplace"), media_type="application/json")
 

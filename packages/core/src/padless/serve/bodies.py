@@ -52,6 +52,10 @@ class PredictResponse(BaseModel):
         """The share of held-out rows that lie further from the training data. Null if unknown."""
         abstained: bool
         """Whether the text fell below `min_confidence` or `min_familiarity`."""
+        abstained_for: str | None
+        """`familiarity` or `confidence`: which fell short. Null if it did not abstain."""
+        cut: bool
+        """Whether the text is longer than the model reads."""
 
     predictions: list[Prediction]
     """A prediction for each text, in order."""

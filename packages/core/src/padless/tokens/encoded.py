@@ -23,23 +23,30 @@ class Encoded:
     flat: dict[str, NDArray[np.int32]]
     """`input_ids`, and `token_type_ids` if the model has them: all rows end to end."""
     lengths: Indexes
-    truncated: int
+    cut: NDArray[np.bool_]
+    """For each text, whether a part of it is left out."""
     pad_id: int
     pad_left: bool = False
 
     @classmethod
-    def of(cls, chunks: Iterable[tuple[Chunk, int]], pad_id: int, pad_left: bool = False) -> Self:
-        """Join chunks of ids, each of which comes with the number of its rows that were cut."""
+    def of(
+        cls, chunks: Iterable[tuple[Chunk, Sequence[bool]]], pad_id: int, pad_left: bool = False
+    ) -> Self:
+        """Join chunks of ids, each of which comes with whether each of its rows was cut."""
         parts: dict[str, list[NDArray[np.int32]]] = {}
         lengths: list[int] = []
-        truncated = 0
-        for chunk, cut in chunks:
+        cut: list[bool] = []
+        for chunk, flags in chunks:
             lengths += map(len, chunk["input_ids"])
-            truncated += cut
+            cut += flags
             for name, rows in chunk.items():
                 parts.setdefault(name, []).append(np.fromiter(chain.from_iterable(rows), np.int32))
         flat = {name: np.concatenate(values) for name, values in parts.items()}
-        return cls(flat, np.array(lengths, dtype=np.int64), truncated, pad_id, pad_left)
+        return cls(flat, np.array(lengths, dtype=np.int64), np.array(cut, bool), pad_id, pad_left)
+
+    @property
+    def truncated(self) -> int:
+        return int(self.cut.sum())
 
     @cached_property
     def starts(self) -> Indexes:
@@ -92,8 +99,9 @@ class Windows:
         sizes = np.column_stack([before * ones, end - first, after * ones])
         places = _ranges(starts.ravel(), sizes.ravel())
         flat = {name: values[places] for name, values in whole.flat.items()}
-        cut = int((counts < needed).sum())
-        return cls(replace(whole, flat=flat, lengths=sizes.sum(axis=1), truncated=cut), counts)
+        return cls(
+            replace(whole, flat=flat, lengths=sizes.sum(axis=1), cut=counts < needed), counts
+        )
 
     @cached_property
     def firsts(self) -> Indexes:

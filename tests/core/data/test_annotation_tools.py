@@ -6,6 +6,7 @@ import csv
 import io
 import json
 import zipfile
+from itertools import zip_longest
 
 import pytest
 
@@ -323,6 +324,131 @@ def test_doccanos_fasttext_may_be_mostly_unlabelled(save, read, english, moods):
     lines = english[2:8] + [f"__label__{moods[n]} {english[n]}" for n in range(8, 12)]
     found = read(save("a.txt", lines))
     assert (found.texts, found.labels, found.skipped) == (english[8:], moods[8:], 6)
+
+
+def doccanos_fasttext(texts, labels, comments=()):
+    """As doccano writes it: one column through a CSV writer."""
+    buffer = io.StringIO()
+    for text, given, said in zip_longest(texts, labels, comments, fillvalue=()):
+        marks = (
+            " ".join(f"__{kind}__{one}" for one in each)
+            for kind, each in (("label", given), ("comment", said))
+        )
+        csv.writer(buffer, lineterminator="\n").writerow([f" {text} ".join(marks)])
+    return buffer.getvalue()
+
+
+def test_doccanos_fasttext_has_quotes_and_comments(save, read, english):
+    texts = ["Nobody, not one", *english[:10], 'He said "no"', "Two\nlines, at last"]
+    written = doccanos_fasttext(texts, [[], *TOPICS], [[], ["ask Li, twice", "ok"], [], ["hard"]])
+    found = read(save("a.txt", written))
+    assert (found.texts, found.labels, found.skipped) == (texts[1:], list(map(set, TOPICS)), 1)
+
+
+@pytest.mark.parametrize("start", ["", "The "])
+@pytest.mark.parametrize("labels", [[["high price"], ["came too late"]] * 6, [["high price"], ["slow"], ["high price", "slow"]] * 4])  # fmt: skip
+def test_doccanos_fasttext_keeps_the_spaces_of_labels(save, read, english, labels, start):
+    texts = [start + text for text in english]
+    found = read(save("a.txt", doccanos_fasttext(texts, labels)), task="multi-label")
+    assert (found.texts, found.labels) == (texts, list(map(set, labels)))
+
+
+@pytest.mark.parametrize("form", ["{}\t{}", "{} \t{}", "{1}\t{0}"])
+@pytest.mark.parametrize("gap", [" ", "\t"])
+def test_a_tab_ends_a_fasttext_label_that_has_spaces(save, read, english, form, gap):
+    labels = [["high price"], ["late, again"], ["high price", "high noise"]] * 4
+    marks = [gap.join(f"__label__{name}" for name in given) for given in labels]
+    found = read(save("a.txt", map(form.format, marks, english)))
+    assert (found.texts, found.labels) == (english, list(map(set, labels)))
+
+
+def test_a_fasttext_text_keeps_its_own_tabs_and_quotes(save, read, english, moods):
+    texts = [f'"{text}"\tand more' for text in english]
+    for form in ("__label__{} {}", "{1} __label__{0}"):
+        found = read(save("a.txt", map(form.format, moods, texts)))
+        assert (found.texts, found.labels) == (texts, moods)
+
+
+def test_doccanos_csv_joins_comments_too(write, read, english):
+    labels = [["a", "b"], ["c", "d"], []] * 4
+    said = [f"Is number {n} right? I would have said otherwise#So would I, {n} times" for n in range(12)]  # fmt: skip
+    rows = [{"id": n, "text": english[n], "label": "#".join(labels[n]), "Comments": said[n]} for n in range(12)]  # fmt: skip
+    found = read(write("a.csv", rows), task="multi-label")
+    assert (found.texts, found.pairs, found.labels) == (english, None, list(map(set, labels)))
+    own = [row | {"label": ", ".join(TOPICS[n])} for n, row in enumerate(rows)]
+    assert read(write("b.csv", own), text_column="text").labels == list(map(set, TOPICS))
+
+
+@pytest.mark.parametrize("suffix", ["jsonl", "txt"])
+def test_a_text_that_a_member_never_opened_is_no_vote(tmp_path, read, english, suffix):
+    wanted = [*TOPICS[:9], [], [], []]
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        for member in range(3):
+            own = [given if n // 3 == member else [] for n, given in enumerate(wanted)]
+            rows = [{"id": n, "text": english[n], "label": own[n], "Comments": []} for n in range(12)]  # fmt: skip
+            lines = "\n".join(map(json.dumps, rows)) if suffix == "jsonl" else doccanos_fasttext(english, own)  # fmt: skip
+            archive.writestr(f"user{member}.{suffix}", lines)
+    found = read(tmp_path / "a.zip", task="multi-label")
+    assert (found.texts, found.labels, found.warnings) == (english, list(map(set, wanted)), "")
+
+
+def test_label_studios_empty_result_is_no_label_where_there_may_be_several(
+    write, read, english, moods
+):
+    nothing = [[{"result": []}], [{"result": [], "was_cancelled": True}], []]
+    several = write("a.json", tasks(english, [*([choice(*t)] for t in TOPICS[:9]), *nothing]))
+    wanted = [*map(set, TOPICS[:9]), set()]
+    assert (read(several).labels, read(several).skipped) == (wanted, 2)
+    rows = [flat(n, english[n], mood={"choices": TOPICS[n]}) for n in range(9)]
+    assert read(write("a.csv", [*rows, flat(9, english[9])])).labels == wanted
+    single = write("b.json", tasks(english, [*([choice(mood)] for mood in moods[:9]), *nothing]))
+    assert read(single).labels == moods[:9]
+    assert read(single, task="multi-label").labels == [*({mood} for mood in moods[:9]), set()]
+
+
+def test_label_studios_ground_truth_wins_a_tie_and_no_more(write, read, english, moods):
+    given = [[choice(mood)] for mood in moods]
+    given[0] = [choice("neg"), choice("pos", ground_truth=True)]
+    given[1] = [choice("neg"), choice("pos", ground_truth=True), choice("neg")]
+    assert read(write("a.json", tasks(english, given))).labels == moods
+
+
+def argilla(layout, n, text, responses):
+    """A record with its (value, status) from each user, and a model's wrong suggestion."""
+    values, statuses = [value for value, _ in responses], [status for _, status in responses]
+    users = [f"user-{at}" for at in range(len(values))]
+    own = {"id": f"r{n}", "status": "completed" if "submitted" in statuses else "pending"}
+    given = [{"value": v, "user_id": u, "status": s} for v, u, s in zip(values, users, statuses, strict=True)]  # fmt: skip
+    if layout == "version 1":
+        return {"text": text, "label": given, "label-suggestion": "guess", "external_id": n}
+    if layout == "nested":
+        suggested = {"label": {"value": "guess", "score": 0.5, "agent": None}}
+        return own | {"fields": {"text": text}, "suggestions": suggested, "responses": {"label": given} if given else {}}  # fmt: skip
+    lists = {"label.responses": values, "label.responses.users": users, "label.responses.status": statuses}  # fmt: skip
+    return own | {"text": text, "label.suggestion": "ab"[n % 2]} | {k: v or None for k, v in lists.items()}  # fmt: skip
+
+
+@pytest.mark.parametrize(("layout", "name"), [("flat", "a.jsonl"), ("flat", "a.csv"), ("nested", "a.json"), ("version 1", "a.jsonl")])  # fmt: skip
+@pytest.mark.parametrize("labels", [["pos", "neg"] * 6, TOPICS, [n / 4 for n in range(12)]])
+def test_argillas_submitted_responses_are_votes(write, read, english, layout, name, labels):
+    given = [[(label, "submitted")] for label in labels]
+    given[0] = [(labels[1], "submitted"), *given[0] * 2]
+    given[1] += [(labels[0], "discarded"), (labels[0], "draft"), (None, "discarded")]
+    given[10:] = [(labels[0], "discarded")], []
+    path = write(name, [argilla(layout, n, english[n], given[n]) for n in range(12)])
+    found = read(path)
+    wanted = [set(label) if labels is TOPICS else label for label in labels[:10]]
+    assert (found.texts, found.labels, found.skipped) == (english[:10], wanted, 2)
+    assert predicted_texts(path, found.schema) == english
+
+
+def test_argillas_responses_without_a_status_count_once_their_record_is_completed(
+    write, read, refusal, english, moods
+):
+    rows = [argilla("nested", n, english[n], [(moods[n], None)]) for n in range(12)]
+    assert "only 12 rows not yet annotated" in refusal(write("a.json", rows))
+    done = [row | {"status": "completed"} for row in rows[:8]]
+    assert read(write("b.json", done + rows[8:])).labels == moods[:8]
 
 
 RASA = {

@@ -12,6 +12,7 @@ from padless.data.cells import as_number, as_text
 from padless.data.columns.profiles import Column
 from padless.data.labels.parsing import Coded, LabelCell, coded, label_key
 from padless.data.table import Request, counted
+from padless.tasks import get_task
 
 # One row by column name. What a cell holds depends on the tool.
 Fields: TypeAlias = dict[str, Any]
@@ -44,6 +45,13 @@ class Records:
     def values(self, name: str) -> set[str]:
         return set(map(as_text, self.columns[name].cells)) - {""} if self.has(name) else set()
 
+    @property
+    def is_multi_label(self) -> bool | None:
+        """Whether a row may have several labels, if a flag or the model says so."""
+        request = self.request
+        task = request.schema.task if request.schema else request.options.task
+        return get_task(task).cell == "labels" if task else None
+
     def shares_ids(self, user: str) -> bool:
         """Whether some id has rows from several of the users in that column."""
         if not self.has("id", user):
@@ -62,6 +70,8 @@ class Annotation:
     item: Hashable
     cells: Fields
     excluded: str | None = None
+    # Whether a reviewer marked it as the right answer, which wins a tie.
+    is_ground_truth: bool = False
 
 
 @dataclass(frozen=True)
@@ -73,6 +83,8 @@ class ToolExport:
     # The tool's own columns, which are never the text or the label.
     bookkeeping: frozenset[str] = frozenset()
     warnings: tuple[str, ...] = ()
+    # Whether a blank answer is a vote for no label. With None it is, if some answer has several.
+    blank_is_empty: bool | None = False
 
 
 def as_cell(labels: Sequence[object]) -> object:
@@ -105,6 +117,10 @@ def count_votes(
     cells = [given.distinct[code] for code in given.codes.tolist()]
     # What annotators did says nothing about a label that came with the texts.
     is_answer = not export.labels or column in export.labels
+    has_lists = any(len(_labels(cell)) > 1 for cell in given.distinct)
+    empties = is_answer and (has_lists if export.blank_is_empty is None else export.blank_is_empty)
+    if empties:
+        cells = [cell or () for cell in cells]
     items: defaultdict[Hashable, list[int]] = defaultdict(list)
     for at, (annotation, text) in enumerate(zip(export.annotations, texts, strict=True)):
         items[annotation.item, text].append(at)
@@ -115,21 +131,25 @@ def count_votes(
         if not is_answer:
             continue
         reasons = [export.annotations[at].excluded for at in rows]
-        votes = [
-            None if reason else cells[at]
+        cast = {
+            at: None if reason else cells[at]
             for at, reason in zip(rows, reasons, strict=True)
             if reason == WRONG_LABEL or (reason is None and cells[at] is not None)
-        ]
+        }
+        votes = list(cast.values())
         if len(votes) > 1:
             compared += 1
             agreed += len(set(map(_key, votes))) == 1
         reasons.sort(key=lambda reason: reason in (None, PENDING))
         cells[rows[0]], excluded[rows[0]] = _majority(votes) if votes else (None, reasons[0])
+        truths = [vote for at, vote in cast.items() if export.annotations[at].is_ground_truth]
+        if truths and excluded[rows[0]] == TIED:
+            cells[rows[0]], excluded[rows[0]] = _majority(truths)
     agreement = (
         f"the annotators all agree on {agreed:,} of the {counted(compared)} with several answers "
         f"({agreed / max(compared, 1):.0%}). The majority decides."
     )
-    labels = coded(cells, exhaustive=given.exhaustive)
+    labels = coded(cells, exhaustive=given.exhaustive or empties)
     return Verdicts(first, labels, excluded, (agreement,) if compared else ())
 
 

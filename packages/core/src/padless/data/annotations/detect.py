@@ -1,6 +1,7 @@
 """Recognising a tool's export, or chat rows, by the columns, whatever the file's format."""
 
 from padless.data.annotations.answers import Annotation, Records, ToolExport
+from padless.data.annotations.argilla import read_argilla
 from padless.data.annotations.doccano import read_doccano
 from padless.data.annotations.label_studio import read_label_studio
 from padless.data.annotations.prodigy import read_prodigy
@@ -12,7 +13,7 @@ from padless.data.table import Request, Table, counted
 def read_export(table: Table, columns: list[Column], request: Request) -> ToolExport | None:
     records = Records(table.source, {c.name: c for c in columns if not c.path}, request)
     # Each gives None for a table that is not its tool's.
-    readers = (read_label_studio, read_prodigy, read_doccano, _read_chats)
+    readers = (read_label_studio, read_argilla, read_prodigy, read_doccano, _read_chats)
     return next(filter(None, (read(records) for read in readers)), None)
 
 

@@ -13,7 +13,7 @@ from padless.data.annotations.answers import (
 )
 from padless.data.cells import as_text
 from padless.data.labels.literals import HASH, not_classification, parse_literal, region_kind
-from padless.data.labels.parsing import split_labels
+from padless.data.labels.parsing import SEPARATORS, separator_evidence, split_labels
 from padless.tasks import get_task
 
 _NAME = "doccano export"
@@ -35,13 +35,16 @@ def read_doccano(records: Records) -> ToolExport | None:
             # The oldest CSV has a row for each label that a user gave.
             votes.setdefault((item, user), (row, record, []))[2].extend(labels)
     # doccano writes the same for a text that nobody opened and for one that no label suits.
+    # Each member's file holds every text, so an empty list counts only if all of them are empty.
     task = records.request.options.task
-    empty = None if task and get_task(task).cell == "labels" else PENDING
-    label = label.replace("annotations", "label")
-    found = [
-        Annotation(row, item, record | {label: as_cell(labels)}, None if labels else empty)
-        for (item, _), (row, record, labels) in votes.items()
-    ]
+    may_be_empty = task and get_task(task).cell == "labels"
+    answered = {item for (item, _), (_, _, labels) in votes.items() if labels}
+    label, found = label.replace("annotations", "label"), []
+    for (item, _), (row, record, labels) in votes.items():
+        counts = labels or (may_be_empty and item not in answered)
+        answered.add(item)
+        cells = record | {label: as_cell(labels)}
+        found.append(Annotation(row, item, cells, None if counts else PENDING))
     return ToolExport(_NAME, found, (label,), _BOOKKEEPING)
 
 
@@ -52,9 +55,12 @@ def _is_doccano(records: Records, label: str) -> bool:
     has_lists = any(isinstance(cell, list) for cell in records.sample(label))
     if records.has("annotation_approver") or (records.has("data") and has_lists):
         return True
-    # Unlike a person's column of that name, doccano's holds lists.
+    # doccano's comments are lists, but in CSV, where it joins them as it joins labels.
     comments = [cell for cell in records.sample("Comments") if cell]
     is_own = records.has("Comments") and all(str(cell).startswith("[") for cell in comments)
+    if records.has("Comments") and not is_own:
+        others = (mark for mark in SEPARATORS if mark != HASH)
+        is_own = all(separator_evidence(records.values(label), mark) == "no" for mark in others)
     has_content = any(map(records.has, ("text", "data", "filename")))
     return has_content and (is_own or records.shares_ids("user"))
 

@@ -64,12 +64,14 @@ def _read_tasks(records: Records, tasks: Iterator[tuple[int, Fields, object]]) -
                     others[f"{kind} ({result.get('type')})"] = None
             questions |= dict.fromkeys(answers)
             given = {name: as_cell(labels) for name, labels in answers.items()}
-            found.append(Annotation(row, item, given | cells, _excluded(annotation)))
+            is_truth = bool(annotation.get("ground_truth"))
+            found.append(Annotation(row, item, given | cells, _excluded(annotation), is_truth))
     if others and not questions:
         raise not_classification(f"{records.source} is a {_NAME} that", " and ".join(others))
     if not questions:
         found = [Annotation(a.row, a.item, a.cells | {"label": None}, a.excluded) for a in found]
-    return ToolExport(_NAME, found, tuple(questions) or ("label",))
+        return ToolExport(_NAME, found, ("label",))
+    return ToolExport(_NAME, found, tuple(questions), blank_is_empty=records.is_multi_label)
 
 
 def _excluded(annotation: Fields) -> str | None:
@@ -93,8 +95,11 @@ def _read_rows(records: Records) -> ToolExport:
             excluded = SKIPPED
         elif not as_text(record.get("annotation_id", "absent")):
             excluded = PENDING
-        found.append(Annotation(row, as_text(record.get("id")) or row, record, excluded))
-    return ToolExport(_NAME, found, bookkeeping=_BOOKKEEPING)
+        is_truth = bool(as_flag(as_text(record.get("ground_truth"))))
+        found.append(Annotation(row, as_text(record.get("id")) or row, record, excluded, is_truth))
+    # Without an annotation's id, a blank may also be a task that nobody has opened.
+    empties = records.has("annotation_id") and records.is_multi_label
+    return ToolExport(_NAME, found, bookkeeping=_BOOKKEEPING, blank_is_empty=empties)
 
 
 def _answer(value: object) -> list[str]:

@@ -8,7 +8,7 @@ from functools import partial
 from itertools import islice
 
 from padless.data import names
-from padless.data.formats import rasa
+from padless.data.formats import fasttext, rasa
 from padless.data.formats.detect import read_file
 from padless.data.formats.file import File, unpacked_name
 from padless.data.sources.documents import class_folders, read_class_files, read_documents
@@ -91,9 +91,9 @@ def _are_annotators(tables: dict[str, Table]) -> bool:
     """Whether the files are doccano's: one for each annotator, with the same ids, or `unknown`."""
     filled = [table for table in tables.values() if table.columns]
     columns = [set(table.columns) for table in filled]
-    if not filled or not all(
-        {"id", "label"} <= named and named & {"text", "data"} and named == columns[0]
-        for named in columns
+    has_ids = all("id" in t.columns or t.format.startswith(fasttext.FORMAT) for t in filled)
+    if not (filled and has_ids) or not all(
+        "label" in named and named & {"text", "data"} and named == columns[0] for named in columns
     ):
         return False
     if "Comments" in columns[0] or "unknown" in (unpacked_name(name).stem for name in tables):
@@ -106,10 +106,13 @@ def _are_annotators(tables: dict[str, Table]) -> bool:
 
 
 def _with_user(table: Table, name: str) -> Table:
-    def rows() -> Iterator[Row]:
-        return ((line, cells and [*cells, name]) for line, cells in table.rows())
+    """Add the annotator's name. Without ids, as in fastText's format, texts tell the rows apart."""
+    added = {"user": name} if "id" in table.columns else {"user": name, "id": "0"}
 
-    return replace(table, columns=[*table.columns, "user"], rows=rows)
+    def rows() -> Iterator[Row]:
+        return ((line, cells and [*cells, *added.values()]) for line, cells in table.rows())
+
+    return replace(table, columns=[*table.columns, *added], rows=rows)
 
 
 def _holds_documents(folder: Tree) -> bool:

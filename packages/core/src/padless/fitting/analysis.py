@@ -6,10 +6,13 @@ import numpy as np
 
 from padless.classify.head import Value
 from padless.data.examples import Examples
-from padless.fitting.judging import Judged
+from padless.fitting.judging import Judged, Scored
+from padless.tasks.base import Scores, Task
 from padless.tasks.comparing import intervals
 
 _MISTAKES, _CHARACTERS, _NAMED_LABELS = 30, 400, 8
+# The rows quoted for one group, if wrong and if right; and for all groups, the rows and their text.
+_WRONG_IN_GROUP, _RIGHT_IN_GROUP, _GROUPED_ROWS, _GROUPED_CHARACTERS = 50, 5, 500, 100_000
 
 
 def analyse(model: Judged, name: str, train: Examples) -> dict[str, Any]:
@@ -37,15 +40,37 @@ def mistakes(model: Judged, split: str) -> list[dict[str, Any]]:
     severity = task.severity(part.answered, model.calibration)
     order = np.argsort(-severity, kind="stable")[: np.count_nonzero(severity)]
     first = np.sort(np.unique(part.rows.keys()[order], return_index=True)[1])
-    return [
-        {
-            **quoted_row(part.rows, row),
-            "true": in_brief(task.value(part.rows.targets[row])),
-            "predicted": in_brief(task.value(part.answers[row])),
-            task.severity_name: in_brief(float(severity[row])),
-        }
-        for row in order[first[:_MISTAKES]].tolist()
-    ]
+    return [_answered_row(task, part, row, severity) for row in order[first[:_MISTAKES]].tolist()]
+
+
+def grouped_rows(model: Judged, split: str) -> list[dict[str, Any]]:
+    """Rows of every group that the report opens, such as a cell of the matrix; the worst first.
+
+    The groups take turns, so that a small one is whole before a large one uses up the room.
+    """
+    task, part = model.task, model.splits[split]
+    if (groups := task.report_groups(part.answered)) is None:
+        return []
+    severity = task.severity(part.answered, model.calibration)
+    order = np.lexsort((-severity, groups))
+    turn = np.empty_like(order)
+    turn[order] = np.arange(len(order)) - groups[order].searchsorted(groups[order])
+    wanted = np.flatnonzero(turn < np.where(severity > 0, _WRONG_IN_GROUP, _RIGHT_IN_GROUP))
+    wanted = wanted[np.argsort(turn[wanted], kind="stable")][:_GROUPED_ROWS]
+    most = _CHARACTERS * len(part.rows.inputs.sides)
+    written = part.rows.inputs[wanted.tolist()].characters().clip(max=most).cumsum()
+    kept = wanted[(written <= _GROUPED_CHARACTERS) | (turn[wanted] == 0)]
+    worst_first = kept[np.argsort(-severity[kept], kind="stable")]
+    return [_answered_row(task, part, row, severity) for row in worst_first.tolist()]
+
+
+def _answered_row(task: Task, part: Scored, row: int, severity: Scores) -> dict[str, Any]:
+    return {
+        **quoted_row(part.rows, row),
+        "true": in_brief(task.value(part.rows.targets[row])),
+        "predicted": in_brief(task.value(part.answers[row])),
+        task.severity_name: in_brief(float(severity[row])),
+    }
 
 
 def quoted_row(rows: Examples, row: int) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from padless.data.joining import among_first_labels
 from padless.data.splits import Splits
 from padless.devices.placement import for_scoring
 from padless.fitting.advice import against_tfidf, score_advice, still_improving
-from padless.fitting.analysis import analyse, mistakes
+from padless.fitting.analysis import analyse, grouped_rows, mistakes
 from padless.fitting.baseline import TfidfScores
 from padless.fitting.distilling import labelled_only
 from padless.fitting.experiments import main_metric
@@ -55,7 +55,10 @@ def conclude(
     if not all(np.isfinite(part.logits).all() for part in parts.values()):
         return Conclusion(found, model.seconds)
     found.details |= {name: analyse(model, name, train) for name in parts}
-    quotes: dict[str, Any] = {name: {"mistakes": mistakes(model, name)} for name in model.splits}
+    quotes: dict[str, Any] = {
+        name: {"mistakes": mistakes(model, name), "grouped": grouped_rows(model, name)}
+        for name in model.splits
+    }
 
     is_cross_validated = bool(pooled or fitted.estimate)
     if is_cross_validated and (valid := model.splits.get("valid")):

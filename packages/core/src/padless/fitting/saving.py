@@ -47,7 +47,9 @@ def save_with_model(
             is_pooled = is_fold(settings, splits) and split == "test"
             logits = (part.logits, baseline.splits[split].logits) if is_pooled else ()
             rows = part.rows
-            by_row[split] = RowResults(rows.keys(), rows.targets, part.answers, part.seen, *logits)
+            own = RowResults(rows.keys(), rows.targets, part.answers, part.seen, *logits)
+            peer = baseline.splits.get(split)
+            by_row[split] = replace(own, baseline_answers=peer.answers if peer else None)
     write_row_results(run, by_row)
 
 

@@ -25,6 +25,7 @@ class RowResults:
     logits: Scores | None = None
     baseline_logits: Scores | None = None
     """Only a fold keeps these two."""
+    baseline_answers: Targets | None = None
 
 
 def write_row_results(run: Path, splits: Mapping[str, RowResults]) -> None:

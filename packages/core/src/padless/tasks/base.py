@@ -247,6 +247,10 @@ class Task(ABC):
         Thresholds to abstain are measured on `unseen`, and chosen on `chosen_on` if that is given.
         """
 
+    def report_groups(self, found: Answered) -> Integers | None:
+        """A number for each row, where the report opens the rows of each number together."""
+        return None
+
     @abstractmethod
     def severity(self, found: Answered, calibration: Calibration) -> Scores:
         """How bad each row's mistake is; 0 where there is none."""

@@ -20,9 +20,9 @@ from padless.tasks.base import (
     Targets,
     Task,
 )
-from padless.tasks.classification import Classification, commonest, macro_average
+from padless.tasks.classification import Classification, macro_average
+from padless.tasks.confusion import confusion, confusion_groups
 
-_MATRIX_CLASSES, _CONFUSIONS = 16, 10
 _STRENGTHS, _RIVALS = np.linspace(0, 2, 401), 10
 # Offsets that differ by this share of the margins' spread count as one choice.
 _SMOOTHING = 0.1
@@ -148,8 +148,11 @@ class SingleLabel(Classification):
         unseen: Answered,
         chosen_on: Answered | None,
     ) -> dict[str, Any]:
-        confusion = _confusion(found.answers, found.targets, self.labels)
-        return super().details(found, calibration, unseen, chosen_on) | {"confusion": confusion}
+        confused = confusion(found.answers, found.targets, self.labels)
+        return super().details(found, calibration, unseen, chosen_on) | {"confusion": confused}
+
+    def report_groups(self, found: Answered) -> Integers:
+        return confusion_groups(found.answers, found.targets, len(self.labels))
 
     def severity(self, found: Answered, calibration: Calibration) -> Scores:
         confidence = self.confidence(self.expected(found.logits, calibration), found.answers)
@@ -195,29 +198,6 @@ def _fit_offsets(logits: Scores, targets: Targets, counts: Targets) -> Floats:
     width = _SMOOTHING * np.std(scores[:, 0] - scores[:, 1]) / rarity.max() / _STRENGTHS[1]
     curve = gaussian_filter1d([*map(macro_f1, _STRENGTHS)], max(width, 0.1), mode="nearest")
     return np.asarray(_STRENGTHS[curve.round(9).argmax()] * rarity)
-
-
-def _confusion(answers: Targets, targets: Targets, labels: tuple[str, ...]) -> dict[str, Any]:
-    """The confusion matrix, [true, predicted]. Rare classes share one row and column."""
-    kept = commonest(np.bincount(targets, minlength=len(labels)), _MATRIX_CLASSES)
-    place = np.full(len(labels), len(kept))
-    place[kept] = np.arange(len(kept))
-    counts = np.zeros((place.max() + 1,) * 2, dtype=np.int64)
-    np.add.at(counts, (place[targets], place[answers]), 1)
-    codes = (targets * len(labels) + answers)[answers != targets]
-    pairs, times = np.unique(codes, return_counts=True)
-    return {
-        "labels": [labels[at] for at in kept],
-        "counts": counts.tolist(),
-        "commonest": [
-            {
-                "true": labels[pairs[at] // len(labels)],
-                "predicted": labels[pairs[at] % len(labels)],
-                "rows": int(times[at]),
-            }
-            for at in np.argsort(-times, kind="stable")[:_CONFUSIONS]
-        ],
-    }
 
 
 def _swap_shares(rivals: Targets, labels: Targets, weights: Floats, classes: int) -> Floats:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any, Self
 
@@ -16,11 +16,14 @@ class Inputs:
 
     texts: Sequence[str]
     text_pairs: Sequence[str] | None = None
+    # Each row's cells in the schema's `extra_columns`. They are no part of its key.
+    extras: Sequence[tuple[str, ...]] | None = None
 
     @classmethod
     def concatenated(cls, parts: Sequence[Self]) -> Self:
-        """The rows of all the parts, which have the same fields."""
-        names = parts[0]._given
+        """The rows of all the parts, with the fields that every part with rows has."""
+        parts = [part for part in parts if len(part)] or parts[:1]
+        names = [name for name in parts[0]._given if all(name in p._given for p in parts)]
         return cls(**{n: [*chain.from_iterable(getattr(p, n) for p in parts)] for n in names})
 
     def __len__(self) -> int:
@@ -33,15 +36,23 @@ class Inputs:
 
     def map(self, change: Callable[[str], str]) -> Self:
         """A copy with `change` applied to every text."""
-        return self._each(lambda texts: [*map(change, texts)])
+        changed = self.without_extras()._each(lambda texts: [*map(change, texts)])
+        return replace(changed, extras=self.extras)
+
+    def without_extras(self) -> Self:
+        """The texts alone."""
+        return replace(self, extras=None)
 
     def row(self, row: int) -> dict[str, str | None]:
-        """One row by the names that JSON output uses: `text` and `text_pair`."""
-        return {n.removesuffix("s"): values and values[row] for n, values in vars(self).items()}
+        """One row's texts by the names that JSON output uses: `text` and `text_pair`."""
+        return {
+            "text": self.texts[row],
+            "text_pair": self.sides[1][row] if self.text_pairs else None,
+        }
 
     def columns(self) -> dict[str, Sequence[str]]:
-        """The fields that it has, by the names of `row`."""
-        return {name.removesuffix("s"): values for name, values in self._given.items()}
+        """The texts that it has, by the names of `row`."""
+        return dict(zip(("text", "text_pair"), self.sides, strict=False))
 
     @property
     def sides(self) -> list[Sequence[str]]:

@@ -4,7 +4,7 @@ import hashlib
 import math
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Protocol, TypeAlias
 
@@ -92,6 +92,11 @@ class Examples:
             vars(taken)[name] = vars(self)[name][chosen]
         return taken
 
+    def with_extras(self, extras: Sequence[tuple[str, ...]] | None) -> "Examples":
+        """The same rows with other extras, or with none."""
+        inputs = replace(self.inputs, extras=extras)
+        return replace(self, inputs=inputs, targets=self.compact_targets)
+
     def keys(self) -> NDArray[np.uint64]:
         """A hash of each row's text or pair, the same in every process and release."""
         return self._keys
@@ -131,6 +136,8 @@ class Examples:
                 advance(len(part))
         if self.groups is not None:
             digest.update(self.groups.astype("<u8").tobytes())
+        if self.inputs.extras is not None:
+            digest.update(hashed(map("\0".join, self.inputs.extras)).tobytes())
         return digest.hexdigest()
 
     @cached_property

@@ -112,6 +112,10 @@ def is_score(name: str) -> bool:
     return _mentions(name, _SCORE)
 
 
+def is_date(name: str) -> bool:
+    return _mentions(name, _DATE)
+
+
 def is_id_or_date(name: str) -> bool:
     return _mentions(name, _ID | _DATE)
 

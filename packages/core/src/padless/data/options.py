@@ -1,6 +1,6 @@
 """The flags that overrule what the reader works out by itself."""
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, field_validator
 
 from padless.tasks import TaskName
 
@@ -18,7 +18,10 @@ class ReadOptions(BaseModel):
     pair_column: str | None = None
     """The column with the second text of each pair, or "none" for single texts."""
     label_column: str | None = None
-    """The column of labels. For one 0/1 column per label, their names joined by commas."""
+    """The column of labels. Several are the levels of a label, as in department,class, or one
+    0/1 column per label."""
+    extra_columns: str | None = None
+    """Columns of numbers, dates or categories to use beside the text, as in price,channel."""
     group_column: str | None = None
     """Rows with the same value here, such as one customer's, stay on one side of every split."""
     positive_label: str | None = None
@@ -31,3 +34,8 @@ class ReadOptions(BaseModel):
     """The encoding of a text file, such as utf-8, gbk or cp1252."""
     delimiter: str | None = None
     """What separates the columns of a text file: a character, "tab", "space" or "none"."""
+
+    @field_validator("extra_columns", mode="before")
+    @classmethod
+    def _takes_a_list(cls, value: object) -> object:
+        return ",".join(map(str, value)) or None if isinstance(value, list | tuple) else value

@@ -1,7 +1,8 @@
 """From a table to examples, accounting for every row that is left out."""
 
+import random
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import compress
@@ -16,6 +17,7 @@ from padless.data.annotations.detect import read_export
 from padless.data.cells import as_text, error_in
 from padless.data.checks import are_worth_using
 from padless.data.columns.choosing import Roles, Unlabelled, choose_columns
+from padless.data.columns.extras import SPARE_ROWS, SpareColumns, is_day_first, plain_cells
 from padless.data.columns.lookup import Lookup
 from padless.data.columns.profiles import Column, columns_of
 from padless.data.examples import Examples
@@ -73,6 +75,7 @@ class Reading:
     unlabelled_lines: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
     # The keys of the examples that `label` chose for being hard.
     chosen: NDArray[np.uint64] = field(default_factory=lambda: np.empty(0, np.uint64))
+    spare: SpareColumns | None = None
 
 
 def read_examples(table: Table, request: Request) -> Reading:
@@ -156,6 +159,8 @@ def read_examples(table: Table, request: Request) -> Reading:
         roles.text.name,
         pair_column,
         label_column or None,
+        tuple(column.name for column in roles.extras),
+        roles.day_first,
     )
     values = schema.task_type.targets(targets.values, codes[keep])
     examples = Examples(inputs[np.flatnonzero(keep).tolist()], values, table.source, lines[keep])
@@ -170,6 +175,7 @@ def read_examples(table: Table, request: Request) -> Reading:
         *targets.notes,
         *_unconfirmed(table, columns, roles.labels[0], lines, unlabelled),
         *([] if request.schema else _offer_to_join(table, roles, has_text)),
+        *([] if request.schema else _offer_extras(table, roles)),
         *([] if request.schema or request.options.pair_column else _half_pairs(table, columns)),
     ]
     others = [
@@ -198,7 +204,15 @@ def read_examples(table: Table, request: Request) -> Reading:
         unlabelled=inputs[unlabelled.tolist()] if len(unlabelled) else None,
         unlabelled_lines=lines[unlabelled],
         chosen=examples.inputs[np.flatnonzero(is_chosen).tolist()].keys(),
+        spare=_sampled(roles.spare, np.flatnonzero(keep).tolist()) if roles.spare else None,
     )
+
+
+def _sampled(columns: Sequence[Column], kept: list[int]) -> SpareColumns:
+    rows = sorted(random.Random(0).sample(range(len(kept)), min(len(kept), SPARE_ROWS)))
+    day_first = is_day_first(columns)
+    cells = [plain_cells(c, (c.cells[kept[row]] for row in rows), day_first) for c in columns]
+    return SpareColumns(tuple(c.name for c in columns), rows, [*zip(*cells, strict=True)])
 
 
 def _with_sheet(request: Request, sheet: SheetSettings, lookup: Lookup) -> Request:
@@ -289,6 +303,15 @@ def _offer_to_join(table: Table, roles: Roles, has_text: NDArray[np.bool_]) -> l
         f"{table.source}: some rows have only one of {listed(c.name for c in both)}. If those are "
         f"parts of one text, give {_join_flag(both)}, which joins them and keeps such rows."
     ]
+
+
+def _offer_extras(table: Table, roles: Roles) -> list[str]:
+    typed = [column.name for column in roles.read if column.is_numeric or column.is_date]
+    warning = (
+        f"{table.source}: the numbers or dates in {listed(typed)} are read as text. To learn from "
+        f"their values, name them in --extra-columns {shlex.quote(','.join(typed))} instead."
+    )
+    return [warning] if typed else []
 
 
 def _half_pairs(table: Table, columns: list[Column]) -> list[str]:

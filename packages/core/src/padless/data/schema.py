@@ -1,5 +1,6 @@
 """What a model must remember about the data that it was trained on."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, Self
 
@@ -25,10 +26,14 @@ class Schema:
     text_column: str | None = None
     pair_column: str | None = None
     label_column: str | None = None
+    extra_columns: tuple[str, ...] = ()
+    # Whether those had dates such as 31/01/2024, which tells how to read a later 01/02/2024.
+    day_first: bool = False
 
     def __post_init__(self) -> None:
         # JSON gives a list back.
         object.__setattr__(self, "labels", tuple(self.labels))
+        object.__setattr__(self, "extra_columns", tuple(self.extra_columns))
 
     @property
     def task_type(self) -> "Task":
@@ -50,9 +55,21 @@ class Schema:
             )
         if second and not self.pairs:
             raise UserError("This model reads single texts. Leave out --text-pair or `text_pairs`.")
+        if self.extra_columns and inputs.extras is None and first:
+            raise UserError(
+                f"This model also reads the columns {', '.join(map(repr, self.extra_columns))}. "
+                "Give it a file or a table that has them. Their cells may be empty."
+            )
+
+    def trial_inputs(self, texts: Sequence[str]) -> "Inputs":
+        """Rows that the model accepts, made from texts alone, to warm it up or to compare on."""
+        from padless.classify.inputs import Inputs
+
+        extras = [("",) * len(self.extra_columns)] * len(texts) if self.extra_columns else None
+        return Inputs(texts, texts[::-1] if self.pairs else None, extras)
 
     def to_dict(self) -> dict[str, Any]:
-        return {**asdict(self), "labels": list(self.labels)}
+        return {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(self).items()}
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:

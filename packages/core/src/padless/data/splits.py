@@ -41,7 +41,7 @@ from padless.data.table import WHOLE, Parts, Request, Table, counted, joined, li
 from padless.errors import UserError
 from padless.notices import chose, note, waiting, warn
 
-_COLUMNS = ("text_column", "pair_column", "label_column")
+_COLUMNS = ("text_column", "pair_column", "label_column", "extra_columns")
 
 
 @dataclass(frozen=True)
@@ -64,6 +64,10 @@ class Splits:
     unlabelled: Inputs | None = None
     # The keys of the training rows that `label` chose for being hard. A score on them is too low.
     chosen: NDArray[np.uint64] = field(default_factory=lambda: np.empty(0, np.uint64))
+    # The unused columns of numbers, dates and categories, and a sample of the training rows that
+    # has their cells as its extras.
+    spare_columns: tuple[str, ...] = ()
+    spare: Examples | None = None
 
     @property
     def texts(self) -> Sequence[str]:
@@ -152,6 +156,8 @@ def load_splits(
         _descriptions(own, schema),
         _unlabelled_texts(own),
         own.chosen,
+        own.spare.names if own.spare else (),
+        own.spare and train.take(own.spare.rows).with_extras(own.spare.cells),
     )
     if len(train) and splits.valid is None and valid_fraction and not _is_none(valid):
         return with_held_out(splits, valid_fraction, seed)
@@ -176,7 +182,8 @@ def with_held_out(splits: Splits, fraction: float, seed: int) -> Splits:
     how = f"{mask.sum():,} of the {len(mask):,} rows"
     together = "repeats" if train.groups is None else "each group"
     chose("Validation", how, "--valid or --valid-fraction", f"with {together} on one side")
-    return replace(splits, train=train.take(~mask), valid=train.take(mask))
+    spare = splits.spare and splits.spare.take(~np.isin(splits.spare.keys(), train.keys()[mask]))
+    return replace(splits, train=train.take(~mask), valid=train.take(mask), spare=spare)
 
 
 @waiting("Reading and checking the data")

@@ -120,7 +120,8 @@ class Request:
             for column in (holder.text_column, holder.pair_column, holder.label_column)
             if column and column != "none"
         ]
-        given += filter(None, [self.options.group_column, *self.usual_names])
+        given += filter(None, [self.options.group_column, self.options.extra_columns])
+        given += [*self.usual_names, *(self.schema.extra_columns if self.schema else ())]
         parts = (part for column in given for part in (column, *column.split(",")))
         return frozenset(key for key in map(names.key, parts) if key and not key.isdigit())
 

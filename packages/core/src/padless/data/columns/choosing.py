@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from padless.classify.inputs import Inputs
 from padless.data import names
 from padless.data.cells import as_flag
+from padless.data.columns.extras import is_day_first, plain_cells, spare_columns
 from padless.data.columns.listed import listed_label_columns
 from padless.data.columns.lookup import Lookup, holds_labels_of
 from padless.data.columns.profiles import Column, is_body, joined_column
@@ -29,10 +30,14 @@ class Roles:
 
     text: Column
     pair: Column | None
-    # One column, or one of 0 and 1 for each label; none when predicting.
+    # One column, or one for each label or level; none when predicting.
     labels: tuple[Column, ...] = ()
     # Other columns of prose, which the user may have meant as the second text.
     unused: tuple[Column, ...] = ()
+    extras: tuple[Column, ...] = ()
+    day_first: bool = False
+    # The training data's other columns that could be extras.
+    spare: tuple[Column, ...] = ()
 
     @property
     def read(self) -> list[Column]:
@@ -41,13 +46,17 @@ class Roles:
 
     def inputs(self, texts_of: Callable[[Column], Sequence[str]]) -> Inputs:
         """Build a model's inputs from the chosen columns, for training and predicting alike."""
-        return Inputs(texts_of(self.text), texts_of(self.pair) if self.pair else None)
+        pairs = texts_of(self.pair) if self.pair else None
+        cells = [plain_cells(column, texts_of(column), self.day_first) for column in self.extras]
+        return Inputs(texts_of(self.text), pairs, [*zip(*cells, strict=True)] if cells else None)
 
 
 def choose_columns(
     table: Table, columns: list[Column], request: Request, *, is_export: bool = False
 ) -> Roles:
-    chooser = _Chooser(table, columns, request, Lookup(table, columns, request), is_export)
+    lookup, schema = Lookup(table, columns, request), request.schema
+    extras = lookup.given_extras()
+    chooser = _Chooser(table, columns, request, lookup, is_export, extras)
     is_listed = request.labelled and not request.needs_labels
     if is_listed and request.options.label_column in (None, "none"):
         candidates = [] if request.options.label_column else chooser.candidates()
@@ -57,12 +66,22 @@ def choose_columns(
     roles = chooser.texts(labels)
     if request.needs_labels and not labels:
         labels = chooser.labels([c for c in chooser.candidates() if c not in roles.read])
-    if set(roles.read) & set(labels) or len(set(roles.read)) < len(roles.read):
-        raise UserError("--text-column, --pair-column and --label-column must all differ.")
+    used = [*roles.read, *labels, *extras]
+    if len(set(used)) < len(used):
+        raise UserError(
+            "--text-column, --pair-column, --label-column and --extra-columns must all differ."
+        )
     if labels and not request.options.label_column and labels[0].tags_the_tokens_of(roles.text):
         place = f"{table.source}: the column {labels[0].name!r}"
         raise not_classification(place, "a tag for each token")
-    return replace(roles, labels=labels, unused=tuple(c for c in roles.unused if c not in labels))
+    return replace(
+        roles,
+        labels=labels,
+        unused=tuple(c for c in roles.unused if c not in labels),
+        extras=extras,
+        day_first=is_day_first(extras, bool(schema and schema.day_first)),
+        spare=() if schema else (*spare_columns(c for c in chooser.candidates() if c not in used),),
+    )
 
 
 @dataclass(frozen=True)
@@ -72,14 +91,15 @@ class _Chooser:
     request: Request
     lookup: Lookup
     is_export: bool
+    extras: tuple[Column, ...]
 
     def candidates(self) -> list[Column]:
-        """All columns but a tool's own, and sparse nested fields that repeat a column's name."""
+        """All columns but the extras, a tool's own, and sparse fields named like a full column."""
         return [
             c
             for c in self.columns
             if self.table.bookkeeping.isdisjoint((c.name, self.columns[c.position].name))
-            if not is_added(c.name)
+            if not (is_added(c.name) or c in self.extras)
             if not c.path or not any(_overshadows(other, c) for other in self.columns)
         ]
 

@@ -21,15 +21,29 @@ class Lookup:
     def given_labels(self) -> tuple[Column, ...]:
         given, schema = self.request.options.label_column, self.request.schema
         if given:
-            if one := self._find(given):
-                return (one,)
-            return tuple(self._flagged(name, "--label-column") for name in given.split(","))
+            return self._each_flagged(given, "--label-column")
         if schema and schema.label_column and (one := self._remembered(schema.label_column)):
             return (one,)
         found = [
             self._remembered(name) for name in ((schema and schema.label_column) or "").split(",")
         ]
         return () if None in found else tuple(column for column in found if column)
+
+    def given_extras(self) -> tuple[Column, ...]:
+        """The columns of --extra-columns. A model's own are found by name, or else by the flag."""
+        given, schema = self.request.options.extra_columns, self.request.schema
+        wanted = {name: self._remembered(name) for name in schema.extra_columns} if schema else {}
+        missing = [name for name, column in wanted.items() if column is None]
+        if schema and not missing:
+            return tuple(filter(None, wanted.values()))
+        found = self._each_flagged(given, "--extra-columns") if given else ()
+        if schema and len(found) != len(wanted):
+            raise UserError(
+                f"{self.table.source} lacks {listed(missing)}, which the model reads. Add that, "
+                "even if empty. If it has another name there, give --extra-columns with the "
+                f"columns for {listed(wanted)}, in that order."
+            )
+        return found
 
     def given_group(self) -> Column | None:
         """The column of --group-column. Only the training data has to have it."""
@@ -68,10 +82,13 @@ class Lookup:
             )
         return column
 
+    def _each_flagged(self, given: str, flag: str) -> tuple[Column, ...]:
+        parts = [given] if self._find(given) else given.split(",")
+        return tuple(dict.fromkeys(self._flagged(part, flag) for part in parts))
+
     def flagged_text(self, name: str, flag: str) -> Column:
-        if "," not in name or self._find(name):
-            return self._flagged(name, flag)
-        return joined_column([self._flagged(part, flag) for part in name.split(",")])
+        found = self._each_flagged(name, flag)
+        return joined_column(found) if found[1:] else found[0]
 
     def remembered_text(self, name: str | None) -> Column | None:
         if (one := self._remembered(name)) or not name or "," not in name:

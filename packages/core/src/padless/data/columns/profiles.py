@@ -119,8 +119,16 @@ class Column:
         return bool(self.values) and all(as_flag(value) is not None for value in self.values)
 
     @cached_property
+    def is_mostly_flags(self) -> bool:
+        return not self.values or self._mostly(v for v in self.values if as_flag(v) is not None)
+
+    @cached_property
+    def is_date(self) -> bool:
+        return self._mostly(filter(is_date, self.values))
+
+    @cached_property
     def is_id_or_date(self) -> bool:
-        if self._mostly(filter(is_date, self.values)):
+        if self.is_date:
             return True
         if names.is_id_or_date(self.own_name) and not names.label_rank(self.own_name):
             return self.is_numeric or not (names.text_rank(self.own_name) or self._has_phrases)
@@ -174,6 +182,24 @@ class Column:
         """Whether the two say the same in other words, as a label's number and its name do."""
         both = set(zip(self.sample, other.sample, strict=True))
         return len(both) == len(set(self.sample)) == len(set(other.sample))
+
+    def continues(self, first: "Column") -> bool:
+        """Whether it holds more of a row's labels: those that `first` has, but in other rows."""
+        rows = self._filled_beside(first)
+        known = {value.casefold() for value in first.values}
+        shared = sum(own in known for own, other in rows if own != other)
+        return 2 * shared >= len(rows) > 20 * sum(own == other for own, other in rows)
+
+    def refines(self, parent: "Column") -> bool:
+        """Whether it could be the level below `parent`: it has other names, or more of them."""
+        rows = set(self._filled_beside(parent))
+        own, parents = {own for own, _ in rows}, {other for _, other in rows}
+        is_nested = len(rows) <= 1.1 * len(own) and len(own) > len(parents)
+        return is_nested or (2 * len(own & parents) <= len(own) and not self.is_numeric)
+
+    def _filled_beside(self, other: "Column") -> list[tuple[str, str]]:
+        rows = zip(self.sample, other.sample, strict=True)
+        return [(own.casefold(), beside.casefold()) for own, beside in rows if own and beside]
 
     def tags_the_tokens_of(self, text: "Column") -> bool:
         """Whether each of its cells is a list with an item for each of the text's words."""

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import pairwise
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 from padless.data import names
 from padless.data.cells import as_flag, as_number, as_text, error_in
 from padless.data.columns.profiles import Column
+from padless.data.labels.levels import LEVEL, deepest, path_of
 from padless.data.labels.literals import (
     COMMA,
     HASH,
@@ -54,10 +56,10 @@ def coded(cells: Iterable[LabelCell], *, exhaustive: bool = False) -> Coded:
 
 def parse_cells(columns: Sequence[Column], table: Table, request: Request) -> Coded:
     source = table.source
+    task = request.schema.task if request.schema else request.options.task
+    holds = get_task(task).cell if task else None
     if len(columns) > 1:
-        rows = coded(zip(*(map(as_text, column.cells) for column in columns), strict=True))
-        cells = [_from_flags(row or (), columns, source) for row in rows.distinct]
-        return Coded(cells, rows.codes, exhaustive=True)
+        return _from_columns(columns, holds, request, source)
     column = columns[0]
     _refuse_objects(column, source)
     raw = coded(cell if type(cell) is str else _hashable(cell) for cell in column.cells)
@@ -67,8 +69,7 @@ def parse_cells(columns: Sequence[Column], table: Table, request: Request) -> Co
             r if r in request.labels else p for r, p in zip(raw.distinct, parsed, strict=True)
         ]
     # A quantity such as 0,1 has a decimal comma.
-    task = request.schema.task if request.schema else request.options.task
-    is_quantity = get_task(task).cell == "number" if task else names.is_score(column.own_name)
+    is_quantity = holds == "number" if holds else names.is_score(column.own_name)
     cells = _from_indicators((None if is_quantity else _bare_vectors(parsed)) or parsed)
     exhaustive = cells is not parsed or any(
         is_flag_object(parse_literal(cell) if isinstance(cell, str) else cell)
@@ -82,7 +83,45 @@ def parse_cells(columns: Sequence[Column], table: Table, request: Request) -> Co
             else (cell and spelled.get(cell, cell)) or None
             for cell in cells
         ]
-    return Coded(cells, raw.codes, exhaustive)
+    return Coded(_from_paths(cells, holds), raw.codes, exhaustive)
+
+
+def _from_columns(
+    columns: Sequence[Column], holds: str | None, request: Request, source: str
+) -> Coded:
+    """Read a column for each label, a row's labels side by side, or the levels of one label."""
+    rows = coded(zip(*(map(as_text, column.cells) for column in columns), strict=True))
+    distinct = [tuple(row or ()) for row in rows.distinct]
+    if known := request.schema and request.schema.labels:
+        are_flags = any(label_finder(known)(c.own_name) is not None for c in columns)
+        are_flags |= bool(request.options.label_column) and _are_flags(columns)
+    else:
+        are_flags = _are_flags(columns)
+    if not are_flags:
+        if holds == "labels" or (not holds and columns[1].continues(columns[0])):
+            return Coded([tuple(filter(None, row)) or None for row in distinct], rows.codes)
+        if holds == "label" or all(low.refines(high) for high, low in pairwise(columns)):
+            return Coded([path_of(row) for row in distinct], rows.codes)
+    return Coded([_from_flags(row, columns, source) for row in distinct], rows.codes, True)
+
+
+def _are_flags(columns: Sequence[Column]) -> bool:
+    """The top level of a label may be a yes or a no, but no other."""
+    return any(c.values and c.is_mostly_flags for c in columns[1:]) or all(
+        c.is_mostly_flags for c in columns
+    )
+
+
+def _from_paths(cells: list[LabelCell], holds: str | None) -> list[LabelCell]:
+    """Read lists that name a label's parent too, as `a,a##b`. One path in each is one label."""
+    if not any(LEVEL in "".join(cell) for cell in cells if cell):
+        return cells
+    lists = [split_labels(cell, COMMA) if isinstance(cell, str) else cell for cell in cells]
+    ends = [labels and deepest(labels) for labels in lists]
+    if ends == lists:
+        return cells
+    is_single = holds == "label" if holds else all(len(labels or ()) < 2 for labels in ends)
+    return [*(ends if is_single else lists)]
 
 
 def _refuse_objects(column: Column, source: str) -> None:

@@ -80,7 +80,9 @@ def test_numbers_and_dates_get_a_plain_form(cells, plain):
 
 def test_a_model_remembers_that_its_dates_start_with_the_day(tickets):
     rows = [row | {"opened": f"{row['opened']:%d/%m/%Y}"} for row in tickets]
-    stored = json.dumps(load(rows, extra_columns="opened,topic", label_column="mood").schema.to_dict())
+    stored = json.dumps(
+        load(rows, extra_columns="opened,topic", label_column="mood").schema.to_dict()
+    )
     new = [{"text": "A text", "opened": "01/03/2024", "topic": None}]
     assert extras_of(new, Schema.from_dict(json.loads(stored))) == [("2024-03-01", "")]
 

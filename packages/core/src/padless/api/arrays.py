@@ -64,7 +64,8 @@ def read_texts(x: Any) -> Inputs:
                 "make them texts, as `.fillna('').astype(str)` does in pandas."
             )
     # As the commands clean a file's texts, except that "#N/A" stays a text.
-    return Inputs(*([as_text(str(text)) or text.strip() for text in side] for side in cells.T))
+    texts, *pairs = ([as_text(str(text)) or text.strip() for text in side] for side in cells.T)
+    return Inputs(texts, pairs[0] if pairs else None)
 
 
 def read_labels(y: Any) -> tuple[Labels, CompactTargets]:

@@ -30,7 +30,7 @@ from padless.runs.atomic import explained, write_folder
 from padless.runs.record import BEST_MODEL
 from padless.tasks.base import CompactTargets, Scores
 
-_COLUMN_SETTINGS = ("text_column", "pair_column", "label_column", "group_column")
+_COLUMN_SETTINGS = ("text_column", "pair_column", "label_column", "group_column", "extra_columns")
 
 
 @dataclass

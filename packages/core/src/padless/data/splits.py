@@ -157,7 +157,7 @@ def load_splits(
         _unlabelled_texts(own),
         own.chosen,
         own.spare.names if own.spare else (),
-        own.spare and train.take(own.spare.rows).with_extras(own.spare.cells),
+        train.take(own.spare.rows).with_extras(own.spare.cells) if own.spare else None,
     )
     if len(train) and splits.valid is None and valid_fraction and not _is_none(valid):
         return with_held_out(splits, valid_fraction, seed)

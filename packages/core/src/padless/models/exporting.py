@@ -67,8 +67,9 @@ def trial_inputs(run: Path, schema: Schema, data: str | None) -> Inputs:
             chose("texts to compare on", recorded[split].source, "--data")
             return found
     chose("texts to compare on", "the demo's reviews", "--data", "as the run's data is not here")
-    texts = _read(str(demo_path()), replace(schema, pairs=False, text_column="text")).texts
-    return Inputs(texts, texts[::-1] if schema.pairs else None)
+    plain = replace(schema, pairs=False, text_column="text", extra_columns=())
+    texts = _read(str(demo_path()), plain).texts
+    return schema.trial_inputs(texts)
 
 
 def _read(source: str, schema: Schema) -> Inputs:

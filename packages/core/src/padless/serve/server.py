@@ -21,7 +21,6 @@ import uvicorn
 from starlette.types import ASGIApp
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from padless.classify.inputs import Inputs
 from padless.errors import UserError
 from padless.models.policy import Policy
 from padless.models.predictor import Predictor
@@ -136,7 +135,7 @@ class Service(Server):
     def __init__(self, predictor: Predictor, name: str, policy: Policy | None = None) -> None:
         (policy or Policy()).check(predictor)
         # Compile and allocate now, so that the first request is as quick as the rest.
-        predictor.predict(Inputs(["warm up"], ["warm up"] if predictor.head.schema.pairs else None))
+        predictor.predict(predictor.head.schema.trial_inputs(["warm up"]))
         self.batcher = Batcher(predictor)
         super().__init__(create_app(self.batcher, name, policy), self.batcher)
 

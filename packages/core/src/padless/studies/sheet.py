@@ -90,7 +90,7 @@ def _reads_the_same(path: Path, reading: Reading, found: Suspects) -> bool:
     written = reading.examples.take(found.order)
     return (
         schemas[0] == schemas[1]
-        and written.inputs == again.examples.inputs
+        and written.inputs.sides == again.examples.inputs.sides
         and not found.task.differs(written.compact_targets, again.examples.compact_targets).any()
         and _held_rows(reading) == _held_rows(again)
     )

@@ -19,8 +19,8 @@ _UNIT = re.compile(r"[$€£¥] ?(?=[-\d.])|(?<=\d) ?[%€元]$")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(([, '.])\d{3})(\2\d{3})*((?!\2)[.,]\d+)?")
 _DAY_AND_MONTH = re.compile(r"(\d\d?)([-/.])(\d\d?)\2\d\d")
 _UNIX_TIME = re.compile(r"(1\d{9})(\d{3})?")
-_DAYS = ("%Y %m %d", "%m %d %Y", "%m %d %y", "%d %b %Y", "%d %b %y", "%b %d %Y", "%d %B %Y")
-_DAYS += ("%B %d %Y", "%Y %m")
+_DAYS = ["%Y %m %d", "%m %d %Y", "%m %d %y", "%d %b %Y", "%d %b %y", "%b %d %Y", "%d %B %Y"]
+_DAYS += ["%B %d %Y", "%Y %m"]
 _TIMES = ("", " %H:%M:%S", " %H:%M", " %I:%M:%S %p", " %I:%M %p")
 
 

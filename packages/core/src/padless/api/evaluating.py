@@ -62,7 +62,8 @@ def evaluate_source(
         for start in range(0, len(rows), CHUNK_ROWS):
             if output:
                 part = slice(start, start + CHUNK_ROWS)
-                found = head.predictions(outputs.logits[part])
+                bare = head.predictions(outputs.logits[part])
+                found = map(schema.task_type.with_text, bare, rows.texts[part])
                 cells = [policy.cells(one, schema) for one in found]
                 output.write(reading.cells[part], cells, rows.lines[part].tolist())
     warn_of_cuts(cut := int(np.sum(outputs.cut)), len(rows), head)

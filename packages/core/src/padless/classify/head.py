@@ -1,12 +1,26 @@
 """A model's answer for one row."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-Value = str | list[str] | float
-"""A row's label as a user writes it: one label, a list of labels or a number."""
+Value = str | list[Any] | float
+"""A row's label as a user writes it: one label, a number, or a list of labels or of entities.
 
-_OPTIONAL = ("levels", "evidence", "similar")
+An entity there is `[start, end, label]`.
+"""
+
+_OPTIONAL = ("levels", "evidence", "similar", "entities")
+
+
+@dataclass(frozen=True)
+class Entity:
+    start: int
+    end: int
+    """In code points of the text as it was given. The end is exclusive."""
+    label: str
+    text: str
+    confidence: float
+    """The probability that both its ends and its label are right."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +44,10 @@ class Prediction:
     """With `explain`: the words that most support the answer, and then those that oppose it."""
     similar: list[dict[str, Any]] | None = None
     """With `explain`: the nearest training rows. None if they are not at hand."""
+    entities: list[Entity] | None = None
+    """For the task `entities`, whose `prediction` is None: what it found, in order."""
 
     def as_json(self) -> dict[str, Any]:
         """The fields, without those that only some models or requests have."""
-        return {k: v for k, v in vars(self).items() if v is not None or k not in _OPTIONAL}
+        fields = vars(self) | {"entities": self.entities and [*map(asdict, self.entities)]}
+        return {k: v for k, v in fields.items() if v is not None or k not in _OPTIONAL}

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from padless.classify.inputs import Inputs, hashed
+from padless.classify.ragged import flattened
 from padless.data.near_duplicates import duplicate_sets, joined_groups, skeleton
 from padless.notices import waiting
 from padless.tasks.base import CompactTargets, Targets, dense
@@ -46,7 +47,7 @@ class _DenseOnUse:
 @dataclass(frozen=True, eq=False, repr=False)
 class Examples:
     inputs: Inputs
-    # int64 [rows] indexes into the labels, float32 [rows, labels] of 0 and 1, or float64 [rows].
+    # In the task's own shape, which its module describes.
     targets: _DenseOnUse = _DenseOnUse()
     source: str = "the data"
     # The line, or the row, of the source at which each example starts, from 1.
@@ -128,9 +129,11 @@ class Examples:
     @cached_property
     def _fingerprint(self) -> str:
         digest, targets = hashlib.sha256(self.keys().astype("<u8").tobytes()), self.compact_targets
+        if targets.dtype == object:
+            targets = np.concatenate([part.ravel() for part in flattened(targets)])
         step = max(1, _HASHED_CELLS // (math.prod(targets.shape[1:]) or 1))
-        with waiting("Fingerprinting the data", len(self)) as advance:
-            for start in range(0, len(self), step):
+        with waiting("Fingerprinting the data", targets.shape[0]) as advance:
+            for start in range(0, targets.shape[0], step):
                 part = dense(targets[start : start + step])
                 digest.update(part.astype("<f8").tobytes())
                 advance(len(part))
@@ -150,8 +153,10 @@ class Examples:
 
     @cached_property
     def _units(self) -> NDArray[np.uint64]:
-        # Each label, set of labels or number counts as a class.
-        targets = self.compact_targets.reshape(len(self), -1)
+        # Each label, set of labels or number counts as a class, and so does a count of entities.
+        targets = self.compact_targets
+        targets = flattened(targets)[1] if targets.dtype == object else targets
+        targets = targets.reshape(len(self), -1)
         mixed = targets @ np.random.default_rng(0).random(targets.shape[1])
         classes = np.unique(mixed, return_inverse=True)[1]
         duplicates = duplicate_sets(self.keys(), self.near_keys(), classes)

@@ -30,6 +30,9 @@ def analyse(model: Judged, name: str, train: Examples) -> dict[str, Any]:
     details |= task.details(part.answered, model.calibration, part.unseen.answered, chosen_on)
     for label, span in zip(task.labels, label_spans, strict=True):
         details["classes"].get(label, {})["interval"] = span
+    learned = set(task.learned_strings(train.texts, train.compact_targets))
+    if novel := task.novel_scores(part.rows.texts, part.answered, learned.__contains__):
+        details["unseen_entities"] = novel
     per_class = task.per_class(part.answers, part.rows.targets)
     return details | {"seen": int(part.seen.sum()), "per_class": per_class}
 
@@ -37,6 +40,9 @@ def analyse(model: Judged, name: str, train: Examples) -> dict[str, Any]:
 def mistakes(model: Judged, split: str) -> list[dict[str, Any]]:
     """The worst mistakes on a split, with each text once."""
     task, part = model.task, model.splits[split]
+    within = task.quoted_mistakes(part.rows.texts, part.answered, model.calibration)
+    if within is not None:
+        return [quoted_row(part.rows, row) | quote for row, quote in within]
     severity = task.severity(part.answered, model.calibration)
     order = np.argsort(-severity, kind="stable")[: np.count_nonzero(severity)]
     first = np.sort(np.unique(part.rows.keys()[order], return_index=True)[1])

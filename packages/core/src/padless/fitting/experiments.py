@@ -71,7 +71,8 @@ def _is_imbalanced(splits: Splits) -> bool:
     rows = labelled_only(splits).train
     if len(splits.chosen):
         rows = rows.take(~np.isin(rows.keys(), splits.chosen))
-    return len(rows) > 0 and is_imbalanced(class_counts(rows, splits.schema))
+    has_macro_f1 = "macro_f1" in splits.schema.task_type.metric_names
+    return has_macro_f1 and len(rows) > 0 and is_imbalanced(class_counts(rows, splits.schema))
 
 
 def planned_experiment(asked: Experiment, plan: dict[str, Any]) -> Experiment:

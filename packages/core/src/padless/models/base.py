@@ -9,6 +9,7 @@ from typing import Protocol
 import numpy as np
 
 from padless.classify.inputs import Inputs
+from padless.classify.ragged import as_float64
 from padless.classify.scoring import Outputs, Scorer
 from padless.training.progress import row_progress
 
@@ -53,4 +54,4 @@ def score_rows(
             cut[start : start + CHUNK_ROWS] = part.cut
             advance(len(part.logits))
     joined = np.concatenate(vectors) if vectors else None
-    return Outputs(np.concatenate(logits).astype(np.float64), joined, cut)
+    return Outputs(as_float64(np.concatenate(logits)), joined, cut)

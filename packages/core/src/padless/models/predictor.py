@@ -38,7 +38,7 @@ class Predictor:
                 shares = self.familiarity.of(outputs.vectors).tolist()
                 for row, share in zip(rows, shares, strict=True):
                     found[row] = replace(found[row], familiarity=share)
-        return found
+        return [*map(self.head.schema.task_type.with_text, found, inputs.texts)]
 
     @contextmanager
     def warning_of_cuts(self) -> Iterator[None]:

@@ -9,10 +9,14 @@ from zipfile import BadZipFile
 import numpy as np
 from numpy.typing import NDArray
 
+from padless.classify.ragged import flattened, split_rows
 from padless.errors import UserError
 from padless.runs.atomic import write_bytes
 from padless.runs.record import ROW_RESULTS
 from padless.tasks.base import Scores, Targets
+
+_LENGTHS = ".lengths"
+"""Ends the name of the array that tells the rows of a ragged one apart."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,8 @@ def write_row_results(run: Path, splits: Mapping[str, RowResults]) -> None:
         for name, values in vars(results).items()
         if values is not None
     }
+    for key in [key for key, values in arrays.items() if values.dtype == object]:
+        arrays[key], arrays[key + _LENGTHS] = flattened(arrays[key])
     np.savez_compressed(file := io.BytesIO(), **arrays)
     write_bytes(run / ROW_RESULTS, file.getvalue())
 
@@ -46,9 +52,12 @@ def read_row_results(run: Path) -> dict[str, RowResults] | None:
     found: dict[str, dict[str, NDArray[np.generic]]] = {}
     try:
         with path.open("rb") as file:
-            for key, values in np.load(file).items():
-                split, name = key.split(".")
-                found.setdefault(split, {})[name] = values
+            stored = dict(np.load(file))
+        for key in [key.removesuffix(_LENGTHS) for key in stored if key.endswith(_LENGTHS)]:
+            stored[key] = split_rows(stored[key], stored.pop(key + _LENGTHS))
+        for key, values in stored.items():
+            split, name = key.split(".")
+            found.setdefault(split, {})[name] = values
     except (BadZipFile, EOFError, ValueError) as error:
         raise UserError(f"{path} is damaged. Restore it, or delete it.") from error
     return {split: RowResults(**arrays) for split, arrays in found.items()}  # type: ignore[arg-type]

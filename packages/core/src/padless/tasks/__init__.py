@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 if TYPE_CHECKING:
     from padless.tasks.base import Task
 
-TaskName = Literal["single-label", "multi-label", "regression"]
+TaskName = Literal["single-label", "multi-label", "regression", "entities"]
 """`single-label` is the class `SingleLabel` in `single_label.py`, and so on."""
 
 LOWER_IS_BETTER = frozenset({"loss", "mse", "perplexity", "masked_loss"})

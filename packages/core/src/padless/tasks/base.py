@@ -2,7 +2,7 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
@@ -23,8 +23,8 @@ CompactTargets = Any
 """`Targets`, or for multi-label the same as a SciPy CSR array of booleans."""
 Measure = Callable[[Floats], tuple[Metrics, Floats]]
 """From row weights to the metrics, and each label's F1 (NaN where the label does not occur)."""
-Loss = Literal["cross_entropy", "binary_cross_entropy", "squared_error"]
-Cell = Literal["label", "labels", "number"]
+Loss = Literal["cross_entropy", "binary_cross_entropy", "squared_error", "tag_cross_entropy"]
+Cell = Literal["label", "labels", "number", "spans"]
 
 _CELLS_AT_ONCE = 1 << 20
 
@@ -37,7 +37,10 @@ class Calibration:
     thresholds: tuple[float, ...] | None = None
     """For multi-label: the probability from which each label applies; 0.5 if None."""
     offsets: tuple[float, ...] | None = None
-    """For single-label: added to each class's log probability before the likeliest is chosen."""
+    """For single-label: added to each class's log probability before the likeliest is chosen.
+
+    For entities: one, which is added to the logit of `O`.
+    """
 
 
 UNCALIBRATED = Calibration()
@@ -75,6 +78,14 @@ class Task(ABC):
     """By section of the report, a sentence that only this task needs."""
     penalty: ClassVar[float] = 0.1
     """On a linear head's weights, for vectors of unit length: scikit-learn's 1 / C, or alpha."""
+
+    baseline: ClassVar[Literal["tfidf", "dictionary"]] = "tfidf"
+    """The kind of model that a network has to beat."""
+    baseline_name: ClassVar[str] = "TF-IDF"
+
+    def require_one_answer(self, what: str, cure: str = "Leave it out.") -> None:
+        """Refuse `what`, unless the task gives a whole text one answer."""
+        return
 
     # Targets
 
@@ -182,6 +193,10 @@ class Task(ABC):
     def predictions(self, logits: Scores, calibration: Calibration) -> list[Prediction]:
         return [Prediction(self.value(answer)) for answer in self.decide(logits, calibration)]
 
+    def with_text(self, found: Prediction, text: str) -> Prediction:
+        """Complete a prediction with what it quotes from its text."""
+        return found
+
     def gaps(self, first: Scores, second: Scores) -> Scores:
         """For each row, how far two models' `expected` values lie apart, with 1 for very far."""
         return np.asarray(np.abs(first - second).max(axis=1))
@@ -249,6 +264,22 @@ class Task(ABC):
 
     def report_groups(self, found: Answered) -> Integers | None:
         """A number for each row, where the report opens the rows of each number together."""
+        return None
+
+    def learned_strings(self, texts: Sequence[str], targets: Targets) -> Iterable[str]:
+        """The parts of these texts that a model could answer by heart in any other text."""
+        return ()
+
+    def novel_scores(
+        self, texts: Sequence[str], found: Answered, is_known: Callable[[str], bool]
+    ) -> Metrics | None:
+        """The scores without the parts that are among the training rows' `learned_strings`."""
+        return None
+
+    def quoted_mistakes(
+        self, texts: Sequence[str], found: Answered, calibration: Calibration
+    ) -> list[tuple[int, dict[str, Any]]] | None:
+        """Mistakes within texts, each with its row. None if a mistake is a whole row."""
         return None
 
     @abstractmethod

@@ -5,10 +5,12 @@ import json
 import os
 import shutil
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 import torch
 import transformers
+from huggingface_hub.errors import GatedRepoError
 from safetensors.torch import load_file
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
@@ -143,6 +145,24 @@ def test_damaged_bin_weights_are_named(download):
     (download / "pytorch_model.bin").write_text("<html>Sign in</html>")
     with pytest.raises(UserError, match="weights are damaged"):
         load_classifier(str(download))
+
+
+def test_a_model_that_needs_its_own_code_says_so(download):
+    own = {"model_type": "homemade", "auto_map": {"AutoConfig": "configuration.Homemade"}}
+    (download / "config.json").write_text(json.dumps(own))
+    with pytest.raises(UserError, match=r"own Python code.*\nGive a --model whose architecture"):
+        load_config(str(download))
+
+
+def test_a_gated_model_says_how_to_get_access(monkeypatch):
+    def refuse(*args, **kwargs):
+        raise GatedRepoError("403 Client Error", response=Mock(headers={}))
+
+    monkeypatch.setattr(transformers.utils.hub, "hf_hub_download", refuse)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    with pytest.raises(UserError, match=r"(?s)grant you access.*owner/gated.*HF_TOKEN") as refusal:
+        load_config("owner/gated")
+    assert "mirror" not in str(refusal.value)
 
 
 def test_the_hub_is_not_asked_to_convert_weights(download, monkeypatch):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from padless.devices import hardware, installed, nvidia, siblings
+from padless.devices import hardware, installed, nvidia, placement, siblings
 from padless.devices.ascend import cann
 from padless.devices.ascend import checks as ascend_checks
 from padless.devices.ascend import smi as npu_smi
@@ -44,12 +44,14 @@ class Box:
         for place in (self.bin, self.site, self.dev):
             place.mkdir()
 
-    def tool(self, name, output="", status=0, before=""):
+    def tool(self, name, output="", status=0, before="", forget=True):
         if os.name == "nt":
             pytest.skip("the simulated tools are shell scripts")
         script = f"#!/bin/sh\n{before}\nprintf %s {shlex.quote(output)}\nexit {status}\n"
         (self.bin / name).write_text(script)
         (self.bin / name).chmod(0o755)
+        if forget:  # another machine, and so another process
+            placement._before_use.clear()
 
     def npus(self, *chips, processes=()):
         self.tool("npu-smi", npu_table(*chips, processes=processes))

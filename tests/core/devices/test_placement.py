@@ -3,7 +3,7 @@ import platform
 
 import pytest
 
-from core.devices.simulation import idle
+from core.devices.simulation import idle, npu_table
 from padless import UserError
 from padless.devices.placement import choose_placement
 
@@ -49,6 +49,14 @@ def test_when_all_are_busy_auto_takes_the_emptiest_and_warns(ascend, capsys):
     ascend.npus(BUSY, ("910B3", "OK", 20000), ("910B3", "Critical", 0))
     assert place().flag == "npu:1"
     assert "npu:1 is already in use (20000 of 65536 MB)" in capsys.readouterr().err
+
+
+def test_a_process_does_not_take_its_own_memory_for_a_busy_device(ascend, capsys):
+    ascend.npus(BUSY, *idle(3))
+    assert place().flag == "npu:1"
+    ascend.tool("npu-smi", npu_table(BUSY, BUSY, *idle(2)), forget=False)
+    assert [place().flag, place("npu:1").flag, place(devices=2).flag] == ["npu:1"] * 2 + ["npu:1,2"]
+    assert "in use" not in capsys.readouterr().err
 
 
 def test_named_devices_are_taken_in_their_order_even_if_busy(ascend):

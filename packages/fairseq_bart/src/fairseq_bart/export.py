@@ -57,5 +57,5 @@ def largest_difference(bart: Bart, folder: Path) -> float:
     target = np.random.default_rng(0).choice(bart.vocabulary.ordinary, source.shape)
     previous = torch.cat([torch.tensor([[EOS, BOS]]), torch.from_numpy(target[:, 2:])], dim=1)
     ours = bart.model.eval()(source, source.ne(PAD).sum(1), previous)[0]
-    model = AutoModelForSeq2SeqLM.from_pretrained(folder).eval()
+    model = AutoModelForSeq2SeqLM.from_pretrained(folder, use_kernels=False).eval()
     return float((ours - model(input_ids=source, decoder_input_ids=previous).logits).abs().max())

@@ -163,8 +163,9 @@ class EncoderLearner:
             moments |= {k: used.narrow(v, last=0) for k, v in moments.items() if v.ndim}
         # The groups are this device's own: whether AdamW is fused is among their settings.
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": state["optimizer"]})
-        if self.accelerator.scaler and state["scaler"]:
-            self.accelerator.scaler.load_state_dict(state["scaler"])
+        if (scaler := self.accelerator.scaler) and state["scaler"]:
+            # torch_npu's scaler needs a key, `dynamic`, that torch's does not write.
+            scaler.load_state_dict(scaler.state_dict() | state["scaler"])
 
     def _load(self, step: int) -> list[Pass]:
         """This rank's passes of an update, on the device."""

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from padless.errors import UserError
 from padless.notices import note, warn
 from padless.runs.formats import HEAD
-from padless.runs.model_files import check_readable
+from padless.runs.model_files import check_readable, gated_advice
 from padless.tokens.vocabulary import lacks_capitals
 
 if TYPE_CHECKING:
@@ -36,6 +36,7 @@ _PROBES = ("a", "the")
 @contextmanager
 def loading(name: str, revision: str | None = None) -> Iterator[dict[str, Any]]:
     """Yield the arguments of `from_pretrained`. Inside, a failure becomes advice."""
+    from huggingface_hub.errors import GatedRepoError
     from safetensors import SafetensorError
 
     # Or transformers asks the hub, in a thread, to convert a model that has only .bin weights.
@@ -55,7 +56,12 @@ def loading(name: str, revision: str | None = None) -> Iterator[dict[str, Any]]:
         cause = str(error).strip().split("\n")[0]
         if isinstance(error, UnpicklingError | EOFError):  # torch advises loading it unsafely
             cause = "its weights are damaged, or hold more than tensors."
-        if Path(name).is_dir():
+        if "trust_remote_code" in str(error):
+            cause = "it needs its author's own Python code, which Padless never runs."
+            advice = "Give a --model whose architecture is part of transformers, such as a BERT."
+        elif isinstance(error.__cause__, GatedRepoError):
+            cause, advice = "its owner must first grant you access.", gated_advice(name)
+        elif Path(name).is_dir():
             advice = _folder_advice(Path(name))
         elif _is_path(name):
             cause, advice = "there is no such folder.", "Check the path."

@@ -54,7 +54,12 @@ def level(network: nn.Module, samples: Iterable[dict[str, Tensor]]) -> None:
 def _levelled(layer: Any, inputs: Tensor) -> Tensor:
     even = (inputs - layer.centre) * layer.shrink
     largest = even.abs().amax(-1, keepdim=True).clamp(min=1e-6)
-    outputs: Tensor = (even * (1 / largest)) @ layer.levelled_weight * largest + layer.levelled_bias
+    scaled, weight = even * (1 / largest), layer.levelled_weight
+    if torch.__version__ < "2.8":  # 2.6 cannot export the product of a batch with one matrix
+        product = scaled.flatten(0, -2).mm(weight).reshape(*inputs.shape[:-1], weight.shape[1])
+    else:
+        product = scaled @ weight
+    outputs: Tensor = product * largest + layer.levelled_bias
     return outputs
 
 

@@ -33,6 +33,12 @@ from padless.notices import chose, warn
 
 SKIP_VARIABLE = "PADLESS_SKIP_CHECKS"
 _VARIABLES = {"cuda": CUDA_VARIABLE, "npu": ASCEND_VARIABLE}
+_UNCHECKED = "not checked"
+_before_use: dict[tuple[str | None, ...], Machine] = {}
+"""The machine as it was when this process first took an accelerator, by the environment.
+
+A later probe, as for the next fold, would take this process's own memory for another's.
+"""
 
 
 @dataclass(frozen=True)
@@ -70,12 +76,12 @@ def choose_placement(
     if request.kind == "cpu":
         chosen = [probe_cpu()] * request.count
     elif request.kind is None:
-        chosen, reason = _automatic(request, probe_machine(), sibling)
+        chosen, reason = _automatic(request, _machine(), sibling)
     elif os.environ.get(SKIP_VARIABLE) == "1":
         indexes = request.indexes or range(request.count)
-        chosen = [Device(request.kind, "not checked", index) for index in indexes]
+        chosen = [Device(request.kind, _UNCHECKED, index) for index in indexes]
     else:
-        chosen = _asked_for(request.kind, request, probe_machine(), sibling)
+        chosen = _asked_for(request.kind, request, _machine(), sibling)
     number_format, why = _choose_precision(precision, chosen, sibling)
     on_cpu = cpu_bf16 and precision == "auto" and chosen[0].kind == "cpu"
     if on_cpu and prefers_bf16(describe_processor()):
@@ -95,10 +101,21 @@ def choose_placement(
         number_gpus_as_listed()
         if chosen[0].uuid:  # or the checks were skipped, and nothing was probed
             avoid_broken_peer_access(known_machine().gpus)
+    if placement.kind in _VARIABLES and placement.name != _UNCHECKED:
+        _before_use.setdefault(_environment(), known_machine())
     processes = f", {len(chosen)} processes" if len(chosen) > 1 else ""
     chose("device", f"{placement.flag} ({placement.name}){processes}", "--device", reason)
     chose("precision", number_format, "--precision", why)
     return placement
+
+
+def _machine() -> Machine:
+    return _before_use.get(_environment()) or probe_machine()
+
+
+def _environment() -> tuple[str | None, ...]:
+    """What decides which tools answer, and which devices they show."""
+    return tuple(map(os.environ.get, ("PATH", *_VARIABLES.values())))
 
 
 def number_gpus_as_listed() -> None:

@@ -38,6 +38,13 @@ def check_readable(*paths: Path) -> None:
             _check_weights(path)
 
 
+def gated_advice(name: str) -> str:
+    return (
+        f"Accept its terms at https://huggingface.co/{name}. Then run `hf auth login`, or set "
+        "HF_TOKEN to a token of that account."
+    )
+
+
 def checksums(folder: Path) -> dict[str, int]:
     """The CRC-32 of each file in the folder, by its relative path."""
     files = (file for file in sorted(folder.rglob("*")) if file.is_file())

@@ -22,7 +22,7 @@ from fairseq_bart.corpus.vocabulary import (
 )
 from padless import UserError
 from padless.notices import chose, note
-from padless.runs.model_files import check_readable
+from padless.runs.model_files import check_readable, gated_advice
 from padless.runs.record import CHECKPOINTS
 from padless.settings import TrainSettings
 from padless.tokens.vocabulary import lacks_capitals
@@ -183,6 +183,7 @@ def fetch(
         raise UserError(f"{flag} {name!r} is neither a folder nor a hub name such as owner/model.")
 
     from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import GatedRepoError
 
     failure: Exception | None = None
     # The cache comes first: behind a firewall, each request to the hub waits for its time limit.
@@ -194,6 +195,8 @@ def fetch(
                     for f in files
                 ]
                 return Path(paths[0]).parent
+            except GatedRepoError as error:
+                raise UserError(f"{name} is gated. {gated_advice(name)}") from error
             except Exception as error:
                 failure = error
     reason = str(failure).strip().partition("\n")[0]

@@ -6,15 +6,19 @@ import os
 import re
 from collections.abc import Generator, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self, overload
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, overload
 
-from padless.config import load_settings
+from pydantic import BaseModel, ValidationError
+
+from padless.config import describe_invalid, load_settings
 from padless.data.options import ReadOptions
 from padless.errors import UserError
 from padless.fitting.settings import ClassifierSettings
+from padless.models.goals import GoalFlags
 from padless.models.policy import Policy
-from padless.notices import note
+from padless.notices import note, warn
 
 if TYPE_CHECKING:  # NumPy and the rest load on first use, so that `--help` is quick
     from padless.classify.head import Prediction
@@ -22,16 +26,19 @@ if TYPE_CHECKING:  # NumPy and the rest load on first use, so that `--help` is q
     from padless.classify.metrics import Evaluation
     from padless.data.examples import Source
     from padless.models.predictor import Predictor
+    from padless.models.similar import TrainingRows
 
+_Flags = TypeVar("_Flags", bound=BaseModel)
 _Pairs = Sequence[str] | str | None
+_EXPLAINED_ROWS = 8  # so that the progress moves
 _FILE_NAME = re.compile(r"\S+\.(csv|tsv|txt|jsonl?|parquet|xlsx?|gz|zip)", re.IGNORECASE)
 
 
 def load(path: str | os.PathLike[str], **settings: Any) -> Any:
     """Open any run, model folder or export whose package is installed.
 
-    For a classifier it gives a `TrainedClassifier`, and `settings` are `device`, `precision` and
-    the reading options.
+    For a classifier it gives a `TrainedClassifier`, and `settings` are `device`, `precision`,
+    `recall`, `precision_at` and the reading options.
     """
     from pkgutil import resolve_name
 
@@ -53,14 +60,15 @@ class TrainedClassifier:
         self.run: Path | None = None
         """The run or model folder, after `train` or `load`."""
         self._predictor: Predictor | None = None
+        self._training_rows: tuple[Predictor, TrainingRows | None] | None = None
         self._loaded_with: dict[str, Any] | None = None
 
     @classmethod
     def load(cls, run: str | os.PathLike[str], **settings: Any) -> Self:
         """Open a run, its `best_model/` or an export, on `device` and in `precision`."""
-        classifier = cls(**settings)
+        flags, classifier = _taken(GoalFlags, settings), cls(**settings)
         classifier.run, classifier._loaded_with = Path(run).expanduser(), settings
-        classifier._predictor = classifier.predictor
+        classifier._predictor = classifier.predictor_for(flags=flags)
         return classifier
 
     @property
@@ -70,6 +78,23 @@ class TrainedClassifier:
         place = self.settings.device, self.settings.precision
         self._predictor = self._predictor or load_predictor(self._trained_run(), *place)
         return self._predictor
+
+    def predictor_for(
+        self, policy: Policy | None = None, flags: GoalFlags | None = None
+    ) -> Predictor:
+        """The predictor with these targets, and with the training rows if the policy explains."""
+        from padless.models.held_out import announce, with_goals
+
+        predictor = self.predictor
+        if policy:
+            policy.check(predictor)
+        if flags and flags.sets_goals:
+            head, outcomes = with_goals(predictor.head, predictor.held_out, flags)
+            announce(outcomes)
+            predictor = replace(predictor, head=head)
+        if policy and policy.explain:
+            predictor = replace(predictor, training_rows=self._read_training_rows())
+        return predictor
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -86,6 +111,7 @@ class TrainedClassifier:
     ) -> Evaluation:
         """Score labelled data. `options` are the reading flags, such as `label_column`.
 
+        `recall` and `precision_at` replace the model's targets for this call.
         `out` is a file to write every row to, with its prediction and confidence. `overwrite` lets
         it replace a file of yours, and `exact` puts no apostrophe before formulas in CSV and TSV.
         """
@@ -93,10 +119,9 @@ class TrainedClassifier:
         from padless.data.predicting.outputs import check_output
 
         check_output(out, data, overwrite=overwrite)
+        predictor = self.predictor_for(flags=_taken(GoalFlags, options))
         reading, run = self._read_options(options), self._trained_run()
-        return evaluate_source(
-            self.predictor, run, data, reading, out, exact=exact, overwrite=overwrite
-        )
+        return evaluate_source(predictor, run, data, reading, out, exact=exact, overwrite=overwrite)
 
     @overload
     def predict(
@@ -111,12 +136,12 @@ class TrainedClassifier:
 
         A DataFrame or Dataset comes back as a copy with `prediction` and `confidence` columns.
         A string is one text, unless it names a data file. A `Path` is always a path. `options` are
-        `top_k`, `min_confidence`, `min_familiarity` and those of `predict_chunks`.
+        `top_k`, `min_confidence`, `min_familiarity`, `explain` and those of `predict_chunks`.
         """
         from padless.api.tables import with_predictions
         from padless.classify.inputs import Inputs
 
-        policy = Policy.taken_from(options)
+        policy = _taken(Policy, options)
         if isinstance(data, str) and not _names_a_file(data):
             data = [data]
         rows: Source | Inputs = data
@@ -140,7 +165,7 @@ class TrainedClassifier:
     ) -> Generator[tuple[Inputs, list[Prediction]], None, None]:
         """Predict a chunk of rows at a time, so that memory does not grow with the data.
 
-        `out`, `exact`, `overwrite` and the reading `options` are as for `evaluate`.
+        `out`, `exact`, `overwrite`, the targets and the reading `options` are as for `evaluate`.
         """
         from padless.classify.inputs import Inputs
         from padless.data.predicting.inputs import RowChunk, open_inputs
@@ -149,8 +174,8 @@ class TrainedClassifier:
         from padless.training.progress import row_progress
 
         check_output(out, None if isinstance(data, Inputs) else data, overwrite=overwrite)
-        predictor, reading, rows = self.predictor, self._read_options(options), 0
-        policy.check(predictor)
+        predictor = self.predictor_for(policy, _taken(GoalFlags, options))
+        reading, rows = self._read_options(options), 0
         schema, sheet, advance = predictor.head.schema, None, None
         with ExitStack() as stack, predictor.warning_of_cuts():
             if isinstance(data, Inputs):
@@ -159,7 +184,8 @@ class TrainedClassifier:
                 chunks = iter([RowChunk([*zip(*data.columns().values(), strict=True)], data)])
             else:
                 table = stack.enter_context(open_inputs(data, reading, schema))
-                columns, sheet, chunks = table.columns, table.sheet, table.chunks(CHUNK_ROWS)
+                columns, sheet = table.columns, table.sheet
+                chunks = table.chunks(_EXPLAINED_ROWS if policy.explain else CHUNK_ROWS)
                 advance = stack.enter_context(row_progress("predict", table.total))
             writing = out and open_output(
                 out, columns, policy.columns(schema), exact=exact, overwrite=overwrite, sheet=sheet
@@ -167,6 +193,7 @@ class TrainedClassifier:
             output = stack.enter_context(writing) if writing else None
             for chunk in chunks:
                 found = [*map(policy.apply, predictor.predict(chunk.inputs))]
+                found = predictor.with_reasons(chunk.inputs, found) if policy.explain else found
                 if output:
                     output.write(chunk.rows, [policy.cells(p, schema) for p in found], chunk.lines)
                 yield chunk.inputs, found
@@ -185,8 +212,29 @@ class TrainedClassifier:
             raise UserError("This classifier has no model yet: call train(), or use load(run).")
         return self.run
 
+    def _read_training_rows(self) -> TrainingRows | None:
+        """Read them once for each model, or say why there are none."""
+        from padless.models.similar import TrainingRows
+
+        if self._training_rows is None or self._training_rows[0] is not self.predictor:
+            rows = None
+            try:
+                rows = TrainingRows.read(self._trained_run(), self.predictor.head.schema)
+            except UserError as error:
+                warn(f"No similar training rows can be shown: {error}")
+            self._training_rows = self.predictor, rows
+        return self._training_rows[1]
+
     def _read_options(self, options: dict[str, Any]) -> ReadOptions:
         return load_settings(self.SETTINGS, (self._loaded_with or {}) | options)[0].read_options()
+
+
+def _taken(kind: type[_Flags], options: dict[str, Any]) -> _Flags:
+    """Build flags from their keys in `options`, and remove those keys."""
+    try:
+        return kind(**{name: options.pop(name, None) for name in kind.model_fields})
+    except ValidationError as error:
+        raise UserError(describe_invalid(error)) from None
 
 
 def _names_a_file(text: str) -> bool:

@@ -1,7 +1,7 @@
 """The verbs that both classifiers' commands share."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
@@ -18,6 +18,7 @@ from padless.data.predicting.outputs import check_output
 from padless.data.table import counted
 from padless.errors import UserError
 from padless.fitting.settings import ClassifierSettings
+from padless.models.goals import GoalFlags
 from padless.models.policy import Policy
 from padless.notices import format_metrics, note, printable
 from padless.runs.record import BEST_MODEL, TrainResult, find_model
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 
 Data = Annotated[str, Parameter(help="A file, a folder or a hub data set. Several are joined.")]
 AnswerFlags = Annotated[Policy | None, Parameter(name="*", group="Answers")]
+TargetFlags = Annotated[GoalFlags | None, Parameter(name="*")]
 RunPath = Annotated[Path, Parameter(help="A run folder, or a model folder from one.")]
 DataFlags = Annotated[ReadOptions | None, Parameter(name="*", group="Data")]
 DeviceFlag = Annotated[str, Parameter(help="auto, cpu, cuda, npu or mps, with an index if wanted.")]
@@ -39,6 +41,7 @@ PrecisionFlag = Annotated[
     Parameter(help="`auto` is mixed where the chip has it."),
 ]
 Texts = Annotated[list[str] | None, Parameter(allow_leading_hyphen=True, json_list=False)]
+_QUOTED = 100
 
 
 def train_verb(
@@ -79,6 +82,7 @@ def add_verbs(app: App, kind: type[TrainedClassifier]) -> None:
         out: Path | None = None,
         overwrite: OverwriteFlag = False,
         exact: ExactFlag = False,
+        targets: TargetFlags = None,
         reading: DataFlags = None,
         device: DeviceFlag = "auto",
         precision: PrecisionFlag = "auto",
@@ -93,7 +97,7 @@ def add_verbs(app: App, kind: type[TrainedClassifier]) -> None:
         """
         check_output(out, data, overwrite=overwrite)
         options = reading.model_dump(exclude_unset=True) if reading else {}
-        classifier = kind.load(run, device=device, precision=precision)
+        classifier = kind.load(run, device=device, precision=precision, **dict(targets or {}))
         result = classifier.evaluate(data, out=out, exact=exact, overwrite=overwrite, **options)
         if as_json:
             print_json(asdict(result))
@@ -112,6 +116,7 @@ def add_verbs(app: App, kind: type[TrainedClassifier]) -> None:
         overwrite: OverwriteFlag = False,
         exact: ExactFlag = False,
         policy: AnswerFlags = None,
+        targets: TargetFlags = None,
         reading: DataFlags = None,
         device: DeviceFlag = "auto",
         precision: PrecisionFlag = "auto",
@@ -135,7 +140,7 @@ def add_verbs(app: App, kind: type[TrainedClassifier]) -> None:
         if text is None and data is None and sys.stdin.isatty():
             raise UserError("Nothing to predict. Give a file or --text, or pipe lines in.")
         check_output(out, None if text else data or "-", overwrite=overwrite)
-        classifier = kind.load(run, device=device, precision=precision)
+        classifier = kind.load(run, device=device, precision=precision, **dict(targets or {}))
         options = reading.model_dump(exclude_unset=True) if reading else {}
         options |= {"out": out, "exact": exact, "overwrite": overwrite}
         rows, policy = data or "-" if text is None else Inputs(text, text_pair), policy or Policy()
@@ -150,6 +155,7 @@ def add_verbs(app: App, kind: type[TrainedClassifier]) -> None:
         host: str = "127.0.0.1",
         port: int = 8000,
         policy: AnswerFlags = None,
+        targets: TargetFlags = None,
         device: DeviceFlag = "auto",
         precision: PrecisionFlag = "auto",
         as_json: JsonFlag = False,
@@ -168,7 +174,10 @@ def add_verbs(app: App, kind: type[TrainedClassifier]) -> None:
         folder = run.expanduser().resolve()
         name = folder.parent.name if folder.name == BEST_MODEL else folder.name
         with claim_port(host, port) as listener:
-            predictor = kind.load(run, device=device, precision=precision).predictor
+            classifier = kind.load(run, device=device, precision=precision)
+            predictor = classifier.predictor_for(policy, targets)
+            if predictor.training_rows:
+                note("With --explain, anyone who can reach the server sees training rows.")
             service = Service(predictor, name, policy)
             with stopped_by_signals(service):
                 url = listen(listener)
@@ -186,14 +195,17 @@ def _print_predictions(
 ) -> None:
     """Print predictions as they come, so that a long file takes no more memory."""
     schema, rows, abstained = predictor.head.schema, 0, 0
-    added = policy.columns(schema)
+    brief = policy.model_copy(update={"explain": None})  # reasons get lines of their own
+    added = brief.columns(schema)
     for inputs, found in chunks:
         for text, prediction in zip(inputs.texts, found, strict=True):
             if as_json:
                 opening = ", " if rows else '{"predictions": ['
                 print(opening + printed_json(prediction.as_json()), end="")
             elif not out:
-                print(_line(text, added, policy.cells(prediction, schema)))
+                print(_line(text, added, brief.cells(prediction, schema)))
+                for line in _reasons(prediction):
+                    print(printable("  " + " ".join(line.split())))
             rows, abstained = rows + 1, abstained + prediction.abstained
     if as_json:
         ending = printed_json({"rows": rows, "out": out, "cut": predictor.tally["cut"]})
@@ -213,6 +225,18 @@ def _line(text: str, columns: list[str], values: list[object]) -> str:
         else:
             cells.append(",".join(value) if isinstance(value, list) else str(value or ""))
     return printable("\t".join(" ".join(cell.split()) for cell in [*cells, text]))
+
+
+def _reasons(found: "Prediction") -> Iterator[str]:
+    groups: dict[str, list[str]] = {}
+    for word in found.evidence or ():
+        side = f"{'for' if word['weight'] > 0 else 'against'} {word.get('label', '')}".strip()
+        groups.setdefault(side, []).append(f"{word['text']} {word['weight']:+.2g}")
+    yield from (f"{side}: {', '.join(words)}" for side, words in groups.items())
+    for row in found.similar or ():
+        label = ",".join(row["label"]) if isinstance(row["label"], list) else row["label"]
+        text = " | ".join(row[name] for name in ("text", "text_pair") if name in row)
+        yield f"like line {row['line']} ({label}): {text[:_QUOTED]}{'…' * (len(text) > _QUOTED)}"
 
 
 def _print_evaluation(result: "Evaluation") -> None:

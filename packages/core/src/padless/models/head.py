@@ -1,6 +1,6 @@
 """`padless.json`: what a saved model is, and how its logits become answers."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from padless.classify.head import Prediction
@@ -9,7 +9,7 @@ from padless.errors import UserError
 from padless.runs.atomic import write_text
 from padless.runs.formats import FORMAT_VERSION, HEAD, damaged, read_stored
 from padless.runs.record import to_json
-from padless.tasks.base import UNCALIBRATED, Calibration, Scores, Targets
+from padless.tasks.base import UNCALIBRATED, Calibration, Goal, Scores, Targets
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Head:
 
     def save(self, folder: Path) -> None:
         stored = {"format_version": FORMAT_VERSION, **vars(self), "schema": self.schema.to_dict()}
-        stored |= vars(stored.pop("calibration"))
+        stored |= asdict(stored.pop("calibration"))
         write_text(folder / HEAD, to_json(stored, indent=2) + "\n")
 
     @classmethod
@@ -60,7 +60,12 @@ class Head:
         stored = read_stored(folder / HEAD, package)
         try:
             by_label = (stored[name] and tuple(stored[name]) for name in ("thresholds", "offsets"))
-            calibration = Calibration(float(stored["temperature"]), *by_label)
+            calibration = replace(
+                Calibration(float(stored["temperature"]), *by_label),
+                never_empty=stored.get("never_empty", False),
+                with_parents=stored.get("with_parents", False),
+                goals=tuple(Goal(**goal) for goal in stored.get("goals", ())),
+            )
             schema = Schema.from_dict(stored["schema"])
             return cls(stored["package"], stored["kind"], schema, calibration, stored["long_texts"])
         except (KeyError, TypeError, ValueError) as error:

@@ -3,11 +3,10 @@
 from collections.abc import Callable
 from dataclasses import replace
 from heapq import nlargest
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
-from padless.config import describe_invalid
 from padless.data.schema import Schema
 from padless.errors import UserError
 from padless.settings import flag
@@ -26,19 +25,15 @@ class Policy(BaseModel):
     """Abstain when the confidence is lower. The run's report suggests values."""
     min_familiarity: float | None = Field(default=None, ge=0, le=1)
     """Abstain on texts unlike the training data. 0.05 keeps about 95% of ordinary ones."""
-
-    @classmethod
-    def taken_from(cls, options: dict[str, Any]) -> Self:
-        """Build a policy from its keys in `options`, and remove those keys."""
-        try:
-            return cls(**{name: options.pop(name, None) for name in cls.model_fields})
-        except ValidationError as error:
-            raise UserError(describe_invalid(error)) from None
+    explain: bool | None = None
+    """Add the words for and against each answer, and the nearest training rows."""
 
     def check(self, predictor: "Predictor", spell: Callable[[str], str] = flag) -> None:
         for name in ("top_k", "min_confidence"):
             if getattr(self, name) is not None and not predictor.head.schema.labels:
                 raise UserError(f"{spell(name)} needs labels, and this model predicts a number.")
+        if self.explain and not predictor.head.schema.task_type.explains:
+            raise UserError(f"{spell('explain')} needs one answer for a whole text. Leave it out.")
         if self.min_familiarity is not None and predictor.familiarity is None:
             raise UserError(
                 f"{spell('min_familiarity')} needs vectors of the training rows, which this model "
@@ -78,6 +73,8 @@ class Policy(BaseModel):
             "confidence": bool(schema.labels),
             "familiarity": self.min_familiarity is not None,
             "abstained": (self.min_confidence, self.min_familiarity) != (None, None),
+            "evidence": self.explain,
+            "similar": self.explain,
         }
         return [name for name in shown if shown[name]]
 

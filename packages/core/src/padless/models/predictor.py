@@ -4,15 +4,21 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from padless.classify.head import Prediction
 from padless.classify.inputs import Inputs
 from padless.models.base import Model
+from padless.models.evidence import find_evidence
 from padless.models.familiarity import Familiarity
 from padless.models.head import Head
+from padless.models.held_out import HeldOut
 from padless.notices import warn
+
+if TYPE_CHECKING:
+    from padless.models.similar import TrainingRows
 
 
 @dataclass(frozen=True)
@@ -20,6 +26,9 @@ class Predictor:
     head: Head
     model: Model
     familiarity: Familiarity | None = None
+    held_out: HeldOut | None = None
+    training_rows: "TrainingRows | None" = None
+    """For `similar`. A server hands these out, so they are read only if its operator asks."""
     tally: Counter[str] = field(default_factory=Counter, compare=False)
     """How many `texts` it has read so far, and how many of them were `cut`."""
 
@@ -39,6 +48,18 @@ class Predictor:
                 for row, share in zip(rows, shares, strict=True):
                     found[row] = replace(found[row], familiarity=share)
         return [*map(self.head.schema.task_type.with_text, found, inputs.texts)]
+
+    def with_reasons(self, inputs: Inputs, found: list[Prediction]) -> list[Prediction]:
+        """Add `evidence` to the rows' predictions, and `similar` if it has the training rows."""
+        explained, training = [], self.training_rows
+        for at, prediction in enumerate(found):
+            row = inputs[[at]].map(_without_surrogates)
+            evidence, similar = [], None if training is None else []
+            if row.filled():
+                evidence = find_evidence(self.model, self.head, row)
+                similar = training and training.nearest(self.model, row)
+            explained.append(replace(prediction, evidence=evidence, similar=similar))
+        return explained
 
     @contextmanager
     def warning_of_cuts(self) -> Iterator[None]:

@@ -31,6 +31,7 @@ from padless.serve.batcher import WAITING_TEXTS, Batcher, Overloaded, Stopping
 from padless.serve.bodies import (
     MAX_BYTES,
     MAX_CHARACTERS,
+    MAX_EXPLAINED,
     MAX_TEXTS,
     ErrorResponse,
     PredictRequest,
@@ -40,8 +41,8 @@ from padless.serve.bodies import (
 
 _ERRORS = {
     400: "The body is not JSON in UTF-8.",
-    413: f"Over {MAX_BYTES // 2**20} MiB, {MAX_TEXTS:,} texts, or {MAX_CHARACTERS:,} characters "
-    "in a text.",
+    413: f"Over {MAX_BYTES // 2**20} MiB, {MAX_TEXTS:,} texts ({MAX_EXPLAINED} with `explain`), "
+    f"or {MAX_CHARACTERS:,} characters in a text.",
     415: "The body is compressed.",
     422: "The JSON has the wrong shape for this model.",
     500: "The model failed on these texts.",
@@ -110,9 +111,13 @@ def create_app(batcher: Batcher, name: str, policy: Policy | None = None) -> Fas
         given = await read_request(request, schema)
         own = given.model_dump(include=set(Policy.model_fields), exclude_none=True)
         chosen = usual.model_copy(update=own)
+        if chosen.explain and len(given.inputs) > MAX_EXPLAINED:
+            cure = 'Send them in several requests, or with "explain": false.'
+            raise HTTPException(413, f"Over {MAX_EXPLAINED} texts are too many to explain. {cure}")
         try:
             chosen.check(batcher.predictor, "`{}`".format)
-            found = await _while_connected(request, batcher.submit(given.inputs))
+            work = batcher.submit(given.inputs, bool(chosen.explain))
+            found = await _while_connected(request, work)
         except Stopping:
             message = "The server is stopping, and had no time left for this request."
             raise HTTPException(503, message, {"Retry-After": "1"}) from None

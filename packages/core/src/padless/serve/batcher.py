@@ -22,6 +22,8 @@ _BATCH_SECONDS = 0.4
 _FIRST_TOKENS, _FEWEST_TOKENS = 1024, 256
 # Most models cut a text here.
 _LONGEST_TOKENS = 512
+# About how many times the model reads a text to explain it.
+_EXPLAINING_COST = 100
 # Windows delivers Ctrl-C only between waits.
 _WAIT_SECONDS = 0.2
 
@@ -39,6 +41,7 @@ class _Job:
     inputs: Inputs
     offsets: list[int]
     """The number of tokens before each text, and then the total."""
+    explains: bool
     taken: int = 0
     """How many texts have gone into batches."""
     found: list[Prediction] = field(default_factory=list)
@@ -63,9 +66,10 @@ class Batcher:
         self._changed = threading.Condition()
         self._closed = False
 
-    def submit(self, inputs: Inputs) -> Future[list[Prediction]]:
+    def submit(self, inputs: Inputs, explains: bool = False) -> Future[list[Prediction]]:
         """Queue texts. Cancelling the future drops those that have not reached the model."""
-        job = _Job(inputs, [0, *accumulate(map(_estimate_tokens, *inputs.sides))])
+        cost, sizes = _EXPLAINING_COST if explains else 1, map(_estimate_tokens, *inputs.sides)
+        job = _Job(inputs, [0, *accumulate(cost * size for size in sizes)], explains)
         with self._changed:
             if self.waiting + len(inputs) > WAITING_TEXTS:
                 raise Overloaded
@@ -130,7 +134,7 @@ class Batcher:
         inputs = Inputs.concatenated([job.inputs[rows] for job, rows in batch.items()])
         began = time.perf_counter()
         try:
-            found = self.predictor.predict(inputs)
+            found = self._predict(batch, inputs)
         except Exception as error:
             if len(batch) == 1:
                 with suppress(InvalidStateError):  # it was cancelled meanwhile
@@ -138,18 +142,24 @@ class Batcher:
                 return
         else:
             self._resize(_tokens(batch), time.perf_counter() - began)
-            self._deliver(batch, found)
+            self._deliver(found)
             return
         # Retry each request alone, so that only the one at fault fails. Outside the `except`
         # block, the failed batch's memory is free again.
         for job, rows in batch.items():
             self._answer({job: rows})
 
-    def _deliver(self, batch: _Batch, found: list[Prediction]) -> None:
-        self.batches += 1
-        answers = iter(found)
+    def _predict(self, batch: _Batch, inputs: Inputs) -> dict[_Job, list[Prediction]]:
+        answers, found = iter(self.predictor.predict(inputs)), {}
         for job, rows in batch.items():
-            job.found += [next(answers) for _ in range(rows.start, rows.stop)]
+            own = [next(answers) for _ in range(rows.start, rows.stop)]
+            found[job] = self.predictor.with_reasons(job.inputs[rows], own) if job.explains else own
+        return found
+
+    def _deliver(self, found: dict[_Job, list[Prediction]]) -> None:
+        self.batches += 1
+        for job, own in found.items():
+            job.found += own
             if len(job.found) == len(job.inputs) and not job.future.done():
                 self.requests += 1
                 self.texts += len(job.inputs)

@@ -1,7 +1,7 @@
 """What `POST /predict` takes and gives, and why a request is refused."""
 
 import json
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import HTTPException, Request
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -12,7 +12,7 @@ from padless.data.schema import Schema
 from padless.models.policy import Policy
 
 MAX_BYTES = 8 * 2**20
-MAX_TEXTS = 1000
+MAX_TEXTS, MAX_EXPLAINED = 1000, 32
 MAX_CHARACTERS = 100_000
 _SHAPE = 'Send a JSON object such as {"texts": ["first text", "second text"]}.'
 
@@ -56,6 +56,12 @@ class PredictResponse(BaseModel):
         """`familiarity` or `confidence`: which fell short. Null if it did not abstain."""
         cut: bool
         """Whether the text is longer than the model reads."""
+        levels: list[dict[str, Any]] | None = None
+        """Only for a tree of labels: each level's `prediction` and `confidence`, from the top."""
+        evidence: list[dict[str, Any]] | None = None
+        """Only with `explain`: words with `start`, `end`, `text` and `weight`, highest first."""
+        similar: list[dict[str, Any]] | None = None
+        """Only with `explain`, on a server started with --explain: the nearest training rows."""
 
     predictions: list[Prediction]
     """A prediction for each text, in order."""

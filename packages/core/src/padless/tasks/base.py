@@ -30,6 +30,17 @@ _CELLS_AT_ONCE = 1 << 20
 
 
 @dataclass(frozen=True)
+class Goal:
+    """What users call a target: the least recall or precision that a label is to have."""
+
+    label: str
+    metric: str
+    wanted: float
+    threshold: float | None = None
+    """The label's log odds from which it is given (recall), or below which it is not."""
+
+
+@dataclass(frozen=True)
 class Calibration:
     """What turns logits into answers, beyond the task's own rule. It is fitted on held-out rows."""
 
@@ -41,6 +52,11 @@ class Calibration:
 
     For entities: one, which is added to the logit of `O`.
     """
+    never_empty: bool = False
+    """For multi-label: every training row had a label, so every answer has one."""
+    with_parents: bool = False
+    """For multi-label: in every training row a label came with its parents, as in every answer."""
+    goals: tuple[Goal, ...] = ()
 
 
 UNCALIBRATED = Calibration()
@@ -82,6 +98,10 @@ class Task(ABC):
     baseline: ClassVar[Literal["tfidf", "dictionary"]] = "tfidf"
     """The kind of model that a network has to beat."""
     baseline_name: ClassVar[str] = "TF-IDF"
+    explains: ClassVar[bool] = False
+    """Whether it defines `explained` and `margins`, as --explain needs."""
+    takes_goals: ClassVar[bool] = False
+    """Whether it defines `with_goals`, as --recall and --precision-at need."""
 
     def require_one_answer(self, what: str, cure: str = "Leave it out.") -> None:
         """Refuse `what`, unless the task gives a whole text one answer."""
@@ -167,6 +187,10 @@ class Task(ABC):
         """Fit what makes a confidence the share of right answers."""
         return UNCALIBRATED
 
+    def with_rules(self, calibration: Calibration, train: CompactTargets) -> Calibration:
+        """Add the rules that every training row obeys, so that every answer does too."""
+        return calibration
+
     def fit_decision(
         self, calibration: Calibration, logits: Scores, targets: Targets, counts: Integers | None
     ) -> Calibration:
@@ -176,6 +200,18 @@ class Task(ABC):
     @abstractmethod
     def decide(self, logits: Scores, calibration: Calibration = UNCALIBRATED) -> Targets:
         """Each row's answer."""
+
+    def with_goals(self, answers: Targets, logits: Scores, calibration: Calibration) -> Targets:
+        """Change the answers that were decided without the goals. `decide` includes this."""
+        return answers
+
+    def margins(self, logits: Scores, calibration: Calibration) -> Floats:
+        """[rows, outputs]: each label's log odds, which do not level off near 1; or the number."""
+        return logits.astype(np.float64)
+
+    def explained(self, logits: Scores, calibration: Calibration) -> dict[int, dict[str, str]]:
+        """For a single row: the outputs behind its answer, each with keys for its evidence."""
+        return {0: {}}
 
     def expected(self, logits: Scores, calibration: Calibration = UNCALIBRATED) -> Scores:
         """The model's belief, in the form of `as_outputs`: probabilities, or the number."""

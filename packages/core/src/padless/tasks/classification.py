@@ -4,7 +4,8 @@ import warnings
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from functools import cached_property
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -17,12 +18,16 @@ from padless.tasks.base import (
     CompactTargets,
     Floats,
     Integers,
+    Mask,
+    Measure,
     Metrics,
     Scores,
     Targets,
     Task,
+    dense,
 )
 from padless.tasks.calibration import calibration_error, fit_temperature, parts_of, reliability
+from padless.tasks.tree import levels_of
 
 # An SVM aims at margins of 1. This brings them to about the size of logits.
 _MARGIN_TO_LOGIT = 4.0
@@ -30,6 +35,14 @@ _REPORTED_CLASSES = 300
 
 
 class Classification(Task):
+    explains = takes_goals = True
+    merge: ClassVar[np.ufunc]
+    """What makes a parent's probability of those of the labels under it."""
+
+    @abstractmethod
+    def _weighted_metrics(self, answers: Targets, targets: Targets) -> Measure:
+        """`weighted_metrics`, without a tree's levels."""
+
     @abstractmethod
     def log_probabilities(self, logits: Scores) -> Scores: ...
 
@@ -64,10 +77,35 @@ class Classification(Task):
     def predictions(self, logits: Scores, calibration: Calibration) -> list[Prediction]:
         answers, beliefs = self.decide(logits, calibration), self.expected(logits, calibration)
         confidences = self.confidence(beliefs, answers).tolist()
-        return [
+        found = [
             Prediction(self.value(answer), confidence, dict(zip(self.labels, row, strict=True)))
             for answer, confidence, row in zip(answers, confidences, beliefs.tolist(), strict=True)
         ]
+        if not self._levels:
+            return found
+        levels = []
+        for level, places in self._levels:
+            merged = np.zeros((level.outputs, len(logits)))
+            self.merge.at(merged, places, beliefs.T)
+            own = dense(level.converted(answers, self, places))
+            sure = level.confidence(merged.T.clip(max=1), own).tolist()
+            pairs = zip(map(level.value, own), sure, strict=True)
+            levels.append([{"prediction": value, "confidence": share} for value, share in pairs])
+        return [replace(one, levels=own) for one, *own in zip(found, *levels, strict=True)]
+
+    def metrics(self, answers: Targets, targets: Targets) -> Metrics:
+        levels = self._level_metrics(answers, targets)(np.ones(len(targets)))
+        return super().metrics(answers, targets) | levels
+
+    def weighted_metrics(self, answers: Targets, targets: Targets) -> Measure:
+        own = self._weighted_metrics(answers, targets)
+        levels = self._level_metrics(answers, targets)
+
+        def measure(weights: Floats) -> tuple[Metrics, Floats]:
+            found, f1 = own(weights)
+            return found | levels(weights), f1
+
+        return measure
 
     def fit_sparse(self, features: Any, targets: CompactTargets) -> tuple[Scores, Scores]:
         """Fit a linear SVM for each label."""
@@ -128,6 +166,43 @@ class Classification(Task):
             "calibration_error": {name: calibration_error(one) for name, one in bins.items()},
         }
 
+    @cached_property
+    def _levels(self) -> list[tuple["Classification", Integers]]:
+        """For a tree of labels: each level as a task, and where this task's labels lie in it."""
+        return [(type(self)(labels), places) for labels, places in levels_of(self.labels)]
+
+    def _with_levels(self, main: str, *others: str) -> list[str]:
+        """The names of the metrics, with the main one for each level of a tree."""
+        return [
+            main,
+            *others,
+            *(f"level_{at + 1}_{main}" for at in range(len(self._levels))),
+            "loss",
+        ]
+
+    def _level_metrics(self, answers: Targets, targets: Targets) -> Callable[[Floats], Metrics]:
+        """From row weights to each level's micro F1, which with one label a row is its accuracy."""
+        counts = [
+            level._weighted_counts(*(level.converted(x, self, places) for x in (answers, targets)))
+            for level, places in self._levels
+        ]
+        names = [name for name in self.metric_names if name.startswith("level_")]
+
+        def measure(weights: Floats) -> Metrics:
+            sums = ([float(part.sum()) for part in count(weights)[:3]] for count in counts)
+            scores = (2 * hits / max(given + true, 1) for hits, given, true in sums)
+            return dict(zip(names, scores, strict=True))
+
+        return measure
+
+    def _goal_limits(self, logits: Scores, calibration: Calibration) -> tuple[Floats, Mask]:
+        """[rows, labels]: how far a label is above its recall threshold, and if it is barred."""
+        odds, limits = self.margins(logits, calibration), np.full((2, self.outputs), np.nan)
+        for goal in calibration.goals:
+            if goal.threshold is not None:
+                limits[int(goal.metric != "recall"), self.labels.index(goal.label)] = goal.threshold
+        return np.nan_to_num(odds - limits[0], nan=-np.inf), odds < limits[1]
+
     def _commonest_label(
         self, train: CompactTargets, scored: CompactTargets
     ) -> tuple[str, Integers, int, float]:
@@ -146,7 +221,7 @@ class Classification(Task):
 
         def by_label(values: Targets) -> Any:
             rows, labels = self.label_pairs(values)
-            shape = (len(self.labels), len(values))
+            shape = (len(self.labels), values.shape[0])
             return sparse.csr_array((np.ones(len(rows)), (labels, rows)), shape=shape)
 
         given, true = by_label(answers), by_label(targets)

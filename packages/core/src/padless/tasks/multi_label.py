@@ -28,6 +28,7 @@ from padless.tasks.base import (
     dense,
 )
 from padless.tasks.classification import Classification, macro_average
+from padless.tasks.tree import ancestor_pairs
 
 # A threshold fitted to fewer positive rows than this would follow their noise.
 _FEWEST_POSITIVES = 5
@@ -37,6 +38,7 @@ _USUAL_LABELS = 1.3
 class MultiLabel(Classification):
     cell, loss = "labels", "binary_cross_entropy"
     meaning = "a value lists several labels"
+    merge = np.maximum
     report_notes: ClassVar[dict[str, str]] = {
         "calibration": "Each label of each row counts as one yes-or-no answer.",
         "abstaining": "A row is right only if all its labels are.",
@@ -44,7 +46,7 @@ class MultiLabel(Classification):
 
     @property
     def metric_names(self) -> list[str]:
-        return ["micro_f1", "macro_f1", "loss"]
+        return self._with_levels("micro_f1", "macro_f1")
 
     def targets(self, values: Sequence[Any], codes: NDArray[np.int64]) -> CompactTargets:
         from scipy import sparse
@@ -90,6 +92,13 @@ class MultiLabel(Classification):
     def log_probabilities(self, logits: Scores) -> Scores:
         return np.asarray(-np.logaddexp(0, -logits))
 
+    def with_rules(self, calibration: Calibration, train: CompactTargets) -> Calibration:
+        rows, pairs = _sparse(train), ancestor_pairs(self.labels)
+        never_empty = rows.shape[0] > 0 and bool(rows.sum(axis=1).all())
+        children, parents = (rows[:, [pair[side] for pair in pairs]] for side in (0, 1))
+        with_parents = bool(pairs) and not (children > parents).nnz
+        return replace(calibration, never_empty=never_empty, with_parents=with_parents)
+
     def fit_decision(
         self, calibration: Calibration, logits: Scores, targets: Targets, counts: Integers | None
     ) -> Calibration:
@@ -97,7 +106,34 @@ class MultiLabel(Classification):
         return replace(calibration, thresholds=tuple(map(_fit_threshold, columns, targets.T)))
 
     def decide(self, logits: Scores, calibration: Calibration = UNCALIBRATED) -> Targets:
-        return self.expected(logits, calibration) >= np.asarray(calibration.thresholds or 0.5)
+        answers = self.expected(logits, calibration) >= np.asarray(calibration.thresholds or 0.5)
+        return self.with_goals(self._completed(answers, logits, calibration), logits, calibration)
+
+    def with_goals(self, answers: Targets, logits: Scores, calibration: Calibration) -> Targets:
+        if not calibration.goals:
+            return answers
+        excess, barred = self._goal_limits(logits, calibration)
+        for child, parent in ancestor_pairs(self.labels) if calibration.with_parents else ():
+            barred[:, child] |= barred[:, parent]
+        answers = answers & ~barred | (excess >= 0)
+        return self._completed(answers, np.where(barred, -np.inf, logits), calibration)
+
+    def _completed(self, answers: Targets, logits: Scores, calibration: Calibration) -> Targets:
+        """Obey the training rows' rules: give an empty answer the likeliest label, and parents."""
+        if calibration.never_empty:
+            empty = np.flatnonzero(~answers.any(axis=1))
+            answers[empty, logits[empty].argmax(axis=1)] = True
+        for child, parent in ancestor_pairs(self.labels) if calibration.with_parents else ():
+            answers[:, parent] |= answers[:, child]
+        return answers
+
+    def margins(self, logits: Scores, calibration: Calibration) -> Floats:
+        return logits.astype(np.float64) / calibration.temperature
+
+    def explained(self, logits: Scores, calibration: Calibration) -> dict[int, dict[str, str]]:
+        """The answer's labels or, if it has none, the label that came nearest."""
+        given = np.flatnonzero(self.decide(logits, calibration)).tolist() or [int(logits.argmax())]
+        return {at: {"label": self.labels[at]} for at in given}
 
     def starting_bias(self, logits: Scores, wanted: Scores) -> Floats:
         """Let each label apply to as many texts as its rows suggest, or else to an even share."""
@@ -153,7 +189,7 @@ class MultiLabel(Classification):
             for kind in ("micro", "macro")
         }
 
-    def weighted_metrics(self, answers: Targets, targets: Targets) -> Measure:
+    def _weighted_metrics(self, answers: Targets, targets: Targets) -> Measure:
         count = self._weighted_counts(answers, targets)
 
         def measure(weights: Floats) -> tuple[Metrics, Floats]:

@@ -26,7 +26,7 @@ _STRATA, _REPORTED_POINTS = 10, 500
 class Regression(Task):
     cell, loss = "number", "squared_error"
     meaning, constant_name, severity_name = "each value is a quantity", "mean", "error"
-    penalty = 1.0
+    penalty, explains = 1.0, True
 
     @property
     def outputs(self) -> int:

@@ -33,10 +33,11 @@ _PRIOR = 0.1
 class SingleLabel(Classification):
     cell, loss = "label", "cross_entropy"
     meaning, noun = "each value is one class", "class"
+    merge = np.add
 
     @property
     def metric_names(self) -> list[str]:
-        return ["accuracy", *["f1"] * self._binary, "macro_f1", "mcc", "loss"]
+        return self._with_levels("accuracy", *["f1"] * self._binary, "macro_f1", "mcc")
 
     @property
     def _binary(self) -> bool:
@@ -78,9 +79,28 @@ class SingleLabel(Classification):
         return replace(calibration, offsets=tuple(offsets.tolist()) if offsets.any() else None)
 
     def decide(self, logits: Scores, calibration: Calibration = UNCALIBRATED) -> Targets:
-        if calibration.offsets:
-            logits = logits + calibration.temperature * np.array(calibration.offsets)
-        return np.asarray(logits.argmax(axis=1))
+        return self.with_goals(_offset(logits, calibration).argmax(axis=1), logits, calibration)
+
+    def with_goals(self, answers: Targets, logits: Scores, calibration: Calibration) -> Targets:
+        """A barred class yields to the next best. A class above its recall threshold wins."""
+        if not calibration.goals:
+            return answers
+        excess, barred = self._goal_limits(logits, calibration)
+        yields = barred[np.arange(len(answers)), answers] & ~barred.all(axis=1)
+        allowed = np.where(barred, -np.inf, _offset(logits, calibration))
+        answers = np.where(yields, allowed.argmax(axis=1), answers)
+        return np.where(excess.max(axis=1) >= 0, excess.argmax(axis=1), answers)
+
+    def margins(self, logits: Scores, calibration: Calibration) -> Floats:
+        logs = self.log_probabilities(logits.astype(np.float64) / calibration.temperature)
+        # For the likeliest class, 1 - p would round to 0.
+        is_top = logs.argmax(axis=1, keepdims=True) == np.arange(self.outputs)
+        others = np.where(is_top, -np.inf, logs)
+        rest = np.logaddexp.reduce(others, axis=1, keepdims=True)
+        return np.asarray(logs - np.where(is_top, rest, np.log1p(-np.exp(others))))
+
+    def explained(self, logits: Scores, calibration: Calibration) -> dict[int, dict[str, str]]:
+        return {int(self.decide(logits, calibration)[0]): {}}
 
     def confidence(self, probabilities: Scores, answers: Targets) -> Scores:
         return np.asarray(probabilities[np.arange(len(answers)), answers])
@@ -119,7 +139,7 @@ class SingleLabel(Classification):
         found["macro_f1"] = f1_score(targets, answers, average="macro")
         return found | {"mcc": matthews_corrcoef(targets, answers)}
 
-    def weighted_metrics(self, answers: Targets, targets: Targets) -> Measure:
+    def _weighted_metrics(self, answers: Targets, targets: Targets) -> Measure:
         count = self._weighted_counts(answers, targets)
 
         def measure(weights: Floats) -> tuple[Metrics, Floats]:
@@ -173,6 +193,12 @@ class SingleLabel(Classification):
         )
         shares = log_expit(-confusion_log_odds), log_expit(confusion_log_odds)
         return np.asarray(right), np.logaddexp(by_any + shares[0], by_confusion + shares[1])
+
+
+def _offset(logits: Scores, calibration: Calibration) -> Scores:
+    if not calibration.offsets:
+        return logits
+    return logits + calibration.temperature * np.array(calibration.offsets)
 
 
 def _fit_offsets(logits: Scores, targets: Targets, counts: Targets) -> Floats:

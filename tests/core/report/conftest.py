@@ -37,7 +37,8 @@ def runs(tmp_path_factory):
     pairs = [("a review", text, label) for text, label in reviews()]
     train("pairs", pairs, valid=[*pairs[:9], ("lovely", "one more lovely", "bad")])
     signals = [(f"intent {at}", f"word{at}") for at in range(40)]
-    train("many", reviews(400, signals=signals), valid=reviews(120, 1, signals), epochs=2)
+    for name, epochs in (("many", 2), ("many_briefly", 1)):
+        train(name, reviews(400, signals=signals), valid=reviews(120, 1, signals), epochs=epochs)
     signals = [("<b>差评</b>", "awful"), ("好评", "lovely")]
     wrong = [
         (f"{text} lovely lovely", "<b>差评</b>") for text in (MARKUP, "酒店很差\x1b[0m", "x" * 5000)

@@ -4,10 +4,12 @@ from sklearn.metrics import confusion_matrix, f1_score
 
 from padless.classify.inputs import Inputs
 from padless.data.examples import Examples
+from padless.data.joining import concatenated
 from padless.data.schema import Schema
-from padless.fitting.analysis import analyse, mistakes
+from padless.fitting.analysis import analyse, grouped_rows, mistakes
 from padless.fitting.judging import Judged
 from padless.models.head import Head
+from padless.report.classes import confusions, often_missed
 from padless.runs.record import to_json
 from padless.tasks import get_task
 from padless.tasks.comparing import intervals
@@ -87,9 +89,44 @@ def test_the_confusion_matrix_has_the_truth_in_its_rows():
     assert details["wrong"] == plain.sum()
     assert [one["missed"] for one in details["classes"].values()] == plain.sum(axis=1).tolist()
     assert [one["extra"] for one in details["classes"].values()] == plain.sum(axis=0).tolist()
-    worst = details["confusion"]["commonest"][0]
-    place = tuple(head.schema.labels.index(worst[side]) for side in ("true", "predicted"))
-    assert worst["rows"] == plain[place] == plain.max()
+    totals = [sum(way.count for way in ways) for ways in confusions(details).pairs]
+    assert totals == sorted(np.triu(plain + plain.T).ravel(), reverse=True)[:10]
+
+
+def test_the_matrix_has_the_most_confused_labels_and_every_cell_its_rows():
+    schema = Schema("single-label", tuple(f"c{at:02}" for at in range(40)))
+    taken = {(38, 39): 4, (39, 38): 3, (20, 30): 6} | {(at, at + 1): 1 for at in range(18)}
+    taken |= {(at, at): 9 for at in range(40)}
+    true, given = np.repeat([*taken], [*taken.values()], axis=0).T
+    rows = Examples(Inputs([f"text {row}" for row in range(len(true))]), true)
+    part = judged(Head("any", "toy", schema), np.eye(40)[given], rows, rows)
+    found = confusions(analyse(part, "test", rows) | {"grouped": grouped_rows(part, "test")})
+    assert found.labels[:4] == ["c38", "c39", "c20", "c30"] and len(found.labels) == 13
+    assert [[(way.count, len(way.rows)) for way in ways] for ways in found.pairs[:3]] == [
+        [(4, 4), (3, 3)],
+        [(6, 6)],
+        [(1, 1)],
+    ]
+    for cell in [cell for cells in found.matrix for cell in cells][:-1]:
+        assert len(cell.rows) == (5 if cell.is_right else cell.count)
+    assert [one["line"] for one in found.matrix[1][0].rows] == [5, 6, 7]
+    assert len(found.matrix[-1][-1].rows) == 10  # the mistakes, and none of the right rows
+
+
+def test_a_row_of_joined_files_names_its_own():
+    first = Examples(Inputs(["a", "b"]), np.array([0, 0]), "old.csv", np.array([2, 3]), unit="line")
+    rows = concatenated([first, Examples(Inputs(["c"]), np.array([0]), "new.xlsx", np.array([7]))])
+    part = judged(Head("any", "toy", BINARY), np.array([[0, 2], [0, 1.0]]), rows.take([2, 1]), rows)
+    places = [(one["source"], one["unit"], one["line"]) for one in mistakes(part, "test")]
+    assert places == [("new.xlsx", "row", 7), ("old.csv", "line", 3)]
+
+
+def test_a_label_is_often_missed_if_it_is_rare_here_or_in_training():
+    cases = {"common": (90, 900, 0.5), "found": (9, 90, 0.9), "rare": (9, 90, 0.7)}
+    cases |= {"rare in training": (90, 90, 0.2), "absent": (0, 9, 0)}
+    names = ("rows", "trained", "recall")
+    scores = {label: dict(zip(names, case, strict=True)) for label, case in cases.items()}
+    assert often_missed({"per_class": scores}) == ["rare in training", "rare"]
 
 
 def test_mistakes_come_most_confident_first_and_each_text_once():
@@ -121,6 +158,14 @@ def test_the_details_stay_small_for_thousands_of_classes_and_huge_texts(task):
     assert len(details["mistakes"]) == 30
     del details["per_class"]  # a line for each class
     assert len(to_json(details)) < 60_000
+
+
+def test_the_rows_behind_the_matrix_are_bounded():
+    logits, rows = scored(SCHEMAS[1], 3000)
+    rows = Examples(Inputs([text * 100 for text in rows.texts]), rows.targets)
+    quoted = grouped_rows(judged(Head("any", "toy", SCHEMAS[1]), logits, rows, rows), "test")
+    assert len({(one["true"], one["predicted"]) for one in quoted}) == 12 * 12
+    assert len(to_json(quoted)) < 150_000
 
 
 @pytest.mark.parametrize("schema", SCHEMAS)

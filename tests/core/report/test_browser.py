@@ -9,6 +9,9 @@ from padless.runs.record import read_record
 sync_api = pytest.importorskip("playwright.sync_api")
 pytestmark = pytest.mark.slow
 
+CLIPPED = """[...document.querySelectorAll(".scroll, td, th")]
+    .filter((box) => box.scrollWidth > box.clientWidth + 1).map((box) => box.innerText)"""
+
 
 @pytest.fixture(scope="module")
 def browser():
@@ -32,6 +35,7 @@ def show(phone, report, tmp_path):
         page.goto(path.as_uri())
         assert asked == [path.as_uri()]
         assert page.evaluate("document.documentElement.scrollWidth") == page.viewport_size["width"]
+        assert page.evaluate(CLIPPED) == []
         return page
 
     return open_report
@@ -52,7 +56,7 @@ def show(phone, report, tmp_path):
         ("multi", ["micro F1", "room", "yes-or-no answer"]),
         ("regression", ["MSE", "Predicted against true", "Largest errors"]),
         ("pairs", ["one more"]),
-        ("many", ["All 40 classes", "(all others)", "taken for"]),
+        ("many", ["All 40 labels", "(all others)", "The most confused pairs"]),
         ("unscored", ["This model has no score", "Learning rate"]),
         ("interrupted", ["Not finished: interrupted at step 32", "latest validation"]),
         ("bart", ["7.389", "perplexity", "a <mask> day", "a very long day"]),
@@ -62,6 +66,9 @@ def test_each_kind_of_run_reads_on_a_phone_offline(runs, show, name, expected):
     page = show(runs[name])
     text = page.inner_text("body")
     assert [words for words in expected if words not in text] == []
+    assert "`" not in text
+    titles = [title.split(" on the ")[0] for title in page.locator("[id] > h2").all_inner_texts()]
+    assert page.locator("nav a").all_inner_texts() == titles * (len(titles) > 2)
     assert page.locator("#curves polyline").first.bounding_box()["width"] > 150
 
 
@@ -70,6 +77,22 @@ def test_the_first_screen_has_the_score_of_the_record(runs, show):
     accuracy = read_record(runs["many"]).results.metrics["valid"]["accuracy"]
     assert figure.inner_text() == f"{accuracy:.1%}"
     assert figure.bounding_box()["y"] < 300
+
+
+def test_a_cell_and_a_pair_open_their_rows(runs, show):
+    page = show(runs["many"])
+    first, second = page.locator("#confusion tbody bdi").all_inner_texts()[:2]
+    assert page.locator(".cell:visible").count() == 0
+    cell = page.locator("#confusion tbody a").nth(1 if page.query_selector("#valid-0-0") else 0)
+    cell.click()
+    opened = page.locator(".cell:visible")
+    assert opened.locator("h3 .chip").all_inner_texts() == [first, second]
+    rows = opened.locator("li").all_inner_texts()
+    assert len(rows) == int(cell.inner_text())
+    assert all(f"word{first.split()[1]}" in row and " of " in row for row in rows)
+    pair = page.locator("#confusion .pair").first
+    pair.locator("summary").click()
+    assert f"{pair.locator('li:visible').count()} row" in pair.locator("summary").inner_text()
 
 
 def test_only_the_filled_words_of_a_sample_are_marked(runs, show):

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from padless.report import pages
+from padless.report import pages, paired
 from padless.report.charts import Axis, run_charts
 from padless.report.comparison import conclusion, named_apart, score_tables
 from padless.report.run import ReportedRun, remarks, verdict
@@ -47,13 +47,17 @@ def test_a_failing_report_does_not_lose_the_training(tmp_path, monkeypatch, caps
     ],
 )
 def test_the_verdict_holds_the_interval_against_the_baseline(runs, value, interval, opening):
-    found = verdict(with_score(runs["plain"], "valid", value, interval))
+    run = with_score(runs["plain"], "valid", value, interval)
+    run.findings.beats_baseline = None  # as in a run of the baseline itself
+    found = verdict(run)
     assert found.score.baseline == 0.5
     assert found.sentence == f"{opening} always answering “bad”."
 
 
 def test_a_smaller_error_is_the_better_one(runs):
-    found = verdict(ReportedRun.read(runs["regression"]))
+    run = ReportedRun.read(runs["regression"])
+    run.findings.beats_baseline = None
+    found = verdict(run)
     assert found.score.value < found.score.baseline
     assert found.tone == "good"
 
@@ -123,7 +127,28 @@ def test_runs_without_results_by_row_are_ranked_on_their_validation_scores(runs,
 def test_runs_on_other_rows_are_not_ranked(runs):
     both = [ReportedRun.read(runs[name]) for name in ("plain", "many")]
     assert "not ranked" in conclusion(both)
-    assert score_tables(both)[0].best == {}
+    assert [table.runs for table in score_tables(both)] == [[0], [1]]
+    assert "Validation accuracy" not in pages.comparison_page(both)
+
+
+def test_a_run_that_loses_to_tfidf_is_not_praised(runs):
+    run = ReportedRun.read(runs["many"])
+    found = verdict(run)
+    assert found.score.baseline < found.score.interval[0] < run.tfidf(found.split, "accuracy")
+    assert found.tone != "good" and "than the TF-IDF baseline" in found.sentence
+
+
+def test_a_comparison_ranks_tfidf_on_the_shared_rows(runs, report, tmp_path):
+    both = [ReportedRun.read(runs[name]) for name in ("many", "many_briefly")]
+    found = paired.compare(both)
+    split = next(iter(both[0].metrics))
+    assert found.baselines == {"TF-IDF": pytest.approx(both[0].tfidf(split, "accuracy"))}
+    assert list(found.ranking) == ["TF-IDF", "many", "many_briefly"]
+    assert "No run beats TF-IDF" in conclusion(both)
+    printed = report(runs["many"], runs["many_briefly"], "--out", tmp_path / "both.html")[1]
+    assert printed.startswith("TF-IDF ")
+    table = score_tables(both)[0]
+    assert table.best["accuracy"] == table.baselines["TF-IDF"]["accuracy"]
 
 
 def test_folders_of_one_name_are_told_apart(runs, tmp_path):

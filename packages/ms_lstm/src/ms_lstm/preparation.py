@@ -77,7 +77,7 @@ def _check_task(settings: Settings, schema: Schema) -> None:
         cure = "name one text with --text-column" if schema.pairs else "give --task single-label"
         raise UserError(
             f"This data holds {found}, and ms_lstm gives one label to one text. Train it with "
-            f"hf_trainer (`uv run --package hf_trainer train DATA`), or if it was misread, {cure}."
+            f"the package hf_trainer, or if it was misread, {cure}."
         )
     if settings.output_size and max(2, settings.output_size) != schema.outputs:
         raise UserError(

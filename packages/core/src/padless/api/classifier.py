@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -83,6 +84,8 @@ class BaseClassifier(TrainedClassifier, ABC):
                 )
             # The rows' fingerprint does not show it, and the scores depend on it.
             chosen = chosen.model_copy(update={"positive_label": data.schema.positive_label})
+        if names := _names_of(data):  # for the commands that the run suggests
+            chosen = chosen.asked_as(chosen.given | {"data": names})
         result = train(self._recipes(), chosen, data, valid, test)
         if result is not None:
             self.run, self._predictor = result.run, None
@@ -98,3 +101,12 @@ class BaseClassifier(TrainedClassifier, ABC):
 
     @abstractmethod
     def _recipes(self) -> Recipes: ...
+
+
+def _names_of(data: Any) -> list[str]:
+    """The paths or hub names of the data. Standard input and rows in memory have none."""
+    from padless.data.joining import sources_of
+
+    sources = sources_of(data)
+    names = [os.fspath(one) for one in sources if isinstance(one, str | os.PathLike)]
+    return [] if "-" in names else names

@@ -50,7 +50,7 @@ def evaluate_source(
     if unknown:
         warn(
             f"{lacking} The scores count their {counted(int((~known).sum()))} as wrong. To teach "
-            "the model such labels, train on those rows and the old ones with --model RUN."
+            "the model such labels, train on those rows and the old ones with this run as --model."
         )
     with ExitStack() as stack:
         added, sheet = policy.columns(schema), request.sheets.get(rows.source)

@@ -8,6 +8,7 @@ from padless.errors import UserError
 from padless.notices import printable
 
 if TYPE_CHECKING:
+    from padless.report.paired import Paired
     from padless.report.run import ReportedRun
 
 _COMPARISON = "comparison.html"
@@ -47,18 +48,18 @@ def report(
         page = pages.run_page(found[0]) if alone else pages.comparison_page(found)
         draft.write_bytes(page.encode(errors="backslashreplace"))
     differences = comparison.differences(found)
+    pair = paired.compare(found)
     if json:
         summary = {"report": path, "runs": [*map(_summary, found)], "differences": differences}
         if not alone:
-            pair = paired.compare(found)
             summary["paired"] = pair and vars(pair) | {"beyond_noise": pair.beyond_noise}
-            summary["conclusion"] = comparison.conclusion(found)
+            summary["conclusion"] = comparison.conclusion(found, pair)
         print_json(summary)
         return
-    _print_scores(found)
+    _print_scores(found, pair)
     if not alone:
         print(printable(f"They differ in: {', '.join(differences) or 'no setting'}."))
-        print(printable(comparison.conclusion(found)))
+        print(printable(comparison.conclusion(found, pair)))
     print(printable(f"report: {path}"))
 
 
@@ -74,20 +75,32 @@ def _summary(run: "ReportedRun") -> dict[str, Any]:
     }
 
 
-def _print_scores(runs: list["ReportedRun"]) -> None:
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
+def _print_scores(runs: list["ReportedRun"], pair: "Paired | None") -> None:
+    """The ranking on the shared rows. Failing that, each run's own score, with its rows."""
+    from rich.cells import cell_len
 
-    from padless.report.wording import score
+    from padless.report.wording import metric, score
 
-    table = Table.grid(padding=(0, 2))
-    for run in runs:
-        name = run.main_metric
-        parts = [
-            f"{part} {name} {score(run.score(part, name).value, name)}" for part in run.metrics
-        ]
-        if run.record.status != "finished":
-            parts.append(f"({run.record.status} at step {run.steps:,})")
-        table.add_row(Text(printable(run.name)), "  ".join(parts) or "no scores")
-    Console(width=10_000).print(table)  # a line for each run, however narrow the terminal
+    if pair:
+        lines = {
+            n: f"{metric(pair.metric)} {score(v, pair.metric)}" for n, v in pair.ranking.items()
+        }
+    else:
+        lines = {run.name: _own_score(run) for run in runs}
+    width = max(map(cell_len, lines))
+    for name, line in lines.items():
+        print(printable(f"{name}{' ' * (width - cell_len(name))}  {line}"))
+
+
+def _own_score(run: "ReportedRun") -> str:
+    from padless.report.wording import metric, score, short_path
+
+    line, name = "no scores", run.main_metric
+    if split := next(iter(run.metrics), None):
+        line = f"{metric(name)} {score(run.score(split, name).value, name)} on "
+        line += f"{run.scored_rows(split)} of {short_path(run.source(split))}"
+        if (peer := run.tfidf(split, name)) is not None:
+            line += f"; {run.baseline_name} {score(peer, name)}"
+    if run.record.status != "finished":
+        line += f" ({run.record.status} at step {run.steps:,})"
+    return line

@@ -54,6 +54,10 @@ class Examples:
     lines: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
     # A hash of each row's cell in the --group-column.
     groups: NDArray[np.uint64] | None = None
+    # What `lines` counts.
+    unit: str = "row"
+    # For rows that were joined from several sources: each one's own source and unit.
+    origins: NDArray[np.object_] | None = None
 
     def __post_init__(self) -> None:
         lines = self.lines if len(self.lines) else np.arange(1, len(self.texts) + 1)
@@ -88,10 +92,17 @@ class Examples:
             self.source,
             self.lines[chosen],
             None if self.groups is None else self.groups[chosen],
+            self.unit,
+            None if self.origins is None else self.origins[chosen],
         )
         for name in {"_keys", "_near_keys"} & vars(self).keys():
             vars(taken)[name] = vars(self)[name][chosen]
         return taken
+
+    def all_origins(self) -> NDArray[np.object_]:
+        """[rows, 2]: each row's own source, and the unit of its line there."""
+        whole = np.broadcast_to(np.array([self.source, self.unit], dtype=object), (len(self), 2))
+        return whole if self.origins is None else self.origins
 
     def with_extras(self, extras: Sequence[tuple[str, ...]] | None) -> "Examples":
         """The same rows with other extras, or with none."""

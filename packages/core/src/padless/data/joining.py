@@ -145,4 +145,5 @@ def concatenated(parts: Sequence[Examples]) -> Examples:
         np.concatenate([p.keys() if p.groups is None else p.groups for p in parts])
         if grouped
         else None,
+        origins=np.concatenate([part.all_origins() for part in parts]),
     )

@@ -163,7 +163,8 @@ def read_examples(table: Table, request: Request) -> Reading:
         roles.day_first,
     )
     values = schema.task_type.targets(targets.values, codes[keep])
-    examples = Examples(inputs[np.flatnonzero(keep).tolist()], values, table.source, lines[keep])
+    kept = inputs[np.flatnonzero(keep).tolist()]
+    examples = Examples(kept, values, table.source, lines[keep], unit=table.unit)
     if group:
         examples = _grouped(examples, [*map(as_text, compress(group.cells, keep.tolist()))])
     unlabelled = np.flatnonzero(is_data & has_text & ~keep)

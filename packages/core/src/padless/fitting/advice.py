@@ -18,12 +18,10 @@ def against_tfidf(split: str, found: Comparison) -> str:
     ours, theirs = (wording.score(value, found.metric) for value in found.scores)
     rows = wording.scored_rows(found.rows, split)
     scores = f"{wording.metric(found.metric)} {ours} against {theirs} on {rows}"
-    quicker = "`padless baseline DATA` trains it in seconds."
     verdicts = {
         "better": f"The model is better than the TF-IDF baseline: {scores}.",
-        "worse": f"The model is worse than the TF-IDF baseline: {scores}. {quicker}",
-        "same": f"The model and the TF-IDF baseline are {wording.outcome(found)}: {scores}. "
-        + quicker,
+        "worse": f"The model is worse than the TF-IDF baseline: {scores}.",
+        "same": f"The model and the TF-IDF baseline are {wording.outcome(found)}: {scores}.",
         "undecided": "There are too few rows to tell whether the model is better than the TF-IDF "
         f"baseline: {scores}.",
     }
@@ -43,7 +41,7 @@ def score_advice(split: str, metric: str, part: Scored, findings: Findings) -> I
             f"The model is near chance: its {wording.metric(metric)} of "
             f"{wording.score(found.value, metric)} on {wording.scored_rows(rows, split)} is not "
             f"clearly better than a constant answer's {wording.score(found.baseline, metric)}. "
-            "Check the columns and labels with `padless inspect`, and that the model knows the "
+            "Check that the right columns and labels were read, and that the model knows the "
             "language. Then give it more rows or more time."
         )
 

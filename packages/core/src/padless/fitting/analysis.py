@@ -34,6 +34,9 @@ def analyse(model: Judged, name: str, train: Examples) -> dict[str, Any]:
     if novel := task.novel_scores(part.rows.texts, part.answered, learned.__contains__):
         details["unseen_entities"] = novel
     per_class = task.per_class(part.answers, part.rows.targets)
+    trained = task.label_counts(train.compact_targets).tolist()
+    for scores, rows in zip(per_class.values(), trained, strict=True):
+        scores["trained"] = rows
     return details | {"seen": int(part.seen.sum()), "per_class": per_class}
 
 
@@ -80,9 +83,10 @@ def _answered_row(task: Task, part: Scored, row: int, severity: Scores) -> dict[
 
 
 def quoted_row(rows: Examples, row: int) -> dict[str, Any]:
-    """A row's line and its texts, cut short."""
+    """A row's place and its texts, cut short."""
     cut = rows.inputs[[row]].map(lambda text: text[:_CHARACTERS] + "…" * (len(text) > _CHARACTERS))
-    return {"line": int(rows.lines[row]), **cut.row(0)}
+    source, unit = rows.all_origins()[row]
+    return {"source": source, "unit": unit, "line": int(rows.lines[row]), **cut.row(0)}
 
 
 def in_brief(value: Value) -> Value:

@@ -15,6 +15,7 @@ from padless.errors import UserError
 from padless.fitting.distilling import TaughtSplits, labelled_only, read_pool
 from padless.fitting.settings import FEW_ROWS, ClassifierSettings
 from padless.notices import warn
+from padless.runs.commands import command_on_data
 from padless.runs.record import DataRecord
 
 MOST_UNLABELLED = 10_000
@@ -98,7 +99,9 @@ def check_labels_have_evidence(settings: ClassifierSettings, splits: Splits) -> 
     blank = [label for label in labels_without_rows(splits) if not names.get(label)]
     if not blank or splits.kept_labels:
         return
-    cure = "Label some rows of each: `hf-trainer label` helps."
+    cure = "Label some rows of each."
+    if command := command_on_data("label", settings.given):
+        cure += f" `{command}` helps."
     if settings.uses_names and _takes_hints(settings, splits):
         cure = f"A code says nothing, so put a description after each in a --labels file. {cure}"
     else:

@@ -127,13 +127,16 @@ def run_charts(run: ReportedRun) -> list[Chart]:
     return [chart for chart in charts if chart]
 
 
-def overlaid_charts(runs: Sequence[ReportedRun]) -> list[Chart]:
-    """Charts with a line for each run, in the colour of its place in `runs`."""
+def overlaid_charts(runs: Sequence[ReportedRun], alike: Sequence[int]) -> list[Chart]:
+    """Charts with a line for each run, in the colour of its place in `runs`.
+
+    Only the runs at the places `alike`, which share their validation rows, have those curves.
+    """
     numbered, steps = list(enumerate(runs)), max(run.steps for run in runs)
     losses = [Series(run.name, _smooth(_column(run.updates, "loss")), at) for at, run in numbered]
     charts = [_by_step("Training loss", losses, steps)]
     for name in dict.fromkeys(["loss", *(run.main_metric for run in runs)]):
-        scores = [_validation(run.name, run, name, at) for at, run in numbered]
+        scores = [_validation(runs[at].name, runs[at], name, at) for at in alike]
         charts.append(_by_step(f"Validation {wording.metric(name)}", scores, steps))
     speeds = [Series(run.name, _speed(run), at) for at, run in numbered]
     charts.append(_by_step("Tokens per second", speeds, steps, from_zero=True))

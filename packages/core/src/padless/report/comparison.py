@@ -1,5 +1,6 @@
 """Several runs side by side: what differs between them, and which scored best."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -14,14 +15,16 @@ _NOISE += ["permute_sentences", "insert", "rotate", "valid_samples", "max_length
 
 @dataclass(frozen=True)
 class ScoreTable:
+    """The runs that were scored on the same rows. Other scores never stand beside theirs."""
+
     split: str
+    runs: list[int]
+    """Their places among all runs."""
     metrics: list[str]
-    comparable: bool
-    """Whether all runs were scored on the same rows."""
     best: dict[str, float]
-    """The best value of each metric. Empty unless the runs are comparable."""
-    baseline: dict[str, float]
-    """The baseline's value of each metric. Empty unless the runs share a baseline."""
+    """The best value of each metric, among the runs and their baselines."""
+    baselines: dict[str, dict[str, float | None]]
+    """The scores of the runs' baselines and of the constant answer, by a title."""
 
 
 def named_apart(runs: Sequence[ReportedRun]) -> list[ReportedRun]:
@@ -59,31 +62,35 @@ def differences(runs: Sequence[ReportedRun]) -> dict[str, Sequence[object]]:
 
 
 def score_tables(runs: Sequence[ReportedRun]) -> list[ScoreTable]:
-    tables = []
+    groups = defaultdict(list)
     # Validation comes first: choosing a run by its test score would bias that score.
     for split in ("valid", "valid_unseen", "test", "test_unseen"):
-        if scored := [run for run in runs if split in run.metrics]:
-            names = list(dict.fromkeys(name for run in scored for name in run.metric_names))
-            comparable = len({_scored_rows(run, split) for run in scored}) == 1
-            ranked = names
-            if len({run.details.get("schema", {}).get("positive_label") for run in scored}) > 1:
-                # Each F1 is about another class, so it comes last and has no best.
-                names.sort(key=lambda name: name == "f1")
-                ranked = [name for name in names if name != "f1"]
-            best = {}
-            for name in ranked if comparable else ():
-                values = [v for run in scored if (v := run.score(split, name).value) is not None]
-                if len(set(values)) > 1:
-                    best[name] = (min if name in LOWER_IS_BETTER else max)(values)
-            first, *rest = (run.details.get(split, {}).get("baseline") for run in scored)
-            shared = first and comparable and all(other == first for other in rest)
-            baseline = first["metrics"] if shared else {}
-            tables.append(ScoreTable(split, names, comparable, best, baseline))
-    return tables
+        for at, run in enumerate(runs):
+            if split in run.metrics:
+                groups[split, _scored_rows(run, split)].append(at)
+    return [_score_table(runs, split, places) for (split, _), places in groups.items()]
 
 
-def conclusion(runs: Sequence[ReportedRun]) -> str:
-    if found := paired.compare(runs):
+def _score_table(runs: Sequence[ReportedRun], split: str, places: list[int]) -> ScoreTable:
+    scored = [runs[at] for at in places]
+    ranked = names = list(dict.fromkeys(name for run in scored for name in run.metric_names))
+    if len({run.details.get("schema", {}).get("positive_label") for run in scored}) > 1:
+        # Each F1 is about another class, so it comes last and has no best.
+        names.sort(key=lambda name: name == "f1")
+        ranked = [name for name in names if name != "f1"]
+    baselines = paired.titled({run: run.tfidf_scores(split) for run in scored})
+    best, rows = {}, [*(run.metrics[split] for run in scored), *baselines.values()]
+    for name in ranked:
+        if len(values := {value for row in rows if (value := row.get(name)) is not None}) > 1:
+            best[name] = (min if name in LOWER_IS_BETTER else max)(values)
+    first, *rest = (run.details.get(split, {}).get("baseline") for run in scored)
+    if first and scored[0].has_constant and all(other == first for other in rest):
+        baselines["copying" if scored[0].generates else "constant answer"] = first["metrics"]
+    return ScoreTable(split, places, names, best, baselines)
+
+
+def conclusion(runs: Sequence[ReportedRun], found: paired.Paired | None = None) -> str:
+    if found := found or paired.compare(runs):
         return found.sentence()
     if paired.have_row_results(runs) and len({run.record.task for run in runs}) == 1:
         return paired.NO_SHARED_ROWS
@@ -100,8 +107,7 @@ def conclusion(runs: Sequence[ReportedRun]) -> str:
 
 
 def _by_whole_scores(runs: Sequence[ReportedRun]) -> str:
-    shared = [t for t in score_tables(runs) if all(t.split in run.metrics for run in runs)]
-    table = next((table for table in shared if table.comparable), None)
+    table = next((table for table in score_tables(runs) if len(table.runs) == len(runs)), None)
     if table is None:
         return "These runs were not all scored on the same rows, so they are not ranked."
     name = table.metrics[0]
@@ -133,5 +139,6 @@ def _scored_rows(run: ReportedRun, split: str) -> tuple[str, ...]:
     if whole == "valid" and run.cross_validated:
         sources = ["train"]
     rows = [record.data[name].fingerprint for name in sources if name in record.data]
+    rows.append(str(run.rows(split)))  # cross-validation may leave some out
     noise = [] if run.task or run.generates else _NOISE
     return (record.task, *rows, *(str(record.settings.get(name) or 0) for name in noise))

@@ -1,16 +1,17 @@
 """Fill the templates. Everything is escaped, so a user's text is never markup."""
 
+import re
 from collections.abc import Sequence
 from functools import cache
 from os.path import commonprefix
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from padless import __version__
 from padless.notices import printable
-from padless.report import charts, comparison, wording
-from padless.report.run import ReportedRun, remarks, verdict
+from padless.report import charts, classes, comparison, entities, paired, wording
+from padless.report.run import ReportedRun, cure, remarks, verdict
 from padless.settings import flag
 
 
@@ -20,6 +21,7 @@ def run_page(run: ReportedRun) -> str:
         "run.html",
         run=run,
         verdict=verdict(run),
+        cure=cure,
         remarks=remarks(run),
         charts=charts.run_charts(run),
         samples=samples,
@@ -27,13 +29,16 @@ def run_page(run: ReportedRun) -> str:
 
 
 def comparison_page(runs: Sequence[ReportedRun]) -> str:
+    found, tables = paired.compare(runs), comparison.score_tables(runs)
+    alike = max((table.runs for table in tables if table.split == "valid"), key=len, default=[])
     return render(
         "comparison.html",
         runs=runs,
-        conclusion=comparison.conclusion(runs),
-        tables=comparison.score_tables(runs),
+        paired=found,
+        conclusion=comparison.conclusion(runs, found),
+        tables=tables,
         differences=comparison.differences(runs),
-        charts=charts.overlaid_charts(runs),
+        charts=charts.overlaid_charts(runs, alike if len(alike) > 1 else []),
     )
 
 
@@ -57,6 +62,9 @@ def _environment(package: str) -> Environment:
         environment.filters[spell.__name__] = spell
     environment.filters |= {"counted": wording.count, "duration": wording.duration, "flag": flag}
     environment.filters |= {"setting": wording.setting, "short_path": wording.short_path}
+    environment.filters |= {"meaning": wording.meaning, "prose": _prose, "headings": _headings}
+    environment.globals |= {"confusions": classes.confusions, "weakest": classes.weakest}
+    environment.globals |= {"pieces": entities.pieces, "mistake_kinds": entities.MISTAKE_KINDS}
     environment.globals |= {"version": __version__, "colours": charts.COLOURS}
     environment.globals["reliability_chart"] = charts.reliability_chart
     environment.globals["coverage_chart"] = charts.coverage_chart
@@ -69,6 +77,16 @@ def _visible(value: object) -> object:
     if isinstance(value, str) and not isinstance(value, Markup):
         return printable(value.replace("\r\n", "\n"))
     return value
+
+
+def _prose(message: str) -> Markup:
+    """A message as the terminal prints it, with what is in backticks shown as code."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(printable(message))))
+
+
+def _headings(body: str) -> list[tuple[str, str]]:
+    """The id and the title of each section that has an id. Users' text is escaped by now."""
+    return re.findall(r'<section id="([\w-]+)"[^>]*>\s*<h2>([^<]+?) *<', body)
 
 
 def _marked(sample: dict[str, str]) -> dict[str, tuple[str, str, str]]:

@@ -1,8 +1,9 @@
 """Compare runs on the rows that all of them scored and none trained on."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,8 @@ from padless.runs.row_results import RowResults, read_row_results
 from padless.tasks import LOWER_IS_BETTER, get_task
 from padless.tasks.base import Targets, dense
 from padless.tasks.comparing import Interval, compare_answers
+
+T = TypeVar("T")
 
 NO_SHARED_ROWS = (
     "These runs have no row that all of them scored and none trained on, so they are not ranked. "
@@ -32,12 +35,26 @@ class Paired:
     interval: Interval
     verdict: str
     """`better`, the same within a margin, or too few rows to tell."""
+    baselines: dict[str, float]
+    """The scores of the baselines that were trained beside the runs, on the same rows."""
 
     @property
     def beyond_noise(self) -> bool:
         return self.verdict == "better"
 
+    @property
+    def ranking(self) -> dict[str, float]:
+        """The runs and the baselines together, the best first. A baseline wins a tie."""
+        sign = 1 if self.metric in LOWER_IS_BETTER else -1
+        return dict(sorted((self.baselines | self.scores).items(), key=lambda one: sign * one[1]))
+
     def sentence(self) -> str:
+        best, score = next(iter(self.ranking.items()))
+        if best in self.scores:
+            return self._of_runs()
+        return f"{self._of_runs()} No run beats {best}, with {wording.score(score, self.metric)}."
+
+    def _of_runs(self) -> str:
         (leader, first), (runner_up, second), *_ = self.scores.items()
         what, rows = wording.metric(self.metric), wording.count(self.rows, f"{self.split} row")
         first_score, second_score = (wording.score(v, self.metric) for v in (first, second))
@@ -50,6 +67,14 @@ class Paired:
             f"{opening} {leader} has the best {what}: {first_score}, against {second_score} for "
             f"{runner_up}. The difference of {gap} (95% interval {low} to {high}) {verdict}."
         )
+
+
+def titled(baselines: Mapping[ReportedRun, T | None]) -> dict[str, T]:
+    """The scores of the runs' baselines, by a title. If all are equal, they need only one."""
+    found = [(run, scores) for run, scores in baselines.items() if scores not in (None, {})]
+    if all(scores == found[0][1] for _, scores in found):
+        return {run.baseline_name: scores for run, scores in found[:1] if scores is not None}
+    return {f"{run.baseline_name} beside {run.name}": one for run, one in found if one is not None}
 
 
 def have_row_results(runs: Sequence[ReportedRun]) -> bool:
@@ -66,12 +91,12 @@ def compare(runs: Sequence[ReportedRun]) -> Paired | None:
     stored = [read_row_results(run.path) or {} for run in runs]
     choices = {"validation": ["valid"], "test": ["test"], "held-out": ["valid", "test"]}
     found = {name: _shared(runs, stored, splits) for name, splits in choices.items()}
-    sizes = {name: len(targets) for name, (targets, _) in found.items()}
+    sizes = {name: len(targets) for name, (targets, _, _) in found.items()}
     scored = min(len(one["valid"].keys) if "valid" in one else np.inf for one in stored)
     split = "validation" if sizes["validation"] > scored / 2 else max(sizes, key=sizes.__getitem__)
     if not sizes[split]:
         return None
-    (targets, answers), first = found[split], runs[0]
+    (targets, answers, of_baselines), first = found[split], runs[0]
     positives = {run.details["schema"].get("positive_label") for run in runs}
     labels = _all_labels(runs)
     task = get_task(first.record.task, labels, positives.pop() if len(labels) == 2 else None)
@@ -85,7 +110,9 @@ def compare(runs: Sequence[ReportedRun]) -> Paired | None:
     best = compare_answers(answers[order[0]], answers[order[1]], targets, task, metric)
     ranked = {runs[at].name: float(scores[at]) for at in order}
     gap = float(scores[order[0]] - scores[order[1]])
-    return Paired(split, metric, len(targets), ranked, gap, best.interval, wording.outcome(best))
+    peers = {run: task.metrics(some, targets)[metric] for run, some in of_baselines.items()}
+    outcome = wording.outcome(best)
+    return Paired(split, metric, len(targets), ranked, gap, best.interval, outcome, titled(peers))
 
 
 def _all_labels(runs: Sequence[ReportedRun]) -> tuple[str, ...]:
@@ -94,24 +121,32 @@ def _all_labels(runs: Sequence[ReportedRun]) -> tuple[str, ...]:
 
 def _shared(
     runs: Sequence[ReportedRun], stored: list[dict[str, RowResults]], splits: list[str]
-) -> tuple[Targets, list[Targets]]:
-    """The shared rows' targets, and each run's answers. Rows labelled differently are left out."""
+) -> tuple[Targets, list[Targets], dict[ReportedRun, Targets]]:
+    """The shared rows' targets, each run's answers, and those of its baseline if it has one.
+
+    Rows that the runs label differently are left out.
+    """
     labels, tables = _all_labels(runs), []
     for run, results in zip(runs, stored, strict=True):
         if not (parts := [results[split] for split in splits if split in results]):
-            return np.empty(0), []
-        keys, targets, answers = (
-            np.concatenate([getattr(part, name)[~part.seen] for part in parts])
-            for name in ("keys", "targets", "answers")
+            return np.empty(0), [], {}
+        has_baseline = run.findings.comparison and parts[0].baseline_answers is not None
+        names = ["keys", "targets", "answers", *["baseline_answers"] * bool(has_baseline)]
+        keys, *columns = (
+            np.concatenate([getattr(part, name)[~part.seen] for part in parts]) for name in names
         )
-        recoded = (_in_labels(values, run, labels) for values in (targets, answers))
-        tables.append((_numbered(keys), *recoded))
-    shared = reduce(np.intersect1d, (keys for keys, _, _ in tables))
-    places = [np.intersect1d(shared, keys, return_indices=True)[2] for keys, _, _ in tables]
-    truths = [targets[at] for (_, targets, _), at in zip(tables, places, strict=True)]
+        tables.append((_numbered(keys), [_in_labels(values, run, labels) for values in columns]))
+    shared = reduce(np.intersect1d, (keys for keys, _ in tables))
+    places = [np.intersect1d(shared, keys, return_indices=True)[2] for keys, _ in tables]
+    truths = [columns[0][at] for (_, columns), at in zip(tables, places, strict=True)]
     task = get_task(runs[0].record.task)
     agreed = ~np.any([task.differs(truths[0], other) for other in truths], axis=0)
-    return truths[0][agreed], [t[2][at][agreed] for t, at in zip(tables, places, strict=True)]
+    answers = [
+        [some[at][agreed] for some in columns[1:]]
+        for (_, columns), at in zip(tables, places, strict=True)
+    ]
+    of_baselines = {run: own[1] for run, own in zip(runs, answers, strict=True) if own[1:]}
+    return truths[0][agreed], [own[0] for own in answers], of_baselines
 
 
 def _numbered(keys: NDArray[np.uint64]) -> NDArray[np.uint64]:

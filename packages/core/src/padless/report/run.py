@@ -8,6 +8,7 @@ from typing import Any, Literal, get_args
 
 from padless.errors import UserError
 from padless.report import wording
+from padless.runs.commands import command_on_data
 from padless.runs.metrics_log import read_metrics
 from padless.runs.quotes import with_quotes
 from padless.runs.record import SEQ2SEQ, Findings, Record, SplitMetrics, read_record
@@ -39,7 +40,7 @@ class Score:
         return cls(metrics.get(split, {}).get(name), own.get("intervals", {}).get(name), constant)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ReportedRun:
     path: Path
     name: str
@@ -136,10 +137,42 @@ class ReportedRun:
     def intervals(self, split: str) -> dict[str, Sequence[float]]:
         return dict(self.details.get(split, {}).get("intervals", {}))
 
-    def tfidf(self, split: str, name: str) -> float | None:
-        """The TF-IDF baseline's score, in the run of another classifier."""
+    @property
+    def baseline_name(self) -> str:
+        return self.task.baseline_name if self.task else "copying"
+
+    @property
+    def has_constant(self) -> bool:
+        """Whether a constant answer is worth showing. One of "nothing" always scores 0."""
+        answers = (self.details.get(split, {}).get("baseline", {}) for split in _SPLITS)
+        return all(one.get("answer") != [] for one in answers)
+
+    def tfidf_scores(self, split: str) -> dict[str, float | None]:
+        """The baseline's scores, in the run of another classifier."""
         is_compared = self.task and self.findings.comparison
-        return self.findings.baseline.get(split, {}).get(name) if is_compared else None
+        return self.findings.baseline.get(split, {}) if is_compared else {}
+
+    def tfidf(self, split: str, name: str) -> float | None:
+        return self.tfidf_scores(split).get(name)
+
+    def source(self, split: str) -> str:
+        """The file, or other source, of a split's rows."""
+        data = self.record.data
+        return data.get(split.removesuffix("_unseen"), data["train"]).source
+
+    def scored_rows(self, split: str) -> str:
+        """Describe a split's rows, such as "60 unseen test rows"."""
+        described = wording.scored_rows(self.rows(split), split)
+        if split.startswith("valid") and self.cross_validated:
+            described = described.replace("validation", "cross-validated")
+        return described.replace(" row", f" {self.row_name}")
+
+    @property
+    def row_name(self) -> str:
+        return "row" if self.task else "pair" if self.generates else "sample"
+
+    def command_on_data(self, verb: str, *rest: str) -> str | None:
+        return command_on_data(verb, self.record.given, *rest)
 
     @property
     def cross_validated(self) -> bool:
@@ -183,21 +216,40 @@ def verdict(run: ReportedRun) -> Verdict | None:
     if score.value is None or score.baseline is None:
         return Verdict(split, name, score, _first_validation(run, name), "plain", [], 1)
     if (linear := run.tfidf(split, name)) is not None:
-        bars.append(Bar("TF-IDF", Score(linear), is_baseline=True))
+        bars.append(Bar(run.baseline_name, Score(linear), is_baseline=True))
     trivial = "Copying" if run.generates else "Constant answer"
-    bars.append(Bar(trivial, Score(score.baseline), is_baseline=True))
+    bars += [Bar(trivial, Score(score.baseline), is_baseline=True)] * run.has_constant
     ends = [end or 0 for bar in bars for end in (bar.score.value, *(bar.score.interval or ()))]
     scale = (max(ends) or 1) if name in LOWER_IS_BETTER else 1
 
     baseline = "copying the source"
-    if not run.generates:
+    if not run.has_constant:
+        baseline = "finding nothing"
+    elif not run.generates:
         answer = wording.answer(run.details[split]["baseline"]["answer"])
         constant = f"“{answer}”" if run.record.labels else f"the mean, {answer}"
         baseline = f"always answering {constant}"
     tone = against_baseline(score, name, run.rows(split))
     opening = {"good": "Clearly better than", "unsure": "Too few rows to tell it from"}
     sentence = f"{opening.get(tone, 'Not clearly better than')} {baseline}."
+    if tone == "good" and run.task and run.findings.beats_baseline is False:
+        is_worse = run.details.get("against_baseline") == "worse"
+        tone, how = ("bad", "Worse") if is_worse else ("unsure", "Not clearly better")
+        sentence = f"{how} than the {run.baseline_name} baseline, a much simpler model."
+    elif tone == "good" and run.task and run.findings.beats_baseline:
+        sentence = f"Clearly better than the {run.baseline_name} baseline."
     return Verdict(split, name, score, sentence, tone, bars, scale)
+
+
+def cure(run: ReportedRun, found: Verdict) -> tuple[str, str] | None:
+    """After a poor verdict: what to do, and the command for it."""
+    aim, verb = "To train the baseline alone, which takes seconds", "baseline"
+    if against_baseline(found.score, found.metric, run.rows(found.split)) == "bad":
+        aim, verb = "To see how the data was read", "inspect"
+    elif run.details.get("against_baseline") not in ("worse", "same"):
+        return None
+    command = run.command_on_data(verb)
+    return (aim, command) if command else None
 
 
 def remarks(run: ReportedRun) -> list[str]:
@@ -225,7 +277,7 @@ def remarks(run: ReportedRun) -> list[str]:
     classes = details.get("per_class", {}).items()
     if lost := [f"“{label}”" for label, one in classes if one["rows"] and not one["recall"]]:
         more = f" and {len(lost) - _NAMED:,} more" if len(lost) > _NAMED else ""
-        found.append(f"It gets no row right of {', '.join(lost[:_NAMED])}{more}.")
+        found.append(f"It never finds {', '.join(lost[:_NAMED])}{more}.")
     if results.steps < run.record.planned_steps:
         cause = "--patience" if run.record.settings.get("patience") else "--time"
         cause = "where the folds' models were best" if results.folds else cause

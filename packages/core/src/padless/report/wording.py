@@ -13,6 +13,33 @@ _METRICS |= {"pearson": "Pearson", "spearman": "Spearman"}
 _METRICS |= {"bleu": "BLEU", "rouge_l": "ROUGE-L", "exact": "exact match"}
 _SPLITS = {"train": "training", "valid": "validation"}
 _SPLITS |= {"valid_unseen": "validation, unseen", "test_unseen": "test, unseen"}
+_MEANINGS = {
+    "accuracy": "The share of the rows that get the right answer.",
+    "precision": "Of the answers that give a label, the share that is right.",
+    "recall": "Of all that truly have a label, the share that the model finds.",
+    "f1": "From 0 to 1. It is high only if both precision and recall are: few false alarms, and "
+    "few misses.",
+    "macro_f1": "The mean of the labels' F1 scores, from 0 to 1. A rare label counts as much as a "
+    "common one.",
+    "micro_f1": "One F1 over all labels of all rows, from 0 to 1. Common labels count most.",
+    "mcc": "The Matthews correlation of answers and labels: 1 is perfect, and 0 is guessing.",
+    "mse": "The mean squared error. Its square root is a typical error, in the label's unit.",
+    "pearson": "How closely answers and true values lie on a line: 1 is perfect, 0 is none.",
+    "spearman": "How well the answers put the rows in their true order: 1 is perfect, 0 is none.",
+    "loss": "The error that training reduces. Lower is better.",
+    "perplexity": "About how many tokens the model hesitates between. It is e to the loss.",
+    "masked_loss": "The loss on the tokens that were hidden, without those that it can copy.",
+    "bleu": "From 0 to 1: how many of the output's phrases are in the target.",
+    "rouge_l": "From 0 to 1: how much the output and the target share, in the same order.",
+    "exact": "The share of the outputs that equal their target.",
+    "TF-IDF": "A simple model that only counts words and letters. It trains in seconds.",
+    "dictionary": "A simple model that only looks up the entities of the training data.",
+}
+
+
+def meaning(name: str) -> str:
+    """A metric or a baseline in a sentence, for a reader who has not met it."""
+    return _MEANINGS.get(name, "")
 
 
 def metric(name: str) -> str:

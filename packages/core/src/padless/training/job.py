@@ -12,7 +12,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from padless.errors import UserError
-from padless.notices import chose, note, waiting, warn
+from padless.notices import chose, command_line, note, waiting, warn
 from padless.runs.atomic import write_text
 from padless.runs.best_model import exports_in, save_best_model
 from padless.runs.checkpoints import State, checkpoint_path, keep_only, read_state, save_checkpoint
@@ -225,7 +225,8 @@ def _publish(path: Path, record: Record, with_report: bool) -> None:
     try:
         write_text(path / REPORT, run_page(ReportedRun.read(path, record)))
     except Exception as error:  # a page is not worth a finished training
-        warn(f"The report failed ({error}). The model is whole; `padless report` tries again.")
+        again = command_line("padless", "report", str(path))
+        warn(f"The report failed ({error}). The model is whole; `{again}` tries again.")
 
 
 def _require_one_experiment(experiment: Experiment, world: World) -> None:

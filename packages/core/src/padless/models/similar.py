@@ -1,6 +1,5 @@
 """The training rows nearest to a text. A model holds no text, so they come from the run's data."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -97,9 +96,12 @@ def _read_again(run: Path, schema: Schema) -> Examples:
 
 
 def _find(source: str, run: Path) -> Path:
-    """A recorded source, which may end in a sheet's name, and be relative to a run's parent."""
+    """A recorded source, which may be a sheet or lie in an archive.
+
+    A relative path is tried from each folder above the run, as `train` was run in one of them.
+    """
     for folder in (*run.resolve().parents, Path()):
-        for name in (source, re.sub(r"( \([^()]*\))+$", "", source)):
-            if (folder / name).exists():
-                return folder / name
+        path = folder / source.partition(", sheet ")[0]
+        if found := [path] * path.exists() + [one for one in path.parents if one.is_file()]:
+            return found[0]
     raise UserError(f"the run trained on {source}, which is not a file or folder here.")

@@ -19,6 +19,7 @@ from padless.errors import UserError
 from padless.fitting.settings import ClassifierSettings
 from padless.models.base import score_rows
 from padless.models.loading import load_teacher
+from padless.models.mix import FILE as MIX
 from padless.notices import note
 from padless.runs.formats import HEAD
 from padless.runs.model_files import WEIGHTS
@@ -120,7 +121,9 @@ def read_pool(source: str, settings: ClassifierSettings, splits: Splits) -> Exam
 
 def _digest(folder: Path) -> str:
     digest = hashlib.sha256()
-    for file in sorted(f for f in folder.iterdir() if f.suffix in WEIGHTS or f.name == HEAD):
+    for file in sorted(
+        f for f in folder.rglob("*") if f.suffix in WEIGHTS or f.name in (HEAD, MIX)
+    ):
         with file.open("rb") as content:
             digest.update(hashlib.file_digest(content, "sha256").digest())
     return digest.hexdigest()

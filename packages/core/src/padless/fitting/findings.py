@@ -16,7 +16,7 @@ from padless.fitting.distilling import labelled_only
 from padless.fitting.experiments import main_metric
 from padless.fitting.folds import is_fold, pooled_of
 from padless.fitting.hints import FEWEST_SCORED
-from padless.fitting.judging import Judged
+from padless.fitting.judging import Judged, score_parts
 from padless.fitting.settings import ClassifierSettings
 from padless.fitting.suspects import find_suspects, suspects_in_brief
 from padless.fitting.trainer import Fitted
@@ -54,6 +54,9 @@ def conclude(
     )
     if not all(np.isfinite(part.logits).all() for part in parts.values()):
         return Conclusion(found, model.seconds)
+    if fitted.bias is not None:
+        found.parts = score_parts(experiment, splits, fitted)
+        found.details["blend_bias"] = fitted.bias.tolist()
     found.details |= {name: analyse(model, name, train) for name in parts}
     quotes: dict[str, Any] = {
         name: {"mistakes": mistakes(model, name), "grouped": grouped_rows(model, name)}
@@ -69,7 +72,12 @@ def conclude(
     if parts:
         name = list(parts)[-1]  # test before validation rows, and unseen ones before all
         found.advice += score_advice(name, metric, parts[name], found)
-        if tfidf and fitted.model is not tfidf.model:
+        used = [part.fitted.model for part in fitted.parts if part.weight] or [fitted.model]
+        if tfidf and fitted.parts and len(used) == 1 and used[0] is tfidf.model:
+            found.comparison = (
+                f"The model is the TF-IDF baseline, as the {fitted.parts[0].name} added nothing."
+            )
+        elif tfidf and fitted.model is not tfidf.model:
             both = parts[name].answers, baseline.parts()[name].answers
             compared = compare_answers(*both, parts[name].rows.targets, task, metric)
             found.comparison = against_tfidf(name, compared)

@@ -40,6 +40,21 @@ class Pooled:
     stop_share: float
     """The median, over the folds, of how far into training the model was best."""
     model: str | None
+    blends: list[tuple[list[dict[str, Any]], list[float]]]
+    """Each fold's `Findings.parts` and bias."""
+
+    def metrics_of(self, name: str) -> dict[str, dict[str, float]]:
+        """A part's mean scores as `valid`, if every fold scored it."""
+        own = [
+            p["metrics"].get("test") for parts, _ in self.blends for p in parts if p["name"] == name
+        ]
+        if len(own) < len(self.folds) or not all(own):
+            return {}
+        return {
+            "valid": {
+                key: float(np.array([one[key] for one in own], float).mean()) for key in own[0]
+            }
+        }
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -137,7 +152,7 @@ def _is_finished(run: Path) -> bool:
 
 
 def _pool(runs: list[Path], folds: NDArray[np.int64]) -> Pooled:
-    parts, summaries, shares = [], [], []
+    parts, summaries, shares, blends = [], [], [], []
     for run in runs:
         record, rows = read_record(run), (read_row_results(run) or {}).get("test")
         if record.results is None or rows is None or rows.logits is None:
@@ -148,6 +163,7 @@ def _pool(runs: list[Path], folds: NDArray[np.int64]) -> Pooled:
         summaries.append(
             {"rows": len(rows.keys), "metrics": results.metrics["test"], "baseline": baseline}
         )
+        blends += [(results.parts, results.details["blend_bias"])] if results.parts else []
         chosen = "valid" in record.data and record.planned_steps
         shares.append(results.best_step / record.planned_steps if chosen else 1.0)
     logits, linear, seen = (
@@ -156,4 +172,6 @@ def _pool(runs: list[Path], folds: NDArray[np.int64]) -> Pooled:
     )
     model = read_record(runs[0]).settings.get("model")
     estimate = Estimate(np.arange(len(folds)), logits, "models trained like the saved one")
-    return Pooled(estimate, linear, seen.astype(bool), summaries, float(np.median(shares)), model)
+    return Pooled(
+        estimate, linear, seen.astype(bool), summaries, float(np.median(shares)), model, blends
+    )

@@ -1,7 +1,7 @@
 """Calibrate a model and its baseline on the validation rows, and answer every scored row."""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, cast
 
@@ -137,14 +137,30 @@ def calibrate_and_score(
     keys = trained_keys(settings, train)
     for split, part in held.items():
         if part is not None:
-            began, known = time.perf_counter(), fitted.valid_logits if split == "valid" else None
+            began = time.perf_counter()
+            known = fitted.valid_logits if split == "valid" else fitted.test_logits
             logits = score_rows(fitted.model, part.inputs, split).logits if known is None else known
             model.seconds = time.perf_counter() - began
             model.add(split, part, logits, part.seen_among(keys))
             if tfidf:
                 baseline.add(split, part, tfidf.logits[split], part.seen_among(keys))
             model.described[split] = f"the saved model, on {wording.scored_rows(len(part), split)}"
+    if "valid" in model.described and not pooled and sum(bool(p.weight) for p in fitted.parts) > 1:
+        model.described["valid"] += ", each row with weights that other rows chose"
     return model, baseline
+
+
+def score_parts(experiment: Experiment, splits: Splits, fitted: Fitted) -> list[dict[str, Any]]:
+    """The `name`, `weight` and `metrics` of each model that was weighed for the blend."""
+    found, pooled = [], pooled_of(splits)
+    for part in fitted.parts:
+        own = splits if part.fitted.test_logits is not None else replace(splits, test=None)
+        metrics = calibrate_and_score(experiment, own, part.fitted, None)[0].metrics()
+        if pooled:  # whose estimate is of the whole blend
+            metrics = {name: one for name, one in metrics.items() if name.startswith("test")}
+            metrics |= pooled.metrics_of(part.name)
+        found.append({"name": part.name, "weight": part.weight, "metrics": metrics})
+    return found
 
 
 def _of_fair_rows(estimate: Estimate, splits: Splits, has_names: bool) -> Estimate | None:

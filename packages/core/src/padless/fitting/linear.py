@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from padless.data.holdout import out_of_fold
 from padless.notices import waiting
-from padless.tasks.base import Floats, Scores, Targets, Task
+from padless.tasks.base import Floats, Integers, Mask, Scores, Targets, Task
 
 
 @dataclass(frozen=True)
@@ -66,3 +67,26 @@ def fit_linear(
     found = minimize(loss_and_gradient, start.ravel(), jac=True, method="L-BFGS-B", options=limits)
     weights = found.x.reshape(task.outputs, -1)
     return weights[:, :-1], weights[:, -1]
+
+
+def fit_centred(vectors: Scores, targets: Targets, task: Task) -> tuple[Floats, Floats]:
+    """`fit_linear` for vectors of any mean and size."""
+    centre = vectors.mean(axis=0)
+    length = np.linalg.norm(vectors - centre, axis=1).mean() or 1.0
+    weights, bias = fit_linear((vectors - centre) / length, targets, task)
+    return weights / length, bias - weights @ centre / length
+
+
+def cross_validated(vectors: Scores, targets: Targets, task: Task, folds: Integers) -> Scores:
+    """Each row's logits from a head that was fitted on the other folds."""
+
+    def held_out(held: Mask) -> Scores:
+        weights, bias = fit_centred(vectors[~held], targets[~held], task)
+        return np.asarray(vectors[held] @ weights.T + bias)
+
+    return out_of_fold(folds, held_out)
+
+
+def spread_of(features: Floats) -> Floats:
+    """What to divide features of different units by."""
+    return np.asarray(features.std(axis=0).clip(min=0.05))

@@ -18,6 +18,7 @@ from padless.fitting.trainer import Fitted
 from padless.fitting.updating import new_to, old_folder, trained_keys
 from padless.models.base import score_rows
 from padless.models.familiarity import FEWEST_HELD_OUT, Familiarity
+from padless.models.mix import uses_own_model
 from padless.runs.atomic import write_bytes
 from padless.runs.experiment import Experiment
 from padless.runs.record import BEST_MODEL, TRAIN_KEYS
@@ -40,7 +41,7 @@ def save_with_model(
     np.save(keys := io.BytesIO(), trained_keys(settings, labelled_only(splits).train))
     write_bytes(run / TRAIN_KEYS, keys.getvalue())
     # The frozen encoder's estimate only stands in for a model that was then fine-tuned.
-    stands_in = fitted.estimate and experiment.schedule.steps
+    stands_in = fitted.estimate and experiment.schedule.steps and fitted.uses_own_model
     by_row = {}
     for split, part in model.splits.items():
         if split == "test" or not stands_in:
@@ -59,6 +60,7 @@ def _fit_familiarity(experiment: Experiment, splits: Splits, fitted: Fitted) -> 
     frozen, schedule = fitted.frozen, experiment.schedule
     trained = schedule.steps * schedule.rows_per_step
     trained = trained or 3 * (experiment.plan or {}).get("frozen_rows", 0)
+    trained = trained or 3 * len(splits.train)  # of TF-IDF, whose vectors cost next to nothing
     train = splits.train.take(frozen.rows) if frozen else splits.train
     if not schedule.steps and len(typical := typical_rows(splits) or ()) > len(splits.train) / 2:
         train, frozen = cast(Examples, typical), None
@@ -81,7 +83,8 @@ def _fit_familiarity(experiment: Experiment, splits: Splits, fitted: Fitted) -> 
         held = vectors_of(splits.valid.take(order)) if len(order) >= FEWEST_HELD_OUT else None
     vectors, old = vectors_of(rows), old_folder(settings) if splits.kept_labels else None
     found = Familiarity.of_rows(vectors)
-    if old and not schedule.steps and (before := Familiarity.load(old)):
+    is_same = old and fitted.uses_own_model and uses_own_model(old) and not schedule.steps
+    if old and is_same and (before := Familiarity.load(old)):
         # The encoder has not changed, so the old rows' vectors still hold.
         found = before.with_rows(vectors[new_to(old, rows)])
     elif frozen and held is None:

@@ -33,8 +33,9 @@ class ClassifierSettings(TrainSettings, ReadOptions):
     drop_labels: Annotated[bool | None, MODEL, Parameter(negative="--keep-labels")] = None
     """When --model is a run: start a new head with the data's labels alone. By default the run's
     labels are kept, unless the data has as many of its own and shares none."""
-    long_texts: Annotated[Literal["cut", "windows"], MODEL] = "cut"
-    """`windows` reads all of a text that is longer than --max-length, also when predicting."""
+    long_texts: Annotated[Literal["cut", "windows"] | None, MODEL] = None
+    """`windows` reads all of a text that is longer than --max-length, also when predicting. The
+    automatic recipe does so unless cutting is as good. Otherwise the default is `cut`."""
     familiarity_rows: Annotated[int | None, MODEL] = Field(default=None, ge=0, le=20_000)
     """Training rows whose vectors are kept, for --min-familiarity. By default up to 2,000."""
 
@@ -52,6 +53,11 @@ class ClassifierSettings(TrainSettings, ReadOptions):
     @property
     def takes_hints(self) -> bool:
         """Whether the recipe can learn from the labels' names and from unlabelled texts."""
+        return False
+
+    @property
+    def chooses_long_texts(self) -> bool:
+        """Whether the recipe decides by itself how to read long texts."""
         return False
 
     @property

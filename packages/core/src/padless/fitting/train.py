@@ -6,6 +6,7 @@ from functools import partial
 from padless.data.examples import Source
 from padless.data.splits import Splits
 from padless.devices.diagnosis import diagnosed
+from padless.fitting.blending import blend
 from padless.fitting.distilling import with_teacher
 from padless.fitting.experiments import announce_metric
 from padless.fitting.findings import conclude
@@ -63,7 +64,7 @@ def _launch(trainer: Trainer) -> TrainResult | None:
 
 
 def _train_rank(trainer: Trainer) -> TrainResult | None:
-    """Open the run, fit, calibrate, score and record. This runs once on each device."""
+    """Open the run, fit, blend, calibrate, score and record. This runs once on each device."""
     with trainer.join() as world, open_job(trainer.experiment, world) as job:
         if job.is_finished:
             return job.result()
@@ -71,6 +72,7 @@ def _train_rank(trainer: Trainer) -> TrainResult | None:
         if fitted is None:  # the first rank does the rest alone
             return None
         experiment, splits, tfidf = job.experiment, trainer.splits, trainer.compared_with
+        fitted = blend(experiment, trainer, fitted)
 
         model, baseline = calibrate_and_score(experiment, splits, fitted, tfidf)
         conclusion = conclude(experiment, splits, fitted, tfidf, model, baseline)

@@ -16,13 +16,15 @@ from padless.devices.placement import for_scoring
 from padless.fitting.baseline import TfidfScores, score_tfidf
 from padless.fitting.hints import labels_without_rows
 from padless.fitting.linear import Estimate, Frozen
+from padless.fitting.parts import TFIDF, Candidate, earlier_parts
 from padless.fitting.settings import ClassifierSettings
 from padless.models.base import Model, Savable, score_rows
 from padless.models.head import Head
 from padless.models.loading import load_model
+from padless.models.tfidf import Tfidf
 from padless.notices import warn
 from padless.runs.experiment import Experiment
-from padless.tasks.base import Answered, Scores
+from padless.tasks.base import Answered, Floats, Scores
 from padless.training.job import Job
 from padless.training.launch import Launcher, torch_ranks
 from padless.training.learner import Alone, Trainable, World
@@ -39,6 +41,24 @@ class Fitted:
     estimate: Estimate | None = None
     """It stands in for validation data."""
     frozen: Frozen | None = None
+    test_logits: Scores | None = None
+    others: tuple[Candidate, ...] = ()
+    """More models that the recipe trained, to blend this one with."""
+    parts: tuple["FittedPart", ...] = ()
+    """After blending: all that was weighed, with the trainer's own model first."""
+    bias: Floats | None = None
+
+    @property
+    def uses_own_model(self) -> bool:
+        return not self.parts or bool(self.parts[0].weight)
+
+
+@dataclass(frozen=True)
+class FittedPart:
+    name: str
+    weight: float
+    """0 if it was left out."""
+    fitted: Fitted
 
 
 @dataclass
@@ -65,9 +85,28 @@ class Trainer(ABC):
     def compared_with(self) -> TfidfScores | None:
         """The baseline, unless nobody will see it, or fewer than two labels have rows."""
         settings = cast(ClassifierSettings, self.experiment.settings)
-        is_unseen = settings.is_temporary and not settings.folds
+        is_unseen = settings.is_temporary and not (settings.folds or self.blends)
         can_learn = len(self.splits.schema.labels) - len(labels_without_rows(self.splits)) > 1
         return None if is_unseen or (self.splits.descriptions and not can_learn) else self.baseline
+
+    @property
+    def blends(self) -> bool:
+        """Whether TF-IDF, and the parts of a model that is being updated, may join its model."""
+        return False
+
+    @property
+    def label_weights(self) -> Floats | None:
+        return None
+
+    def other_parts(self, experiment: Experiment, fitted: Fitted) -> list[Candidate]:
+        """The models to weigh against the one that `fit` gave."""
+        parts = list(fitted.others)
+        if self.blends and fitted.head.kind != Tfidf.kind:
+            # TF-IDF would only ever speak against a label that it has no row of.
+            if (tfidf := self.compared_with) and not labels_without_rows(self.splits):
+                parts.insert(0, Candidate.of(TFIDF, tfidf.model, fitted.head, tfidf.logits))
+            parts += earlier_parts(experiment, self.splits)
+        return parts
 
     @abstractmethod
     def fit(self, job: Job) -> Fitted | None:
@@ -126,7 +165,8 @@ def run_updates(
     learner = job.train(validating, lambda outer: start(outer.inner))
     if job.world.rank:
         return learner.inner, None
-    model = load_model(job.best_model, for_scoring(job.experiment.placement, settings.precision))
+    placement = for_scoring(job.experiment.placement, settings.precision)
+    model = load_model(job.best_model, placement, learner.head)
     known = learner.saved if watched is splits.valid else None
     return learner.inner, Fitted(model, learner.head, known)
 
@@ -149,7 +189,7 @@ def keep_baseline(job: Job, splits: Splits, baseline: TfidfScores) -> Fitted:
 
 
 def _head(job: Job, model: Savable, splits: Splits) -> Head:
-    long_texts = cast(ClassifierSettings, job.experiment.settings).long_texts
+    long_texts = cast(ClassifierSettings, job.experiment.settings).long_texts or "cut"
     return Head(job.experiment.package, model.kind, splits.schema, long_texts=long_texts)
 
 

@@ -37,10 +37,11 @@ def old_folder(settings: ClassifierSettings) -> Path | None:
 def with_inherited(settings: S) -> S:
     """Take over the old model's way of reading long texts, unless the user chose one."""
     folder = old_folder(settings)
-    if folder is None or settings.gives("long_texts") or not Head.load(folder).reads_whole:
+    is_chosen = settings.gives("long_texts") or settings.chooses_long_texts
+    if folder is None or is_chosen or not Head.load(folder).reads_whole:
         return settings
     chose("long texts", "windows", "--long-texts", "as the model was trained")
-    return settings.with_defaults({"long_texts": "windows"})
+    return settings.model_copy(update={"long_texts": "windows"})
 
 
 def absent_labels(splits: Splits) -> list[str]:

@@ -4,7 +4,7 @@ from dataclasses import replace
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Protocol, cast, get_args
+from typing import Any, NamedTuple, Protocol, cast, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,22 +16,33 @@ from padless.errors import UserError
 from padless.models.base import Model
 from padless.models.familiarity import Familiarity
 from padless.models.head import Head
+from padless.models.mix import Mix, inner_folders, uses_own_model
 from padless.models.predictor import Predictor
 from padless.runs.formats import HEAD, RECORD
 from padless.runs.record import TRAIN_KEYS, find_model, read_record
 from padless.tasks import TaskName
 
-KINDS = {"tfidf": "padless.models.tfidf", "onnx": "padless.models.onnx"}
+KINDS = {
+    name: f"padless.models.{name}"
+    for name in ("tfidf", "onnx", "blend", "neighbours", "similarity")
+}
 """The core's own. A sibling lists its kinds in its `Sibling`."""
+
+
+class Request(NamedTuple):
+    """--device and --precision. A model made of others passes them on, for each to place itself."""
+
+    device: str
+    precision: str
 
 
 class _Kind(Protocol):
     """The two functions that the module of a kind of model defines."""
 
-    def place(self, device: str, precision: str) -> Placement:
+    def place(self, device: str, precision: str) -> Placement | Request:
         """Choose where to predict, from --device and --precision."""
 
-    def load(self, folder: Path, head: Head, placement: Placement) -> Model: ...
+    def load(self, folder: Path, head: Head, placement: Any) -> Model: ...
 
 
 def load_predictor(path: Path, device: str = "auto", precision: str = "auto") -> Predictor:
@@ -44,16 +55,17 @@ def load_predictor(path: Path, device: str = "auto", precision: str = "auto") ->
             f"`{package.replace('_', '-')}` command with it."
         )
     head = Head.load(folder)
-    kind = _kind_of(head, path)
     with diagnosed(head.package):
-        model = kind.load(folder, head, kind.place(device, precision))
+        model = load_model(folder, Request(device, precision), head)
     return Predictor(head, model, Familiarity.load(folder))
 
 
 def load_teacher(folder: Path, device: str, precision: str) -> Predictor:
     """Load --teacher, on the student's device if its kind runs there."""
     head = Head.load(folder)
-    if head.kind in KINDS:
+    kinds = {Head.load(inner).kind for inner in inner_folders(folder)}
+    kinds |= {Mix.of(folder, head).kind} if uses_own_model(folder) else set()
+    if kinds <= KINDS.keys():
         return load_predictor(folder)
     try:
         require_installed(head.package, folder)
@@ -65,18 +77,19 @@ def load_teacher(folder: Path, device: str, precision: str) -> Predictor:
     return load_predictor(folder, device, precision)
 
 
-def load_model(folder: Path, placement: Placement) -> Model:
-    """Load a model folder on the device that a training job already has."""
-    head = Head.load(folder)
-    return _kind_of(head, folder).load(folder, head, placement)
+def load_model(folder: Path, where: Placement | Request, head: Head | None = None) -> Model:
+    """Load a model folder, on a device that a job already has or on one that is to be chosen."""
+    head = head or Head.load(folder)
+    kind = _kind_of(head, folder)
+    return kind.load(folder, head, kind.place(*where) if isinstance(where, Request) else where)
 
 
 def find_exportable(path: Path, kind: str) -> tuple[Path, Head]:
     """The model folder of a run, for an exporter that takes only one kind."""
     head = Head.load(folder := find_model(path, None))
-    if head.kind != kind:
+    if (own := Mix.of(folder, head).kind) != kind:
         raise UserError(
-            f"{path} holds a model of the kind {head.kind!r}, and this command exports the kind "
+            f"{path} holds a model of the kind {own!r}, and this command exports the kind "
             f"{kind!r}. For an export, give the run that it came from. A TF-IDF model needs no "
             "export: `padless` runs it as it is."
         )

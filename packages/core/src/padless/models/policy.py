@@ -37,7 +37,7 @@ class Policy(BaseModel):
         if self.min_familiarity is not None and predictor.familiarity is None:
             raise UserError(
                 f"{spell('min_familiarity')} needs vectors of the training rows, which this model "
-                "lacks. An encoder and an LSTM have them, and the TF-IDF baseline never does. "
+                "lacks. "
                 "Train it again with --overwrite, and export it again if this is an export."
             )
 

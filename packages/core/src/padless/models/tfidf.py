@@ -33,6 +33,7 @@ _CHARACTERS: Grams = ("char", 1, 3)
 # Seconds for a character of text: to count its n-grams, and for each output to fit.
 _COSTS = {_WORDS: (0.5e-6, 0.02e-6), _PIECES: (3e-6, 0.15e-6), _CHARACTERS: (3e-6, 0.15e-6)}
 _MAX_FEATURES, _MAX_WEIGHTS = 300_000, 20_000_000
+_VECTOR_SIZE = 1024
 
 
 @dataclass(frozen=True)
@@ -59,8 +60,13 @@ class Tfidf:
         )
 
     def scores(self, inputs: Inputs) -> Outputs:
-        parts = [one.transform([*chain(*inputs.sides)]) for one in self.ngrams]
-        return Outputs(np.asarray(_joined(parts, len(inputs)) @ self.weights + self.bias))
+        parts, shares = zip(
+            *(one.read([*chain(*inputs.sides)]) for one in self.ngrams), strict=True
+        )
+        features = _joined(list(parts), len(inputs))
+        known = np.reshape(shares, (-1, len(inputs))).mean(axis=0)
+        vectors = _sketched(features, known, inputs)
+        return Outputs(np.asarray(features @ self.weights + self.bias), vectors)
 
     def save_model(self, folder: Path) -> None:
         stored = {"format_version": FORMAT_VERSION, "package": "padless", "rows": self.rows}
@@ -105,6 +111,11 @@ def cross_validate(train: Examples, task: Task, seed: int, seconds: float = SECO
     return out_of_fold(assign_folds(train, task, seed), score)
 
 
+def is_affordable(train: Examples, task: Task) -> bool:
+    """Whether `cross_validate` takes no more than a few minutes."""
+    return _affordable(train, task, 4 * SECONDS)[1] == 1
+
+
 def fitting_seconds(train: Examples, task: Task) -> float:
     """A rough forecast of how long `Tfidf.fit` takes."""
     grams, share = _affordable(train, task, SECONDS)
@@ -136,6 +147,24 @@ def _fit_features(
         except ValueError:  # no word of two letters. Any text that is not blank has characters.
             fitted.append(HashedNgrams.fit(texts, _CHARACTERS, most))
     return [one for one, _ in fitted], _joined([part for _, part in fitted], len(train))
+
+
+def _sketched(features: Any, known: Scores, inputs: Inputs) -> Scores:
+    """Short vectors with about the same cosines, for familiarity: a count sketch.
+
+    What training never saw of a text points in a direction of that text's own.
+    """
+    from sklearn.preprocessing import normalize
+
+    cells = features.tocoo()
+    turn, place = np.divmod(cells.col, _VECTOR_SIZE)  # features are in the order of their hashes
+    places, signed = cells.row * _VECTOR_SIZE + place, cells.data * (1 - 2 * (turn % 2))
+    sums = np.bincount(places, signed, len(inputs) * _VECTOR_SIZE).reshape(-1, _VECTOR_SIZE)
+    own = np.sin(np.outer(inputs.keys() % 4093 + 1, np.arange(_VECTOR_SIZE) ** 2 % 4093))
+    known = known.clip(0, 1)[:, None]
+    return np.asarray(
+        normalize(sums) * known**0.5 + normalize(own) * (1 - known) ** 0.5, np.float32
+    )
 
 
 def _joined(parts: list[Any], rows: int) -> Any:

@@ -1,6 +1,7 @@
 """`best_model/`: saved whole, with checksums, and in place of all that an earlier model left."""
 
 import json
+import shutil
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -62,8 +63,10 @@ def _remove_exports(run: Path) -> None:
         copied = (file.name for file in current(run / BEST_MODEL).glob("*"))
         own = {*stored_checksums(export), *copied, *GRAPHS, "model.onnx.data", HEAD, CHECKSUMS}
         for file in export.iterdir():
-            if file.name in own:
+            if file.name in own and not file.is_dir():
                 file.unlink()
+            elif (file / HEAD).is_file() and any(name.startswith(f"{file.name}/") for name in own):
+                shutil.rmtree(file)  # a part of a blend
         with suppress(OSError):  # the user keeps other files there
             export.rmdir()
         note(f"Removed the export of the earlier model in {export}. Export again after this run.")

@@ -85,7 +85,7 @@ def _settings_from_1(settings: Values, package: str) -> None:
     if package == "hf_trainer":
         settings.setdefault("recipe", "plain")
         if settings["recipe"] == "auto":
-            settings |= {"label_names": False, "unlabelled_rows": 0}
+            settings |= {"label_names": False, "unlabelled_rows": 0, "blend": False}
     if package == "fairseq_bart":
         settings.pop("respace", None)
         if settings.get("init") == "head-start":  # its checkpoints hold all that came of it

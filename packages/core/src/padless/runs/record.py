@@ -57,6 +57,8 @@ class Findings(BaseModel):
     """How many rows the baseline trained on."""
     comparison: str = ""
     beats_baseline: bool | None = None
+    parts: list[dict[str, Any]] = []
+    """Each model that was weighed for the blend: `name`, `weight` (0 if left out) and `metrics`."""
     folds: list[dict[str, Any]] = []
     update: dict[str, Any] = {}
     origin: Origin | None = None
@@ -172,12 +174,14 @@ class TrainResult:
     """With --folds: each one's `rows`, `metrics` and `baseline`. `metrics["valid"]` pools them."""
     update: Mapping[str, Any] = field(default_factory=dict)
     """With a run as --model: the `old` and the `new` score on the classes that they share."""
+    parts: Sequence[Mapping[str, Any]] = ()
+    """Each model that was weighed for the blend: its `name`, `weight` and `metrics`."""
 
     @classmethod
     def of(cls, run: Path, record: Record) -> "TrainResult":
         results = record.results
         assert results is not None
         speed = results.tokens / max(results.seconds, 1e-9)
-        names = ("metrics", "baseline", "scored", "comparison", "folds", "update")
+        names = ("metrics", "baseline", "scored", "comparison", "folds", "update", "parts")
         found = {name: getattr(results, name) for name in names}
         return cls(run, results.steps, results.best_step, speed, **found)

@@ -9,16 +9,23 @@ import numpy as np
 
 from padless.classify.head import Value
 from padless.data.examples import Examples, Source
-from padless.data.holdout import FOLDS, assign_folds, out_of_fold
+from padless.data.holdout import FOLDS, assign_folds
 from padless.data.options import ReadOptions
 from padless.data.predicting.outputs import check_output
 from padless.data.schema import Schema
 from padless.data.splits import read_whole
 from padless.errors import UserError
-from padless.fitting.linear import fit_linear
+from padless.fitting.blend_weights import choose_weights
+from padless.fitting.linear import cross_validated, spread_of
 from padless.fitting.suspects import Suspects, confused_pairs, find_suspects
+from padless.models import tfidf
+from padless.models.blend import weighted_sum
+from padless.models.similarity import pair_features
 from padless.studies.sheet import write_sheet
-from padless.tasks.base import Mask, Scores, Task
+from padless.tasks.base import Scores, Task
+
+_ENCODER_SHARE = 0.4
+"""At least. A wrong label costs the surest part most, and would otherwise push it out."""
 
 
 @dataclass(frozen=True)
@@ -74,14 +81,17 @@ def audit(
 
 
 def examine(vectors: Scores, rows: Examples, task: Task, seed: int) -> tuple[Scores, Suspects]:
-    """Cross-validate a linear head, and find the rows whose label it contradicts."""
-    vectors = vectors - vectors.mean(axis=0)
-    vectors /= np.linalg.norm(vectors, axis=1).mean() or 1.0
-    targets, folds = rows.targets, assign_folds(rows, task, seed)
-
-    def held_out(held: Mask) -> Scores:
-        weight, bias = fit_linear(vectors[~held], targets[~held], task)
-        return np.asarray(vectors[held] @ weight.T + bias)
-
-    logits = out_of_fold(folds, held_out)
+    """Cross-validate a blend of linear models, and find the rows whose label it contradicts."""
+    folds = assign_folds(rows, task, seed)
+    parts = [cross_validated(vectors, rows.targets, task, folds)]
+    if rows.text_pairs is not None:
+        features = pair_features(rows.inputs)
+        parts += [cross_validated(features / spread_of(features), rows.targets, task, folds)]
+    if rows.text_pairs is None and tfidf.is_affordable(rows, task):
+        parts += [tfidf.cross_validate(rows, task, seed)]
+    # Only the shares: how sure the blend may be depends on the wrong labels, and is fitted next.
+    weights = choose_weights(parts, rows.targets, task).parts
+    weights = (1 - _ENCODER_SHARE) * weights / weights.sum()
+    weights[0] += _ENCODER_SHARE
+    logits = weighted_sum(parts, weights)
     return logits, find_suspects(logits, rows, task)

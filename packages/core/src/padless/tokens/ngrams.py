@@ -42,6 +42,10 @@ class HashedNgrams:
 
     def transform(self, texts: Sequence[str]) -> Any:
         """The texts' features, as a sparse matrix of [texts, features]."""
+        return self.read(texts)[0]
+
+    def read(self, texts: Sequence[str]) -> tuple[Any, NDArray[np.float64]]:
+        """The features, and the share of each text's squared weights that is in known n-grams."""
         from scipy import sparse
         from sklearn.feature_extraction.text import HashingVectorizer
 
@@ -51,7 +55,14 @@ class HashedNgrams:
         features = order[ascending.searchsorted(counts.col).clip(max=len(order) - 1)]
         known = self.hashes[features] == counts.col
         cells = counts.data[known], (counts.row[known], features[known])
-        return self._weighted(sparse.csr_matrix(cells, shape=(len(texts), len(order))))
+        squares = (
+            (np.log(counts.data) + 1) * np.where(known, self.idf[features], self.idf.max())
+        ) ** 2
+        own, whole = (
+            np.bincount(counts.row, one, len(texts)) for one in (squares * known, squares)
+        )
+        matrix = self._weighted(sparse.csr_matrix(cells, shape=(len(texts), len(order))))
+        return matrix, own / np.maximum(whole, 1e-9)
 
     def _weighted(self, counts: Any) -> Any:
         """Weight and normalise counts as `TfidfVectorizer(sublinear_tf=True)` does."""

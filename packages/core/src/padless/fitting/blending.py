@@ -1,0 +1,246 @@
+"""Make the saved model the best mix of all that a run has trained."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+
+from padless.data.examples import Examples
+from padless.data.holdout import assign_folds, out_of_fold
+from padless.data.splits import Splits
+from padless.fitting.blend_weights import Weights, choose_weights
+from padless.fitting.distilling import labelled_only
+from padless.fitting.folds import Pooled, pooled_of
+from padless.fitting.linear import Estimate
+from padless.fitting.parts import TFIDF, Candidate
+from padless.fitting.settings import ClassifierSettings
+from padless.fitting.trainer import Fitted, FittedPart, Trainer
+from padless.fitting.updating import absent_labels, new_to, old_folder, trained_keys
+from padless.models import familiarity
+from padless.models.base import score_rows
+from padless.models.blend import Blend, widened
+from padless.models.mix import FILE, KIND, Mix, Part
+from padless.models.neighbours import Neighbours
+from padless.models.tfidf import Tfidf
+from padless.notices import chose, waiting
+from padless.runs.atomic import remove_folder, write_folder
+from padless.runs.experiment import Experiment
+from padless.runs.formats import HEAD
+from padless.runs.model_files import CHECKSUMS, write_checksums
+from padless.runs.record import BEST_MODEL
+from padless.tasks.base import Floats, Mask, Scores, Task
+
+_FEWEST_ROWS, _TRACE = 20, 1e-3
+_LEAST_WEIGHT = 0.5
+"""Of an updated model whose weight nothing can measure. Only it has seen the new rows."""
+
+
+def blend(experiment: Experiment, trainer: Trainer, fitted: Fitted) -> Fitted:
+    """Weigh the trainer's model against the other parts, and add those that help to its folder."""
+    folder, splits = experiment.folder / BEST_MODEL, trainer.splits
+    _remove_parts(folder, fitted)
+    if not (others := trainer.other_parts(experiment, fitted)):
+        return fitted
+    name = TFIDF if fitted.head.kind == Tfidf.kind else fitted.head.kind
+    parts = _with_logits(Candidate(name, fitted.model), others, fitted, splits)
+    held, task = _HeldOut.of(parts, experiment, splits, fitted.estimate), splits.schema.task_type
+    if held and not np.isfinite(held.logits[0]).all():  # training diverged, and the run says so
+        return fitted
+
+    logits: Scores | None
+    if held and held.fair.sum() >= _FEWEST_ROWS and not absent_labels(splits):
+        stands_in = bool(fitted.estimate and experiment.schedule.steps)
+        weights, logits = held.weigh(task, trainer.label_weights, stands_in)
+        reason = "as held-out rows show"
+    else:
+        weights, reason = _unmeasured(parts, splits)
+        logits = weights.applied(held.logits) if held else None
+    if is_alone := not weights.parts[1:].any():
+        weights = Weights(np.eye(len(parts))[0], np.zeros(task.outputs))
+    elif any(_reads_vectors(p) and w for p, w in zip(parts, weights.parts, strict=True)):
+        weights.parts[0] = max(weights.parts[0], _TRACE)  # the first part has to run anyway
+    _announce(parts, weights, reason)
+
+    scored = []
+    for at, (part, weight) in enumerate(zip(parts, weights.parts.tolist(), strict=True)):
+        own = Fitted(part.model, fitted.head) if at else fitted
+        own = held.given_to(own, held.logits[at]) if held else own
+        if splits.test is not None and (weight or not at or "test" in part.logits):
+            own = replace(own, test_logits=_logits_of(part, splits.test, "test", task))
+        scored.append(FittedPart(part.name, weight, own))
+    found = replace(scored[0].fitted, parts=tuple(scored), bias=weights.bias)
+    if is_alone:
+        return found
+
+    _save_parts(folder, parts, weights, fitted.head.kind)
+    used = [part for part in scored if part.weight]
+    model = Blend([p.fitted.model for p in used], [p.weight for p in used], weights.bias, task)
+    found = replace(found, model=model, head=replace(fitted.head, kind=KIND))
+    if splits.test is not None:
+        tested = [cast(Scores, part.fitted.test_logits) for part in scored]
+        found = replace(found, test_logits=weights.applied(tested))
+    if held and logits is not None:
+        has_seen = any(p.is_earlier and w for p, w in zip(parts, weights.parts, strict=True))
+        found = held.given_to(found, logits, only_fair=has_seen)
+    return found if weights.parts[0] else replace(found, frozen=None)
+
+
+@dataclass(frozen=True)
+class _HeldOut:
+    """The validation rows, or else the cross-validated training rows, with each part's logits."""
+
+    rows: Examples
+    logits: list[Scores]
+    fair: Mask
+    """Whether no part has trained on the row."""
+    estimate: Estimate | None
+
+    @classmethod
+    def of(
+        cls,
+        parts: list[Candidate],
+        experiment: Experiment,
+        splits: Splits,
+        estimate: Estimate | None,
+    ) -> "_HeldOut | None":
+        settings, task = cast(ClassifierSettings, experiment.settings), splits.schema.task_type
+        train = labelled_only(splits).train
+        if (valid := splits.valid) is not None:
+            seen = valid.seen_among(trained_keys(settings, train))
+            logits = [_logits_of(part, valid, "valid", task) for part in parts]
+            return cls(valid, logits, seen if seen.all() else ~seen, None)
+        if estimate is None or not all(p.is_earlier or "valid" in p.logits for p in parts[1:]):
+            return None
+        rows, old = train.take(estimate.rows), old_folder(settings)
+        logits = [
+            _logits_of(p, rows, "estimated", task)
+            if p.is_earlier
+            else p.logits["valid"][estimate.rows]
+            for p in parts[1:]
+        ]
+        knows_some = old is not None and any(part.is_earlier for part in parts)
+        fair = new_to(old, rows) if old and knows_some else np.ones(len(rows), dtype=bool)
+        return cls(rows, [estimate.logits, *logits], fair, estimate)
+
+    @waiting("Weighing the blend")
+    def weigh(
+        self, task: Task, label_weights: Floats | None, stands_in: bool
+    ) -> tuple[Weights, Scores]:
+        """The weights, and each row's logits by weights that were chosen on the other rows."""
+        rows, logits = self.rows.take(self.fair), [one[self.fair] for one in self.logits]
+
+        def chosen_on(some: Mask | slice) -> Weights:
+            own = [one[some] for one in logits]
+            return choose_weights(own, rows.targets[some], task, label_weights, stands_in)
+
+        weights, folds = chosen_on(slice(None)), assign_folds(rows, task, seed=0)
+        blended = weights.applied(self.logits)
+        if folds.any() and weights.parts[1:].any():
+            blended[self.fair] = out_of_fold(
+                folds, lambda held: chosen_on(~held).applied([one[held] for one in logits])
+            )
+        return weights, blended
+
+    def given_to(self, fitted: Fitted, logits: Scores, only_fair: bool = False) -> Fitted:
+        if self.estimate is None:
+            return replace(fitted, valid_logits=logits)
+        kept = self.fair if only_fair else slice(None)
+        whose = self.estimate.model
+        if isinstance(fitted.model, Blend):
+            whose = f"the blend, with {whose}" if fitted.parts[0].weight else "the saved model"
+        estimate = Estimate(self.estimate.rows[kept], logits[kept], whose)
+        return replace(fitted, estimate=estimate if len(estimate.rows) else None)
+
+
+def _with_logits(
+    first: Candidate, others: list[Candidate], fitted: Fitted, splits: Splits
+) -> list[Candidate]:
+    """Score the first part once, both for itself and for the parts that read its vectors."""
+    if not any(map(_reads_vectors, others)):
+        known = {} if fitted.valid_logits is None else {"valid": fitted.valid_logits}
+        return [replace(first, logits=known), *others]
+    scored = {"valid": splits.valid, "test": splits.test}
+    if splits.valid is None and fitted.estimate and any(part.is_earlier for part in others):
+        scored["estimated"] = labelled_only(splits).train.take(fitted.estimate.rows)
+    found = {n: score_rows(first.model, rows.inputs, n, True) for n, rows in scored.items() if rows}
+    parts = [replace(first, logits={name: one.logits for name, one in found.items()})]
+    for part in others:
+        if isinstance(voter := part.model, Neighbours):
+            votes = {name: voter.of_vectors(cast(Scores, o.vectors)) for name, o in found.items()}
+            parts.append(replace(part, logits={**part.logits, **votes}))
+        else:
+            parts.append(part)
+    return parts
+
+
+def _reads_vectors(part: Candidate) -> bool:
+    return isinstance(part.model, Neighbours)
+
+
+def _logits_of(part: Candidate, rows: Examples, split: str, task: Task) -> Scores:
+    known = part.logits.get(split)
+    logits = score_rows(part.model, rows.inputs, split).logits if known is None else known
+    return widened(logits, task)
+
+
+def _unmeasured(parts: list[Candidate], splits: Splits) -> tuple[Weights, str]:
+    """The weights where no rows can choose them, with the reason."""
+    bias, names = np.zeros(splits.schema.outputs), [part.name for part in parts]
+    if (pooled := pooled_of(splits)) and (weights := _as_in_folds(pooled, names)):
+        return weights, "as in the folds"
+    kept = np.array([part.earlier_weight or 0.0 for part in parts])
+    if not kept.any():
+        return Weights(np.eye(len(parts))[0], bias), "as too few rows are held out to weigh others"
+    kept[0] = max(1 - kept.sum(), _LEAST_WEIGHT)
+    return Weights(kept / kept.sum(), bias), "as in the earlier model"
+
+
+def _as_in_folds(pooled: Pooled, names: list[str]) -> Weights | None:
+    """The mean weights of the folds that kept the commonest set of parts."""
+    blends = [
+        ({part["name"]: part["weight"] for part in parts if part["weight"]}, bias)
+        for parts, bias in pooled.blends
+    ]
+    usual = Counter(tuple(weights) for weights, _ in blends).most_common(1)
+    if not usual or not set(usual[0][0]) <= set(names):
+        return None
+    alike = [(weights, bias) for weights, bias in blends if tuple(weights) == usual[0][0]]
+    means = [np.mean([weights.get(name, 0) for weights, _ in alike]) for name in names]
+    return Weights(np.array(means), np.mean([bias for _, bias in alike], axis=0))
+
+
+def _announce(parts: list[Candidate], weights: Weights, reason: str) -> None:
+    used = [(p.name, weight) for p, weight in zip(parts, weights.parts, strict=True) if weight]
+    mix = " + ".join(f"{weight:.2g} x {name}" for name, weight in used)
+    chose("Blend", mix if used[1:] else f"{used[0][0]} alone", "--no-blend", reason)
+
+
+def _save_parts(folder: Path, parts: list[Candidate], weights: Weights, kind: str) -> None:
+    """Write the other parts beside the first. It all counts once `padless.json` says `blend`."""
+    listed = [Part(name=p.name, weight=w) for p, w in zip(parts, weights.parts, strict=True)]
+    for part, candidate in zip(listed[1:], parts[1:], strict=True):
+        if part.weight:
+            with write_folder(folder / part.folder) as draft:
+                candidate.save(draft)
+                write_checksums(draft)
+    used = [part for part in listed if part.weight or part is listed[0]]
+    Mix(kind=kind, parts=used, bias=weights.bias.tolist()).save(folder)
+    _renew_checksums(folder)
+
+
+def _remove_parts(folder: Path, fitted: Fitted) -> None:
+    """A run that was lengthened or resumed may hold the parts of its earlier blend."""
+    if stale := [head.parent for head in folder.glob(f"*/{HEAD}")]:
+        fitted.head.save(folder)
+        (folder / FILE).unlink(missing_ok=True)
+        for part in stale:
+            remove_folder(part)
+        _renew_checksums(folder)
+
+
+def _renew_checksums(folder: Path) -> None:
+    for name in (CHECKSUMS, familiarity.FILE):  # the latter is fitted again, on the new model
+        (folder / name).unlink(missing_ok=True)
+    write_checksums(folder)

@@ -1,0 +1,97 @@
+"""The models that a run's own may be blended with."""
+
+import shutil
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+
+from padless.data.holdout import assign_folds, out_of_fold
+from padless.data.splits import Splits
+from padless.devices.placement import for_scoring
+from padless.fitting.baseline import cross_validates
+from padless.fitting.distilling import labelled_only
+from padless.fitting.linear import Frozen
+from padless.fitting.settings import ClassifierSettings
+from padless.fitting.updating import old_folder
+from padless.models.base import Model, Savable
+from padless.models.head import Head
+from padless.models.loading import load_model, read_train_keys
+from padless.models.mix import Mix
+from padless.models.neighbours import Neighbours
+from padless.runs.experiment import Experiment
+from padless.tasks.base import Mask, Scores
+
+TFIDF = "TF-IDF"
+_ENOUGH_REPEATED = 0.9
+
+
+@dataclass(frozen=True)
+class Candidate:
+    name: str
+    model: Model
+    save: Callable[[Path], object] = lambda folder: None
+    """Writes a whole model folder."""
+    logits: Mapping[str, Scores] = field(default_factory=dict)
+    """Those known already, by split. Cross-validated, `valid` stands for all the training rows."""
+    earlier_weight: float | None = None
+    """For a part of the model that is being updated: its share of that blend."""
+
+    @classmethod
+    def of(cls, name: str, model: Savable, head: Head, logits: Mapping[str, Scores]) -> "Candidate":
+        def save(folder: Path) -> None:
+            model.save_model(folder)
+            Head(head.package, model.kind, head.schema, long_texts=head.long_texts).save(folder)
+
+        return cls(name, model, save, logits)
+
+    @property
+    def is_earlier(self) -> bool:
+        return self.earlier_weight is not None
+
+
+def neighbours_of(frozen: Frozen, splits: Splits, head: Head, seed: int) -> list[Candidate]:
+    """The vote of the nearest training rows, for an encoder that stayed frozen."""
+    task, train = splits.schema.task_type, labelled_only(splits).train
+    # Only where the labels compete, and every one has a row to vote for it.
+    if task.loss != "cross_entropy" or not task.label_counts(train.targets[frozen.rows]).all():
+        return []
+    vectors, labels, logits = frozen.vectors.astype(np.float16), train.targets[frozen.rows], {}
+
+    def votes(held: Mask) -> Scores:
+        return Neighbours(vectors[~held], labels[~held], task.outputs).of_vectors(vectors[held])
+
+    if cross_validates(splits):
+        logits["valid"] = np.zeros((len(train), task.outputs))
+        folds = assign_folds(train, task, seed)[frozen.rows]
+        logits["valid"][frozen.rows] = out_of_fold(folds, votes)
+    return [Candidate.of("neighbours", Neighbours(vectors, labels, task.outputs), head, logits)]
+
+
+def earlier_parts(experiment: Experiment, splits: Splits) -> list[Candidate]:
+    """The other parts of the blend in --model, unless this run has their rows to learn from too."""
+    settings = cast(ClassifierSettings, experiment.settings)
+    if (old := old_folder(settings)) is None:
+        return []
+    head, schema, train = Head.load(old), splits.schema, labelled_only(splits).train
+    same_outputs = splits.kept_labels or not (head.schema.labels or schema.labels)
+    keys, own = read_train_keys(old), np.concatenate([train.keys(), train.near_keys()])
+    is_repeated = keys is not None and np.isin(keys, own).mean() >= _ENOUGH_REPEATED
+    if is_repeated or not same_outputs or head.schema.pairs != schema.pairs:
+        return []
+    parts = Mix.of(old, head).parts
+    placement = for_scoring(experiment.placement, settings.precision)
+    return [
+        Candidate(
+            f"earlier {part.name}",
+            load_model(old / part.folder, placement),
+            partial(shutil.copytree, old / part.folder, dirs_exist_ok=True),
+            earlier_weight=part.weight / sum(one.weight for one in parts),
+        )
+        for part in parts[1:]
+        # Its stored vectors are those of the encoder as it was.
+        if not (experiment.schedule.steps and Head.load(old / part.folder).kind == Neighbours.kind)
+    ]

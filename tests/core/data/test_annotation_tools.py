@@ -5,6 +5,7 @@
 import csv
 import io
 import json
+import re
 import zipfile
 from itertools import zip_longest
 
@@ -564,7 +565,8 @@ def exchange(text, reply):
 def test_what_is_not_classification_is_refused_by_name(
     write, refusal, english, name, record, words
 ):
-    assert words in refusal(write(name, list(map(record, english))))
+    told = {"task": "single-label"} if re.search("spans|token|ner", words) else {}
+    assert words in refusal(write(name, list(map(record, english))), **told)
 
 
 def test_conll_and_coco_are_refused_by_name(save, write, refusal, english):

@@ -5,6 +5,7 @@ sources/     what a path, a name or an object holds: one table, or a table for e
 annotations/ the layouts of Label Studio, doccano, Prodigy and chat rows
 columns/     which columns are the text and the label
 labels/      label cells to a task and targets
+entities/    tags and offsets to the entities of each text
 label_names  the list of labels that `--labels` gives
 label_sheet  the columns that `label` adds to a sheet
 rows         a table's cells by column, and the rows that hold no data

@@ -20,6 +20,8 @@ from padless.data.columns.choosing import Roles, Unlabelled, choose_columns
 from padless.data.columns.extras import SPARE_ROWS, SpareColumns, is_day_first, plain_cells
 from padless.data.columns.lookup import Lookup
 from padless.data.columns.profiles import Column, columns_of
+from padless.data.entities.reading import EntityReading, read_entities
+from padless.data.entities.sentences import Rows
 from padless.data.examples import Examples
 from padless.data.label_sheet import CHOSEN, PICKED, SUGGESTED, SheetSettings, settings_in
 from padless.data.labels.listed import listed_targets, match_listed
@@ -81,6 +83,8 @@ class Reading:
 def read_examples(table: Table, request: Request) -> Reading:
     lines, cells, left_out = gather(table)
     table, cells = without_audit(table, cells)
+    if entities := read_entities(Rows(table, lines.tolist(), cells), request):
+        return _reading_of(entities, left_out)
     columns = columns_of(table.columns, cells)
     sheet = settings_in(table.columns, table.source)
     request = _with_sheet(request, sheet, Lookup(table, columns, request)) if sheet else request
@@ -214,6 +218,23 @@ def _sampled(columns: Sequence[Column], kept: list[int]) -> SpareColumns:
     day_first = is_day_first(columns)
     cells = [plain_cells(c, (c.cells[kept[row]] for row in rows), day_first) for c in columns]
     return SpareColumns(tuple(c.name for c in columns), rows, [*zip(*cells, strict=True)])
+
+
+def _reading_of(entities: EntityReading, left_out: dict[str, Places]) -> Reading:
+    table = entities.table
+    return Reading(
+        entities.examples,
+        entities.schema,
+        table.format,
+        table.unit,
+        entities.skipped + sum(where.count for where in left_out.values()),
+        (*left_out_warnings(table, left_out), *entities.warnings),
+        unused=(),
+        join_flag="",
+        class_names=(),
+        columns=tuple(table.columns),
+        cells=entities.cells,
+    )
 
 
 def _with_sheet(request: Request, sheet: SheetSettings, lookup: Lookup) -> Request:

@@ -65,7 +65,7 @@ def _read_tasks(records: Records, tasks: Iterator[tuple[int, Fields, object]]) -
             questions |= dict.fromkeys(answers)
             given = {name: as_cell(labels) for name, labels in answers.items()}
             is_truth = bool(annotation.get("ground_truth"))
-            found.append(Annotation(row, item, given | cells, _excluded(annotation), is_truth))
+            found.append(Annotation(row, item, given | cells, why_excluded(annotation), is_truth))
     if others and not questions:
         raise not_classification(f"{records.source} is a {_NAME} that", " and ".join(others))
     if not questions:
@@ -74,7 +74,7 @@ def _read_tasks(records: Records, tasks: Iterator[tuple[int, Fields, object]]) -
     return ToolExport(_NAME, found, tuple(questions), blank_is_empty=records.is_multi_label)
 
 
-def _excluded(annotation: Fields) -> str | None:
+def why_excluded(annotation: Fields) -> str | None:
     if annotation.get("was_cancelled") or annotation.get("skipped"):
         return SKIPPED
     reviews = sorted(objects_in(annotation.get("reviews")), key=lambda r: str(r.get("created_at")))

@@ -5,6 +5,7 @@ import zipfile
 from functools import partial
 
 from padless.data.formats.arrow import read_arrow, read_parquet
+from padless.data.formats.conll import read_conll
 from padless.data.formats.delimited import read_delimited
 from padless.data.formats.fasttext import is_fasttext, read_fasttext
 from padless.data.formats.file import File
@@ -57,7 +58,7 @@ def read_file(file: File, request: Request) -> Parts:
             )
         if is_fasttext(sample):
             return {WHOLE: partial(read_fasttext, text)}
-    return {WHOLE: partial(read_delimited, text, request)}
+    return {WHOLE: lambda: read_conll(text, sample, request) or read_delimited(text, request)}
 
 
 def is_archive(file: File) -> bool:

@@ -18,7 +18,7 @@ _QUOTED = re.compile(r"""u?'([^']*)'|"([^"]*)"|“([^”]*)”|‘([^’]*)’""
 _CALL = re.compile(r"(?:c|list|set|array)\(\[?(.*?)\]?(?:, dtype=.+)?\)", re.DOTALL)
 _FLAG_PAIRS = re.compile(r"""(['"]?[^,;:='"]+['"]?\s*[:=]\s*(?:[01]|[Tt]rue|[Ff]alse)\s*)""")
 _NAME_KEYS = ("label", "labels", "name", "choices", "tag", "category", "class", "intent", "value")
-_TOKEN_TAG = re.compile(r"[BIESLU]-\S+")
+_TOKEN_TAG = re.compile(r"[BIESLU]-\d*[^\W\d]\S*")
 _INTERVAL = re.compile(r"[\[(][-+\w. ]*\d[-+\w. ]*[,~-] ?[-+\w.]+ ?[\])]")
 _REGIONS = {
     "spans": r"start(_offset|Offset|_idx|_char)?|begin",
@@ -149,7 +149,8 @@ def holds_syntax(label: str) -> bool:
 
 
 def not_classification(subject: str, what: str) -> UserError:
+    cure = " To learn entities, give --task entities." * bool(re.search("spans|token", what))
     return UserError(
         f"{subject} holds {what}. That is not text classification, which needs a label for each "
-        "whole text. Export such labels, or if another column has them, give --label-column."
+        f"whole text. Export such labels, or if another column has them, give --label-column.{cure}"
     )

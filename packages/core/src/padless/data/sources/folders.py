@@ -8,7 +8,7 @@ from functools import partial
 from itertools import islice
 
 from padless.data import names
-from padless.data.formats import fasttext, rasa
+from padless.data.formats import conll, fasttext, rasa
 from padless.data.formats.detect import read_file
 from padless.data.formats.file import File, unpacked_name
 from padless.data.sources.documents import class_folders, read_class_files, read_documents
@@ -19,6 +19,7 @@ from padless.errors import UserError
 
 _TABLES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet", ".arrow", ".xlsx", ".xls")
 DATA_SUFFIXES = (*_TABLES, ".txt", ".ods", ".xlsb", ".feather", ".tab", ".dat", ".data")
+DATA_SUFFIXES += conll.SUFFIXES
 _ABOUT_THE_DATA = re.compile(
     r"(readme|licen[cs]e|citation|changelog|dataset_infos?|dataset_dict|urls?_\w+|vocab\w*"
     r"|stop_?words|class(es)?|labels?|sample_?submission|requirements|说明)(\.|$)",

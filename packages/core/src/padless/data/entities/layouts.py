@@ -1,0 +1,101 @@
+"""Tables whose rows are not one text each: an entity on each row, or spaCy's paragraphs."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from padless.data import names
+from padless.data.annotations.answers import objects_in
+from padless.data.cells import as_text, unescaped
+from padless.data.entities.offsets import END, LABEL_KEYS, QUOTE_KEYS, START, fits, spans_in
+from padless.data.entities.sentences import (
+    DOCUMENT,
+    Rows,
+    by_sentence,
+    holds_a_token_a_row,
+    wants_entities,
+)
+from padless.data.entities.texts import exact_text
+from padless.data.table import Request
+
+# The column of `predict`'s sheet that says which text a row is about.
+TEXT_NUMBER = "text_number"
+# A span that has a sentiment is an aspect, and the label is about the whole row.
+_ASPECT = re.compile(r"aspect|term|target|polarity|sentiment")
+
+
+def by_text(rows: Rows, request: Request) -> Rows:
+    """The table with a text on each row."""
+    if "paragraphs" in rows.table.columns:
+        return _spacy_sentences(rows) or rows
+    if gathered := _entity_rows(rows, request):
+        return gathered
+    return by_sentence(rows, request) if holds_a_token_a_row(rows, request) else rows
+
+
+def _spacy_sentences(rows: Rows) -> Rows | None:
+    """Read the JSON that spaCy 2 trained on: documents, paragraphs, sentences and tokens."""
+    documents = zip(rows.lines, rows.cells[rows.table.columns.index("paragraphs")], strict=True)
+    found = [
+        (line, tokens)
+        for line, paragraphs in documents
+        for paragraph in objects_in(paragraphs)
+        for sentence in objects_in(paragraph.get("sentences"))
+        if (tokens := objects_in(sentence.get("tokens"))) and "orth" in tokens[0]
+    ]
+    lines = [line for line, _ in found]
+    columns: dict[str, Sequence[object]] = {
+        "tokens": [[token.get("orth") for token in tokens] for _, tokens in found],
+        "ner": [[token.get("ner", "O") for token in tokens] for _, tokens in found],
+        DOCUMENT: lines,
+    }
+    return rows.with_columns(columns, lines) if found else None
+
+
+def _entity_rows(rows: Rows, request: Request) -> Rows | None:
+    """Gather the rows of each text, in a table with the columns of a start, an end and a label."""
+    by_key = dict(zip(map(names.key, rows.table.columns), rows.cells, strict=True))
+    start, end = (next(filter(key.fullmatch, by_key), None) for key in (START, END))
+    label = next((key for key in LABEL_KEYS if key in by_key), None)
+    given = names.key(request.options.text_column or "text")
+    text = given if given in by_key else max(by_key, key=names.text_rank)
+    quote = next((key for key in QUOTE_KEYS if key in by_key and key not in (label, text)), None)
+    if not (start and end and label) or not (text == given or names.text_rank(text)):
+        return None
+    numbers = by_key.get(names.key(TEXT_NUMBER))
+    texts = [*map(exact_text, by_key[text])]
+    if numbers:
+        texts = [*map(unescaped, texts)]
+        own = {number: text for number, text in zip(numbers, texts, strict=True) if text}
+        texts = [text or own.get(number, "") for number, text in zip(numbers, texts, strict=True)]
+    first: dict[object, int] = {}
+    entities: defaultdict[int, list[dict[str, Any]]] = defaultdict(list)
+    for row, line in enumerate(rows.lines):
+        own_row = first.setdefault((numbers and as_text(numbers[row]), texts[row]), row)
+        words = unescaped(exact_text(by_key[quote][row])) if quote else ""
+        offsets = [as_text(by_key[key][row]) or (-1 if words else None) for key in (start, end)]
+        if as_text(by_key[label][row]) or not (numbers or offsets == [None, None]):
+            fields = [*offsets, by_key[label][row], words, line]
+            entities[own_row].append(dict(zip(_FIELDS, fields, strict=True)))
+    if not (numbers or wants_entities(request)):
+        spans = [(texts[row], one) for row in entities for one in spans_in(entities[row]) or ()]
+        fitting = sum(
+            one is not None and (fits(text, one) or fits(text, replace(one, end=one.end + 1)))
+            for text, one in spans
+        )
+        if fitting <= 0.7 * len(spans) or any(map(_ASPECT.search, by_key)):
+            return None
+    kept = list(first.values())
+    columns: dict[str, Sequence[object]] = {}
+    for name, cells in zip(rows.table.columns, rows.cells, strict=True):
+        if names.key(name) in (text, label):
+            columns[name] = [texts[r] if names.key(name) == text else entities[r] for r in kept]
+        elif names.key(name) not in (start, end, quote, "confidence"):
+            columns[name] = [cells[row] for row in kept]
+    table = replace(rows.table, format=f"{rows.table.format}, an entity on each row")
+    return replace(rows, table=table).with_columns(columns, [rows.lines[row] for row in kept])
+
+
+_FIELDS = ("start", "end", "label", "text", "line")

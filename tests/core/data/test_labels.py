@@ -98,7 +98,7 @@ def test_many_numbered_classes_stay_classes(rows, read):
     ("cells", "column", "tasks"),
     [
         (["1", "2", "3", "1,2", "2,3"], "label", ["multi-label", "regression"]),
-        (["1.1", "1.2", "1.10"] * 3, "category", ["single-label", "regression"]),
+        (["1.1", "1.2", "2"] * 3, "category", ["single-label", "regression"]),
         (list(range(100, 900, 20)), "target", ["single-label", "regression"]),
         (["Yes", "No", "Yes, but late", "Yes, at once"], "label", ["multi-label", "single-label"]),
     ],

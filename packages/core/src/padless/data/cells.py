@@ -90,6 +90,11 @@ def means_no_number(text: str) -> bool:
     return text.casefold() in _NO_VALUE or text in SPREADSHEET_ERRORS
 
 
+def is_filler(text: str) -> bool:
+    """Whether a cell is empty, or only says so, where a row has no second label or level."""
+    return text in ("", "无", "/") or means_no_number(text)
+
+
 def length(text: str) -> int:
     """A length that compares across scripts: an ideograph says as much as three letters."""
     return len(text) if text.isascii() else len(text) + 2 * len(_IDEOGRAPH.findall(text[:500]))
@@ -117,6 +122,20 @@ def _spelled(cell: object) -> str:
 
 _FLAGS = {"0": False, "1": True, "false": False, "true": True, "no": False, "yes": True}
 _FLAGS |= {"否": False, "是": True, "n": False, "y": True, "0.0": False, "1.0": True}
+
+
+CHECKS = frozenset("✓✔√☑✅∨○〇●◯⭕")
+# A cross is a tick too, except beside checks.
+CROSSES = frozenset("x×✗✘✕❌☒")
+_UNTICKED = frozenset("-–—/☐□")
+
+
+def as_tick(text: str, beside_checks: bool = False) -> bool | None:
+    """Read a yes or a no, as a word or as the mark that a person put in a box."""
+    mark = text.casefold().removesuffix("\ufe0f")
+    if mark in CROSSES:
+        return not beside_checks
+    return True if mark in CHECKS else False if mark in _UNTICKED else as_flag(mark)
 
 
 def as_flag(text: str) -> bool | None:

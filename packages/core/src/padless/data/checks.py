@@ -83,6 +83,8 @@ def training_warnings(
     if repeats.conflicts:
         where = Places(repeats.conflict_lines).shown(unit)
         found.append(f"the labels disagree for {counted(repeats.conflicts, 'text')} ({where}).")
+        if schema.task_type.cell == "label" and 20 * repeats.conflicts > len(examples):
+            found[-1] += " If a text has a row for each of its labels, give --task multi-label."
     if schema.labels and not is_listed:
         found += _class_warnings(examples, schema, unit) + _rows_in_texts(examples, schema, unit)
     return [f"{examples.source}: {warning}" for warning in found]

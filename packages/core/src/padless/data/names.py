@@ -18,7 +18,8 @@ _TEXT = _set("""
 """)
 _LESSER_TEXT = _set("""
     title headline summary description abstract subject answer response premise hypothesis
-    标题 摘要 描述 简介 回答 评价 详情 新闻
+    reply evidence candidate paragraph context
+    标题 摘要 描述 简介 回答 评价 详情 新闻 答案 回复 段落 文档
 """)
 _LABEL = _set("label labels goldlabel truelabel y 标签 標籤 标签列 类别标签 分类标签 情感标签")
 _LESSER_LABEL = _set("""
@@ -58,6 +59,21 @@ _PAIRS = (
     ("query", "document"),
     ("query", "doc"),
     ("前提", "假设"),
+)
+_SIDES = {
+    "first": r"(search|user)?(query|question|prompt|claim|premise)(text)?|q"
+    r"|查询词?|搜索词|问题|问句|前提",
+    "second": r"hypothesis|aspect(term|category)?|假设|方面词?|评价对象",
+}
+_ASPECT = _set("target entity topic category term feature attribute 对象 目标 实体 属性 类别 话题")
+_ENTAILMENT = re.compile(r"(not|non)?entail\w*|contradict\w*|neutral|蕴[含涵]|矛盾|中[立性]")
+_CLASS = re.compile(r"class|categor|topic|intent|code|类|意图")
+_SLOT = re.compile(
+    r"\d+|(?<![a-z])[a-e]\b|\b(first|second|third|primary|secondary|tertiary|main|other|extra"
+    r"|additional|unnamed|column|st|nd|rd|th)\b|[第一二三四五主次副]要?|其他|s\b| "
+)
+_PREDICTED = re.compile(
+    r"(prediction|confidence|familiarity|abstained|evidence|similar|top_\d+(_probability)?)(_\d+)?"
 )
 _FIRST_TO_SECOND = {"1": "2", "a": "b", "left": "right", "first": "second", "一": "二"}
 _SPLITS = {
@@ -110,6 +126,46 @@ def label_rank(name: str) -> int:
 
 def is_score(name: str) -> bool:
     return _mentions(name, _SCORE)
+
+
+def is_class(name: str) -> bool:
+    return _CLASS.search(name.casefold()) is not None
+
+
+def may_be_one_label(name: str) -> bool:
+    """Whether a name that hints at the label column, as `quality` does, may be a label itself."""
+    return _mentions(name, _SCORE | {"quality", "spam", "duplicate"})
+
+
+def is_fact(name: str) -> bool:
+    return bool({"is", "has", "verified"} & set(words(name))) or name.startswith("是否")
+
+
+def is_slot_beside(name: str, first: str) -> bool:
+    """Whether two names differ only as `tag1` and `tag2`, or `topic` and `other topic`, do."""
+    stem, other = (_SLOT.sub("", " ".join(words(one))) for one in (name, first))
+    return stem in (other, "")
+
+
+def added_by_predict(columns: Sequence[str]) -> list[str]:
+    """The columns that `predict --out` added, if it wrote this header."""
+    added = [name for name in columns if _PREDICTED.fullmatch(name)]
+    own = [name.partition("_")[0] for name in added]
+    return added[own.index("prediction") :] if {"prediction", "confidence"} <= set(own) else []
+
+
+def side_of_pair(name: str) -> str | None:
+    """Which side such a column is, as `query` is the first and `hypothesis` the second."""
+    return next((side for side, form in _SIDES.items() if re.fullmatch(form, key(name))), None)
+
+
+def may_be_aspect(name: str) -> bool:
+    return _mentions(name, _ASPECT)
+
+
+def is_entailment(label: str) -> bool:
+    """Whether this is a label of natural language inference, or the dash for none."""
+    return label == "-" or _ENTAILMENT.fullmatch(key(label)) is not None
 
 
 def is_date(name: str) -> bool:

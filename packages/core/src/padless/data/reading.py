@@ -25,7 +25,7 @@ from padless.data.entities.sentences import Rows
 from padless.data.examples import Examples
 from padless.data.label_sheet import CHOSEN, PICKED, SUGGESTED, SheetSettings, settings_in
 from padless.data.labels.listed import listed_targets, match_listed
-from padless.data.labels.parsing import label_key, parse_cells
+from padless.data.labels.parsing import label_key, merged_by_text, parse_cells
 from padless.data.labels.targets import LabelCells, ParsedLabels, learn_targets, match_targets
 from padless.data.options import ReadOptions
 from padless.data.rows import (
@@ -118,6 +118,12 @@ def read_examples(table: Table, request: Request) -> Reading:
         table = replace(table, warnings=(*table.warnings, *verdicts.agreement))
         keep &= verdicts.first
         has_votes = not verdicts.first.all()
+    elif request.label_cell == "labels" and not sheet:
+        rows = [*zip(*texts, *filter(None, [inputs.extras]), strict=True)]
+        labels, first = merged_by_text(labels, rows)
+        if has_votes := not first[has_text].all():
+            table = replace(table, format=f"{table.format}, a row for each label of a text")
+            keep &= first | ~has_text
     leave_out("that repeat the header", repeated_headers(table, roles, texts[0]))
     leave_out("of dashes", ruled_row(cells))
     leave_out("of totals", totals_row(cells, labels.codes, roles))

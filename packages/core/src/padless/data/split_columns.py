@@ -7,7 +7,7 @@ from functools import partial
 from itertools import islice
 
 from padless.data import names
-from padless.data.cells import as_flag, as_text
+from padless.data.cells import CHECKS, as_text, as_tick
 from padless.data.columns.profiles import Column, columns_of
 from padless.data.label_sheet import PREFIX
 from padless.data.rows import AUDIT_PREFIX
@@ -121,8 +121,8 @@ def _mark_reader(
 ) -> Callable[[str], str] | None:
     """A function from a cell to its row's split. None if the column does not mark splits."""
     flagged = names.split_flagged_by(column.own_name)
-    flags = {value: as_flag(value) or value.casefold() in ("x", "✓") for value in values}
-    if flagged and values and all(flags[v] or as_flag(v) is False for v in values):
+    flags = {value: as_tick(value, not CHECKS.isdisjoint(values)) for value in values}
+    if flagged and values and None not in flags.values():
         share = sum(values[value] for value in values if flags[value]) / values.total()
         if _means_something_else(column, flagged, share, columns):
             return None

@@ -15,7 +15,7 @@ from padless.data.checks import (
     require_something_to_learn,
     training_warnings,
 )
-from padless.data.columns.choosing import Unlabelled
+from padless.data.columns.labels import Unlabelled
 from padless.data.examples import Examples, Source
 from padless.data.holdout import hold_out
 from padless.data.joining import (
@@ -273,7 +273,16 @@ def _read_each(
         if source.marked_by and "train" not in source.parts:
             readings.append(None)
             continue
-        reading = _read_training(source.parts[_training_split(source.parts)], request, model)
+        opener, first = (
+            source.parts[_training_split(source.parts)],
+            next(filter(None, readings), None),
+        )
+        try:
+            reading = _read_training(opener, request, model)
+        except UserError:
+            if not (first and (like := _columns_like(first.schema, opener(), request))):
+                raise
+            reading = _read_training(opener, request, model, like)
         readings.append(reading)
         if at and len(source.parts) > 1 and not source.marked_by:
             name = reading.examples.source
@@ -286,19 +295,41 @@ def _read_each(
     return readings
 
 
-def _read_training(
-    opener: Callable[[], Table], request: Request, model: Schema | None = None
-) -> Reading:
+def _columns_like(first: Schema, table: Table, request: Request) -> dict[str, str | None] | None:
+    """The flags for a further file, whose labels are like the first one's under another name."""
+    options = request.options.model_copy(update=dict.fromkeys(_COLUMNS))
     try:
-        reading, options = read_examples(opener(), request), request.options
+        found = read_examples(
+            table, replace(request, options=options, schema=first, adds_labels=True)
+        )
+    except UserError:
+        return None
+    if first.labels and not class_counts(found.examples, found.schema)[: len(first.labels)].any():
+        return None
+    columns = {name: getattr(found.schema, name) for name in _COLUMNS[:3]}
+    return columns | {"pair_column": columns["pair_column"] or "none"}
+
+
+def _read_training(
+    opener: Callable[[], Table],
+    request: Request,
+    model: Schema | None = None,
+    columns: dict[str, str | None] | None = None,
+) -> Reading:
+    options = request.options.model_copy(update=columns)
+    try:
+        reading = read_examples(opener(), replace(request, options=options))
     except Unlabelled as error:
         raise Unlabelled(f"{error} {START_FROM_NAMES}") from None
-    # A model that learned from bodies alone goes on without their titles.
-    if model and options.text_column is None and adds_a_title(reading.schema, model):
-        options = options.model_copy(update={"text_column": model.text_column})
-        reading = read_examples(opener(), replace(request, options=options))
+    # A model that learned from one column goes on without a title or a second text.
+    if model and not (options.text_column or options.pair_column or model.pairs):
+        sides = (reading.schema.text_column, reading.schema.pair_column)
+        if adds_a_title(reading.schema, model) or (all(sides) and model.text_column in sides):
+            alone = {"text_column": model.text_column, "pair_column": "none"}
+            request = replace(request, options=options.model_copy(update=alone))
+            reading = read_examples(opener(), request)
     _announce("Training", reading)
-    _announce_columns(reading, request.options)
+    _announce_columns(reading, ReadOptions() if columns else options)
     if reading.listed:
         described = sum(map(bool, reading.listed.values()))
         how = f"{described:,} with a description" if described else ""

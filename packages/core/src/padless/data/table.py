@@ -8,6 +8,7 @@ from typing import TypeAlias
 from padless.data import names
 from padless.data.options import ReadOptions
 from padless.data.schema import Schema
+from padless.tasks import get_task
 
 # Where a row starts, and a cell for each column; no cells where they could not be told apart.
 Row: TypeAlias = tuple[int, Sequence[object] | None]
@@ -110,6 +111,12 @@ class Request:
     def needs_labels(self) -> bool:
         """Whether the data must have a column of labels."""
         return self.labelled and (self.labels is None or self.schema is not None)
+
+    @property
+    def label_cell(self) -> str | None:
+        """What a label cell holds, if the model or --task tells."""
+        task = self.schema.task if self.schema else self.options.task
+        return get_task(task).cell if task else None
 
     def expected_names(self) -> frozenset[str]:
         """Column names that the user or the run gave, as keys. They mark a row as the header."""

@@ -120,8 +120,14 @@ class Lookup:
         given = ",".join(filter(None, (schema.text_column, schema.pair_column)))
         texts = [by_name.get(name) for name in given.split(",")]
         labels = [by_name.get(name) for name in schema.label_column.split(",")]
-        return all(c and c.could_be_text and not c.is_choice for c in texts) and all(
-            c and (c.is_flags if len(labels) > 1 else holds_labels_of(schema, c)) for c in labels
+        has_prose = any(c and not c.is_choice for c in texts)
+        return (
+            has_prose
+            and all(c and c.could_be_text for c in texts)
+            and all(
+                c and (c.is_flags if len(labels) > 1 else holds_labels_of(schema, c))
+                for c in labels
+            )
         )
 
     def ambiguous(self, role: str, candidates: list[Column], flag: str, more: str) -> UserError:

@@ -3,13 +3,13 @@
 import random
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import compress, islice, takewhile
 
 from padless.data import names
-from padless.data.cells import as_flag, as_number, as_text, is_date, length
+from padless.data.cells import CHECKS, as_number, as_text, as_tick, is_date, is_filler, length
 from padless.data.labels.literals import labels_in, region_kind
 
 _SAMPLE = 3000
@@ -24,7 +24,9 @@ _RECORD = re.compile(
 )
 _ROLES = {"user": "user", "human": "user", "assistant": "assistant", "gpt": "assistant"}
 _ROLES |= {"model": "assistant"}
-_PART = re.compile(r"[,;|，；、]")
+_PART = re.compile(r"[,;|，；、]|##")
+
+_PROSE_MARK = re.compile(r"[，。!！?？]|\.$|^.{300}", re.DOTALL)
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,11 +118,11 @@ class Column:
 
     @cached_property
     def is_flags(self) -> bool:
-        return bool(self.values) and all(as_flag(value) is not None for value in self.values)
+        return bool(self.values) and None not in map(as_tick, self.values)
 
     @cached_property
     def is_mostly_flags(self) -> bool:
-        return not self.values or self._mostly(v for v in self.values if as_flag(v) is not None)
+        return not self.values or self._mostly(v for v in self.values if as_tick(v) is not None)
 
     @cached_property
     def is_date(self) -> bool:
@@ -147,19 +149,35 @@ class Column:
         """Whether it has short values that repeat, alone or as the parts of a list."""
         if self.is_id_or_date or self.is_object or self.is_fractional:
             return False
+        rows, (count, size) = len(self.filled_sample), self._parts
+        return len(self.values) > 1 and size <= 40 and count <= max(rows / 2, min(rows - 1, 5))
+
+    @cached_property
+    def _parts(self) -> tuple[int, float]:
+        """How many different parts its cells have if they are lists, and their mean length."""
         parts: Counter[str] = Counter()
         for cell in self.filled_sample:
             pieces = cell if isinstance(cell, list | tuple) else _PART.split(as_text(cell)[:500])
             parts.update(filter(None, (as_text(piece).casefold() for piece in pieces)))
         size = sum(length(part) * count for part, count in parts.items()) / max(parts.total(), 1)
-        rows = len(self.filled_sample)
-        return len(self.values) > 1 and size <= 40 and len(parts) <= max(rows / 2, min(rows - 1, 5))
+        return len(parts), size
 
     @cached_property
     def is_choice(self) -> bool:
-        """Whether it holds one of a few short values, or always the same."""
+        """Whether it holds one or a list of a few short values, or always the same."""
         is_constant = len(self.values) == 1 < len(self.cells) - 1
-        return self.length <= 25 and (self.is_categorical or is_constant)
+        if self.length > 25:
+            is_list = self._mostly(v for v in self.values if not _PROSE_MARK.search(v))
+            return is_list and self.is_categorical and self._parts[1] <= 20
+        return self.is_categorical or is_constant
+
+    @cached_property
+    def is_prose(self) -> bool:
+        return self.length >= 12 and len(self.values) > 1 and not self.is_choice
+
+    @cached_property
+    def is_questions(self) -> bool:
+        return self._mostly(value for value in self.values if value[-1] in "?？吗")
 
     @cached_property
     def has_many_classes(self) -> bool:
@@ -185,21 +203,27 @@ class Column:
 
     def continues(self, first: "Column") -> bool:
         """Whether it holds more of a row's labels: those that `first` has, but in other rows."""
-        rows = self._filled_beside(first)
-        known = {value.casefold() for value in first.values}
-        shared = sum(own in known for own, other in rows if own != other)
-        return 2 * shared >= len(rows) > 20 * sum(own == other for own, other in rows)
+        if self.is_prose or self.is_flags or not (rows := self._filled_beside(first)):
+            return False
+        known = set(map(_loosely, first.values))
+        shared = sum(own in known for own, _ in rows)
+        return 3 * shared >= len(rows) > 10 * sum(own == other for own, other in rows)
+
+    def is_nested_in(self, parent: "Column") -> bool:
+        """Whether it divides the values of `parent` further."""
+        rows = set(self._filled_beside(parent))
+        own, parents = {own for own, _ in rows}, {other for _, other in rows}
+        return len(rows) <= 1.2 * len(own) and len(own) > len(parents)
 
     def refines(self, parent: "Column") -> bool:
         """Whether it could be the level below `parent`: it has other names, or more of them."""
-        rows = set(self._filled_beside(parent))
-        own, parents = {own for own, _ in rows}, {other for _, other in rows}
-        is_nested = len(rows) <= 1.1 * len(own) and len(own) > len(parents)
-        return is_nested or (2 * len(own & parents) <= len(own) and not self.is_numeric)
+        own, parents = (set(map(_loosely, column.values)) for column in (self, parent))
+        has_others = 2 * len(own & parents) <= len(own) and not self.is_numeric
+        return has_others or self.is_nested_in(parent)
 
     def _filled_beside(self, other: "Column") -> list[tuple[str, str]]:
         rows = zip(self.sample, other.sample, strict=True)
-        return [(own.casefold(), beside.casefold()) for own, beside in rows if own and beside]
+        return [(_loosely(a), _loosely(b)) for a, b in rows if b and not is_filler(a)]
 
     def tags_the_tokens_of(self, text: "Column") -> bool:
         """Whether each of its cells is a list with an item for each of the text's words."""
@@ -213,6 +237,16 @@ class Column:
 
     def _mostly(self, values: Iterator[str]) -> bool:
         return sum(self.values[value] for value in values) > 0.8 * self.values.total()
+
+
+def _loosely(value: str) -> str:
+    return value.casefold().removesuffix(".0")
+
+
+def flag_reader(columns: Sequence[Column]) -> Callable[[str], bool | None]:
+    """How to read yes or no in a column for each label, where a cross may be either."""
+    has_checks = any(value[0] in CHECKS for column in columns for value in column.values)
+    return partial(as_tick, beside_checks=has_checks)
 
 
 def columns_of(header: Sequence[str], cells: Sequence[Sequence[object]]) -> list[Column]:

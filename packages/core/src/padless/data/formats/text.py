@@ -76,10 +76,13 @@ def choose_encoding(file: File, given: str | None) -> tuple[str, bool]:
     """The encoding that --encoding gives or chardet finds, and whether it is more than a guess."""
     import chardet
 
+    sample = _encoding_sample(file)
     found = chardet.detect(
-        _encoding_sample(file),
+        sample,
         max_bytes=1 << 14,
         include_encodings=_ENCODINGS,
+        # A Cyrillic word has two letters in a row, and "Café" would tie with "Cafй".
+        exclude_encodings=None if re.search(rb"[\xc0-\xff]{2}", sample) else ["cp1251"],
         no_match_encoding="utf-8",
         prefer_superset=True,
         compat_names=False,

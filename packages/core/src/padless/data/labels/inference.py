@@ -15,7 +15,8 @@ from padless.tasks import TaskName, get_task
 _FEW_NUMBERS = 20
 _WITH_UNIT = re.compile(r"[$€£¥￥] ?[\d.,]+|[-+]?[\d.,]+ ?[%％€元分]")
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
-_CLASS_NAME = re.compile(r"class|categor|topic|intent|code|类|意图")
+# No quantity is written as 004.2 or 1.2.3.
+_CODE = re.compile(r"0\d+\.\d+|\d+\.\d\d?(\.\d\d?)+")
 _POSITIVE = re.compile(
     r"pos(itive)?|true|yes|y|good|spam|toxic|fraud|fake|duplicate|paraphrase|equivalent|similar"
     r"|entailment|accept(able)?|relevant|\+|好评?|正[面向]?|积极|是|满意|相似|垃圾(短信|邮件)?|喜欢"
@@ -80,10 +81,19 @@ def _numeric_task(
 ) -> TaskName:
     distinct = set(numbers.values())
     repeats = len(distinct) <= values.total() / 2
-    named_classes = _CLASS_NAME.search(column.casefold()) is not None
+    named_classes = names.is_class(column)
     if any(number % 1 for number in distinct):
-        # Sections such as 1.1 and 1.2 are classes.
-        if repeats and named_classes and not names.is_score(column):
+        if names.is_score(column):
+            return "regression"
+        # Sections, unlike scores, all have a number after the point, and 1.10 is not 1.1.
+        places = [len(value.partition(".")[2]) for value in numbers]
+        are_short = min(distinct) >= 1 and 1 in places and max(places) <= 3
+        has_zero = are_short and any(re.search(r"\.\d+0$", value) for value in numbers)
+        has_codes = 50 * sum(values[v] for v in filter(_CODE.fullmatch, values)) > values.total()
+        if repeats and (has_codes or (has_zero and all(places))):
+            return "single-label"
+        is_odd = has_zero or (are_short and all(number % 1 for number in distinct))
+        if has_codes or (repeats and (named_classes or is_odd)):
             raise _ambiguous(place, values, "single-label", "regression")
         return "regression"
     if names.is_score(column):

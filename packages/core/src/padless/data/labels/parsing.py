@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import pairwise
@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from padless.data import names
-from padless.data.cells import as_flag, as_number, as_text, error_in
-from padless.data.columns.profiles import Column
+from padless.data.cells import as_flag, as_number, as_text, error_in, is_filler
+from padless.data.columns.profiles import Column, flag_reader
 from padless.data.labels.levels import LEVEL, deepest, path_of
 from padless.data.labels.literals import (
     COMMA,
@@ -26,7 +26,6 @@ from padless.data.labels.literals import (
 )
 from padless.data.table import Request, Table, listed
 from padless.errors import UserError
-from padless.tasks import get_task
 
 # One label, a list of them, or none given.
 LabelCell: TypeAlias = str | tuple[str, ...] | None
@@ -56,10 +55,9 @@ def coded(cells: Iterable[LabelCell], *, exhaustive: bool = False) -> Coded:
 
 def parse_cells(columns: Sequence[Column], table: Table, request: Request) -> Coded:
     source = table.source
-    task = request.schema.task if request.schema else request.options.task
-    holds = get_task(task).cell if task else None
+    holds = request.label_cell
     if len(columns) > 1:
-        return _from_columns(columns, holds, request, source)
+        return _from_columns(columns, request, source)
     column = columns[0]
     _refuse_objects(column, source)
     raw = coded(cell if type(cell) is str else _hashable(cell) for cell in column.cells)
@@ -86,23 +84,41 @@ def parse_cells(columns: Sequence[Column], table: Table, request: Request) -> Co
     return Coded(_from_paths(cells, holds), raw.codes, exhaustive)
 
 
-def _from_columns(
-    columns: Sequence[Column], holds: str | None, request: Request, source: str
-) -> Coded:
+def _from_columns(columns: Sequence[Column], request: Request, source: str) -> Coded:
     """Read a column for each label, a row's labels side by side, or the levels of one label."""
     rows = coded(zip(*(map(as_text, column.cells) for column in columns), strict=True))
     distinct = [tuple(row or ()) for row in rows.distinct]
+    holds = request.label_cell
     if known := request.schema and request.schema.labels:
         are_flags = any(label_finder(known)(c.own_name) is not None for c in columns)
         are_flags |= bool(request.options.label_column) and _are_flags(columns)
     else:
         are_flags = _are_flags(columns)
     if not are_flags:
+        named = [(first, *("" if is_filler(c) else c for c in rest)) for first, *rest in distinct]
         if holds == "labels" or (not holds and columns[1].continues(columns[0])):
-            return Coded([tuple(filter(None, row)) or None for row in distinct], rows.codes)
+            return Coded([tuple(filter(None, row)) or None for row in named], rows.codes)
         if holds == "label" or all(low.refines(high) for high, low in pairwise(columns)):
-            return Coded([path_of(row) for row in distinct], rows.codes)
-    return Coded([_from_flags(row, columns, source) for row in distinct], rows.codes, True)
+            return Coded([path_of(row) for row in named], rows.codes)
+    read = flag_reader(columns)
+    return Coded([_from_flags(row, columns, read, source) for row in distinct], rows.codes, True)
+
+
+def merged_by_text(labels: Coded, rows: Sequence[Hashable]) -> tuple[Coded, NDArray[np.bool_]]:
+    """Read a row for each label of a text. Return all its labels, and a mask of its first row."""
+    first = np.ones(len(rows), dtype=bool)
+    words = [cell for cell in labels.distinct if isinstance(cell, str)]
+    has_lists = any(isinstance(cell, tuple) and len(cell) != 1 for cell in labels.distinct)
+    has_lists |= any(separator_evidence(words, mark) == "yes" for mark in SEPARATORS)
+    if labels.exhaustive or has_lists:
+        return labels, first
+    found: defaultdict[Hashable, dict[str, None]] = defaultdict(dict)
+    for at, (row, code) in enumerate(zip(rows, labels.codes.tolist(), strict=True)):
+        cell, first[at] = labels.distinct[code], row not in found
+        found[row] |= dict.fromkeys([cell] if isinstance(cell, str) else cell or ())
+    if all(len(own) < 2 for own in found.values()):
+        return labels, np.ones_like(first)
+    return coded(tuple(found[row]) or None for row in rows), first
 
 
 def _are_flags(columns: Sequence[Column]) -> bool:
@@ -205,11 +221,13 @@ def _from_indicators(cells: list[LabelCell]) -> list[LabelCell]:
     ]
 
 
-def _from_flags(row: Sequence[str], columns: Sequence[Column], source: str) -> LabelCell:
+def _from_flags(
+    row: Sequence[str], columns: Sequence[Column], read: Callable[[str], bool | None], source: str
+) -> LabelCell:
     # Some sets mark the rows that nobody labelled with -1 throughout.
     if not any(row) or set(row) == {"-1"}:
         return None
-    flags = [as_flag(label_key(cell)) if cell else False for cell in row]
+    flags = [read(label_key(cell)) if cell else False for cell in row]
     if None in flags:
         at = flags.index(None)
         raise UserError(

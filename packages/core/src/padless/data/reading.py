@@ -16,8 +16,9 @@ from padless.data.annotations.answers import PENDING, ToolExport, count_votes
 from padless.data.annotations.detect import read_export
 from padless.data.cells import as_text, error_in
 from padless.data.checks import are_worth_using
-from padless.data.columns.choosing import Roles, Unlabelled, choose_columns
+from padless.data.columns.choosing import Roles, choose_columns
 from padless.data.columns.extras import SPARE_ROWS, SpareColumns, is_day_first, plain_cells
+from padless.data.columns.labels import Unlabelled
 from padless.data.columns.lookup import Lookup
 from padless.data.columns.profiles import Column, columns_of
 from padless.data.entities.reading import EntityReading, read_entities

@@ -11,7 +11,6 @@ from padless.classify.inputs import Inputs
 from padless.data import names
 from padless.data.columns.extras import is_day_first, plain_cells, spare_columns
 from padless.data.columns.labels import LabelChooser, likeliest_labels
-from padless.data.columns.labels import Unlabelled as Unlabelled
 from padless.data.columns.listed import listed_label_columns
 from padless.data.columns.lookup import Lookup, holds_labels_of
 from padless.data.columns.pairs import implied_pair, named_pairs, unnamed_pair

@@ -10,7 +10,7 @@ from padless.classify.inputs import Inputs, hashed
 from padless.data import limits
 from padless.data.annotations.answers import PENDING
 from padless.data.cells import as_text
-from padless.data.columns.choosing import Unlabelled
+from padless.data.columns.labels import Unlabelled
 from padless.data.columns.lookup import Lookup
 from padless.data.columns.profiles import columns_of
 from padless.data.entities.answers import DOCCANO, Answer, majority, read_answers

@@ -128,7 +128,9 @@ def format_metrics(metrics: Mapping[str, float | None]) -> str:
 
 
 def format_score(value: float | None) -> str:
-    return "undefined" if value is None or value != value else f"{value:.4f}"
+    if value is None or value != value:
+        return "undefined"
+    return f"{value:.4f}" if abs(value) < 1e9 else f"{value:.4e}"
 
 
 @contextmanager

@@ -16,6 +16,8 @@ from padless.batching import Indexes
 from padless.devices.diagnosis import diagnosed
 from padless.devices.placement import choose_placement
 from padless.notices import warn
+from padless.runs.formats import damaged
+from padless.runs.model_files import naming_damage, require_all_weights
 
 if TYPE_CHECKING:
     import torch
@@ -34,13 +36,18 @@ class Generator:
     @classmethod
     def open(cls, folder: Path | str, device: "torch.device") -> "Generator":
         import torch
+        from safetensors import SafetensorError
         from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
         from transformers.utils import logging
 
         logging.disable_progress_bar()
-        model = AutoModelForSeq2SeqLM.from_pretrained(
-            folder, dtype=torch.float32, use_kernels=False
-        )
+        try:
+            model, report = AutoModelForSeq2SeqLM.from_pretrained(
+                folder, dtype=torch.float32, use_kernels=False, output_loading_info=True
+            )
+        except SafetensorError as error:
+            raise damaged(Path(folder, "model.safetensors")) from error
+        require_all_weights(Path(folder), report["missing_keys"])
         return cls(model.to(device).eval(), AutoTokenizer.from_pretrained(folder))
 
     @property
@@ -84,7 +91,11 @@ class Generator:
 def open_generator(source: ModelFiles, device: str) -> Iterator[Generator]:
     placement = choose_placement(device, None, "fp32", "fairseq_bart")
     keep_freed_memory()
-    with diagnosed("fairseq_bart"), tempfile.TemporaryDirectory() as scratch:
+    with (
+        naming_damage(source.weights.parent),
+        diagnosed("fairseq_bart"),
+        tempfile.TemporaryDirectory() as scratch,
+    ):
         from fairseq_bart.model.device import select_device
 
         folder: Path | str = source.name if source.revision else source.weights.parent

@@ -17,6 +17,7 @@ from padless.batching import Indexes
 from padless.devices.placement import Placement, choose_placement
 from padless.models.head import Head
 from padless.models.passes import ACCELERATOR_TOKENS, CPU_TOKENS, PassModel
+from padless.runs.model_files import require_all_weights
 from padless.tasks.base import Scores
 
 KIND = "encoder"
@@ -66,7 +67,9 @@ def logits_and_vectors(
 
 
 def load_network(folder: Path) -> Any:
-    return load_classifier(str(folder), use_safetensors=True)
+    network, report = load_classifier(str(folder), use_safetensors=True, output_loading_info=True)
+    require_all_weights(folder, {*report["missing_keys"], *report["unexpected_keys"]})
+    return network
 
 
 def place(device: str, precision: str) -> Placement:

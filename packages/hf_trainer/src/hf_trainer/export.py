@@ -27,7 +27,7 @@ from padless.models.head import Head
 from padless.models.loading import find_exportable, load_model
 from padless.models.onnx import GRAPH, has_tokenizer
 from padless.notices import note
-from padless.runs.atomic import write_folder
+from padless.runs.atomic import write_output
 from padless.runs.model_files import CHECKSUMS, write_checksums
 
 _EXACT_MAX, _INT8_MEAN = 1e-3, 0.05
@@ -46,7 +46,7 @@ def export_onnx(
     require_replaceable(out, overwrite)
     inputs = trial_inputs(run, head.schema, data)
     source = load_model(folder, CPU)
-    with write_folder(out.resolve()) as draft:
+    with write_output(out.resolve()) as draft:
         for file in beside:
             shutil.copyfile(file, draft / file.name)
         replace(head, kind="onnx" if has_tokenizer(draft) else "onnx-transformers").save(draft)

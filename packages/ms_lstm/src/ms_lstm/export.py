@@ -24,7 +24,7 @@ from padless.models.base import Model
 from padless.models.exporting import compare, require_replaceable
 from padless.models.head import Head
 from padless.models.predictor import Predictor
-from padless.runs.atomic import write_folder
+from padless.runs.atomic import write_output
 from padless.runs.model_files import write_checksums
 from padless.tokens.encoded import MOST_TRAINED_TOKENS
 from padless.tokens.vocabulary import RESERVED, Vocabulary
@@ -40,7 +40,7 @@ def export_model(
     lstm = cast(LstmModel, source.model)
     head = replace(source.head, kind="onnx" if as_onnx else "mindir")
     require_replaceable(out, overwrite)
-    with write_folder(out.resolve()) as draft:
+    with write_output(out.resolve()) as draft:
         write_description(draft, lstm.description)
         head.save(draft)
         if as_onnx and source.familiarity:

@@ -1,9 +1,11 @@
 """What all four commands share: parsing, exit statuses and the shape of standard output."""
 
 import io
+import os
 import re
 import sys
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Annotated, Any, NoReturn
 
 from cyclopts import App, CycloptsError, Parameter, UnknownOptionError
@@ -11,6 +13,7 @@ from cyclopts import App, CycloptsError, Parameter, UnknownOptionError
 from padless import __version__
 from padless.errors import DISK_FULL, UserError
 from padless.notices import discard, say
+from padless.runs.model_files import naming_damage
 from padless.runs.record import to_json
 from padless.training.interrupts import sigterm_interrupts
 
@@ -33,8 +36,9 @@ def run_app(app: App, arguments: Sequence[str] | None = None) -> NoReturn:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        verb, bound, _ = _parse(app, list(sys.argv[1:] if arguments is None else arguments))
-        with sigterm_interrupts():
+        given = list(sys.argv[1:] if arguments is None else arguments)
+        verb, bound, _ = _parse(app, [*given])
+        with sigterm_interrupts(), naming_damage(*_folders_in(given)):
             verb(*bound.args, **bound.kwargs)
         sys.stdout.flush()
     except (UserError, CycloptsError) as error:
@@ -52,6 +56,13 @@ def run_app(app: App, arguments: Sequence[str] | None = None) -> NoReturn:
         say("error: The disk is full. Free some space, or send the output to another place.")
         sys.exit(2)
     sys.exit(0)
+
+
+def _folders_in(arguments: list[str]) -> list[Path]:
+    """The folders that a command names, and the models of those that are runs."""
+    paths = (os.path.expanduser(word.rpartition("=")[2]) for word in arguments)  # noqa: PTH111
+    folders = [Path(path) for path in paths if os.path.isdir(path)]  # noqa: PTH112 (a long text)
+    return [*folders, *(folder / "best_model" for folder in folders)]
 
 
 def _parse(app: App, arguments: list[str]) -> Any:

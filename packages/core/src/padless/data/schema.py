@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, Self
 
+from pydantic import TypeAdapter
+
 from padless.errors import UserError
 from padless.tasks import TaskName, get_task
 
@@ -74,4 +76,4 @@ class Schema:
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
         """The inverse of `to_dict`. Keys that a later release added are ignored."""
-        return cls(**{key: stored[key] for key in cls.__dataclass_fields__ if key in stored})
+        return TypeAdapter(cls).validate_python(stored)

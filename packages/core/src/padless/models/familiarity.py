@@ -11,10 +11,10 @@ import numpy as np
 
 from padless.errors import UserError
 from padless.runs.atomic import write_bytes
-from padless.runs.model_files import check_readable
+from padless.runs.model_files import FAMILIARITY, check_readable, renew_checksum
 from padless.tasks.base import Scores
 
-FILE = "familiarity.npz"
+FILE = FAMILIARITY
 
 _SHARES = (np.arange(1000) + 0.5) / 1000
 # Below this many held-out rows, a fitted curve tells better where the furthest twentieth begins.
@@ -85,6 +85,7 @@ class Familiarity:
         arrays = {name: getattr(self, name) for name in names if getattr(self, name) is not None}
         np.savez(file := io.BytesIO(), **arrays)
         write_bytes(folder / FILE, file.getvalue())
+        renew_checksum(folder / FILE)
 
     @classmethod
     def load(cls, folder: Path) -> Self | None:

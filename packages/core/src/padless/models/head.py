@@ -8,6 +8,7 @@ from padless.data.schema import Schema
 from padless.errors import UserError
 from padless.runs.atomic import write_text
 from padless.runs.formats import FORMAT_VERSION, HEAD, damaged, read_stored
+from padless.runs.model_files import check_folder, renew_checksum
 from padless.runs.record import to_json
 from padless.tasks.base import UNCALIBRATED, Calibration, Goal, Scores, Targets
 
@@ -49,6 +50,7 @@ class Head:
         stored = {"format_version": FORMAT_VERSION, **vars(self), "schema": self.schema.to_dict()}
         stored |= asdict(stored.pop("calibration"))
         write_text(folder / HEAD, to_json(stored, indent=2) + "\n")
+        renew_checksum(folder / HEAD)
 
     @classmethod
     def load(cls, folder: Path, package: str | None = None) -> "Head":
@@ -58,6 +60,7 @@ class Head:
                 f"{HEAD}. Give the run folder that `train` printed."
             )
         stored = read_stored(folder / HEAD, package)
+        check_folder(folder)
         try:
             by_label = (stored[name] and tuple(stored[name]) for name in ("thresholds", "offsets"))
             calibration = replace(

@@ -52,6 +52,30 @@ def write_folder(path: Path) -> Iterator[Path]:
         shutil.rmtree(draft, ignore_errors=True)
 
 
+@contextmanager
+def write_output(path: Path) -> Iterator[Path]:
+    """As `write_folder`, for a folder that the user named, which another command may be writing."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(file := _beside(path, "lock"))
+    with explained(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            raise UserError(
+                f"{path} is in use: another command is writing it. Wait for that, or choose "
+                "another --out."
+            ) from None
+    try:
+        with write_folder(path) as draft:
+            yield draft
+    finally:
+        lock.release()
+        with suppress(OSError):
+            file.unlink()
+
+
 def current(path: Path) -> Path:
     """Where the last whole version of a folder from `write_folder` lies."""
     previous = _beside(path, "previous")

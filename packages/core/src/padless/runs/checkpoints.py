@@ -6,6 +6,8 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from pydantic import TypeAdapter
+
 from padless.notices import warn
 from padless.runs.atomic import current, remove_folder, write_folder
 from padless.runs.model_files import checksums
@@ -66,7 +68,10 @@ def whole_state(run: Path, step: int) -> State | None:
 
 def read_state(run: Path, step: int) -> State:
     values = json.loads((checkpoint_path(run, step) / _STATE).read_text())["state"]
-    return State(**values | {"best_score": tuple(values["best_score"])})
+    state = TypeAdapter(State).validate_python(values)
+    if state.step != step or vars(state).keys() - values.keys() - {"out_of_time"}:
+        raise ValueError(f"{_STATE} is not that of step {step}")
+    return state
 
 
 def discard_after(run: Path, step: int) -> None:

@@ -18,13 +18,18 @@ from padless.runs.checkpoints import KEEP, State, discard_after, latest_state, w
 from padless.runs.experiment import Experiment
 from padless.runs.formats import RECORD
 from padless.runs.metrics_log import rewind_metrics
+from padless.runs.model_files import CHECKSUMS, write_checksums
 from padless.runs.record import (
     BEST_MODEL,
     CHECKPOINTS,
     CONFIG,
     FOLD_RUNS,
+    METRICS,
+    QUOTES,
     REPLACING,
     REPORT,
+    ROW_RESULTS,
+    TRAIN_KEYS,
     Record,
     Results,
     read_record,
@@ -62,6 +67,7 @@ class Run:
 
     def begin(self, config: dict[str, Any] | None = None) -> None:
         """Start writing to the folder, once the data, settings and model have been accepted."""
+        (self.path / CHECKSUMS).unlink(missing_ok=True)
         if self.replaces is not None:
             # In this order, a kill leaves either experiment as a run that has yet to start.
             reset = {"status": "interrupted", "results": None}
@@ -85,6 +91,8 @@ class Run:
     def end(self, status: str, results: Results | None = None) -> None:
         self.record = self.record.model_copy(update={"status": status, "results": results})
         write_record(self.path, self.record)
+        if status == "finished":
+            write_checksums(self.path, (RECORD, METRICS, QUOTES, ROW_RESULTS, TRAIN_KEYS))
 
 
 @contextmanager

@@ -1,10 +1,12 @@
 """`metrics.jsonl`: one line for each logged update (`split` is `train`) or evaluation."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from padless.runs.atomic import explained, write_text
+from padless.runs.model_files import check_readable
 from padless.runs.record import METRICS, to_json
 
 
@@ -17,12 +19,13 @@ def read_metrics(run: Path) -> list[dict[str, Any]]:
     """The whole lines: a kill can cut the last one short."""
     if not (run / METRICS).exists():
         return []
+    check_readable(run / METRICS)
     lines = []
     for text in (run / METRICS).read_bytes().split(b"\n")[:-1]:
-        try:
-            lines.append(json.loads(text))
-        except ValueError:
-            continue
+        with suppress(ValueError, KeyError, TypeError):
+            line = json.loads(text)
+            if isinstance(line["step"], int) and isinstance(line["split"], str):
+                lines.append(line)
     return lines
 
 

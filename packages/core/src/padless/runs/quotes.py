@@ -6,6 +6,7 @@ from typing import Any
 
 from padless.errors import UserError
 from padless.runs.atomic import write_text
+from padless.runs.model_files import check_readable
 from padless.runs.record import QUOTES, to_json
 
 
@@ -17,6 +18,7 @@ def with_quotes(run: Path, details: dict[str, Any]) -> dict[str, Any]:
     """A run's details with its quoted rows put back. The user may have deleted those."""
     if not (path := run / QUOTES).is_file():
         return details
+    check_readable(path)
     try:
         return details | {
             name: details[name] | part if isinstance(details.get(name), dict) else part

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from padless.classify.ragged import flattened, split_rows
 from padless.errors import UserError
 from padless.runs.atomic import write_bytes
+from padless.runs.model_files import check_readable
 from padless.runs.record import ROW_RESULTS
 from padless.tasks.base import Scores, Targets
 
@@ -49,6 +50,7 @@ def read_row_results(run: Path) -> dict[str, RowResults] | None:
     """Read a run's answers by split, or None if it has no such file."""
     if not (path := run / ROW_RESULTS).is_file():
         return None
+    check_readable(path)
     found: dict[str, dict[str, NDArray[np.generic]]] = {}
     try:
         with path.open("rb") as file:

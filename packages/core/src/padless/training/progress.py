@@ -9,7 +9,7 @@ from datetime import timedelta
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
-from padless.notices import format_metrics, note, shows_bars
+from padless.notices import format_metrics, format_score, note, shows_bars
 from padless.schedule import Schedule
 from padless.training.loop import Evaluated, Event, Stepped
 
@@ -87,4 +87,4 @@ def _status(recent: deque[Stepped], steps_left: int) -> str:
     loss = sum(event.update.loss for event in recent) / len(recent)
     speed = sum(event.update.tokens for event in recent) / seconds
     left = timedelta(seconds=round(steps_left * seconds / len(recent)))
-    return f"loss {loss:.4f}  {speed:,.0f} tokens/s  {left} left"
+    return f"loss {format_score(loss)}  {speed:,.0f} tokens/s  {left} left"

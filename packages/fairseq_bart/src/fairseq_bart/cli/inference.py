@@ -206,7 +206,8 @@ def export(
         A folder with encoder.json and vocab.bpe, if they are not GPT-2's and not beside dict.txt.
     """
     from fairseq_bart.model.sources import find_source
-    from padless.runs.atomic import write_folder
+    from padless.runs.atomic import write_output
+    from padless.runs.model_files import write_checksums
 
     source = find_source(checkpoint, dictionary, bpe)
     if out is None:
@@ -214,13 +215,14 @@ def export(
         chose("folder", out, "--out")
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise UserError(f"{out} exists and is left alone. Give --out a new or empty folder.")
-    with _open_model(source, "cpu") as bart, write_folder(out.resolve()) as draft:
+    with _open_model(source, "cpu") as bart, write_output(out.resolve()) as draft:
         from fairseq_bart.export import largest_difference, save_for_transformers
 
         save_for_transformers(bart.weights(), draft)
         difference = largest_difference(bart, draft)
         if not difference <= _TOLERANCE:
             raise RuntimeError(f"The export's logits differ from fairseq's by {difference:.1e}.")
+        write_checksums(draft)
     if as_json:
         print_json({"out": out, "max_logit_difference": difference})
     else:

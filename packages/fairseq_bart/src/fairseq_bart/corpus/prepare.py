@@ -33,6 +33,7 @@ from fairseq_bart.corpus.splitting import spool, write_splits
 from fairseq_bart.corpus.vocabulary import WORDPIECE, Vocabulary
 from padless import UserError
 from padless.notices import note, progress, warn
+from padless.runs.model_files import check_folder, write_checksums
 
 # BPE training keeps every distinct word in memory, and in Chinese that is every clause.
 _BPE_SAMPLE_BYTES = 30_000_000
@@ -126,6 +127,8 @@ def _build(
             "warnings": warnings + unknown_warnings(splits),
         }
         (work / MANIFEST).write_text(json.dumps(manifest, indent=2), encoding="utf-8")
+        # The text itself may be too large to read at each start. Its index gives its size.
+        write_checksums(work, [file.name for file in work.iterdir() if file.suffix != ".bin"])
     except BaseException:
         shutil.rmtree(work, ignore_errors=True)
         raise
@@ -231,6 +234,7 @@ def _is_ours(folder: Path) -> bool:
 
 def _is_whole(folder: Path, manifest: Manifest) -> bool:
     try:
+        check_folder(folder)
         for split in manifest["splits"]:
             map_split(folder, split)
     except UserError:

@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from fairseq_bart.corpus.bpe import read_fairseq_vocabulary
 from fairseq_bart.corpus.dataset import Samples, map_split, pack, read_blocks
 from fairseq_bart.corpus.vocabulary import EOS, UNK, Ids, Vocabulary
 from padless import UserError
 from padless.notices import chose
+from padless.runs.model_files import check_folder
 
 FORMAT = 1
 MANIFEST, UNFINISHED = "prepared.json", ".preparing"
@@ -78,6 +80,11 @@ def read_manifest(folder: Path) -> Manifest | None:
     try:
         manifest: Manifest = json.loads(path.read_bytes())
         newer = manifest["format"] > FORMAT
+        if not newer:
+            TypeAdapter(dict[str, Counts]).validate_python(manifest["splits"])
+            TypeAdapter(tuple[bool, list[str]]).validate_python(
+                (manifest["sentences"], manifest["warnings"])
+            )
     except (ValueError, KeyError, TypeError) as error:
         raise UserError(f"{path} is damaged. Delete {folder} and prepare it again.") from error
     if newer:
@@ -98,6 +105,7 @@ def from_manifest(folder: Path, manifest: Manifest, vocabulary: Vocabulary | Non
 def open_prepared(folder: Path, bpe: str | None = None, documents: str = "auto") -> Prepared:
     """Open a prepared folder. `bpe` and `documents` say what fairseq-preprocess does not record."""
     if manifest := read_manifest(folder):
+        check_folder(folder)
         return from_manifest(folder, manifest, None)
     if (folder / UNFINISHED).exists():
         raise UserError(f"Preparing {folder} has not finished. Run the same `prepare` again.")

@@ -10,7 +10,7 @@ from fairseq_bart.model.architecture import SIZES, Architecture, from_transforme
 from padless import UserError
 from padless.runs.experiment import Experiment
 from padless.runs.formats import RECORD
-from padless.runs.model_files import check_readable
+from padless.runs.model_files import check_folder, check_readable
 from padless.runs.record import BEST_MODEL, SEQ2SEQ, find_model, read_record
 
 CHECKPOINT = "checkpoint.pt"
@@ -91,6 +91,7 @@ def find_source(
                 f"{folder} holds no model. Name a run, a transformers folder or a fairseq .pt file."
             )
         path = present[0]
+    check_folder(path.parent)
     check_readable(path)
     if path.name in _TRANSFORMERS:
         if Path(name).expanduser().exists():

@@ -242,6 +242,13 @@ def _numbers(cells: LabelCells) -> list[float | None]:
             f"({cells.where(list(wrong))}). Correct those cells, or if the values are classes, "
             "train with --task single-label."
         )
+    sizes = enumerate(zip(numbers, cells.counts(), strict=True))
+    if huge := [code for code, (n, count) in sizes if count and abs(n or 0) > limits.TARGET]:
+        raise UserError(
+            f"{cells.place} has numbers such as {numbers[huge[0]]:g} ({cells.where(huge)}), and a "
+            f"model can predict none beyond {limits.TARGET:g}. Correct them, give them in a larger "
+            "unit, or train on their logarithms."
+        )
     return numbers
 
 

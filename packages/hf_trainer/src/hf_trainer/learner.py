@@ -25,9 +25,12 @@ from padless.data.splits import Splits
 from padless.devices.placement import for_scoring
 from padless.fitting.distilling import training_targets
 from padless.fitting.experiments import class_weights
+from padless.models.passes import PassModel
+from padless.models.tagging import Tagger
 from padless.notices import chose, warn
 from padless.runs.experiment import Experiment
 from padless.runs.record import CHECKPOINTS
+from padless.tokens.encoded import Windows
 from padless.training.learner import Update
 
 _CHECKPOINT = "training.pt"
@@ -56,9 +59,9 @@ class EncoderLearner:
             padding = "longest"
 
         train, whole = splits.train, settings.long_texts == "windows"
-        self.windows = encode_windows(model.tokenizer, whole, train.inputs, True)
-        self.encoded, self.lengths = self.windows.rows, self.windows.lengths
         self.max_length = model.tokenizer.model_max_length
+        self.windows, self.targets = self._read(splits)
+        self.encoded, self.lengths = self.windows.rows, self.windows.lengths
         if cut := self.encoded.truncated:
             flags = "--max-length" + ", or --long-texts windows" * (not splits.schema.pairs)
             fate = f"longer than {self.max_length} tokens, and are cut ({flags})"
@@ -72,10 +75,6 @@ class EncoderLearner:
                 f"{settings.model} cannot read much of this text. Give a --model that knows its "
                 "language, such as FacebookAI/xlm-roberta-base. `hf-trainer tokenize` shows a text."
             )
-        targets = training_targets(splits)
-        if targets.dtype.kind == "f":  # and not the indexes of classes
-            targets = ((targets - model.shift) / model.scale).astype(np.float32)
-        self.targets = torch.tensor(targets)
         self.plan = BatchPlan(self.lengths, experiment.schedule, settings.seed, padding)
         self.budget = settings.tokens_per_pass or _tokens_that_fit(network.config, device)
         if not settings.tokens_per_pass and self._may_split():
@@ -94,10 +93,7 @@ class EncoderLearner:
             objective, _adamw(network, settings, device)
         )
         self.precision = experiment.placement.precision
-        scoring = for_scoring(experiment.placement, settings.precision).precision
-        self.scoring = torch_model(
-            network, model.tokenizer, scoring, settings.tokens_per_pass, whole
-        )
+        self.scoring = self._scorer(for_scoring(experiment.placement, settings.precision).precision)
         self._trained = [weight for weight in network.parameters() if weight.requires_grad]
         self._dtype = DTYPES[experiment.placement.precision]
         self._longest = int(self.encoded.lengths.max())
@@ -166,6 +162,19 @@ class EncoderLearner:
         if (scaler := self.accelerator.scaler) and state["scaler"]:
             # torch_npu's scaler needs a key, `dynamic`, that torch's does not write.
             scaler.load_state_dict(scaler.state_dict() | state["scaler"])
+
+    def _read(self, splits: Splits) -> tuple[Windows, Tensor]:
+        """The training rows' tokens and targets."""
+        model, targets = self.model, training_targets(splits)
+        if targets.dtype.kind == "f":  # and not the indexes of classes
+            targets = ((targets - model.shift) / model.scale).astype(np.float32)
+        whole = self.settings.long_texts == "windows"
+        windows = encode_windows(model.tokenizer, whole, splits.train.inputs, True)
+        return windows, torch.tensor(targets)
+
+    def _scorer(self, precision: str) -> PassModel | Tagger:
+        more = self.settings.tokens_per_pass, self.settings.long_texts == "windows"
+        return torch_model(self.model.network, self.model.tokenizer, precision, *more)
 
     def _load(self, step: int) -> list[Pass]:
         """This rank's passes of an update, on the device."""

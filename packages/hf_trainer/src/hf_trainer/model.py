@@ -10,13 +10,14 @@ from torch import nn
 from transformers import PreTrainedTokenizerBase
 
 from hf_trainer.objectives import LOSSES
-from hf_trainer.pooling import add_mean_pooling, freeze_pooling, pooling_modules
+from hf_trainer.pooling import add_mean_pooling, drop_mean_pooling, freeze_pooling, pooling_modules
 from hf_trainer.pretrained import load_classifier, load_config, quietly, training_tokenizer
 from hf_trainer.settings import Settings
 from padless.data.splits import Splits
 from padless.errors import UserError
 from padless.fitting.settings import FEW_ROWS
 from padless.notices import warn
+from padless.tasks.entities.tags import tag_names
 
 
 @dataclass(frozen=True)
@@ -53,10 +54,17 @@ def build_model(
     name, schema = str(settings.model), splits.schema
     config = load_config(name, revision)
     tokenizer = training_tokenizer(name, config, settings.max_length, revision, may_lower)
+    loss, kept = LOSSES[schema.task_type.loss], splits.kept_labels
     labels = schema.labels or (schema.label_column or "value",)
-    kept = splits.kept_labels
-    _name_outputs(config, labels[:kept] if kept else labels)
-    loss = LOSSES[schema.task_type.loss]
+    names = tag_names if loss.per_token else tuple
+    _name_outputs(config, names(labels[:kept] if kept else labels))
+    if loss.per_token:
+        drop_mean_pooling(config)
+    if settings.layers and settings.layers < config.num_hidden_layers:
+        drop_mean_pooling(config)
+        config.num_hidden_layers = settings.layers
+        if kinds := getattr(config, "layer_types", None):
+            config.layer_types = kinds[: settings.layers]
     config.problem_type = loss.problem_type  # left alone, the checkpoint's own is inherited
     if config.pad_token_id is None:
         config.pad_token_id = tokenizer.pad_token_id
@@ -68,13 +76,14 @@ def build_model(
                 setattr(config, key, float(settings.dropout))
 
     torch.manual_seed(settings.seed)
-    network, report = load_classifier(
-        name, revision, config=config, ignore_mismatched_sizes=True, output_loading_info=True
-    )
+    options = {"ignore_mismatched_sizes": True, "output_loading_info": True}
+    network, report = load_classifier(name, revision, loss.per_token, config=config, **options)
     _check_loaded(name, network, tokenizer, report)
     if kept:
-        _add_outputs(network, labels)
-    elif settings.recipe == "auto" and settings.frozen_rows and not schema.pairs:
+        _add_outputs(network, names(labels))
+    elif (
+        settings.recipe == "auto" and settings.frozen_rows and not (schema.pairs or loss.per_token)
+    ):
         # A masked-word model's last layer serves that task. With few rows, it never unlearns it.
         masked = any(kind.endswith("ForMaskedLM") for kind in config.architectures or ())
         add_mean_pooling(network, in_place_of_last=masked and len(splits.train) < FEW_ROWS)

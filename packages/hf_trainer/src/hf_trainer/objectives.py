@@ -29,6 +29,13 @@ def _squared_error(logits: Tensor, targets: Tensor, weights: Tensor | None) -> T
     return functional.mse_loss(logits[:, 0], targets.flatten(), reduction="sum")
 
 
+def _tag_cross_entropy(logits: Tensor, targets: Tensor, weights: Tensor | None) -> Tensor:
+    """`targets` has a tag and a weight for each token: [rows, length, 2]."""
+    tags, shares = targets.flatten(0, 1).T
+    losses = functional.cross_entropy(logits.flatten(0, 1), tags.long(), reduction="none")
+    return (losses * shares).sum()
+
+
 @dataclass(frozen=True)
 class TorchLoss:
     summed: Callable[[Tensor, Tensor, Tensor | None], Tensor]
@@ -36,12 +43,17 @@ class TorchLoss:
     """What transformers calls it."""
     standardises: bool = False
     """Whether the targets are numbers in any units, which training scales to a variance of 1."""
+    per_token: bool = False
+    """Whether the head answers for each token, and not for the whole text."""
 
 
 LOSSES: dict[Loss, TorchLoss] = {
     "cross_entropy": TorchLoss(_cross_entropy, "single_label_classification"),
     "binary_cross_entropy": TorchLoss(_binary_cross_entropy, "multi_label_classification"),
     "squared_error": TorchLoss(_squared_error, "regression", standardises=True),
+    "tag_cross_entropy": TorchLoss(
+        _tag_cross_entropy, "single_label_classification", per_token=True
+    ),
 }
 
 

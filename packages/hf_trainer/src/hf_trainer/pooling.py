@@ -50,6 +50,12 @@ def add_mean_pooling(network: Any, in_place_of_last: bool = False) -> None:
     setattr(config, _MARK, True)
 
 
+def drop_mean_pooling(config: Any) -> None:
+    """Have a model load without the layer that averages its tokens."""
+    if vars(config).pop(_MARK, False):
+        config.num_hidden_layers -= 1
+
+
 def pooling_modules(network: Any) -> list[nn.Module]:
     return [network.base_model.encoder.layer[-1], pooler(network)] if pools_mean(network) else []
 

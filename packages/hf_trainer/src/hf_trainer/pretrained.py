@@ -106,15 +106,16 @@ def newest_revision(name: str) -> str | None:
     return Path(config).parent.name if config else None
 
 
-def load_classifier(name: str, revision: str | None = None, **more: Any) -> Any:
+def load_classifier(
+    name: str, revision: str | None = None, per_token: bool = False, **more: Any
+) -> Any:
     import torch
-    from transformers import AutoModelForSequenceClassification
+    from transformers import AutoModelForSequenceClassification, AutoModelForTokenClassification
 
+    kind: Any = AutoModelForTokenClassification if per_token else AutoModelForSequenceClassification
     with loading(name, revision) as options:
         # Left alone, a model on a GPU fetches compiled kernels from the hub, and runs them.
-        return AutoModelForSequenceClassification.from_pretrained(
-            dtype=torch.float32, use_kernels=False, **more, **options
-        )
+        return kind.from_pretrained(dtype=torch.float32, use_kernels=False, **more, **options)
 
 
 def _is_path(name: str) -> bool:

@@ -41,6 +41,8 @@ class Settings(ClassifierSettings):
 
     model: Annotated[str | None, MODEL] = None
     """A hub name or a folder. By default it is chosen by the data and the device."""
+    layers: Annotated[int | None, MODEL] = Field(default=None, ge=1)
+    """Keep only this many of the encoder's layers, from the first. A short --time may choose it."""
     lora_rank: Annotated[int | None, MODEL] = Field(default=None, ge=1)
     """Train LoRA adapters of this rank, and merge them into the saved model."""
     lora_alpha: Annotated[float | None, MODEL] = Field(default=None, gt=0)

@@ -1,7 +1,7 @@
 """Run an ONNX export on ONNX Runtime's CPU kernels, with no framework.
 
 Its graph takes `input_ids` and `attention_mask`, each [rows, length], and `token_type_ids` if the
-model has them. It gives `logits` and perhaps `vectors`.
+model has them. It gives `logits` and perhaps `vectors`. A tagger's `logits` are for each token.
 """
 
 import json
@@ -13,13 +13,16 @@ from padless.batching import Indexes
 from padless.classify.inputs import Inputs
 from padless.devices.placement import CPU, Placement
 from padless.errors import UserError
+from padless.models.base import Model
 from padless.models.head import Head
 from padless.models.passes import CPU_TOKENS, Encode, PassModel
+from padless.models.tagging import Tagger
 from padless.runs.formats import read_word_hashes
 from padless.runs.model_files import check_readable
 from padless.tasks.base import Scores
 from padless.tokens import words
 from padless.tokens.encoded import Encoded, Windows
+from padless.tokens.pieces import PieceEncoder
 from padless.tokens.vocabulary import PAD, Vocabulary, shorten, words_of
 
 GRAPH, SUBWORDS, WORDS = "model.onnx", "tokenizer.json", "vocabulary.txt"
@@ -42,7 +45,7 @@ def has_tokenizer(folder: Path) -> bool:
     return any((folder / name).exists() for name in (SUBWORDS, WORDS))
 
 
-def load(folder: Path, head: Head, placement: Placement, encode: Encode | None = None) -> PassModel:
+def load(folder: Path, head: Head, placement: Placement, encode: Encode | None = None) -> Model:
     if not (find_spec("onnxruntime") and find_spec("tokenizers")):
         raise UserError(
             f"{folder} is an ONNX export, which needs the core's extra `onnx`. In the checkout, "
@@ -59,6 +62,8 @@ def load(folder: Path, head: Head, placement: Placement, encode: Encode | None =
     try:
         session = onnxruntime.InferenceSession(folder / GRAPH, options, ["CPUExecutionProvider"])
         names = [entry.name for entry in session.get_inputs()]
+        tags_tokens = len(session.get_outputs()[0].shape) == 3
+        pieces = PieceEncoder.read(folder) if tags_tokens else None
         encode = encode or (
             _words(folder) if (folder / WORDS).exists() else _subwords(folder, head)
         )
@@ -74,6 +79,8 @@ def load(folder: Path, head: Head, placement: Placement, encode: Encode | None =
     # order of sums, and rounding to eight bits magnifies that.
     int8 = session.get_modelmeta().custom_metadata_map.get(INT8_MARK)
     tokens = CPU_TOKENS if int8 in (None, FIXED) else 1
+    if pieces:
+        return Tagger(lambda batch: forward(batch)[0], pieces, tokens, True, int8 is not None)
     return PassModel(forward, encode, tokens, pads=True, equal_lengths=int8 is not None)
 
 

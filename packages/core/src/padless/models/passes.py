@@ -31,15 +31,19 @@ class PassModel:
     def scores(self, inputs: Inputs) -> Outputs:
         windows = self.encode(inputs)
         lengths = windows.rows.lengths
-        order = np.argsort(-lengths, kind="stable")
-        if self.pads:
-            shortest = 1 if self.equal_lengths else 0.9
-            passes = _of_like_length(order, lengths, self.tokens_per_pass, shortest)
-        else:
-            passes = list(split_by_tokens(order, lengths[order], self.tokens_per_pass))
+        passes = plan_passes(lengths, self.tokens_per_pass, self.pads, self.equal_lengths)
+        order = np.concatenate(passes)
         found = zip(*(self.forward(windows.rows.batch(rows)) for rows in passes), strict=True)
         logits, *vectors = (windows.mean(np.concatenate(part)[order.argsort()]) for part in found)
         return Outputs(logits, next(iter(vectors), None), windows.rows.cut)
+
+
+def plan_passes(lengths: Indexes, budget: int, pads: bool, equal_lengths: bool) -> list[Indexes]:
+    """The rows of each pass, the longest first."""
+    order = np.argsort(-lengths, kind="stable")
+    if pads:
+        return _of_like_length(order, lengths, budget, 1 if equal_lengths else 0.9)
+    return list(split_by_tokens(order, lengths[order], budget))
 
 
 def _of_like_length(

@@ -92,12 +92,12 @@ class Windows:
         needed = np.maximum(-(-bodies // (longest - before - after)), 1)
         counts = np.minimum(needed, most or needed)
         text = np.repeat(np.arange(len(counts)), counts)
-        number = _ranges(0 * counts, counts) * (needed - 1)[text] // np.maximum(counts - 1, 1)[text]
+        number = ranges(0 * counts, counts) * (needed - 1)[text] // np.maximum(counts - 1, 1)[text]
         first, end = (bodies[text] * (number + step) // needed[text] for step in (0, 1))
         start, ones = whole.starts[text], np.ones_like(text)
         starts = np.column_stack([start, start + before + first, start + before + bodies[text]])
         sizes = np.column_stack([before * ones, end - first, after * ones])
-        places = _ranges(starts.ravel(), sizes.ravel())
+        places = ranges(starts.ravel(), sizes.ravel())
         flat = {name: values[places] for name, values in whole.flat.items()}
         return cls(
             replace(whole, flat=flat, lengths=sizes.sum(axis=1), cut=counts < needed), counts
@@ -113,7 +113,7 @@ class Windows:
         return np.asarray(np.add.reduceat(self.rows.lengths, self.firsts))
 
     def rows_of(self, texts: Indexes) -> Indexes:
-        return _ranges(self.firsts[texts], self.counts[texts])
+        return ranges(self.firsts[texts], self.counts[texts])
 
     def averaging(self, texts: Indexes) -> NDArray[np.float32]:
         """A matrix of [texts, their rows], the product with which takes each text's mean."""
@@ -127,7 +127,7 @@ class Windows:
         return np.asarray(np.add.reduceat(values, self.firsts) / self.counts[:, None])
 
 
-def _ranges(starts: Indexes, sizes: Indexes) -> Indexes:
+def ranges(starts: Indexes, sizes: Indexes) -> Indexes:
     """Each `range(start, start + size)`, end to end."""
     return np.asarray(np.repeat(starts - _starts(sizes), sizes) + np.arange(sizes.sum()))
 

@@ -12,13 +12,13 @@ VERSION = 2
 """Version 2 splits as version 1 does, and looks a token up by its hash."""
 
 # Scripts written without spaces: Thai, Lao, Khmer, kana and the Han blocks. A character is a token.
-_UNSPACED = (
+UNSPACED = (
     "\u0e00-\u0eff\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff"
     "\U00020000-\U000323af"
 )
 # `\w` leaves out combining marks, which would cut up accented, Hebrew, Arabic and Indic words.
 _MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
-_LETTER = rf"[^\W_{_UNSPACED}]"
+_LETTER = rf"[^\W_{UNSPACED}]"
 
 _ELEMENTS = (
     "a|b|big|blockquote|body|br|center|code|dd|del|div|dl|dt|em|font|h[1-6]|head|hr|html|i|img|li"

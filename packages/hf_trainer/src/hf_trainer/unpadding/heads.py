@@ -98,7 +98,7 @@ def _label_tokens(model: Any, stock: Callable[..., Any], kwargs: dict[str, Any])
     if isinstance(labels, Tensor) and isinstance(mask, Tensor) and labels.shape == mask.shape:
         masks_itself = hasattr(model, "discriminator_predictions")
         labels_padding = not masks_itself and bool(((labels != _IGNORED_LABEL) & (mask == 0)).any())
-    with _needing(HeadNeeds(padded=labels_padding)):
+    with _needing(HeadNeeds(padded=labels_padding, packing=kwargs.pop("packing", None))):
         return stock(**kwargs)
 
 

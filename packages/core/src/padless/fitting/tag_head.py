@@ -1,0 +1,38 @@
+"""A linear head that tags words, on fixed vectors of them."""
+
+import numpy as np
+
+from padless.fitting.linear import fit_linear
+from padless.tasks.base import Floats, Integers, Scores
+from padless.tasks.single_label import SingleLabel
+
+_MOST_OF_A_SORT = 8000
+_ITERATIONS = 60
+
+
+def thinned(tags: Integers, seed: int) -> Floats:
+    """A weight for each word, which is 0 for most `O`s in a large set, and more for the rest."""
+    is_entity = (tags > 0).astype(np.int64)
+    shares = np.minimum(_MOST_OF_A_SORT / np.maximum(np.bincount(is_entity, minlength=2), 1), 1)
+    is_kept = np.random.default_rng(seed).random(len(tags)) < shares[is_entity]
+    return np.asarray(is_kept * shares[1] / shares[is_entity])
+
+
+def fit_tag_head(
+    vectors: Scores,
+    tags: Integers,
+    weights: Floats,
+    outputs: int,
+    prior: tuple[Floats, Floats] | None = None,
+) -> tuple[Floats, Floats]:
+    """The head's weights, [outputs, size], and its bias. They are drawn to `prior`, or to zero."""
+    vectors = vectors.astype(np.float32)
+    centre = vectors.mean(axis=0)
+    length = max(float(np.linalg.norm(vectors - centre, axis=1).mean()), 1e-3)
+    if prior:
+        prior = prior[0] * length, prior[1] + prior[0] @ centre
+    task = SingleLabel(tuple(map(str, range(outputs))))
+    wanted = task.as_outputs(tags) * weights[:, None]
+    standard = (vectors - centre) / length
+    weight, bias = fit_linear(standard, wanted, task, prior=prior, iterations=_ITERATIONS)
+    return weight / length, bias - weight @ centre / length

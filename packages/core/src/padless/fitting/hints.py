@@ -67,12 +67,14 @@ def labels_without_rows(splits: Splits) -> list[str]:
     return [splits.schema.labels[at] for at in np.flatnonzero(counts == 0)]
 
 
-def why_frozen(splits: Splits) -> str | None:
+def why_frozen(settings: ClassifierSettings, splits: Splits) -> str | None:
     """Why the encoder should not be fine-tuned, if it should not."""
     if labels_without_rows(splits):
         return "to keep the labels that have no rows"
     if splits.unlabelled is not None and len(splits.train) < _FEWEST_TO_TUNE:
         return "as so few rows would undo what the unlabelled texts gave"
+    if settings.has_goals and splits.valid is None and not settings.folds:
+        return "so that the target is set on scores of the saved model"
     return None
 
 

@@ -76,7 +76,8 @@ class Judged:
         answers = task.decide(logits, self.calibration)
         if split == "valid" and np.isfinite(logits).all():
             fair = Scored(rows, logits, answers, seen).unseen
-            tempered = task.calibrate(fair.logits, fair.rows.targets)
+            temperature = task.calibrate(fair.logits, fair.rows.targets).temperature
+            tempered = replace(self.calibration, temperature=temperature)
             self.calibration = task.fit_decision(
                 tempered, fair.logits, fair.rows.targets, self.counts
             )
@@ -116,7 +117,8 @@ def calibrate_and_score(
     train, task, pooled = labelled_only(splits).train, splits.schema.task_type, pooled_of(splits)
     aims_at_macro_f1 = main_metric(experiment, task) == "macro_f1"
     counts = task.label_counts(train.compact_targets) if aims_at_macro_f1 else None
-    model, baseline = Judged(task, counts), Judged(task, counts)
+    rules = task.with_rules(UNCALIBRATED, train.compact_targets)
+    model, baseline = Judged(task, counts, rules), Judged(task, counts, rules)
     held = {"valid": splits.valid, "test": splits.test}
 
     settings = cast(ClassifierSettings, experiment.settings)

@@ -10,7 +10,7 @@ from padless.data.examples import Examples
 from padless.data.holdout import sample_rows
 from padless.data.splits import Splits
 from padless.fitting.distilling import labelled_only
-from padless.fitting.folds import is_fold
+from padless.fitting.folds import is_fold, pooled_of
 from padless.fitting.hints import typical_rows
 from padless.fitting.judging import Judged
 from padless.fitting.settings import ClassifierSettings
@@ -18,20 +18,21 @@ from padless.fitting.trainer import Fitted
 from padless.fitting.updating import new_to, old_folder, trained_keys
 from padless.models.base import score_rows
 from padless.models.familiarity import FEWEST_HELD_OUT, Familiarity
+from padless.models.held_out import HeldOut
 from padless.models.mix import uses_own_model
 from padless.runs.atomic import write_bytes
 from padless.runs.experiment import Experiment
 from padless.runs.record import BEST_MODEL, TRAIN_KEYS
 from padless.runs.row_results import RowResults, write_row_results
-from padless.tasks.base import Scores
+from padless.tasks.base import Scores, dense
 
-_TYPICAL_ROWS = 500
+_TYPICAL_ROWS, _MOST_LOGITS = 500, 10_000_000
 
 
 def save_with_model(
     experiment: Experiment, splits: Splits, fitted: Fitted, model: Judged, baseline: Judged
 ) -> None:
-    """Store the calibration, familiarity, training rows' hashes and answers by row."""
+    """Store the calibration, familiarity, held-out scores, training rows' hashes and answers."""
     settings, run = cast(ClassifierSettings, experiment.settings), experiment.folder
     replace(fitted.head, calibration=model.calibration).save(run / BEST_MODEL)
     if not is_fold(settings, splits) and (
@@ -41,17 +42,29 @@ def save_with_model(
     np.save(keys := io.BytesIO(), trained_keys(settings, labelled_only(splits).train))
     write_bytes(run / TRAIN_KEYS, keys.getvalue())
     # The frozen encoder's estimate only stands in for a model that was then fine-tuned.
-    stands_in = fitted.estimate and experiment.schedule.steps and fitted.uses_own_model
+    is_tuned = bool(experiment.schedule.steps) and fitted.uses_own_model
+    stands_in = is_tuned and fitted.estimate is not None and not pooled_of(splits)
+    if model.task.takes_goals:
+        _held_out(model, stands_in).save(run / BEST_MODEL)
     by_row = {}
     for split, part in model.splits.items():
         if split == "test" or not stands_in:
             is_pooled = is_fold(settings, splits) and split == "test"
             logits = (part.logits, baseline.splits[split].logits) if is_pooled else ()
+            if model.task.takes_goals and part.logits.size <= _MOST_LOGITS:
+                logits = logits or (part.logits.astype(np.float32),)  # to score a target with
             rows = part.rows
             own = RowResults(rows.keys(), rows.targets, part.answers, part.seen, *logits)
             peer = baseline.splits.get(split)
             by_row[split] = replace(own, baseline_answers=peer.answers if peer else None)
     write_row_results(run, by_row)
+
+
+def _held_out(model: Judged, stands_in: bool) -> HeldOut:
+    if (valid := model.splits.get("valid")) is None or not np.isfinite(valid.logits).all():
+        targets = dense(model.task.targets([[0]], np.empty(0, np.int64)))
+        return HeldOut(np.empty((0, model.task.outputs)), targets, False)
+    return HeldOut.of(valid.logits[~valid.seen], valid.rows.targets[~valid.seen], stands_in)
 
 
 def _fit_familiarity(experiment: Experiment, splits: Splits, fitted: Fitted) -> Familiarity | None:

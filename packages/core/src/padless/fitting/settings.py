@@ -8,17 +8,19 @@ from pydantic import Field
 
 from padless.data.options import ReadOptions
 from padless.errors import UserError
+from padless.models.goals import GoalFlags
 from padless.settings import DATA, MODEL, TRAINING, TrainSettings
 
 FEW_ROWS = 2000
 """Below this, a tenth of the rows is too few to score on, and too many to lose for training."""
 
 
-class ClassifierSettings(TrainSettings, ReadOptions):
+class ClassifierSettings(TrainSettings, GoalFlags, ReadOptions):
     # How a file is read shows in the data's fingerprint, so that need not be compared. A teacher
     # and its texts are compared by content too, and dropped labels show in the run's own.
     FREE: ClassVar[frozenset[str]] = (
         TrainSettings.FREE
+        | frozenset(GoalFlags.model_fields)
         | (ReadOptions.model_fields.keys() - {"positive_label"})
         | {"teacher", "unlabelled", "drop_labels", "familiarity_rows"}
     )
@@ -59,6 +61,12 @@ class ClassifierSettings(TrainSettings, ReadOptions):
     def chooses_long_texts(self) -> bool:
         """Whether the recipe decides by itself how to read long texts."""
         return False
+
+    @property
+    def tunes_after_scoring(self) -> bool:
+        """Whether, with no rows held out, it is told to fine-tune a model that it has scored."""
+        lengths = self.epochs, self.max_steps
+        return self.takes_hints and any(lengths) and 0 not in lengths
 
     @property
     def uses_names(self) -> bool:

@@ -11,6 +11,7 @@ from padless.fitting.distilling import with_teacher
 from padless.fitting.experiments import announce_metric
 from padless.fitting.findings import conclude
 from padless.fitting.folds import train_folds
+from padless.fitting.goals import set_goals, with_inherited_goals, with_rows_for_goals
 from padless.fitting.hints import with_stand_ins
 from padless.fitting.judging import calibrate_and_score
 from padless.fitting.reading import check_splits, read_splits
@@ -19,6 +20,7 @@ from padless.fitting.settings import ClassifierSettings
 from padless.fitting.trainer import Recipes, Trainer
 from padless.fitting.updating import with_inherited
 from padless.notices import silenced
+from padless.runs.experiment import Experiment
 from padless.runs.record import TrainResult
 from padless.training.job import memory_advice, open_job
 from padless.training.launch import on_devices
@@ -38,25 +40,44 @@ def train(
 
     splits = data if isinstance(data, Splits) else read_splits(settings, data, valid, test)
     check_splits(settings, splits)
+    settings = with_inherited_goals(settings, splits)
+    settings.goals(splits.schema.task_type)  # refuse a wrong one before training
     announce_metric(settings, splits)
 
+    def asked_for(rows: Splits) -> Experiment:
+        with silenced():
+            return recipes.choose_trainer(settings, rows, began).experiment
+
+    holds_out = valid is None and settings.valid is None
     with diagnosed(recipes.package), memory_advice(settings.MEMORY_ADVICE):
         recipes.check(settings, splits)
-        splits = with_stand_ins(with_teacher(settings, splits))
+        splits = with_teacher(settings, splits)
+        if holds_out:
+            settings, splits = with_rows_for_goals(settings, splits, asked_for)
+        splits = with_stand_ins(splits)
         if settings.folds:
-            # Each fold is a run of its own, with its own share of --time.
-            def train_fold(own: ClassifierSettings, rows: Splits) -> TrainResult | None:
-                return _launch(recipes.choose_trainer(own, rows, time.time()))
+            result = _with_folds(recipes, asked_for(splits), settings, splits, holds_out)
+        else:
+            result = _launch(recipes.choose_trainer(settings, splits, began))
+    return set_goals(result.run, settings, splits) if result and settings.sets_goals else result
 
-            with silenced():
-                asked = recipes.choose_trainer(settings, splits, began).experiment
-            holds_out = valid is None and settings.valid is None
-            folded = train_folds(asked, settings, splits, holds_out, train_fold)
-            if isinstance(folded, TrainResult):
-                return folded
-            settings = settings.model_copy(update={"overwrite": False, "out": asked.folder})
-            splits, began = folded, time.time()
-        return _launch(recipes.choose_trainer(settings, splits, began))
+
+def _with_folds(
+    recipes: Recipes,
+    asked: Experiment,
+    settings: ClassifierSettings,
+    splits: Splits,
+    holds_out: bool,
+) -> TrainResult | None:
+    """Each fold is a run of its own, with its own share of --time. The final model comes last."""
+
+    def train_on(own: ClassifierSettings, rows: Splits) -> TrainResult | None:
+        return _launch(recipes.choose_trainer(own, rows, time.time()))
+
+    folded = train_folds(asked, settings, splits, holds_out, train_on)
+    if isinstance(folded, TrainResult):
+        return folded
+    return train_on(settings.model_copy(update={"overwrite": False, "out": asked.folder}), folded)
 
 
 def _launch(trainer: Trainer) -> TrainResult | None:

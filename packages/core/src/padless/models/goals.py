@@ -1,8 +1,8 @@
 """The flags --recall and --precision-at, which `train`, `evaluate`, `predict` and `serve` share."""
 
 import math
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from cyclopts import Parameter
 from pydantic import BaseModel, ConfigDict, field_validator
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from padless.tasks.base import Goal, Task
 
 _Repeated = Annotated[list[str] | None, Parameter(group="Targets", json_list=False)]
+_METRICS = {"recall": "recall", "precision_at": "precision"}
 
 
 class GoalFlags(BaseModel):
@@ -33,6 +34,15 @@ class GoalFlags(BaseModel):
             return [f"{label}={share}" for label, share in given.items()]
         return [str(given)] if isinstance(given, str | float) else given
 
+    @classmethod
+    def of(cls, goals: Sequence["Goal"]) -> Self:
+        return cls(
+            **{
+                name: [f"{one.label}={one.wanted}" for one in goals if one.metric == metric] or None
+                for name, metric in _METRICS.items()
+            }
+        )
+
     @property
     def sets_goals(self) -> bool:
         """Whether these replace the targets that a model has."""
@@ -47,7 +57,7 @@ class GoalFlags(BaseModel):
         from padless.tasks.base import Goal
 
         found = {}
-        for name, metric in (("recall", "recall"), ("precision_at", "precision")):
+        for name, metric in _METRICS.items():
             for given in getattr(self, name) or ():
                 if given != "none":
                     label, share = _parse(given, flag(name), task)

@@ -1,6 +1,5 @@
 """Open a saved model of any kind. Its `padless.json` names the kind, and the kind has a module."""
 
-from dataclasses import replace
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -16,7 +15,9 @@ from padless.errors import UserError
 from padless.models.base import Model
 from padless.models.familiarity import Familiarity
 from padless.models.head import Head
+from padless.models.held_out import HeldOut
 from padless.models.mix import Mix, inner_folders, uses_own_model
+from padless.models.own_run import find_run
 from padless.models.predictor import Predictor
 from padless.runs.formats import HEAD, RECORD
 from padless.runs.record import TRAIN_KEYS, find_model, read_record
@@ -57,7 +58,7 @@ def load_predictor(path: Path, device: str = "auto", precision: str = "auto") ->
     head = Head.load(folder)
     with diagnosed(head.package):
         model = load_model(folder, Request(device, precision), head)
-    return Predictor(head, model, Familiarity.load(folder))
+    return Predictor(head, model, Familiarity.load(folder), HeldOut.load(folder))
 
 
 def load_teacher(folder: Path, device: str, precision: str) -> Predictor:
@@ -101,15 +102,8 @@ def read_train_keys(path: Path) -> NDArray[np.uint64] | None:
 
     `path` is the run, or a model folder or an export inside it.
     """
-    run = path if (path / RECORD).exists() else path.resolve().parent
-    if not (run / RECORD).exists() or not (run / TRAIN_KEYS).exists():
+    if (run := find_run(path)) is None or not (run / TRAIN_KEYS).exists():
         return None
-    if read_record(run).status != "finished":
-        return None
-    if run != path:
-        own = Head.load(find_model(run, None))
-        if replace(Head.load(path), kind=own.kind) != own:  # another model's export
-            return None
     try:
         keys: NDArray[np.uint64] = np.load(run / TRAIN_KEYS)
     except (OSError, ValueError, EOFError) as error:

@@ -61,6 +61,8 @@ class Findings(BaseModel):
     """Each model that was weighed for the blend: `name`, `weight` (0 if left out) and `metrics`."""
     folds: list[dict[str, Any]] = []
     update: dict[str, Any] = {}
+    targets: list[dict[str, Any]] = []
+    """What each --recall and --precision-at promises and costs."""
     origin: Origin | None = None
     advice: list[str] = []
     details: dict[str, Any] = {}
@@ -176,6 +178,8 @@ class TrainResult:
     """With a run as --model: the `old` and the `new` score on the classes that they share."""
     parts: Sequence[Mapping[str, Any]] = ()
     """Each model that was weighed for the blend: its `name`, `weight` and `metrics`."""
+    targets: Sequence[Mapping[str, Any]] = ()
+    """For each --recall and --precision-at: whether it is `promised`, and its `sentence`."""
 
     @classmethod
     def of(cls, run: Path, record: Record) -> "TrainResult":
@@ -183,5 +187,5 @@ class TrainResult:
         assert results is not None
         speed = results.tokens / max(results.seconds, 1e-9)
         names = ("metrics", "baseline", "scored", "comparison", "folds", "update", "parts")
-        found = {name: getattr(results, name) for name in names}
+        found = {name: getattr(results, name) for name in (*names, "targets")}
         return cls(run, results.steps, results.best_step, speed, **found)

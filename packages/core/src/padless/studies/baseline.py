@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 _SECONDS = 300
 USED = {"valid", "valid_fraction", "test", "folds", "seed", "best_metric", "out", "overwrite"}
+USED |= {"recall", "precision_at"}
 
 
 class BaselineSettings(ClassifierSettings):

@@ -128,7 +128,7 @@ class Job:
             keep_only(run.path, {state.step, state.best_step})
         # The record comes last: a run that says "finished" has everything.
         finished = run.record.model_copy(update={"status": "finished", "results": results})
-        _publish(run.path, finished, with_report=not settings.is_temporary)
+        publish(run.path, finished, with_report=not settings.is_temporary)
         run.end("finished", results)
         if not (settings.keep_checkpoints or settings.can_be_lengthened):
             keep_only(run.path, set())  # only now, as a killed run would have to start again
@@ -214,7 +214,8 @@ def fit(
         return None if world.rank else job.finish(conclude(learner, job.best_model))
 
 
-def _publish(path: Path, record: Record, with_report: bool) -> None:
+def publish(path: Path, record: Record, with_report: bool) -> None:
+    """Write a finished run's model card and report."""
     from padless.report.pages import run_page
     from padless.report.run import ReportedRun
     from padless.runs.card import write_card

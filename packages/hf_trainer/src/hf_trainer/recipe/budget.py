@@ -58,7 +58,7 @@ def untimed_plan(settings: Settings, splits: Splits, config: Any, devices: int) 
     steps = (_EPOCHS if small or pairs else _BASE_EPOCHS) * schedule.steps_per_epoch
     if small:
         steps = max(steps, min(_FEWEST_UPDATES, _MOST_EPOCHS * schedule.steps_per_epoch))
-    steps = schedule.steps if settings.sets_length else 0 if why_frozen(splits) else steps
+    steps = schedule.steps if settings.sets_length else 0 if why_frozen(settings, splits) else steps
     eval_rows = settings.eval_rows or (len(splits.valid) if splits.valid else None)
     eval_every = _eval_every(steps, schedule.rows_per_step, eval_rows)
     return plan | {"max_steps": steps} | _unless_given(settings, {"eval_every": eval_every})
@@ -129,7 +129,7 @@ class Budget:
         wanted = min(wanted, rows, affordable)
         if (pool := self.splits.unlabelled) is not None:
             left = affordable - min(wanted, len(labelled_only(self.splits).train))
-            left //= 1 if why_frozen(self.splits) else 3
+            left //= 1 if why_frozen(settings, self.splits) else 3
             plan |= _unless_given(settings, {"unlabelled_rows": max(min(len(pool), left), 1)})
         return plan | _unless_given(settings, {"frozen_rows": _bounded(wanted, self.splits)})
 
@@ -144,13 +144,12 @@ class Budget:
         steps = int((seconds - pauses * pause) / self.speed.update)
         if settings.eval_every:
             steps = int((seconds - pause) / (self.speed.update + pause / settings.eval_every))
-        steps = min(steps, self.most_updates) if steps >= _FEWEST_TIMED_UPDATES else 0
+        steps = min(steps, self.most_updates(settings)) if steps >= _FEWEST_TIMED_UPDATES else 0
         every = {"eval_every": max(1, math.ceil(steps / pauses))}
         return {"max_steps": steps} | _unless_given(settings, every)
 
-    @property
-    def most_updates(self) -> int:
-        if why_frozen(self.splits):
+    def most_updates(self, settings: Settings) -> int:
+        if why_frozen(settings, self.splits):
             return 0
         return max(_MOST_EPOCHS * self.schedule.steps_per_epoch, _MOST_UPDATES)
 

@@ -106,18 +106,15 @@ def freeze(brief: Brief, choice: Choice) -> Experiment:
         deadline = brief.began + _LIMIT * limit - _UNSEEN_SECONDS - ending
         experiment = replace(choice.experiment(brief, updates), deadline=deadline)
         left = choice.seconds(experiment) - budget.frozen_pass(settings)
-        more = " More updates would not help." * (experiment.schedule.steps == budget.most_updates)
+        is_enough = experiment.schedule.steps == budget.most_updates(settings)
+        more = " More updates would not help." * is_enough
         note(f"This run will take about {duration(brief.seconds_spent() + left)}.{more}")
     schedule = choice.learner.plan.schedule = experiment.schedule
     epochs = schedule.steps / schedule.steps_per_epoch
     length = f"{schedule.steps:,} updates ({epochs:.1f} epochs) at a rate of {settings.lr:.2g}"
-    if not schedule.steps and (reason := why_frozen(brief.splits)):
-        chose(
-            "fine-tuning",
-            "none",
-            "the old rows" if brief.splits.kept_labels else "more rows",
-            reason,
-        )
+    if not schedule.steps and (reason := why_frozen(settings, brief.splits)):
+        rows = "the old rows" if brief.splits.kept_labels else "more rows"
+        chose("fine-tuning", "none", f"{rows} or --folds" if settings.has_goals else rows, reason)
     else:
         flags = "--time or --lr" if limit else "--epochs, --lr or --time"
         chose("fine-tuning", length if schedule.steps else "none", flags)

@@ -45,6 +45,8 @@ def export_model(
         head.save(draft)
         if as_onnx and source.familiarity:
             source.familiarity.save(draft)
+        if source.held_out:
+            source.held_out.save(draft)
         if read_description(draft) != lstm.description:
             raise UserError(
                 "The export's vocabulary disagrees with the model, and was not kept. Check the "

@@ -1,6 +1,5 @@
 """--recall and --precision-at in `train`. They are set once the run has finished."""
 
-import json
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -20,11 +19,8 @@ from padless.models.goals import GoalFlags
 from padless.models.head import Head
 from padless.models.held_out import HeldOut, with_goals
 from padless.notices import chose, note, warn
-from padless.runs.atomic import write_text
 from padless.runs.best_model import exports_in
 from padless.runs.experiment import Experiment
-from padless.runs.formats import HEAD
-from padless.runs.model_files import CHECKSUMS, checksums, stored_checksums
 from padless.runs.quotes import with_quotes, write_quotes
 from padless.runs.record import BEST_MODEL, Results, TrainResult, read_record, write_record
 from padless.runs.row_results import read_row_results
@@ -66,10 +62,6 @@ def set_goals(run: Path, settings: ClassifierSettings, splits: Splits) -> TrainR
     for folder in (*exports_in(run), run / BEST_MODEL):
         if replace(own := Head.load(folder), kind=before.kind) == before != head:
             replace(own, calibration=head.calibration).save(folder)
-            if folder.name != BEST_MODEL and (stored := stored_checksums(folder)):
-                # Or else the next `export` would take this for the user's own change.
-                stored[HEAD] = checksums(folder)[HEAD]
-                write_text(folder / CHECKSUMS, json.dumps(stored, indent=2))
     if before != head and before.calibration.goals:
         note(f"Changed the targets of {run}. Export it again for any copy outside that folder.")
 

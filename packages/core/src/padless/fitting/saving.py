@@ -49,10 +49,11 @@ def save_with_model(
     by_row = {}
     for split, part in model.splits.items():
         if split == "test" or not stands_in:
-            is_pooled = is_fold(settings, splits) and split == "test"
-            logits = (part.logits, baseline.splits[split].logits) if is_pooled else ()
-            if model.task.takes_goals and part.logits.size <= _MOST_LOGITS:
-                logits = logits or (part.logits.astype(np.float32),)  # to score a target with
+            logits: list[Scores] = []
+            if is_fold(settings, splits) and split == "test":
+                logits = [part.logits, baseline.splits[split].logits]
+            elif model.task.takes_goals and part.logits.size <= _MOST_LOGITS:
+                logits = [part.logits.astype(np.float32)]
             rows = part.rows
             own = RowResults(rows.keys(), rows.targets, part.answers, part.seen, *logits)
             peer = baseline.splits.get(split)

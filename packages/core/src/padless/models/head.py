@@ -62,9 +62,10 @@ class Head:
         stored = read_stored(folder / HEAD, package)
         check_folder(folder)
         try:
-            by_label = (stored[name] and tuple(stored[name]) for name in ("thresholds", "offsets"))
-            calibration = replace(
-                Calibration(float(stored["temperature"]), *by_label),
+            calibration = Calibration(
+                float(stored["temperature"]),
+                thresholds=stored["thresholds"] and tuple(stored["thresholds"]),
+                offsets=stored["offsets"] and tuple(stored["offsets"]),
                 never_empty=stored.get("never_empty", False),
                 with_parents=stored.get("with_parents", False),
                 goals=tuple(Goal(**goal) for goal in stored.get("goals", ())),

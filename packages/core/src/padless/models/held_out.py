@@ -13,11 +13,9 @@ from padless.models.goals import GoalFlags
 from padless.models.head import Head
 from padless.notices import note, warn
 from padless.runs.atomic import write_bytes
-from padless.runs.model_files import check_readable
+from padless.runs.model_files import HELD_OUT, check_readable, renew_checksum
 from padless.tasks.base import Scores, Targets
 from padless.tasks.goals import fit_goals, outcome
-
-FILE = "held_out.npz"
 
 _MOST_LOGITS = 2_000_000
 
@@ -37,11 +35,12 @@ class HeldOut:
 
     def save(self, folder: Path) -> None:
         np.savez_compressed(file := io.BytesIO(), **vars(self))
-        write_bytes(folder / FILE, file.getvalue())
+        write_bytes(folder / HELD_OUT, file.getvalue())
+        renew_checksum(folder / HELD_OUT)
 
     @classmethod
     def load(cls, folder: Path) -> Self | None:
-        if not (path := folder / FILE).is_file():
+        if not (path := folder / HELD_OUT).is_file():
             return None
         check_readable(path)
         try:

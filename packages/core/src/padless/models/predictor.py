@@ -54,10 +54,8 @@ class Predictor:
         explained, training = [], self.training_rows
         for at, prediction in enumerate(found):
             row = inputs[[at]].map(_without_surrogates)
-            evidence, similar = [], None if training is None else []
-            if row.filled():
-                evidence = find_evidence(self.model, self.head, row)
-                similar = training and training.nearest(self.model, row)
+            evidence = find_evidence(self.model, self.head, row) if row.filled() else []
+            similar = None if training is None else training.nearest(self.model, row)
             explained.append(replace(prediction, evidence=evidence, similar=similar))
         return explained
 

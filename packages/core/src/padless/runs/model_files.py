@@ -16,8 +16,8 @@ CHECKSUMS = ".checksums.json"
 """In each finished run, model folder and export: the CRC-32 of every file, as Padless wrote it."""
 WEIGHTS = (".safetensors", ".onnx", ".data", ".ckpt", ".npz", ".mindir")
 """The endings of files that nobody edits by hand, so that any change is damage."""
-FAMILIARITY = "familiarity.npz"
-"""A model works without it."""
+FAMILIARITY, HELD_OUT = "familiarity.npz", "held_out.npz"
+"""A model works without these."""
 _NOT_EDITED = ("tokenizer.json", "vocab.json", "encoder.json", "prepared.json")
 """The JSON files that only a program writes. Others may be edited."""
 _OWNER = "weights_crc32"
@@ -98,7 +98,7 @@ def _store(folder: Path, found: dict[str, int]) -> None:
 
 def _weights_of(stored: dict[str, int]) -> int:
     """One number for all of a model's weights."""
-    names = stored.keys() - {FAMILIARITY}
+    names = stored.keys() - {FAMILIARITY, HELD_OUT}
     return sum(stored[name] for name in names if name.endswith(WEIGHTS)) % 2**32
 
 
@@ -117,7 +117,7 @@ def check_folder(folder: Path) -> bool:
     """Check each file that Padless wrote there. Return whether all are known to be unchanged."""
     stored = stored_checksums(folder)
     for name, expected in stored.items():
-        if not (folder / name).exists() and not name.endswith((".md", FAMILIARITY)):
+        if not (folder / name).exists() and not name.endswith((".md", FAMILIARITY, HELD_OUT)):
             raise _refusal(folder / name, "is missing", folder)
         check_readable(folder / name)
         _check_unchanged(folder, name, expected)

@@ -28,8 +28,9 @@ class RowResults:
     seen: NDArray[np.bool_]
     """Whether the model that answered had trained on this text."""
     logits: Scores | None = None
+    """To pool folds, and to score a target that is set later."""
     baseline_logits: Scores | None = None
-    """Only a fold keeps these two."""
+    """Only a fold keeps these."""
     baseline_answers: Targets | None = None
 
 

@@ -198,7 +198,7 @@ class SingleLabel(Classification):
 def _offset(logits: Scores, calibration: Calibration) -> Scores:
     if not calibration.offsets:
         return logits
-    return logits + calibration.temperature * np.array(calibration.offsets)
+    return np.asarray(logits + calibration.temperature * np.array(calibration.offsets))
 
 
 def _fit_offsets(logits: Scores, targets: Targets, counts: Targets) -> Floats:

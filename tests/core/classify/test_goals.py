@@ -140,7 +140,7 @@ def test_a_finished_run_takes_a_target_without_training(plain, data, tmp_path, m
     assert scores.per_class["spam"]["recall"] == outcome["test"]["recall"] > 0.9
     assert result.metrics["test"] == pytest.approx(scores.metrics)
     assert padless.load(export).evaluate(data["test"]) == scores
-    assert stored_checksums(export).items() < checksums(export).items()
+    assert all(stored_checksums(one).items() < checksums(one).items() for one in (run, export))
     assert padless.load(plain.run, recall="spam=0.9").evaluate(data["test"]) == scores
     assert toy.train(**data) == result  # the flag need not be repeated
 

@@ -21,8 +21,10 @@ from padless.models.held_out import HeldOut, with_goals
 from padless.notices import chose, note, warn
 from padless.runs.best_model import exports_in
 from padless.runs.experiment import Experiment
+from padless.runs.formats import RECORD
+from padless.runs.model_files import renew_checksum
 from padless.runs.quotes import with_quotes, write_quotes
-from padless.runs.record import BEST_MODEL, Results, TrainResult, read_record, write_record
+from padless.runs.record import BEST_MODEL, QUOTES, Results, TrainResult, read_record, write_record
 from padless.runs.row_results import read_row_results
 from padless.tasks.goals import Tally, changes
 from padless.training.job import publish
@@ -86,6 +88,7 @@ def set_goals(run: Path, settings: ClassifierSettings, splits: Splits) -> TrainR
     record.given = record.given | flags
     publish(run, record, with_report=not settings.is_temporary)
     write_record(run, record)
+    renew_checksum(run / RECORD)
     return TrainResult.of(run, record)
 
 
@@ -114,3 +117,4 @@ def _rescore(run: Path, results: Results, model: Judged, train: Examples) -> Non
     }
     if kept := with_quotes(run, {}):  # the user may have deleted them
         write_quotes(run, kept | quotes)
+        renew_checksum(run / QUOTES)

@@ -162,6 +162,24 @@ def test_flags_beside_a_likely_label_are_a_question(refusal, header, cells):
     assert "For a 0/1 column per label, give --label-column" in refusal(rows)
 
 
+def test_totals_under_ticks_are_left_out_and_a_stray_cell_is_named(read, refusal):
+    ticks = [dict.fromkeys(own, "x") for own in TOPICS]
+    rows = [{"text": text, **own} for text, own in zip(TEXTS, ticks, strict=True)]
+    found = read([*rows, {"text": "Total", "late": 15, "price": 14, "broken": 12}])
+    assert (found.labels, found.skipped) == ([*map(set, TOPICS)], 1)
+    assert "'price' has 'maybe'" in refusal([rows[0] | {"price": "maybe"}, *rows[1:]])
+    marked = [row | {"price": row.get("price") and "ok"} for row in rows]
+    assert "the label could be 'late', 'price' or 'broken'" in refusal(marked)
+
+
+def test_slots_are_read_with_a_list_of_labels(write):
+    path, labels = write("text,label,label2,label3", slots()), dict.fromkeys(NAMES, "")
+    splits = load_splits(path, ReadOptions(), valid="none", labels=labels)
+    assert [set(splits.schema.task_type.value(t)) for t in splits.train.targets] == [
+        *map(set, TOPICS)
+    ]
+
+
 QUERIES = [f"is the {thing} good" for thing in THINGS for _ in FAULTS]
 BITS = [1, 0, 0, 0] * 6
 

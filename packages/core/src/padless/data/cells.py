@@ -125,17 +125,18 @@ _FLAGS |= {"否": False, "是": True, "n": False, "y": True, "0.0": False, "1.0"
 
 
 CHECKS = frozenset("✓✔√☑✅∨○〇●◯⭕")
+_TICKED = CHECKS | set("*vt有对")
 # A cross is a tick too, except beside checks.
 CROSSES = frozenset("x×✗✘✕❌☒")
-_UNTICKED = frozenset("-–—/☐□")
+_UNTICKED = frozenset("-–—/☐□f无错")
 
 
 def as_tick(text: str, beside_checks: bool = False) -> bool | None:
     """Read a yes or a no, as a word or as the mark that a person put in a box."""
-    mark = text.casefold().removesuffix("\ufe0f")
+    mark = unicodedata.normalize("NFKC", text[:9]).casefold().removesuffix("\ufe0f")
     if mark in CROSSES:
         return not beside_checks
-    return True if mark in CHECKS else False if mark in _UNTICKED else as_flag(mark)
+    return True if mark in _TICKED else False if mark in _UNTICKED else as_flag(mark)
 
 
 def as_flag(text: str) -> bool | None:

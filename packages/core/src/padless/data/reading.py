@@ -26,7 +26,8 @@ from padless.data.entities.sentences import Rows
 from padless.data.examples import Examples
 from padless.data.label_sheet import CHOSEN, PICKED, SUGGESTED, SheetSettings, settings_in
 from padless.data.labels.listed import listed_targets, match_listed
-from padless.data.labels.parsing import label_key, merged_by_text, parse_cells
+from padless.data.labels.parsing import label_key
+from padless.data.labels.spread import merged_by_text, parse_cells
 from padless.data.labels.targets import LabelCells, ParsedLabels, learn_targets, match_targets
 from padless.data.options import ReadOptions
 from padless.data.rows import (

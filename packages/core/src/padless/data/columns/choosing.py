@@ -64,7 +64,7 @@ def choose_columns(
     rest = [c for c in chooser.candidates() if c not in roles.read]
     if request.needs_labels and not labels:
         labels = LabelChooser(table, columns, request, is_export).labels(rest)
-    elif labels[1:] and schema and not request.options.label_column:
+    elif labels and (is_listed or labels[1:]) and not request.options.label_column:
         labels = LabelChooser(table, columns, request, is_export).with_slots(labels, rest)
     used = [*roles.read, *labels, *extras]
     if len(set(used)) < len(used):

@@ -38,8 +38,7 @@ class LabelChooser(Lookup):
         certain = [c for c in columns if names.label_rank(c.own_name) == 2]
         likely = [c for c in columns if names.label_rank(c.own_name) == 1 and _could_label(c)]
         others = [c for c in columns if c not in likely and _is_unnamed_candidate(c, columns)]
-        # Where an empty cell means no, a column has one value and may be nearly empty.
-        ticked = [c for c in columns if c.is_flags and len(c.values) == 1 and c.filled < 1]
+        ticked = [c for c in columns if c.is_ticks]
         ticked = [c for c in ticked if len(ticked) > 1 and not names.is_about_the_row(c.own_name)]
         if regions and not (certain or likely):
             place = f"{self.table.source}: the column {regions[0].name!r}"
@@ -62,10 +61,11 @@ class LabelChooser(Lookup):
             ]
             flags = [c for c in columns if c.is_flags and (c in best or len(c.values) == 1)]
             if set(best) <= set(flags) and _is_one_column_per_label(flags, likely):
-                if len(flags) == sum(c.is_flags for c in columns):
+                # One that is named like a date, or has another mark, may be a label all the same.
+                every = [c for c in columns if c.is_flags or (ticked and _has_one_mark(c))]
+                if every == flags:
                     return tuple(flags)
-                # One that is named like a date or an id may be a label all the same.
-                raise self._ambiguous_label([c for c in columns if c.is_flags], columns)
+                raise self._ambiguous_label(every, columns)
         if not best:
             hint = " To label new texts, use predict." if self.request.schema else ""
             raise Unlabelled(
@@ -96,9 +96,10 @@ class LabelChooser(Lookup):
             slots = [c for c in alike if not c.values or c.continues(first) or _is_like(c, first)]
             return (*found, *slots)
         # Under another name, they may as well be corrections or second guesses.
-        others = [c for c in rest if not (c.is_numeric or schema) and c.continues(first)]
-        if others and len(first.values) > 2:
-            raise self._ambiguous_label([first, *others], columns)
+        others = [c for c in rest if not c.is_numeric and c.continues(first)]
+        others += [c for c in alike if names.label_rank(c.name) and 0 < c.filled < first.filled / 2]
+        if others and not schema and len(first.values) > 2:
+            raise self._ambiguous_label([first, *dict.fromkeys(others)], columns)
         return (first,)
 
     def _ambiguous_label(self, best: list[Column], columns: list[Column]) -> UserError:
@@ -157,7 +158,16 @@ def _is_unnamed_candidate(column: Column, rest: list[Column]) -> bool:
 
 def _is_like(column: Column, first: Column) -> bool:
     """Whether a third slot belongs, though its few labels may all be new."""
-    return column.filled < first.filled and column.is_numeric == first.is_numeric
+    return (
+        column.filled < first.filled
+        and column.is_numeric == first.is_numeric
+        and not column.is_prose
+    )
+
+
+def _has_one_mark(column: Column) -> bool:
+    is_mark = len(column.values) == 1 and column.filled < 1 and column.length <= 6
+    return is_mark and not names.is_about_the_row(column.own_name)
 
 
 def _is_split_marker(column: Column) -> bool:
@@ -171,10 +181,10 @@ def _is_one_column_per_label(flags: list[Column], likely: list[Column]) -> bool:
     read = flag_reader(flags)
     if all(sum(bool(read(cell)) for cell in row) == 1 for row in rows):
         return True
-    if all(len(c.values) == 1 and c.filled < 1 for c in flags):
+    if all(c.is_ticks for c in flags):
         return True
     # One that is named like a label may be the label, and the rest mere facts.
-    if len(likely) == 1 and len(likely[0].values) > 1:
+    if len(likely) == 1 and not likely[0].is_ticks:
         are_facts = any(names.is_fact(c.own_name) for c in flags if c not in likely)
         return len(flags) > 2 and names.may_be_one_label(likely[0].own_name) and not are_facts
     return len(flags) > 2

@@ -118,11 +118,14 @@ class Column:
 
     @cached_property
     def is_flags(self) -> bool:
-        return bool(self.values) and None not in map(as_tick, self.values)
+        """Whether it says yes or no. A stray cell must not make a label's column pass unseen."""
+        total, others = self.values.total(), (v for v in self.values if as_tick(v) is None)
+        return sum(self.values[value] for value in others) < min(total / 4, 2 + total / 100)
 
     @cached_property
-    def is_mostly_flags(self) -> bool:
-        return not self.values or self._mostly(v for v in self.values if as_tick(v) is not None)
+    def is_ticks(self) -> bool:
+        """Whether it has only yeses, so that an empty cell means no."""
+        return self.is_flags and self.filled < 1 and False not in map(as_tick, self.values)
 
     @cached_property
     def is_date(self) -> bool:

@@ -86,9 +86,9 @@ def _numeric_task(
         if names.is_score(column):
             return "regression"
         # Sections, unlike scores, all have a number after the point, and 1.10 is not 1.1.
-        places = [len(value.partition(".")[2]) for value in numbers]
+        places = [len(value.replace(",", ".").partition(".")[2]) for value in numbers]
         are_short = min(distinct) >= 1 and 1 in places and max(places) <= 3
-        has_zero = are_short and any(re.search(r"\.\d+0$", value) for value in numbers)
+        has_zero = are_short and any(re.search(r"[.,]\d+0$", value) for value in numbers)
         has_codes = 50 * sum(values[v] for v in filter(_CODE.fullmatch, values)) > values.total()
         if repeats and (has_codes or (has_zero and all(places))):
             return "single-label"

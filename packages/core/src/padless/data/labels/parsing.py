@@ -3,19 +3,17 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from itertools import pairwise
 from typing import Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from padless.data import names
-from padless.data.cells import as_flag, as_number, as_text, error_in, is_filler
-from padless.data.columns.profiles import Column, flag_reader
-from padless.data.labels.levels import LEVEL, deepest, path_of
+from padless.data.cells import as_flag, as_number, as_text, error_in
+from padless.data.columns.profiles import Column
 from padless.data.labels.literals import (
     COMMA,
     HASH,
@@ -26,6 +24,7 @@ from padless.data.labels.literals import (
 )
 from padless.data.table import Request, Table, listed
 from padless.errors import UserError
+from padless.tasks import tree
 
 # One label, a list of them, or none given.
 LabelCell: TypeAlias = str | tuple[str, ...] | None
@@ -53,13 +52,9 @@ def coded(cells: Iterable[LabelCell], *, exhaustive: bool = False) -> Coded:
     return Coded(list(index), np.array(codes, dtype=np.int64), exhaustive)
 
 
-def parse_cells(columns: Sequence[Column], table: Table, request: Request) -> Coded:
-    source = table.source
+def parse_column(column: Column, table: Table, request: Request) -> Coded:
+    _refuse_objects(column, table.source)
     holds = request.label_cell
-    if len(columns) > 1:
-        return _from_columns(columns, request, source)
-    column = columns[0]
-    _refuse_objects(column, source)
     raw = coded(cell if type(cell) is str else _hashable(cell) for cell in column.cells)
     parsed = _without_brackets([_parsed(cell or "") if cell != () else () for cell in raw.distinct])
     if request.labels:  # a listed label is one label, even if it looks like a list
@@ -84,60 +79,20 @@ def parse_cells(columns: Sequence[Column], table: Table, request: Request) -> Co
     return Coded(_from_paths(cells, holds), raw.codes, exhaustive)
 
 
-def _from_columns(columns: Sequence[Column], request: Request, source: str) -> Coded:
-    """Read a column for each label, a row's labels side by side, or the levels of one label."""
-    rows = coded(zip(*(map(as_text, column.cells) for column in columns), strict=True))
-    distinct = [tuple(row or ()) for row in rows.distinct]
-    holds = request.label_cell
-    if known := request.schema and request.schema.labels:
-        are_flags = any(label_finder(known)(c.own_name) is not None for c in columns)
-        are_flags |= bool(request.options.label_column) and _are_flags(columns)
-    else:
-        are_flags = _are_flags(columns)
-    if not are_flags:
-        named = [(first, *("" if is_filler(c) else c for c in rest)) for first, *rest in distinct]
-        if holds == "labels" or (not holds and columns[1].continues(columns[0])):
-            return Coded([tuple(filter(None, row)) or None for row in named], rows.codes)
-        if holds == "label" or all(low.refines(high) for high, low in pairwise(columns)):
-            return Coded([path_of(row) for row in named], rows.codes)
-    read = flag_reader(columns)
-    return Coded([_from_flags(row, columns, read, source) for row in distinct], rows.codes, True)
-
-
-def merged_by_text(labels: Coded, rows: Sequence[Hashable]) -> tuple[Coded, NDArray[np.bool_]]:
-    """Read a row for each label of a text. Return all its labels, and a mask of its first row."""
-    first = np.ones(len(rows), dtype=bool)
-    words = [cell for cell in labels.distinct if isinstance(cell, str)]
-    has_lists = any(isinstance(cell, tuple) and len(cell) != 1 for cell in labels.distinct)
-    has_lists |= any(separator_evidence(words, mark) == "yes" for mark in SEPARATORS)
-    if labels.exhaustive or has_lists:
-        return labels, first
-    found: defaultdict[Hashable, dict[str, None]] = defaultdict(dict)
-    for at, (row, code) in enumerate(zip(rows, labels.codes.tolist(), strict=True)):
-        cell, first[at] = labels.distinct[code], row not in found
-        found[row] |= dict.fromkeys([cell] if isinstance(cell, str) else cell or ())
-    if all(len(own) < 2 for own in found.values()):
-        return labels, np.ones_like(first)
-    return coded(tuple(found[row]) or None for row in rows), first
-
-
-def _are_flags(columns: Sequence[Column]) -> bool:
-    """The top level of a label may be a yes or a no, but no other."""
-    return any(c.values and c.is_mostly_flags for c in columns[1:]) or all(
-        c.is_mostly_flags for c in columns
-    )
-
-
 def _from_paths(cells: list[LabelCell], holds: str | None) -> list[LabelCell]:
     """Read lists that name a label's parent too, as `a,a##b`. One path in each is one label."""
-    if not any(LEVEL in "".join(cell) for cell in cells if cell):
+    if not any(tree.SEPARATOR in "".join(cell) for cell in cells if cell):
         return cells
     lists = [split_labels(cell, COMMA) if isinstance(cell, str) else cell for cell in cells]
-    ends = [labels and deepest(labels) for labels in lists]
+    ends = [labels and _deepest(labels) for labels in lists]
     if ends == lists:
         return cells
     is_single = holds == "label" if holds else all(len(labels or ()) < 2 for labels in ends)
     return [*(ends if is_single else lists)]
+
+
+def _deepest(labels: Sequence[str]) -> tuple[str, ...]:
+    return tuple(a for a in labels if not any(b.startswith(a + tree.SEPARATOR) for b in labels))
 
 
 def _refuse_objects(column: Column, source: str) -> None:
@@ -221,27 +176,13 @@ def _from_indicators(cells: list[LabelCell]) -> list[LabelCell]:
     ]
 
 
-def _from_flags(
-    row: Sequence[str], columns: Sequence[Column], read: Callable[[str], bool | None], source: str
-) -> LabelCell:
-    # Some sets mark the rows that nobody labelled with -1 throughout.
-    if not any(row) or set(row) == {"-1"}:
-        return None
-    flags = [read(label_key(cell)) if cell else False for cell in row]
-    if None in flags:
-        at = flags.index(None)
-        raise UserError(
-            f"{source}: with a column for each label, every cell must be 0 or 1, but "
-            f"{columns[at].name!r} has {listed([row[at]])}. Correct it, or change --label-column."
-        )
-    return tuple(column.own_name for column, flag in zip(columns, flags, strict=True) if flag)
-
-
 def label_key(label: str) -> str:
     """A key that ignores spelling: one for `1`, `1.0` and `１`, one for `Pos`, `'pos'`, `pos.`."""
     key = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
     if key[:1] + key[-1:] in ("''", '""'):
         key = key[1:-1] or key
+    if tree.SEPARATOR in key:
+        key = tree.SEPARATOR.join(level.strip(" .。") for level in key.split(tree.SEPARATOR))
     return _whole_number(key) or key.rstrip(".。") or key
 
 

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from padless.api.writing import open_predictions
 from padless.classify.metrics import Evaluation
 from padless.data.examples import Source
 from padless.data.joining import among_first_labels
 from padless.data.options import ReadOptions
-from padless.data.predicting.outputs import open_output
+from padless.data.predicting.inputs import RowChunk
 from padless.data.schema import Schema
 from padless.data.splits import read_for_evaluation
 from padless.data.table import Request, counted, listed
@@ -53,19 +54,18 @@ def evaluate_source(
             "the model such labels, train on those rows and the old ones with this run as --model."
         )
     with ExitStack() as stack:
-        added, sheet = policy.columns(schema), request.sheets.get(rows.source)
-        writing = out and open_output(
-            out, reading.columns, added, exact=exact, overwrite=overwrite, sheet=sheet
+        table = reading.columns, reading.schema.text_column, request.sheets.get(rows.source)
+        writing = out and open_predictions(
+            out, schema, policy, *table, exact=exact, overwrite=overwrite
         )
-        output = stack.enter_context(writing) if writing else None
+        write = stack.enter_context(writing) if writing else None
         outputs = score_rows(predictor.model, rows.inputs, "evaluate")
         for start in range(0, len(rows), CHUNK_ROWS):
-            if output:
+            if write:
                 part = slice(start, start + CHUNK_ROWS)
                 bare = head.predictions(outputs.logits[part])
-                found = map(schema.task_type.with_text, bare, rows.texts[part])
-                cells = [policy.cells(one, schema) for one in found]
-                output.write(reading.cells[part], cells, rows.lines[part].tolist())
+                chunk = RowChunk(reading.cells[part], rows.inputs[part], rows.lines[part].tolist())
+                write(chunk, [*map(schema.task_type.with_text, bare, chunk.inputs.texts)])
     warn_of_cuts(cut := int(np.sum(outputs.cut)), len(rows), head)
     if out:
         note(f"Wrote {len(rows):,} rows to {out}")

@@ -20,6 +20,8 @@ def with_predictions(
     frame = pandas is not None and isinstance(data, pandas.DataFrame)
     if not frame and not (datasets is not None and isinstance(data, datasets.Dataset)):
         return predictions
+    if len(predictions) != len(data):  # it has a token, or an entity, on each row
+        return predictions
     own = [str(name) for name in (data.columns if frame else data.column_names)]
     rows = [policy.cells(prediction, schema) for prediction in predictions]
     for at, name in enumerate(free_names(own, policy.columns(schema))):

@@ -31,7 +31,7 @@ if TYPE_CHECKING:  # NumPy and the rest load on first use, so that `--help` is q
 _Flags = TypeVar("_Flags", bound=BaseModel)
 _Pairs = Sequence[str] | str | None
 _EXPLAINED_ROWS = 8  # so that the progress moves
-_FILE_NAME = re.compile(r"\S+\.(csv|tsv|txt|jsonl?|parquet|xlsx?|gz|zip)", re.IGNORECASE)
+_FILE_NAME = re.compile(r"\S+\.(csv|tsv|txt|jsonl?|parquet|xlsx?|gz|zip|conll)", re.IGNORECASE)
 
 
 def load(path: str | os.PathLike[str], **settings: Any) -> Any:
@@ -134,7 +134,8 @@ class TrainedClassifier:
     def predict(self, data: Source, text_pairs: _Pairs = None, **options: Any) -> Any:
         """A list of `Prediction`s, one for each text or row, in order.
 
-        A DataFrame or Dataset comes back as a copy with `prediction` and `confidence` columns.
+        A DataFrame or Dataset comes back as a copy with `prediction` and `confidence` columns,
+        or with `entities`.
         A string is one text, unless it names a data file. A `Path` is always a path. `options` are
         `top_k`, `min_confidence`, `min_familiarity`, `explain` and those of `predict_chunks`.
         """
@@ -167,9 +168,10 @@ class TrainedClassifier:
 
         `out`, `exact`, `overwrite`, the targets and the reading `options` are as for `evaluate`.
         """
+        from padless.api.writing import open_predictions
         from padless.classify.inputs import Inputs
         from padless.data.predicting.inputs import RowChunk, open_inputs
-        from padless.data.predicting.outputs import check_output, open_output
+        from padless.data.predicting.outputs import check_output
         from padless.models.base import CHUNK_ROWS
         from padless.training.progress import row_progress
 
@@ -180,22 +182,22 @@ class TrainedClassifier:
         with ExitStack() as stack, predictor.warning_of_cuts():
             if isinstance(data, Inputs):
                 schema.check(data)
-                columns = list(data.columns())
+                columns, text_column = list(data.columns()), "text"
                 chunks = iter([RowChunk([*zip(*data.columns().values(), strict=True)], data)])
             else:
                 table = stack.enter_context(open_inputs(data, reading, schema))
-                columns, sheet = table.columns, table.sheet
+                columns, text_column, sheet = table.columns, table.text_column, table.sheet
                 chunks = table.chunks(_EXPLAINED_ROWS if policy.explain else CHUNK_ROWS)
                 advance = stack.enter_context(row_progress("predict", table.total))
-            writing = out and open_output(
-                out, columns, policy.columns(schema), exact=exact, overwrite=overwrite, sheet=sheet
+            writing = out and open_predictions(
+                out, schema, policy, columns, text_column, sheet, exact=exact, overwrite=overwrite
             )
-            output = stack.enter_context(writing) if writing else None
+            write = stack.enter_context(writing) if writing else None
             for chunk in chunks:
                 found = [*map(policy.apply, predictor.predict(chunk.inputs))]
                 found = predictor.with_reasons(chunk.inputs, found) if policy.explain else found
-                if output:
-                    output.write(chunk.rows, [policy.cells(p, schema) for p in found], chunk.lines)
+                if write:
+                    write(chunk, found)
                 yield chunk.inputs, found
                 rows += len(found)
                 if advance:

@@ -1,5 +1,6 @@
 """`padless inspect`."""
 
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
@@ -49,28 +50,26 @@ def inspect(
 def _baselines(splits: "Splits", tfidf: bool) -> dict[str, Any]:
     from padless.data.holdout import hold_out
 
-    train, schema = splits.train, splits.schema
+    train, task = splits.train, splits.schema.task_type
+    fits = tfidf or task.baseline != "tfidf"  # any other baseline takes no time
     if splits.valid is not None:
         scored, name = splits.valid, "the validation rows"
-    elif tfidf:
-        mask = hold_out(train, schema.task_type, fraction=0.1, seed=42)
-        if not mask.any():
-            raise UserError(f"{train.source} has too few rows to score --tfidf. Give --valid.")
+    elif fits and (mask := hold_out(train, task, fraction=0.1, seed=42)).any():
         train, scored, name = train.take(~mask), train.take(mask), "a held-out tenth of the rows"
+    elif tfidf:
+        raise UserError(f"{train.source} has too few rows to score --tfidf. Give --valid.")
     else:
-        scored, name = train, "all rows"
-    answer, metrics = schema.task_type.constant_answer(
-        train.compact_targets, scored.compact_targets
-    )
+        scored, name, fits = train, "all rows", False
+    answer, metrics = task.constant_answer(train.compact_targets, scored.compact_targets)
     found = {"scored_on": name, "commonest": {"answer": answer, "metrics": metrics}}
-    if tfidf:
+    if fits:
         from padless.models.base import score_rows
-        from padless.models.tfidf import Tfidf
 
-        task, unseen = schema.task_type, ~scored.seen_in(train)
-        answers = task.decide(score_rows(Tfidf.fit(train, task, seed=42), scored.inputs).logits)
-        found["tfidf"] = {"metrics": task.metrics(answers, scored.targets)}
+        kind = resolve_name(f"padless.models.{task.baseline}:{task.baseline.title()}")
+        unseen = ~scored.seen_in(train)
+        answers = task.decide(score_rows(kind.fit(train, task, seed=42), scored.inputs).logits)
+        found[task.baseline] = {"metrics": task.metrics(answers, scored.targets)}
         if unseen.any() and not unseen.all():
             metrics = task.metrics(answers[unseen], scored.targets[unseen])
-            found["tfidf_unseen"] = {"rows": int(unseen.sum()), "metrics": metrics}
+            found[f"{task.baseline}_unseen"] = {"rows": int(unseen.sum()), "metrics": metrics}
     return found

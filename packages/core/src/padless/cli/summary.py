@@ -9,15 +9,16 @@ from rich.console import Console, JustifyMethod, RenderableType
 from rich.table import Table
 
 from padless.classify.head import Value
+from padless.cli.entities import marked, summarise_entities
 from padless.data.checks import class_counts, find_repeats
 from padless.data.examples import Examples
 from padless.data.language import detect_language
 from padless.data.schema import Schema
 from padless.data.splits import Splits
-from padless.data.table import counted
+from padless.data.table import Places, counted
 from padless.notices import printable
 
-_PREVIEW_ROWS, _SHOWN_CLASSES, _BINS = 5, 30, 8
+_PREVIEW_ROWS, _PREVIEW_ENTITIES, _SHOWN_CLASSES, _BINS = 5, 8, 30, 8
 _LINE_WIDTH, _NAME_WIDTH, _BAR_WIDTH = 110, 34, 30
 
 
@@ -40,6 +41,8 @@ def summarise(splits: Splits) -> dict[str, Any]:
         "conflicts": repeats.conflicts,
         "warnings": list(splits.warnings),
     }
+    if schema.task_type.cell == "spans":
+        summary |= summarise_entities(splits)
     if not schema.labels:
         summary["values"] = _spread(train.targets, np.histogram_bin_edges(train.targets, _BINS))
     summary["near_duplicates"] = len(np.unique(train.keys())) - len(np.unique(train.near_keys()))
@@ -98,19 +101,8 @@ def _parts(summary: dict[str, Any]) -> Iterator[RenderableType]:
     held = [split for split in ("valid", "test") if split in summary]
     facts = [counted(summary["rows"]), f"{summary['skipped']:,} left out", summary["task"]]
     yield printable(f"\n{summary['source']}: {', '.join(facts)}, language: {summary['language']}")
-    yield printable(f"Read as: {summary['format']}\n\nFirst rows")
-    rows = []
-    for row in summary["preview"]:
-        rows.append([_label_text(row["label"]), row["text"]])
-        if row["text_pair"] is not None:
-            rows.append(["", row["text_pair"]])
-    yield _table(rows, numbers=0)
-    if summary["labels"]:
-        yield "\nLabels"
-        yield from _label_table(summary, held)
-    else:
-        yield f"\nValues: {_range(summary['values'])}"
-        yield _histogram(summary["values"], whole=False)
+    yield printable(f"Read as: {summary['format']}")
+    yield from (_entities if "entities" in summary else _labels)(summary, held)
     yield f"\nLength in characters: {_range(summary['characters'])}"
     yield _histogram(summary["characters"], whole=True)
     yield "\nRepeats"
@@ -133,6 +125,41 @@ def _parts(summary: dict[str, Any]) -> Iterator[RenderableType]:
     yield from _baselines(summary["baselines"])
 
 
+def _labels(summary: dict[str, Any], held: Sequence[str]) -> Iterator[RenderableType]:
+    yield "\nFirst rows"
+    rows = []
+    for row in summary["preview"]:
+        rows.append([_label_text(row["label"]), row["text"]])
+        if row["text_pair"] is not None:
+            rows.append(["", row["text_pair"]])
+    yield _table(rows, numbers=0)
+    if summary["labels"]:
+        yield "\nLabels"
+        yield from _label_table(summary, held)
+    else:
+        yield f"\nValues: {_range(summary['values'])}"
+        yield _histogram(summary["values"], whole=False)
+
+
+def _entities(summary: dict[str, Any], held: Sequence[str]) -> Iterator[RenderableType]:
+    yield "\nFirst rows with entities"
+    for row in summary["preview"]:
+        yield printable(f"  {marked(row['text'], row['label'][:_PREVIEW_ENTITIES])}")
+    empty = counted(summary["rows_without_entities"])
+    yield f"\nEntities: {summary['entities']:,}, and {empty} without any"
+    yield from _label_table(summary, held)
+    yield "\nCommonest entities"
+    commonest = [[label, ", ".join(words)] for label, words in summary["commonest"].items()]
+    yield _table(commonest[:_SHOWN_CLASSES], numbers=0)
+    rows = []
+    for one in summary["ambiguous"][:_PREVIEW_ROWS]:
+        labels = ", ".join(f"{label} {count:,}" for label, count in one["labels"].items())
+        rows.append([one["text"], f"{labels}; the rarer at {Places(one['lines']).shown()}"])
+    if rows:
+        yield f"\nStrings with different labels: {summary['ambiguous_strings']:,}"
+        yield _table(rows, numbers=0)
+
+
 def _label_table(summary: dict[str, Any], held: Sequence[str]) -> Iterator[RenderableType]:
     counts = summary["labels"]
     shown = list(counts)
@@ -141,7 +168,7 @@ def _label_table(summary: dict[str, Any], held: Sequence[str]) -> Iterator[Rende
     rows = [["", "train", "", *held, ""]] if held else []
     for label in shown:
         others = [f"{summary[split]['labels'][label]:,}" for split in held]
-        share = f"{counts[label] / summary['rows']:.0%}"
+        share = f"{counts[label] / summary.get('entities', summary['rows']):.0%}"
         bar = _bar(counts[label], max(counts.values()))
         rows.append([label, f"{counts[label]:,}", share, *others, bar])
     yield _table(rows, numbers=2 + len(held))
@@ -165,6 +192,7 @@ def _baselines(baselines: dict[str, Any]) -> Iterator[RenderableType]:
         "commonest": f"always {_label_text(baselines['commonest']['answer'])}",
         "tfidf": "TF-IDF, linear",
         "tfidf_unseen": "the same, on rows not in training",
+        "dictionary": "a dictionary of the entities",
     }
     scores = {name: baselines[key]["metrics"] for key, name in names.items() if key in baselines}
     metrics = list(dict.fromkeys(metric for found in scores.values() for metric in found))
@@ -173,7 +201,7 @@ def _baselines(baselines: dict[str, Any]) -> Iterator[RenderableType]:
         for name, found in scores.items()
     ]
     yield _table([["", *metrics], *rows], numbers=len(metrics))
-    if "tfidf" not in baselines:
+    if baselines.keys().isdisjoint({"tfidf", "dictionary"}):
         yield "  Add --tfidf for the score of a linear model."
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from padless.data.cells import as_number
+from padless.data.entities.checks import entity_warnings
 from padless.data.examples import Examples
 from padless.data.labels.literals import COMMA, HASH
 from padless.data.schema import Schema
@@ -85,7 +86,9 @@ def training_warnings(
         found.append(f"the labels disagree for {counted(repeats.conflicts, 'text')} ({where}).")
         if schema.task_type.cell == "label" and 20 * repeats.conflicts > len(examples):
             found[-1] += " If a text has a row for each of its labels, give --task multi-label."
-    if schema.labels and not is_listed:
+    if schema.task_type.cell == "spans":
+        found += entity_warnings(examples, schema.labels, unit)
+    elif schema.labels and not is_listed:
         found += _class_warnings(examples, schema, unit) + _rows_in_texts(examples, schema, unit)
     return [f"{examples.source}: {warning}" for warning in found]
 

@@ -18,7 +18,7 @@ _TEXT = _set("""
 """)
 _LESSER_TEXT = _set("""
     title headline summary description abstract subject answer response premise hypothesis
-    reply evidence candidate paragraph context
+    tokens reply evidence candidate paragraph context
     标题 摘要 描述 简介 回答 评价 详情 新闻 答案 回复 段落 文档
 """)
 _LABEL = _set("label labels goldlabel truelabel y 标签 標籤 标签列 类别标签 分类标签 情感标签")
@@ -78,8 +78,8 @@ _PREDICTED = re.compile(
 _FIRST_TO_SECOND = {"1": "2", "a": "b", "left": "right", "first": "second", "一": "二"}
 _SPLITS = {
     "train": _set("train training trainset 训练 訓練"),
-    "valid": _set("dev devset val valid validation eval development 验证 开发 驗證"),
-    "test": _set("test testing testset 测试 測試"),
+    "valid": _set("dev devset val valid validation testa eval development 验证 开发 驗證"),
+    "test": _set("test testb testing testset 测试 測試"),
 }
 _SPLIT_COLUMN = _set("""
     split splits set subset partition fold dataset usage traintest trainortest
@@ -271,3 +271,4 @@ def _mentions(name: str, vocabulary: frozenset[str]) -> bool:
 
 
 _USUAL = _TEXT | _LESSER_TEXT | _LABEL | _LESSER_LABEL | _SCORE | (_ID - {"no"}) | {"date", "日期"}
+_USUAL |= {"nertags", "entities"}

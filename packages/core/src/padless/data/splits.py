@@ -365,8 +365,8 @@ def _unlabelled_texts(reading: Reading) -> Inputs | None:
 
 
 def _positive_label(reading: Reading, given: str | None) -> str | None:
-    labels = reading.schema.labels
-    if "f1" not in reading.schema.task_type.metric_names:
+    labels, task = reading.schema.labels, reading.schema.task_type
+    if task.cell != "label" or "f1" not in task.metric_names:
         if given is not None:
             raise UserError("--positive-label is for data with exactly two classes. Leave it out.")
         return None

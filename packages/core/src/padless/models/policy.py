@@ -22,7 +22,7 @@ class Policy(BaseModel):
     top_k: int | None = Field(default=None, ge=1)
     """Give only this many labels' probabilities, the likeliest first."""
     min_confidence: float | None = Field(default=None, ge=0, le=1)
-    """Abstain when the confidence is lower. The run's report suggests values."""
+    """Abstain, or leave an entity out, below this confidence. The run's report suggests values."""
     min_familiarity: float | None = Field(default=None, ge=0, le=1)
     """Abstain on texts unlike the training data. 0.05 keeps about 95% of ordinary ones."""
     explain: bool | None = None
@@ -32,6 +32,8 @@ class Policy(BaseModel):
         for name in ("top_k", "min_confidence"):
             if getattr(self, name) is not None and not predictor.head.schema.labels:
                 raise UserError(f"{spell(name)} needs labels, and this model predicts a number.")
+        if self.top_k:
+            predictor.head.schema.task_type.require_one_answer(spell("top_k"))
         if self.explain and not predictor.head.schema.task_type.explains:
             raise UserError(f"{spell('explain')} needs one answer for a whole text. Leave it out.")
         if self.min_familiarity is not None and predictor.familiarity is None:
@@ -45,6 +47,9 @@ class Policy(BaseModel):
         if self.top_k and found.probabilities:
             likeliest = nlargest(self.top_k, found.probabilities.items(), key=lambda one: one[1])
             found = replace(found, probabilities=dict(likeliest))
+        if found.entities:
+            sure = [e for e in found.entities if not _is_below(e.confidence, self.min_confidence)]
+            found = replace(found, entities=sure)
         if _is_below(found.familiarity, self.min_familiarity):
             return replace(found, prediction=None, abstained=True, abstained_for="familiarity")
         if not _is_below(found.confidence, self.min_confidence):
@@ -63,11 +68,13 @@ class Policy(BaseModel):
     def cells(self, found: "Prediction", schema: Schema) -> list[Any]:
         """One row's cells under `columns`, for a prediction that has been through `apply`."""
         top = (found.probabilities or {}).items() if self.top_k else ()
-        cells = [getattr(found, name) for name in self._attributes(schema)]
+        cells = [*map(found.as_json().get, self._attributes(schema))]
         cells += [cell for pair in top for cell in pair]
         return cells + [None] * (len(self.columns(schema)) - len(cells))
 
     def _attributes(self, schema: Schema) -> list[str]:
+        if schema.task_type.cell == "spans":
+            return ["entities"]
         shown = {
             "prediction": True,
             "confidence": bool(schema.labels),

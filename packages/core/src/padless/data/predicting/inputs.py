@@ -10,6 +10,9 @@ from padless.classify.inputs import Inputs
 from padless.data.cells import as_text
 from padless.data.columns.choosing import Roles, choose_columns
 from padless.data.columns.profiles import Column, columns_of
+from padless.data.entities.predicting import table_of_texts
+from padless.data.entities.sentences import wants_entities
+from padless.data.entities.texts import exact_text
 from padless.data.examples import Source
 from padless.data.options import ReadOptions
 from padless.data.rows import broken_rows_error, check_width
@@ -37,16 +40,20 @@ class InputTable:
     sheet: Sheet | None
     _table: Table
     _roles: Roles
+    _spell: Callable[[object], str] = as_text
+
+    @property
+    def text_column(self) -> str:
+        return self._roles.text.name
 
     def chunks(self, rows: int = 2048) -> Iterator[RowChunk]:
         remaining = ((line, cells) for line, cells in self._table.rows() if cells is not None)
         while numbered := list(islice(remaining, rows)):
             lines, chunk = [line for line, _ in numbered], [cells for _, cells in numbered]
-            yield RowChunk(chunk, self._roles.inputs(partial(_texts_in, chunk)), lines)
+            yield RowChunk(chunk, self._roles.inputs(partial(self._texts_in, chunk)), lines)
 
-
-def _texts_in(rows: Sequence[Sequence[object]], column: Column) -> list[str]:
-    return [as_text(column.of(row)) for row in rows]
+    def _texts_in(self, rows: Sequence[Sequence[object]], column: Column) -> list[str]:
+        return [self._spell(column.of(row)) for row in rows]
 
 
 def open_inputs(
@@ -73,6 +80,9 @@ def open_rows(
         ordered = [parts[split] for split in splits if split in parts]
         table = (ordered or list(parts.values()))[0]()
         check_width(table)
+        spell = as_text
+        if wants_entities(request):
+            (table, request), spell = table_of_texts(table, request), exact_text
         total = _count(table) if table.total is None else table.total
         if table.format != "list":
             note(f"Input: {counted(total)} from {table.source} ({table.format})")
@@ -81,7 +91,8 @@ def open_rows(
             roles = choose(table, _sample(table), request)
         for warning in table.all_warnings():
             warn(warning)
-        yield InputTable(table.columns, total, request.sheets.get(table.source), table, roles)
+        sheet = request.sheets.get(table.source)
+        yield InputTable(table.columns, total, sheet, table, roles, spell)
 
 
 def _count(table: Table) -> int:

@@ -9,6 +9,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, field_validator
 
+from padless.data.schema import Schema
 from padless.errors import UserError
 from padless.fitting.settings import FEW_ROWS, ClassifierSettings
 from padless.settings import DATA, HARDWARE, MODEL, TRAINING, Padding, flag
@@ -145,11 +146,11 @@ class Settings(ClassifierSettings):
         if self.lora_alpha and not self.lora_rank:
             raise UserError("--lora-alpha needs --lora-rank, such as --lora-rank 8.")
 
-    def held_out_share(self, rows: int, pairs: bool) -> float:
+    def held_out_share(self, rows: int, schema: Schema) -> float:
         if self.recipe == "plain" or self.gives("valid_fraction") or self.teacher:
             return self.valid_fraction
-        # On pairs, the frozen encoder's score says little about the fine-tuned one's.
-        if rows < FEW_ROWS and not pairs and not self.patience:
+        # On pairs and entities, the frozen encoder's score says little about the fine-tuned one's.
+        if rows < FEW_ROWS and not (schema.pairs or schema.task_type.tags_words or self.patience):
             return 0
         return min(self.valid_fraction, _MOST_HELD_OUT / rows)
 

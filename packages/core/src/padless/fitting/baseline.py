@@ -1,5 +1,6 @@
-"""The TF-IDF baseline of a run, so that a user sees what a network adds."""
+"""The baseline of a run, so that a user sees what a network adds."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,27 +10,35 @@ from padless.data.splits import Splits
 from padless.fitting.distilling import TaughtSplits, labelled_only
 from padless.fitting.folds import FoldedSplits
 from padless.fitting.settings import FEW_ROWS
+from padless.models import dictionary, tfidf
 from padless.models.base import score_rows
-from padless.models.tfidf import SECONDS, Tfidf, cross_validate
+from padless.models.dictionary import Dictionary
+from padless.models.tfidf import SECONDS, Tfidf
 from padless.notices import waiting
 from padless.tasks.base import Scores
+
+_BY_NAME: dict[str, tuple[type[Tfidf | Dictionary], Callable[..., Scores]]] = {
+    "TF-IDF": (Tfidf, tfidf.cross_validate),
+    "dictionary": (Dictionary, dictionary.cross_validate),
+}
 
 
 @dataclass(frozen=True)
 class TfidfScores:
-    model: Tfidf
+    model: Tfidf | Dictionary
     logits: dict[str, Scores]
     """By split. Cross-validated, `valid` stands for all the training rows."""
 
 
-@waiting("Scoring the TF-IDF baseline")
+@waiting("Scoring the baseline")
 def score_tfidf(
     splits: Splits, seed: int, seconds: float = SECONDS, folds: bool = True
 ) -> TfidfScores:
     """Train the baseline. With `folds`, also cross-validate it if no rows are held out."""
     task, folds = splits.schema.task_type, folds and cross_validates(splits)
     splits = labelled_only(splits)
-    model = Tfidf.fit(splits.train, task, seed, seconds)
+    kind, cross_validate = _BY_NAME[task.baseline_name]
+    model = kind.fit(splits.train, task, seed, seconds)
     parts = {"valid": splits.valid, "test": splits.test}
     logits = {
         name: score_rows(model, rows.inputs).logits

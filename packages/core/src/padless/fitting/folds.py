@@ -140,7 +140,7 @@ def fold_splits(
 ) -> Splits:
     """One fold's splits. The fold itself is the test data, so nothing is chosen on it."""
     train, valid = splits.train.take(~held), splits.valid
-    share = settings.held_out_share(len(train), splits.schema.pairs)
+    share = settings.held_out_share(len(train), splits.schema)
     if valid is None and holds_out and share:
         mask = hold_out(train, splits.schema.task_type, share, settings.seed)
         train, valid = train.take(~mask), train.take(mask) if mask.any() else None

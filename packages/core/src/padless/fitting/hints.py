@@ -138,4 +138,5 @@ def _as_rows(inputs: Inputs, splits: Splits) -> Examples:
 
 def _takes_hints(settings: ClassifierSettings, splits: Splits) -> bool:
     schema = splits.schema
-    return settings.takes_hints and bool(schema.labels) and not (schema.pairs or splits.kept_labels)
+    has_classes = bool(schema.labels) and not schema.task_type.tags_words
+    return settings.takes_hints and has_classes and not (schema.pairs or splits.kept_labels)

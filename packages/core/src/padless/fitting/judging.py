@@ -7,6 +7,7 @@ from typing import Any, cast
 
 import numpy as np
 
+from padless.classify.ragged import all_finite
 from padless.data.examples import Examples
 from padless.data.holdout import FOLDS, assign_folds, other_examples, out_of_fold
 from padless.data.splits import Splits
@@ -74,7 +75,7 @@ class Judged:
     def add(self, split: str, rows: Examples, logits: Scores, seen: Mask) -> None:
         task = self.task
         answers = task.decide(logits, self.calibration)
-        if split == "valid" and np.isfinite(logits).all():
+        if split == "valid" and all_finite(logits):
             fair = Scored(rows, logits, answers, seen).unseen
             temperature = task.calibrate(fair.logits, fair.rows.targets).temperature
             tempered = replace(self.calibration, temperature=temperature)

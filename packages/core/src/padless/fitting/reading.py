@@ -18,6 +18,7 @@ from padless.models.head import Head
 from padless.notices import chose
 from padless.runs.formats import RECORD
 from padless.runs.record import Record, read_record
+from padless.settings import flag
 
 
 def read_splits(
@@ -43,6 +44,10 @@ def read_splits(
         uses_unlabelled=settings.uses_unlabelled,
     )
     protect(*sources, settings.unlabelled)
+    if settings.unlabelled is not None:  # before it is read
+        splits.schema.task_type.require_one_answer(
+            "--teacher" if settings.teacher else "--unlabelled"
+        )
     if old:
         splits = announce_update(old, splits)
     if valid is None and splits.valid is None and not settings.folds and len(splits.train):
@@ -52,7 +57,7 @@ def read_splits(
 
 def _with_validation(settings: ClassifierSettings, splits: Splits) -> Splits:
     rows = len(splits.train)
-    if share := settings.held_out_share(rows, splits.schema.pairs):
+    if share := settings.held_out_share(rows, splits.schema):
         return with_held_out(splits, share, settings.seed)
     reason = f"as {rows:,} rows are too few to spare any"
     chose("Validation", "cross-validation", "--valid or --valid-fraction", reason)
@@ -60,6 +65,9 @@ def _with_validation(settings: ClassifierSettings, splits: Splits) -> Splits:
 
 
 def check_splits(settings: ClassifierSettings, splits: Splits) -> None:
+    for name in ("teacher", "extra_columns", "pair_column", "familiarity_rows"):
+        if getattr(settings, name):
+            splits.schema.task_type.require_one_answer(flag(name))
     check_labels_have_evidence(settings, splits)
     if settings.long_texts == "windows" and splits.schema.pairs:
         raise UserError(

@@ -7,6 +7,7 @@ from cyclopts import Parameter
 from pydantic import Field
 
 from padless.data.options import ReadOptions
+from padless.data.schema import Schema
 from padless.errors import UserError
 from padless.models.goals import GoalFlags
 from padless.settings import DATA, MODEL, TRAINING, TrainSettings
@@ -90,7 +91,7 @@ class ClassifierSettings(TrainSettings, GoalFlags, ReadOptions):
                 "fold. Leave it out, and give --test."
             )
 
-    def held_out_share(self, rows: int, pairs: bool) -> float:
+    def held_out_share(self, rows: int, schema: Schema) -> float:
         """The share of the rows to hold out, for data that comes without validation rows."""
         return self.valid_fraction
 

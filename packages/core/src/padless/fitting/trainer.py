@@ -10,6 +10,7 @@ from typing import Any, Generic, Protocol, TypeVar, cast
 
 import numpy as np
 
+from padless.classify.ragged import gathered
 from padless.data.examples import Examples
 from padless.data.splits import Splits
 from padless.devices.placement import for_scoring
@@ -101,7 +102,8 @@ class Trainer(ABC):
     def other_parts(self, experiment: Experiment, fitted: Fitted) -> list[Candidate]:
         """The models to weigh against the one that `fit` gave."""
         parts = list(fitted.others)
-        if self.blends and fitted.head.kind != Tfidf.kind:
+        can_blend = not self.splits.schema.task_type.tags_words
+        if self.blends and can_blend and fitted.head.kind != Tfidf.kind:
             # TF-IDF would only ever speak against a label that it has no row of.
             if (tfidf := self.compared_with) and not labels_without_rows(self.splits):
                 parts.insert(0, Candidate.of(TFIDF, tfidf.model, fitted.head, tfidf.logits))
@@ -172,19 +174,20 @@ def run_updates(
 
 
 def keep_baseline(job: Job, splits: Splits, baseline: TfidfScores) -> Fitted:
-    """Make the TF-IDF model the run's own."""
+    """Make the baseline the run's own."""
     model, rows, estimate = baseline.model, len(splits.train), None
     if model.rows < rows:
         warn(f"To bound its time, it trained on {model.rows:,} of the {rows:,} rows.")
     if splits.valid is None and "valid" in baseline.logits:
-        estimate = Estimate(np.arange(rows), baseline.logits["valid"], "the TF-IDF model")
+        name = splits.schema.task_type.baseline_name
+        estimate = Estimate(np.arange(rows), baseline.logits["valid"], f"the {name} model")
     head = _head(job, model, splits)
 
     def save(folder: Path) -> None:
         model.save_model(folder)
         head.save(folder)
 
-    job.keep(save, model.weights.size)
+    job.keep(save, model.parameters)
     return Fitted(model, head, estimate=estimate)
 
 
@@ -207,12 +210,10 @@ class _Validating(Generic[T]):
     def validate(self) -> Mapping[str, float]:
         valid, task = self.valid, self.head.schema.task_type
         assert valid is not None
-        # Each rank fills in its own rows, so the sum has every row exactly once.
-        logits = np.zeros((len(valid), task.outputs))
-        mine = slice(self.world.rank, None, self.world.size)
-        if self.world.rank < len(valid):
-            logits[mine] = score_rows(self.inner, valid.inputs[mine]).logits
-        logits = self.latest = self.world.total(logits)
+        mine = np.arange(self.world.rank, len(valid), self.world.size)
+        # A rank without rows scores the first, to learn the shape.
+        own = score_rows(self.inner, valid.inputs[mine.tolist() or [0]]).logits
+        logits = self.latest = gathered(own, mine, len(valid), self.world.total)
         return task.all_metrics(Answered(logits, task.decide(logits), valid.targets))
 
     def save_model(self, folder: Path) -> None:

@@ -62,13 +62,6 @@ class Dictionary:
         }
         return cls(names, longest, task.outputs, len(train))
 
-    @classmethod
-    def cross_validate(cls, train: Examples, task: Task, seed: int, seconds: float = 0) -> Scores:
-        def score(held: Mask) -> Scores:
-            return cls.fit(train.take(~held), task, seed).scores(train.take(held).inputs).logits
-
-        return out_of_fold(assign_folds(train, task, seed), score)
-
     @property
     def parameters(self) -> int:
         return len(self.names)
@@ -104,6 +97,13 @@ class Dictionary:
                 if (name := _hash(words[first:end])) in self.names:
                     yield first, (reach := end), name
                     break
+
+
+def cross_validate(train: Examples, task: Task, seed: int, seconds: float = 0) -> Scores:
+    def score(held: Mask) -> Scores:
+        return Dictionary.fit(train.take(~held), task, seed).scores(train.take(held).inputs).logits
+
+    return out_of_fold(assign_folds(train, task, seed), score)
 
 
 def place(device: str, precision: str) -> Placement:

@@ -25,7 +25,7 @@ from padless.tasks import TaskName
 
 KINDS = {
     name: f"padless.models.{name}"
-    for name in ("tfidf", "onnx", "blend", "neighbours", "similarity")
+    for name in ("tfidf", "dictionary", "onnx", "blend", "neighbours", "similarity")
 }
 """The core's own. A sibling lists its kinds in its `Sibling`."""
 

@@ -59,6 +59,10 @@ class Tfidf:
             ngrams, *task.fit_sparse(features.astype(np.float64), train.compact_targets), len(train)
         )
 
+    @property
+    def parameters(self) -> int:
+        return self.weights.size
+
     def scores(self, inputs: Inputs) -> Outputs:
         parts, shares = zip(
             *(one.read([*chain(*inputs.sides)]) for one in self.ngrams), strict=True

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from padless.api.classifier import BaseClassifier
 from padless.data.options import ReadOptions
+from padless.data.schema import Schema
 from padless.fitting.settings import FEW_ROWS, ClassifierSettings
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ USED |= {"recall", "precision_at"}
 
 
 class BaselineSettings(ClassifierSettings):
-    def held_out_share(self, rows: int, pairs: bool) -> float:
+    def held_out_share(self, rows: int, schema: Schema) -> float:
         return self.valid_fraction if rows >= FEW_ROWS or self.gives("valid_fraction") else 0
 
     def recorded(self) -> dict[str, Any]:

@@ -95,9 +95,10 @@ class Task(ABC):
     penalty: ClassVar[float] = 0.1
     """On a linear head's weights, for vectors of unit length: scikit-learn's 1 / C, or alpha."""
 
-    baseline: ClassVar[Literal["tfidf", "dictionary"]] = "tfidf"
-    """The kind of model that a network has to beat."""
+    tags_words: ClassVar[bool] = False
+    """Whether a model answers for each word, and not for a text as a whole."""
     baseline_name: ClassVar[str] = "TF-IDF"
+    """The model that a network has to beat, in `padless.fitting.baseline`."""
     explains: ClassVar[bool] = False
     """Whether it defines `explained` and `margins`, as --explain needs."""
     takes_goals: ClassVar[bool] = False
@@ -105,7 +106,8 @@ class Task(ABC):
 
     def require_one_answer(self, what: str, cure: str = "Leave it out.") -> None:
         """Refuse `what`, unless the task gives a whole text one answer."""
-        return
+        if self.tags_words:
+            raise UserError(f"{what} is for labels of whole texts, and not for entities. {cure}")
 
     # Targets
 

@@ -41,13 +41,10 @@ _QUOTED_OF_A_KIND = 12
 class Entities(Task):
     cell, loss = "spans", "tag_cross_entropy"
     meaning, constant_name = "the labels mark parts of each text", "no entities"
-    baseline, baseline_name = "dictionary", "dictionary"
+    tags_words, baseline_name = True, "dictionary"
     report_notes: ClassVar[dict[str, str]] = {
         "calibration": "Each entity that the model found counts as one answer."
     }
-
-    def require_one_answer(self, what: str, cure: str = "Leave it out.") -> NoReturn:
-        raise UserError(f"{what} is for labels of whole texts, and this task is entities. {cure}")
 
     # Targets
 
@@ -95,14 +92,11 @@ class Entities(Task):
         own = log_softmax(words.logits)[np.arange(len(words.rows)), words.true_tags(targets)]
         return np.bincount(words.rows, -own, len(targets)).astype(np.float64)
 
-    def loss_weights(self, targets: Targets, given: Floats | None) -> NoReturn:
-        self.require_one_answer("--class-weights")
-
     def summed_loss(self, logits: Floats, wanted: Floats, label_weights: Any) -> NoReturn:
-        self.require_one_answer("A head on a vector for each text")
+        raise TypeError("Entities have no loss on one vector a text. See `fit_tag_head`.")
 
     def fit_sparse(self, features: Any, targets: Targets) -> NoReturn:
-        self.require_one_answer("TF-IDF", "`padless baseline` trains a dictionary of them.")
+        raise UserError("TF-IDF finds no entities. `padless baseline` trains a dictionary of them.")
 
     # Answers
 

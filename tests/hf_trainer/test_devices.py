@@ -1,8 +1,44 @@
 """What matters on an accelerator, as far as a CPU can show it."""
 
+import gc
+import weakref
+
+import pytest
 import torch
 
+from hf_trainer import Classifier, model, pretrained
+from hf_trainer import encoder as encoder_kind
 from learners import open_learner
+from toy import reviews
+
+
+@pytest.mark.parametrize("is_taught", [False, True])
+def test_each_network_is_freed_before_the_next_one_loads(
+    is_taught, trained, encoder, data, tmp_path, monkeypatch
+):
+    loaded, alive = [], []
+
+    def load_saved(*args, **kwargs):
+        loaded.append(weakref.ref(network := pretrained.load_classifier(*args, **kwargs)))
+        return network
+
+    def load_to_train(*args, **kwargs):
+        alive.append(sum(network() is not None for network in loaded))
+        network, report = pretrained.load_classifier(*args, **kwargs)
+        loaded.append(weakref.ref(network))
+        return network, report
+
+    monkeypatch.setattr(encoder_kind, "load_classifier", load_saved)
+    monkeypatch.setattr(model, "load_classifier", load_to_train)
+    (pool := tmp_path / "pool.txt").write_text("\n".join(text for text, _ in reviews(20, 5)))
+    more = {"teacher": trained.run, "unlabelled": str(pool)} if is_taught else {"folds": 2}
+    settings = {"recipe": "plain", "max_steps": 1, "blend": False, "out": tmp_path / "run"}
+    gc.disable()
+    try:
+        Classifier(encoder, **settings, **more).train(data)
+    finally:
+        gc.enable()
+    assert alive == [0] * (1 if is_taught else 3) and len(loaded) > 1
 
 
 class NpuScaler(torch.amp.GradScaler):

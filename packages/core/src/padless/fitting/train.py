@@ -1,7 +1,9 @@
 """Training a classifier, from the settings to the report."""
 
+import gc
 import time
 from functools import partial
+from typing import cast
 
 from padless.data.examples import Source
 from padless.data.splits import Splits
@@ -81,6 +83,9 @@ def _with_folds(
 
 
 def _launch(trainer: Trainer) -> TrainResult | None:
+    settings = cast(ClassifierSettings, trainer.experiment.settings)
+    if settings.folds or settings.teacher or trainer.experiment.placement.kind != "cpu":
+        gc.collect()  # a network refers to itself, so an earlier one or a teacher is not yet freed
     return on_devices(partial(_train_rank, trainer), trainer.experiment.placement, trainer.launcher)
 
 

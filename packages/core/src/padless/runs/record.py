@@ -13,6 +13,7 @@ from padless.errors import UserError
 from padless.notices import note
 from padless.runs.atomic import current, write_text
 from padless.runs.formats import FORMAT_VERSION, RECORD, damaged, read_stored
+from padless.runs.model_files import check_readable
 
 METRICS, BEST_MODEL = "metrics.jsonl", "best_model"
 CHECKPOINTS, REPORT = "checkpoints", "report.html"
@@ -119,6 +120,7 @@ def read_record(folder: Path, package: str | None = None) -> Record:
     if not (folder / RECORD).is_file():
         raise UserError(f"{folder} is not a run: it has no {RECORD}. Give a folder from `train`.")
     values = read_stored(folder / RECORD, package)
+    check_readable(folder / RECORD)
     try:
         return Record(**values)
     except ValidationError as error:

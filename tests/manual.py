@@ -6,6 +6,7 @@ import re
 import shlex
 from pathlib import Path
 
+from padless.cli.help import HELP_ALL, program_help, verb_help
 from toy import reviews
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -33,9 +34,29 @@ def commands(program, *pages):
 
 def assert_all_parse(app):
     """Also the commands that need hardware, a download or hours."""
-    for arguments in commands(app.name[0], *PAGES):
+    for arguments in [*commands(app.name[0], *PAGES), *_examples_in_help(app)]:
         verb, _, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
         assert verb.__name__.startswith(arguments[0]), arguments
+
+
+def _examples_in_help(app):
+    """Every verb's help is short, leads with examples, and describes each flag when asked to."""
+    assert set(app.verbs) == {name for name in app if not name.startswith("-")}
+    for verb, its in app.verbs.items():
+        assert re.search(rf"^  {verb}  +[A-Z]\S* \w", program_help(app, app.verbs), re.MULTILINE)
+        brief, full = (verb_help(app, verb, its, in_full) for in_full in (False, True))
+        assert len(re.findall("^  --", brief, re.MULTILINE)) <= 10
+        assert set(re.findall(r"--[\w-]+", brief)) - {HELP_ALL} <= set(
+            re.findall(r"--[\w-]+", full)
+        )
+        flags = app[verb].assemble_argument_collection(default_parameter=app.default_parameter)
+        stuck_on = [
+            one.name for one in flags if one.field_info.default is True and not one.negatives
+        ]
+        assert not stuck_on
+        examples = re.findall(rf"^  # .*\n  .*?{app.name[0]} (.*)", brief, re.MULTILINE)
+        assert examples and brief.splitlines().index("Examples:") < 6
+        yield from map(shlex.split, examples)
 
 
 def assert_public_names_import(package):

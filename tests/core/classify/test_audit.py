@@ -93,7 +93,7 @@ def test_the_sheet_trains_with_no_flags_and_the_file_is_unchanged(suffix, header
 @pytest.mark.slow
 def test_the_report_of_a_run_with_folds_shows_the_suspects(tmp_path):
     Toy(out=tmp_path, folds=4, epochs=8).train(rows := noisy())
-    page = (tmp_path / "report.html").read_text(encoding="utf-8").split("Labels to check")[1]
+    page = (tmp_path / "report.html").read_text(encoding="utf-8").split("<h2>Labels to check")[1]
     assert all(rows[row][0] in page for row in CHANGED)
 
 

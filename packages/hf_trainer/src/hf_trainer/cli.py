@@ -7,6 +7,7 @@ from typing import Annotated, cast
 from cyclopts import Parameter
 
 from hf_trainer.api import Classifier
+from hf_trainer.examples import VERBS
 from hf_trainer.settings import Settings
 from padless.cli.classifier import (
     Data,
@@ -19,13 +20,16 @@ from padless.cli.classifier import (
     train_verb,
 )
 from padless.cli.command import JsonFlag, OverwriteFlag, new_app, print_json, run_app
+from padless.cli.result import VerboseFlag
 from padless.config import ConfigFlag, load_settings
 from padless.errors import UserError
 from padless.settings import DATA
 
 Flags = Annotated[Settings | None, Parameter(name="*", group="Data")]
 
-app = new_app("hf-trainer", "Fine-tune BERT-style classifiers with no compute spent on padding.")
+app = new_app(
+    "hf-trainer", "Fine-tune BERT-style classifiers with no compute spent on padding.", VERBS
+)
 add_verbs(app, Classifier)
 
 
@@ -34,10 +38,11 @@ def train(
     *data: Data,
     flags: Flags = None,
     config: ConfigFlag = None,
+    verbose: VerboseFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Fine-tune an encoder on labelled text with hf_trainer. With no data, run a demo."""
-    train_verb(Classifier, data, flags, config, as_json)
+    train_verb(Classifier, data, flags, config, as_json, verbose)
 
 
 @app.command

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Annotated, Any, ClassVar, Literal
 
+from cyclopts import Parameter
 from pydantic import Field, field_validator
 
 from padless.data.schema import Schema
@@ -35,7 +36,7 @@ class Settings(ClassifierSettings):
     labels: Annotated[str | None, DATA] = None
     """The labels, as a,b,c or a file with one on each line and perhaps a description after it.
     With these, no row needs a label."""
-    label_names: Annotated[bool, DATA] = True
+    label_names: Annotated[bool, DATA, Parameter(negative="--no-label-names")] = True
     """With few rows, also learn from what the labels' names mean."""
     unlabelled_rows: Annotated[int | None, DATA] = Field(default=None, ge=0)
     """The unlabelled texts that `auto` fits the head with. By default up to 10,000."""

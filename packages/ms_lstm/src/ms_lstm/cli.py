@@ -7,13 +7,15 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from ms_lstm.api import Classifier
+from ms_lstm.examples import VERBS
 from ms_lstm.settings import Settings
 from padless.cli.classifier import Data, DeviceFlag, RunPath, add_verbs, train_verb
 from padless.cli.command import JsonFlag, OverwriteFlag, new_app, print_json, run_app
+from padless.cli.result import VerboseFlag
 from padless.config import ConfigFlag
 from padless.notices import printable
 
-app = new_app("ms-lstm", "Train an LSTM text classifier on MindSpore, and use it.")
+app = new_app("ms-lstm", "Train an LSTM text classifier on MindSpore, and use it.", VERBS)
 add_verbs(app, Classifier)
 
 
@@ -22,10 +24,11 @@ def train(
     *data: Data,
     flags: Annotated[Settings | None, Parameter(name="*", group="Data")] = None,
     config: ConfigFlag = None,
+    verbose: VerboseFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Train an LSTM on labelled text with ms_lstm. With no data, run a small demo."""
-    train_verb(Classifier, data, flags, config, as_json)
+    train_verb(Classifier, data, flags, config, as_json, verbose)
 
 
 @app.command

@@ -1,9 +1,12 @@
 """The `padless` command: the verbs that need no framework."""
 
 from padless.cli.command import new_app, run_app
+from padless.cli.examples import PADLESS
 
 app = new_app(
-    "padless", "Check data and machines, train a baseline, run an export, and compare runs."
+    "padless",
+    "Check data and machines, train a baseline, run an export, and compare runs.",
+    PADLESS,
 )
 app.command("padless.cli.inspect:inspect", name="inspect")
 for verb in ("baseline", "evaluate", "predict", "serve"):

@@ -5,8 +5,9 @@ from typing import Annotated
 
 from cyclopts import App, Parameter
 
-from padless.cli.classifier import Data, DataFlags, add_verbs, as_source, print_trained
+from padless.cli.classifier import Data, DataFlags, TargetFlags, add_verbs, as_source, print_trained
 from padless.cli.command import JsonFlag
+from padless.cli.result import VerboseFlag
 from padless.studies.baseline import Baseline
 
 _verbs = App()
@@ -25,10 +26,12 @@ def baseline(
     test: str | None = None,
     folds: int | None = None,
     best_metric: str | None = None,
+    goals: TargetFlags = None,
     reading: DataFlags = None,
     seed: int | None = None,
     out: Path | None = None,
     overwrite: bool = False,
+    verbose: VerboseFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Train a linear model on TF-IDF: seconds of work, and what a network has to beat.
@@ -56,6 +59,7 @@ def baseline(
     flags: dict[str, object] = {"valid": valid, "valid_fraction": valid_fraction, "test": test}
     flags |= {"folds": folds, "seed": seed, "best_metric": best_metric}
     given = reading.model_dump(exclude_unset=True) if reading else {}
+    given |= goals.model_dump(exclude_unset=True) if goals else {}
     given |= {name: value for name, value in flags.items() if value is not None}
     result = Baseline(out=out, overwrite=overwrite, **given).train(as_source([data, *more]))
-    print_trained(Baseline, result, "TEXT", as_json)
+    print_trained(result, as_json, verbose)

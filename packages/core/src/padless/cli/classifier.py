@@ -12,7 +12,7 @@ from cyclopts import App, Parameter
 from padless.api.classifier import BaseClassifier
 from padless.api.trained import TrainedClassifier
 from padless.cli.command import ExactFlag, JsonFlag, OverwriteFlag, print_json, printed_json
-from padless.cli.result import print_result
+from padless.cli.result import print_classifier
 from padless.data.options import ReadOptions
 from padless.data.predicting.outputs import check_output
 from padless.data.table import counted
@@ -41,7 +41,7 @@ PrecisionFlag = Annotated[
     Parameter(help="`auto` is mixed where the chip has it."),
 ]
 Texts = Annotated[list[str] | None, Parameter(allow_leading_hyphen=True, json_list=False)]
-_QUOTED = 100
+_QUOTED, _ANY_TEXT = 100, "Your text here"
 
 
 def train_verb(
@@ -50,10 +50,11 @@ def train_verb(
     flags: ClassifierSettings | None,
     config: Path | None,
     as_json: bool,
+    verbose: bool,
 ) -> None:
     given = flags.model_dump(exclude_unset=True) if flags else {}
-    text = "TEXT" if data else "Quick to set up, and it works beautifully"
-    print_trained(kind, kind(config=config, **given).train(as_source(data)), text, as_json)
+    text = _ANY_TEXT if data else "Quick to set up, and it works beautifully"
+    print_trained(kind(config=config, **given).train(as_source(data)), as_json, verbose, text)
 
 
 def as_source(data: Sequence[str]) -> "Source | None":
@@ -61,15 +62,14 @@ def as_source(data: Sequence[str]) -> "Source | None":
 
 
 def print_trained(
-    kind: type[BaseClassifier], result: TrainResult | None, text: str, as_json: bool
+    result: TrainResult | None, as_json: bool, verbose: bool, text: str = _ANY_TEXT
 ) -> None:
     from padless.models.head import Head
 
     if result is not None:
-        pair = ["--text-pair", "OTHER"] * Head.load(find_model(result.run, None)).schema.pairs
-        print_result(
-            result, as_json, kind.PACKAGE, "predict", str(result.run), "--text", text, *pair
-        )
+        pairs = Head.load(find_model(result.run, None)).schema.pairs
+        inputs = ["--text", text, *["--text-pair", "And its pair"] * pairs]
+        print_classifier(result, as_json, verbose, inputs)
 
 
 def add_verbs(app: App, kind: type[TrainedClassifier]) -> None:

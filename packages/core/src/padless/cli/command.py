@@ -11,6 +11,7 @@ from typing import Annotated, Any, NoReturn
 from cyclopts import App, CycloptsError, Parameter, UnknownOptionError
 
 from padless import __version__
+from padless.cli.help import HELP_ALL, Help, program_help, verb_help
 from padless.errors import DISK_FULL, UserError
 from padless.notices import discard, say
 from padless.runs.model_files import naming_damage
@@ -20,17 +21,25 @@ from padless.training.interrupts import sigterm_interrupts
 JsonFlag = Annotated[bool, Parameter(name="--json", help="Print the result as one JSON object.")]
 
 
-def new_app(name: str, summary: str) -> App:
-    return App(
+class Program(App):
+    verbs: Mapping[str, Help]
+    """The help of each verb, in the order in which they are listed."""
+
+
+def new_app(name: str, summary: str, verbs: Mapping[str, Help] | None = None) -> Program:
+    app = Program(
         name=name,
         help=summary,
         version=__version__,
+        help_flags=["--help", "-h", HELP_ALL],
         result_action="return_value",
         default_parameter=Parameter(negative=()),
     )
+    app.verbs = verbs or {}
+    return app
 
 
-def run_app(app: App, arguments: Sequence[str] | None = None) -> NoReturn:
+def run_app(app: Program, arguments: Sequence[str] | None = None) -> NoReturn:
     """Run a command and exit: 0 done, 2 the user's mistake, 130 interrupted, 1 anything else."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -38,8 +47,11 @@ def run_app(app: App, arguments: Sequence[str] | None = None) -> NoReturn:
     try:
         given = list(sys.argv[1:] if arguments is None else arguments)
         verb, bound, _ = _parse(app, [*given])
-        with sigterm_interrupts(), naming_damage(*_folders_in(given)):
-            verb(*bound.args, **bound.kwargs)
+        if verb == app.help_print:
+            print(_help(app, given))
+        else:
+            with sigterm_interrupts(), naming_damage(*_folders_in(given)):
+                verb(*bound.args, **bound.kwargs)
         sys.stdout.flush()
     except (UserError, CycloptsError) as error:
         say(f"error: {_describe(error)}")
@@ -56,6 +68,12 @@ def run_app(app: App, arguments: Sequence[str] | None = None) -> NoReturn:
         say("error: The disk is full. Free some space, or send the output to another place.")
         sys.exit(2)
     sys.exit(0)
+
+
+def _help(app: Program, arguments: list[str]) -> str:
+    if verb := next((word for word in arguments if word in app.verbs), None):
+        return verb_help(app, verb, app.verbs[verb], HELP_ALL in arguments)
+    return program_help(app, app.verbs)
 
 
 def _folders_in(arguments: list[str]) -> list[Path]:

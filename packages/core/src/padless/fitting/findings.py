@@ -1,6 +1,5 @@
 """What a run records of its model: scores, verdicts, advice and the details for the report."""
 
-import shlex
 from pathlib import Path
 from typing import Any, cast
 
@@ -26,6 +25,7 @@ from padless.models.head import Head
 from padless.models.loading import load_model
 from padless.notices import note, warn
 from padless.report import wording
+from padless.runs.commands import command_on_data
 from padless.runs.experiment import Experiment
 from padless.runs.record import Findings
 from padless.tasks.base import dense
@@ -82,11 +82,13 @@ def conclude(
             compared = compare_answers(*both, parts[name].rows.targets, task, metric)
             found.comparison = against_tfidf(name, compared)
             found.beats_baseline = compared.outcome == "better"
+            found.details["against_baseline"] = compared.outcome
     elif splits.descriptions or len(splits.chosen) or splits.unlabelled is not None:
+        command = command_on_data("label", settings.given, "--next", "50", "--out", "round.xlsx")
+        cure = f"For rows to label, run `{command}`" if command else "Label more rows"
         found.advice.append(
             f"The model has no score: that takes at least {FEWEST_SCORED} labelled rows that were "
-            f"drawn at random. For rows to label, run `hf-trainer label {_sheet(splits, settings)} "
-            "--next 50 --out round.xlsx`, or give a labelled file as --test."
+            f"drawn at random. {cure}, or give a labelled file as --test."
         )
     elif is_cross_validated:
         found.advice.append(
@@ -101,13 +103,6 @@ def conclude(
         for line in found.advice:
             warn(line)
     return Conclusion(found, model.seconds, quotes)
-
-
-def _sheet(splits: Splits, settings: ClassifierSettings) -> str:
-    """The data and its list of labels, as the arguments of a command."""
-    source, labels = splits.train.source, settings.given.get("labels")
-    data = source if Path(source).exists() else "DATA"
-    return shlex.join([data, *(["--labels", str(labels)] if labels else [])])
 
 
 def _old_against_new(

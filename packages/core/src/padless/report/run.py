@@ -155,6 +155,14 @@ class ReportedRun:
     def tfidf(self, split: str, name: str) -> float | None:
         return self.tfidf_scores(split).get(name)
 
+    def blend(self, split: str, name: str) -> str:
+        """The model's parts in a sentence, with their own scores on the same rows."""
+        parts = [
+            f"{part['name']} {_alone(part, split, name)}"
+            for part in sorted(self.findings.parts, key=lambda part: -part["weight"])
+        ]
+        return f"Parts: {', '.join(parts)}." if parts else ""
+
     def source(self, split: str) -> str:
         """The file, or other source, of a split's rows."""
         data = self.record.data
@@ -183,6 +191,12 @@ class ReportedRun:
         if split in self.record.data and not (split == "valid" and self.cross_validated):
             return self.record.data[split].rows
         return int(self.details.get(split, {}).get("rows", 0))
+
+
+def _alone(part: dict[str, Any], split: str, name: str) -> str:
+    weight = f"weight {part['weight']:.2f}" if part["weight"] else "left out"
+    value = part["metrics"].get(split, {}).get(name)
+    return f"({weight})" if value is None else f"{wording.score(value, name)} ({weight})"
 
 
 @dataclass(frozen=True)

@@ -39,10 +39,19 @@ _MEANINGS = {
 
 def meaning(name: str) -> str:
     """A metric or a baseline in a sentence, for a reader who has not met it."""
+    if depth := level(name):
+        return f"That score if each label is cut after level {depth}."
     return _MEANINGS.get(name, "")
 
 
+def level(name: str) -> int:
+    """The depth of a tree's labels that a metric is about, or 0 if it is about whole labels."""
+    return int(name.split("_")[1]) if name.startswith("level_") else 0
+
+
 def metric(name: str) -> str:
+    if depth := level(name):
+        return f"level {depth} {metric(name.split('_', 2)[2])}"
     return _METRICS.get(name, name.replace("_", " "))
 
 
@@ -53,7 +62,7 @@ def split(name: str) -> str:
 def score(value: float | None, name: str = "") -> str:
     if value is None or not math.isfinite(value):
         return "–"
-    if name == "accuracy":
+    if name.endswith("accuracy"):
         return percent(value)
     size = abs(value)
     if size >= 1e7 or (name == "mse" and 0 < size < 0.01):

@@ -8,7 +8,7 @@ from pathlib import Path, PurePath
 from padless.devices.siblings import find_sibling
 from padless.notices import format_score, printable
 from padless.runs.atomic import write_text
-from padless.runs.record import SEQ2SEQ, Record
+from padless.runs.record import SEQ2SEQ, Record, Results
 from padless.settings import TrainSettings
 
 _MOST_LABELS = 50
@@ -50,6 +50,8 @@ def write_card(folder: Path, record: Record) -> None:
         else f"`valid` scores {results.scored['valid']}."
         if "valid" in results.metrics
         else "",
+        *(_escape(target["sentence"]) for target in results.targets),
+        *_parts(results, names),
         "## Data",
         _table(["split", "source", "rows", "fingerprint"], data),
         "## Settings",
@@ -58,6 +60,16 @@ def write_card(folder: Path, record: Record) -> None:
         ", ".join(f"{_escape(name)} {version}" for name, version in record.versions.items()),
     ]
     write_text(folder / "README.md", "\n\n".join(filter(None, sections)) + "\n")
+
+
+def _parts(results: Results, names: Sequence[str]) -> list[str]:
+    """The section on a blend's parts, each with its own scores."""
+    rows = [
+        [part["name"], f"{part['weight']:.2f}", split, *map(format_score, map(scores.get, names))]
+        for part in results.parts
+        for split, scores in (part["metrics"] or {"": {}}).items()
+    ]
+    return ["## Parts", _table(["part", "weight", "split", *names], rows)] if rows else []
 
 
 def _short(value: object) -> str:

@@ -77,7 +77,8 @@ def _record_from_1(values: Values, run: Path) -> Values:
             n: details.pop(n) for n in ("scored", "folds", "update", "advice") if n in details
         }
         results |= {"baseline": peer.get("metrics", {}), "baseline_rows": peer.get("rows")}
-        results |= {"comparison": peer.get("verdict", ""), "beats_baseline": peer.get("beaten")}
+        verdict = peer.get("verdict", "").partition(" `padless baseline")[0]  # which named no file
+        results |= {"comparison": verdict, "beats_baseline": peer.get("beaten")}
     return values
 
 

@@ -1,8 +1,13 @@
 """The `fairseq-bart` and `train` commands. A verb's module is imported only when it is used."""
 
+import sys
+
+from fairseq_bart.cli.examples import VERBS
 from padless.cli.command import new_app, run_app
 
-app = new_app("fairseq-bart", "Pre-train BART from raw text, fine-tune it on pairs, and generate.")
+app = new_app(
+    "fairseq-bart", "Pre-train BART from raw text, fine-tune it on pairs, and generate.", VERBS
+)
 for module, verbs in {
     "pairs": ["finetune", "generate"],
     "corpus": ["train", "prepare", "noise", "cache"],
@@ -17,8 +22,4 @@ def main() -> None:
 
 
 def train_main() -> None:
-    from fairseq_bart.cli.corpus import train
-
-    alone = new_app("train", "Pre-train BART from raw text, and save it for transformers.")
-    alone.default(train)
-    run_app(alone)
+    run_app(app, ["train", *sys.argv[1:]])

@@ -38,7 +38,8 @@ def finetune(
 
     given = settings.model_dump(exclude_unset=True) if settings else {}
     if result := finetuning.finetune(pairs, config=config, **given):
-        print_result(result, as_json, "fairseq_bart", "generate", str(result.run), "--text", "TEXT")
+        command = "generate", str(result.run), "--text", "Your text here"
+        print_result(result, as_json, "fairseq_bart", *command)
 
 
 def generate(

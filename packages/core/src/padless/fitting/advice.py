@@ -13,16 +13,16 @@ from padless.runs.record import Findings
 from padless.tasks.comparing import Comparison
 
 
-def against_tfidf(split: str, found: Comparison) -> str:
+def against_tfidf(split: str, found: Comparison, name: str) -> str:
     """Word a comparison of the model, which is first in `found`, with the baseline."""
     ours, theirs = (wording.score(value, found.metric) for value in found.scores)
     rows = wording.scored_rows(found.rows, split)
     scores = f"{wording.metric(found.metric)} {ours} against {theirs} on {rows}"
     verdicts = {
-        "better": f"The model is better than the TF-IDF baseline: {scores}.",
-        "worse": f"The model is worse than the TF-IDF baseline: {scores}.",
-        "same": f"The model and the TF-IDF baseline are {wording.outcome(found)}: {scores}.",
-        "undecided": "There are too few rows to tell whether the model is better than the TF-IDF "
+        "better": f"The model is better than the {name} baseline: {scores}.",
+        "worse": f"The model is worse than the {name} baseline: {scores}.",
+        "same": f"The model and the {name} baseline are {wording.outcome(found)}: {scores}.",
+        "undecided": f"There are too few rows to tell whether the model is better than the {name} "
         f"baseline: {scores}.",
     }
     return verdicts[found.outcome]

@@ -98,6 +98,7 @@ def class_weights(wanted: str, splits: Splits) -> Floats | None:
     if wanted == "none":
         return None
     task = splits.schema.task_type
+    task.require_one_answer("--class-weights")
     given = None if wanted == "balanced" or not task.labels else _parse(wanted, task.labels)
     return task.loss_weights(splits.train.compact_targets, given)
 

@@ -5,6 +5,7 @@ from typing import Any, cast
 
 import numpy as np
 
+from padless.classify.ragged import all_finite
 from padless.data.joining import among_first_labels
 from padless.data.splits import Splits
 from padless.devices.placement import for_scoring
@@ -52,7 +53,7 @@ def conclude(
         advice=[*still_improving(experiment)],
         details={"schema": splits.schema.to_dict(), **vars(model.calibration)},
     )
-    if not all(np.isfinite(part.logits).all() for part in parts.values()):
+    if not all(all_finite(part.logits) for part in parts.values()):
         return Conclusion(found, model.seconds)
     if fitted.bias is not None:
         found.parts = score_parts(experiment, splits, fitted)
@@ -80,7 +81,7 @@ def conclude(
         elif tfidf and fitted.model is not tfidf.model:
             both = parts[name].answers, baseline.parts()[name].answers
             compared = compare_answers(*both, parts[name].rows.targets, task, metric)
-            found.comparison = against_tfidf(name, compared)
+            found.comparison = against_tfidf(name, compared, task.baseline_name)
             found.beats_baseline = compared.outcome == "better"
             found.details["against_baseline"] = compared.outcome
     elif splits.descriptions or len(splits.chosen) or splits.unlabelled is not None:

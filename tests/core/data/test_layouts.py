@@ -194,6 +194,7 @@ BITS = [1, 0, 0, 0] * 6
         ("text,hypothesis,label", TEXTS, [f"It {fault}" for fault in FAULTS] * 6),
         ("sentence,aspect,polarity", TEXTS, NAMES * 8),
         ("tweet,target,stance", sorted(TEXTS[:8] * 3), NAMES * 8),
+        ("sentence,target,label", TEXTS, sorted(THINGS * 4, key=THINGS.index)),
         ("review,statement,label", sorted(TEXTS[:6] * 4), [text.upper()[4:] for text in TEXTS]),
     ],
 )
@@ -215,6 +216,13 @@ def test_a_label_about_one_text_makes_no_pair(read, header, other, labels):
     rows = zip(TEXTS, other, labels, strict=True)
     found = read([dict(zip(header.split(","), row, strict=True)) for row in rows])
     assert (found.texts, found.pairs) == (TEXTS, None)
+
+
+@pytest.mark.parametrize(("name", "options"), [("reason", {}), ("part", {"task": "multi-label"})])
+def test_the_grounds_for_a_repeated_texts_label_are_no_second_text(read, name, options):
+    rows = zip(sorted(LONG[:8] * 3), TEXTS, [*NAMES, "late"] * 6, strict=True)
+    found = read([{"text": text, name: why, "label": own} for text, why, own in rows], **options)
+    assert (set(found.texts), found.pairs) == (set(LONG[:8]), None)
 
 
 LONG = [f"{text}, and I have told the shop about it twice since then" for text in TEXTS]

@@ -61,11 +61,12 @@ _PAIRS = (
     ("前提", "假设"),
 )
 _SIDES = {
-    "first": r"(search|user)?(query|question|prompt|claim|premise)(text)?|q"
-    r"|查询词?|搜索词|问题|问句|前提",
+    "first": r"(search|user)?(query|question|prompt|claim|premise|context)(text)?|q"
+    r"|查询词?|搜索词|问题|问句|前提|上下文",
     "second": r"hypothesis|aspect(term|category)?|假设|方面词?|评价对象",
 }
 _ASPECT = _set("target entity topic category term feature attribute 对象 目标 实体 属性 类别 话题")
+_REASON = _set("reason explanation rationale justification span quote why 理由 原因 依据 说明")
 _ENTAILMENT = re.compile(r"(not|non)?entail\w*|contradict\w*|neutral|蕴[含涵]|矛盾|中[立性]")
 _CLASS = re.compile(r"class|categor|topic|intent|code|类|意图")
 _SLOT = re.compile(
@@ -157,6 +158,11 @@ def added_by_predict(columns: Sequence[str]) -> list[str]:
 def side_of_pair(name: str) -> str | None:
     """Which side such a column is, as `query` is the first and `hypothesis` the second."""
     return next((side for side, form in _SIDES.items() if re.fullmatch(form, key(name))), None)
+
+
+def is_reason(name: str) -> bool:
+    """Whether this names what an annotator gave as the grounds for a label."""
+    return _mentions(name, _REASON)
 
 
 def may_be_aspect(name: str) -> bool:

@@ -133,7 +133,7 @@ class _Chooser:
         if not (single or pair or text):
             about = labels or (likeliest_labels(rest) if self.request.needs_labels else ())
             sides = [c for c in rest if c in free or names.may_be_aspect(c.own_name)]
-            if both := implied_pair(sides, about, self.table.named, wants_pair):
+            if both := implied_pair(sides, about, self.table.named, self.request):
                 return Roles(*both)
         if wants_pair and not pair:
             raise UserError(

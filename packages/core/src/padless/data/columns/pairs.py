@@ -6,6 +6,7 @@ from itertools import combinations, islice
 
 from padless.data import names
 from padless.data.columns.profiles import Column
+from padless.data.table import Request
 
 _ROWS, _MOST_TEXTS, _FEW_GRADES = 100_000, 5, 6
 
@@ -48,12 +49,15 @@ def unnamed_pair(free: list[Column], wanted: bool) -> tuple[Column, Column] | No
 
 
 def implied_pair(
-    free: list[Column], labels: Sequence[Column], named: bool, wanted: bool
+    free: list[Column], labels: Sequence[Column], named: bool, request: Request
 ) -> tuple[Column, Column] | None:
     """Two texts that the label is about together, as a query and a passage are.
 
     The label is the first of `labels` that is neither of them.
     """
+    wanted = request.schema is not None
+    # In multi-label data, a text that comes again has a row for each of its labels.
+    has_one = request.label_cell != "labels"
     texts = [
         c for c in free if c.could_be_text and c.filled > 0.9 and (wanted or len(c.values) > 1)
     ]
@@ -63,8 +67,8 @@ def implied_pair(
         for side, text in ((first, second), (second, first)):
             if named and (place := _place_of(side, text, label, wanted)):
                 return (side, text) if place == "first" else (text, side)
-            if label and _is_grade(label) and _needs_both(side, text, label, named):
-                return (text, side) if named and side.is_choice else (first, second)
+            if has_one and label and _is_grade(label) and _needs_both(side, text, label, named):
+                return (text, side) if named and not side.is_prose else (first, second)
     return None
 
 
@@ -94,7 +98,10 @@ def _needs_both(side: Column, text: Column, label: Column, named: bool) -> bool:
     if side.is_choice and len({*zip(side.sample, label.sample, strict=True)}) == len(side.values):
         return False
     if named:
-        is_side = side.is_prose or names.may_be_aspect(side.own_name)
+        is_aspect = names.may_be_aspect(side.own_name)
+        if is_aspect and _is_quoted_from(side, text):
+            return True
+        is_side = is_aspect or (side.is_prose and not names.is_reason(side.own_name))
         return is_side and _disputed([text], label) > 0.1 + 4 * _disputed([text, side], label)
     if all(map(names.is_entailment, label.values)) or (side.is_questions and label.is_flags):
         return side.is_questions or not side.is_choice
@@ -106,6 +113,11 @@ def _needs_both(side: Column, text: Column, label: Column, named: bool) -> bool:
     return (is_query and _disputed([side], label) > 0.5 + unsettled) or (
         not side.is_choice and _disputed([text], label) > 0.1 + unsettled
     )
+
+
+def _is_quoted_from(side: Column, text: Column) -> bool:
+    rows = zip(side.sample, text.sample, strict=True)
+    return sum(part.casefold() in whole.casefold() for part, whole in rows) > 0.9 * len(text.sample)
 
 
 def _disputed(columns: list[Column], label: Column) -> float:

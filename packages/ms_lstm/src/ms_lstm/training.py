@@ -63,4 +63,9 @@ def choose_trainer(settings: Settings, splits: Splits, began: float) -> LstmTrai
     return LstmTrainer(experiment, splits, prepared)
 
 
-RECIPES = Recipes("ms_lstm", choose_trainer, partial(refuse_forgetting, program="ms-lstm"))
+def check(settings: Settings, splits: Splits) -> None:
+    splits.schema.task_type.require_one_answer("The LSTM", "Use `hf-trainer train`.")
+    refuse_forgetting(settings, splits, "ms-lstm")
+
+
+RECIPES = Recipes("ms_lstm", choose_trainer, check)

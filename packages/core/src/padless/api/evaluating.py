@@ -2,11 +2,14 @@
 
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from padless.api.writing import open_predictions
+from padless.classify.inputs import hashed
 from padless.classify.metrics import Evaluation
 from padless.data.examples import Source
 from padless.data.joining import among_first_labels
@@ -84,12 +87,22 @@ def evaluate_source(
         )
     elif seen.any():
         warn(f"The model trained on {seen.sum():,} of the {counted(len(rows))}: judge by the rest.")
+    novel = None
+    if keys is not None:
+        stored = partial(_is_among, keys)
+        novel = reading.schema.task_type.novel_scores(rows.texts, whole.answered, stored)
     return replace(
         _evaluation(head, whole, reading.schema),
         unseen=None if whole.unseen is whole else _evaluation(head, whole.unseen, reading.schema),
         cut=cut,
         seen_rows=None if keys is None else int(seen.sum()),
+        unseen_entities=novel,
     )
+
+
+def _is_among(sorted_keys: NDArray[np.uint64], string: str) -> bool:
+    key = hashed([string])
+    return bool(sorted_keys.take(sorted_keys.searchsorted(key), mode="clip") == key)
 
 
 def _evaluation(head: Head, scored: Scored, schema: Schema) -> Evaluation:
@@ -105,8 +118,8 @@ def _evaluation(head: Head, scored: Scored, schema: Schema) -> Evaluation:
     answers = dense(task.converted(answers, own_task)).astype(answers.dtype)
     classes = task.per_class(answers, rows.targets)
     if not known.all():
-        metrics |= task.metrics(answers, rows.targets)
-        if "f1" in metrics:
+        metrics |= (of_all := task.metrics(answers, rows.targets))
+        if "f1" in metrics.keys() - of_all.keys():  # that of a binary model's positive label
             metrics["f1"] = classes[schema.positive_label or schema.labels[1]]["f1"]
     unknown = {n: int(classes[n]["rows"]) for n in schema.labels[own:] if classes[n]["rows"]}
     return Evaluation(

@@ -20,3 +20,5 @@ class Evaluation:
     """Each label that the model lacks, with its number of rows."""
     seen_rows: int | None = None
     """Rows whose text, or a near-duplicate, the model trained on. None if that is not known."""
+    unseen_entities: Metrics | None = None
+    """The number of `entities` whose words no training entity has, and the scores on those."""

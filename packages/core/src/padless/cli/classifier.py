@@ -255,6 +255,9 @@ def _print_evaluation(result: "Evaluation") -> None:
         print("This folder cannot tell whether the model trained on these rows.")
     elif whole.seen_rows:
         print("There is no unseen row, so this is not the score to expect on new texts.")
+    if novel := dict(whole.unseen_entities or {}):
+        count = novel.pop("entities")
+        print(f"Entities that training never marked, {count:,} in all: {format_metrics(novel)}")
     if result.unknown_rows:
         print(f"Of these, {result.unknown_rows:,} have a label that the model lacks: all wrong.")
     if result.per_class:

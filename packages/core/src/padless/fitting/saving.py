@@ -6,6 +6,7 @@ from typing import cast
 
 import numpy as np
 
+from padless.classify.inputs import hashed
 from padless.data.examples import Examples
 from padless.data.holdout import sample_rows
 from padless.data.splits import Splits
@@ -39,7 +40,9 @@ def save_with_model(
         familiarity := _fit_familiarity(experiment, splits, fitted)
     ):
         familiarity.save(run / BEST_MODEL)
-    np.save(keys := io.BytesIO(), trained_keys(settings, labelled_only(splits).train))
+    train = labelled_only(splits).train
+    learned = hashed(model.task.learned_strings(train.texts, train.compact_targets))
+    np.save(keys := io.BytesIO(), np.union1d(trained_keys(settings, train), learned))
     write_bytes(run / TRAIN_KEYS, keys.getvalue())
     # The frozen encoder's estimate only stands in for a model that was then fine-tuned.
     is_tuned = bool(experiment.schedule.steps) and fitted.uses_own_model

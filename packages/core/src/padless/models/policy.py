@@ -32,8 +32,9 @@ class Policy(BaseModel):
         for name in ("top_k", "min_confidence"):
             if getattr(self, name) is not None and not predictor.head.schema.labels:
                 raise UserError(f"{spell(name)} needs labels, and this model predicts a number.")
-        if self.top_k:
-            predictor.head.schema.task_type.require_one_answer(spell("top_k"))
+        for name in ("top_k", "min_familiarity"):
+            if getattr(self, name) is not None:
+                predictor.head.schema.task_type.require_one_answer(spell(name))
         if self.explain and not predictor.head.schema.task_type.explains:
             raise UserError(f"{spell('explain')} needs one answer for a whole text. Leave it out.")
         if self.min_familiarity is not None and predictor.familiarity is None:

@@ -4,12 +4,14 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePath
+from typing import get_args
 
 from padless.devices.siblings import find_sibling
 from padless.notices import format_score, printable
 from padless.runs.atomic import write_text
 from padless.runs.record import SEQ2SEQ, Record, Results
 from padless.settings import TrainSettings
+from padless.tasks import TaskName, get_task
 
 _MOST_LABELS = 50
 
@@ -19,7 +21,8 @@ def write_card(folder: Path, record: Record) -> None:
     results = record.results
     assert results is not None
     # The hub has no tag for a model that may summarise, rewrite or translate.
-    tag = find_sibling(record.package).pipeline_tag
+    tags_words = record.task in get_args(TaskName) and get_task(record.task).tags_words
+    tag = "token-classification" if tags_words else find_sibling(record.package).pipeline_tag
     pipeline = "" if record.task == SEQ2SEQ else f"pipeline_tag: {tag}\n"
     labels = ", ".join(_escape(label) for label in record.labels[:_MOST_LABELS])
     more = ", and more" if len(record.labels) > _MOST_LABELS else ""
@@ -39,7 +42,7 @@ def write_card(folder: Path, record: Record) -> None:
     )
     sections = [
         f"---\n{pipeline}tags:\n- padless\n---",
-        f"# A {record.task} model",
+        "# A model that finds entities" if tags_words else f"# A {record.task} model",
         f"Trained with Padless ({_escape(record.package)}) for {results.steps:,} steps. "
         f"These are the weights of step {results.best_step:,}.",
         f"Labels: {labels}{more}." if labels else "",

@@ -83,6 +83,7 @@ def open_project(
 
 def _refuse_other_tasks(reading: Reading) -> None:
     schema, source = reading.schema, reading.examples.source
+    schema.task_type.require_one_answer("`label`", "Mark them in doccano or Label Studio.")
     if schema.pairs:
         raise UserError(
             f"{source} has pairs of texts, and `label` works on single texts. To label the first "

@@ -305,7 +305,8 @@ def _keys(rows: Integers, spans: Integers) -> Targets:
 
 
 def _spelling(text: str, span: Span) -> str:
-    return " ".join(text[span[0] : span[1]].casefold().split())
+    """An entity's words, after a mark that tells its hash from that of a whole row."""
+    return "\1" + " ".join(text[span[0] : span[1]].casefold().split())
 
 
 def _scores(hits: float, given: float, true: float) -> Metrics:

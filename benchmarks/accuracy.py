@@ -28,6 +28,7 @@ MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 ROWS = {
     "banking-10": ("banking77", 10, [], ENGLISH),
     "banking-10m": ("banking77", None, ["--time", "10m"], None),
+    "banking-3m": ("banking77", None, ["--time", "3m"], None),
     "yelp-200": ("uci_sentences/yelp_labelled.txt", 100, [], ENGLISH),
     "csl-20": ("csl_fields", 20, [], MULTILINGUAL),
     "csl-50": ("csl_fields", 50, [], None),
@@ -35,8 +36,10 @@ ROWS = {
     "sib-en": ("sib200/eng_Latn", None, [], None),
     "sib-zh": ("sib200/zho_Hans", None, [], None),
     "chnsenticorp-15m": ("chnsenticorp", None, ["--time", "15m"], None),
-    "mrpc-500": ("mrpc/train.tsv", 500, ["--model", ENGLISH], None),
+    "mrpc-500": ("mrpc/train.tsv", 500, [], None),
+    "imdb-250": ("imdb", 250, [], None),
 }
+MOST_LONG_TESTS = 1000
 
 
 def write(path, rows, labels):
@@ -57,6 +60,8 @@ def draw(data, count, seed, folder):
     for label in np.unique(train.targets):
         chosen[random.permutation(np.flatnonzero(train.targets == label))[:count]] = True
     parts = {"train": train.take(chosen), "test": splits.test or train.take(~chosen)}
+    if data.name == "imdb":
+        parts["test"] = splits.test.take(random.permutation(len(splits.test))[:MOST_LONG_TESTS])
     return [write(folder / f"{n}.csv", rows, splits.schema.labels) for n, rows in parts.items()]
 
 
@@ -76,6 +81,10 @@ def train(arguments, out):
     return {
         "accuracy": result["metrics"]["test"]["accuracy"],
         "tfidf": result["baseline"]["test"]["accuracy"],
+        "parts": {
+            part["name"]: [part["weight"], part["metrics"].get("test", {}).get("accuracy")]
+            for part in result["parts"]
+        },
         "valid": result["metrics"]["valid"]["accuracy"],
         "model": json.loads((out / "run.json").read_text(encoding="utf-8"))["settings"]["model"],
         "seconds": seconds,
@@ -85,11 +94,12 @@ def train(arguments, out):
 def measure(name, options, scratch):
     """Yield a result for each draw and contender. Peers get the first `--peer-draws`."""
     data, count, flags, setfit_model = ROWS[name]
-    for seed in range(options.draws if count else 1):
+    for seed in range(options.draws):
         folder = scratch / f"{name}-{seed}"
         folder.mkdir(parents=True)
         files = count and draw(options.data / data, count, seed, folder)
         arguments = [files[0], "--test", files[1]] if files else [options.data / data]
+        arguments += [] if files else ["--seed", 42 + seed]
         place, peers = {"row": name, "draw": seed}, seed < options.peer_draws
         yield place | {"recipe": "auto"} | train([*arguments, *flags], folder / "auto")
         if options.plain and peers and count:
@@ -126,6 +136,7 @@ def download_models():
     from hf_trainer.pretrained import load_classifier, load_tokenizer
 
     small = [ENGLISH, ENGLISH.replace("L6", "L12"), MULTILINGUAL, "intfloat/e5-small-v2"]
+    small.append("cross-encoder/nli-MiniLM2-L6-H768")
     for name in (*small, BY_LANGUAGE["english"][0], BY_LANGUAGE["chinese"][0]):
         load_classifier(name), load_tokenizer(name)
 

@@ -71,7 +71,7 @@ def test_a_released_run_predicts_and_resumes_as_it_was_trained(tmp_path, monkeyp
 
     with monkeypatch.context() as released:
         released.setattr(pretrained, "lacks_capitals", lambda _: False)
-        released.setattr(learner, "_may_lower", lambda _: False)
+        released.setattr(learner, "_adapts", lambda _: False)
         before, whole = train("cut", 2), train("whole", 4)
     assert Classifier.load(tmp_path / "cut").predict(["LOVELY", "ONE"]) == before
     shutil.rmtree(tmp_path / "cut/best_model")

@@ -4,12 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from hf_trainer.makers import usage_of
+from hf_trainer.settings import Settings
 from padless.data.language import detect_language
 from padless.data.splits import Splits
 from padless.devices.device import Kind
+from padless.fitting.hints import labels_without_rows
+from padless.fitting.parts import NEIGHBOURS, SIMILARITY
+from padless.fitting.settings import FEW_ROWS
+from padless.fitting.updating import old_folder, parts_in
 from padless.notices import chose
 from padless.runs.formats import RECORD
-from padless.runs.record import BEST_MODEL
+from padless.runs.record import BEST_MODEL, read_record
+from padless.tokens.encoded import MOST_TRAINED_TOKENS
 
 BY_LANGUAGE = {
     "english": ("google-bert/bert-base-uncased", "as the text is in English"),
@@ -31,7 +38,7 @@ def choose_model(named: str | None, texts: Sequence[str]) -> str:
 
 # From here on, fine-tuning a base-size encoder is worth four times the wait.
 _MANY_ROWS, _MANY_FOR_A_LABEL = 5000, 300
-_MANY_LABELS = 10
+_MANY_LABELS, _FEW_FOR_A_LABEL = 10, 30
 _CHARACTERS_IN_A_TOKEN = {"english": 4.2, "chinese": 1.1, "other": 3.5}
 
 
@@ -43,22 +50,34 @@ class Encoder:
     """In its layers, which is what a token costs."""
     epochs: float = 0
     """With time for fewer epochs than this, the next quicker one gives the better model."""
+    layers: int | None = None
 
 
 _MINILM_6 = "sentence-transformers/all-MiniLM-L6-v2"
 _MINILM_12 = "sentence-transformers/all-MiniLM-L12-v2"
 _MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _E5 = "intfloat/e5-small-v2"
+_NLI = "cross-encoder/nli-MiniLM2-L6-H768"
 _QUICKER = "as --time is too short for a larger one"
+_SECONDS = {
+    _MINILM_6: _E5,
+    _MINILM_12: _E5,
+    _E5: _MINILM_6,
+    BY_LANGUAGE["chinese"][0]: _MULTILINGUAL,
+}
+SECOND = "second encoder"
 
 
 def candidates(splits: Splits, device: Kind, timed: bool) -> list[Encoder]:
     """The encoders to try: the best first, and then ever quicker ones for a short --time."""
     language, rows, schema = detect_language(splits.texts), len(splits.train), splits.schema
     name, reason = BY_LANGUAGE[language]
+    if language == "english" and schema.pairs:  # it starts out knowing how two texts relate
+        reason = "an encoder for English pairs"
+        return [Encoder(_NLI, reason, 43e6), Encoder(_MINILM_6, _QUICKER, 11e6)]
     wants_base = schema.pairs or rows >= max(_MANY_ROWS, _MANY_FOR_A_LABEL * schema.outputs)
-    if language == "chinese":  # even frozen, it beats the multilingual encoder
-        return [Encoder(name, reason, 85e6), Encoder(_MULTILINGUAL, _QUICKER, 21e6)]
+    if language == "chinese":
+        return depths_of(name, reason)
     found = [Encoder(name, reason, 85e6, epochs=1.5)] if wants_base else []
     if language == "other":
         return [*found, Encoder(_MULTILINGUAL, _QUICKER if found else reason, 21e6)]
@@ -72,6 +91,44 @@ def candidates(splits: Splits, device: Kind, timed: bool) -> list[Encoder]:
         elif timed or device != "cpu":
             found.append(Encoder(_MINILM_12, _QUICKER if found else reason, 21e6, epochs=6))
     return [*found, Encoder(_MINILM_6, _QUICKER if found else reason, 11e6)]
+
+
+def depths_of(name: str, reason: str) -> list[Encoder]:
+    """Chinese has no good small encoder. Its BERT's lower layers beat the multilingual one."""
+    if name != BY_LANGUAGE["chinese"][0]:
+        return [Encoder(name, reason, 0)]
+    return [Encoder(name, reason, 85e6 * (n or 12) / 12, layers=n) for n in (None, 6, 4)]
+
+
+def second_model(settings: Settings, splits: Splits, first: str) -> str | None:
+    """A sentence encoder that knows other things than the first, where one is worth trying."""
+    if not settings.blend or settings.second_model:
+        return settings.second_model
+    if old := old_folder(settings):
+        record = read_record(old.parent) if (old.parent / RECORD).is_file() else None
+        was_used = {SECOND, SIMILARITY} & {*parts_in(old)}
+        return record.settings.get("second_model") if record and was_used else None
+    is_named = bool(settings.given.get("model"))  # whoever names a model expects no other download
+    if splits.schema.pairs:
+        usual = _MINILM_6 if detect_language(splits.texts) == "english" else _MULTILINGUAL
+        return (first if usage_of(first).pooling else None) if is_named else usual
+    has_hints = splits.unlabelled is not None or labels_without_rows(splits)
+    if is_named or has_hints or len(splits.train) >= FEW_ROWS:
+        return None
+    return _SECONDS.get(first)
+
+
+def prefers_frozen(settings: Settings, splits: Splits) -> bool:
+    """With few rows of many labels, neighbours and a second encoder gain more than updates."""
+    rows, labels = len(splits.train), len(splits.schema.labels)
+    is_few = labels > _MANY_LABELS and rows < min(_FEW_FOR_A_LABEL * labels, FEW_ROWS)
+    asks_to_tune = {"lr", "lora_rank", "patience", "teacher"} & settings.given.keys()
+    has_classes = splits.schema.task_type.loss == "cross_entropy" and not splits.schema.pairs
+    if not (is_few and has_classes and settings.blend) or asks_to_tune:
+        return False
+    if old := old_folder(settings):
+        return NEIGHBOURS in parts_in(old)
+    return not settings.given.get("model") and detect_language(splits.texts) == "english"
 
 
 def frozen_model(named: str | None, splits: Splits) -> str:
@@ -91,4 +148,4 @@ def operations(encoder: Encoder, splits: Splits) -> float:
     tokens = characters / _CHARACTERS_IN_A_TOKEN[detect_language(train.texts)] + 2
     scored = sum(len(rows) for rows in (splits.valid, splits.test) if rows is not None)
     forward_rows = 1.5 * scored + min(len(train), 1000) + 3 * encoder.epochs * len(train)
-    return 2 * encoder.weights * float(tokens.clip(max=512).mean()) * forward_rows
+    return 2 * encoder.weights * float(tokens.clip(max=MOST_TRAINED_TOKENS).mean()) * forward_rows

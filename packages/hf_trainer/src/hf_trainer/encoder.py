@@ -10,6 +10,7 @@ from torch import Tensor
 from hf_trainer.encoding import encode_windows
 from hf_trainer.model import output_layer
 from hf_trainer.objectives import LOSSES
+from hf_trainer.pooling import freeze_pooling
 from hf_trainer.pretrained import load_classifier, load_tokenizer
 from hf_trainer.unpadding import can_unpad, device_inputs, is_unpadded, unpad
 from hf_trainer.world import DTYPES, open_device
@@ -69,6 +70,7 @@ def logits_and_vectors(
 def load_network(folder: Path) -> Any:
     network, report = load_classifier(str(folder), use_safetensors=True, output_loading_info=True)
     require_all_weights(folder, {*report["missing_keys"], *report["unexpected_keys"]})
+    freeze_pooling(network)
     return network
 
 

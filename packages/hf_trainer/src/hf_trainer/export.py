@@ -24,7 +24,8 @@ from padless.devices.placement import CPU
 from padless.errors import UserError
 from padless.models.exporting import compare, require_replaceable, trial_inputs
 from padless.models.head import Head
-from padless.models.loading import find_exportable, load_model
+from padless.models.loading import KINDS, find_exportable, load_model
+from padless.models.mix import Mix, inner_folders
 from padless.models.onnx import GRAPH, has_tokenizer
 from padless.notices import note
 from padless.runs.atomic import write_output
@@ -41,30 +42,14 @@ def export_onnx(
     folder, head = find_exportable(run, KIND)
     name = "onnx-int8" if int8 else "onnx"
     out = out or (run / name if folder != run else run.resolve().with_name(name))
-    files = (f for f in folder.iterdir() if f.is_file() and f.name != CHECKSUMS)
-    beside = [f for f in files if ".safetensors" not in f.name]
     require_replaceable(out, overwrite)
     inputs = trial_inputs(run, head.schema, data)
     source = load_model(folder, CPU)
     with write_output(out.resolve()) as draft:
-        for file in beside:
-            shutil.copyfile(file, draft / file.name)
-        replace(head, kind="onnx" if has_tokenizer(draft) else "onnx-transformers").save(draft)
-        note("Writing the graph.")
-        with _without_warnings():
-            network, tokenizer = load_network(folder), load_tokenizer(str(folder))
-            if int8:
-                level(
-                    network,
-                    islice(_one_row_batches(tokenizer, inputs), _LEVELLING_TEXTS),
-                )
-            program = _trace(network, tokenizer, head.schema.pairs)
-            for node in program.model.graph.all_nodes():
-                node.metadata_props.clear()  # stack traces, with the paths of this machine
-            if int8:
-                save_quantised(program, draft / GRAPH)
-            else:
-                program.save(draft / GRAPH)
+        for model in (folder, *inner_folders(folder)):
+            _convert(model, draft / model.relative_to(folder), inputs, int8)
+        for inner in inner_folders(draft)[::-1]:
+            write_checksums(inner)
         note(f"Comparing it with the source on {len(inputs)} texts.")
         found = load_model(draft, CPU).scores(inputs).logits
         result = compare(head, source.scores(inputs).logits, Head.load(draft), found, out)
@@ -73,6 +58,35 @@ def export_onnx(
             return result
         cure = "Export without --int8." if int8 else "Serve the run itself."
         raise UserError(f"The export was not kept. It {result.describe()} {cure}")
+
+
+def _convert(source: Path, target: Path, inputs: Inputs, int8: bool) -> None:
+    """Copy one model of a folder, without those inside it. An encoder becomes a graph."""
+    target.mkdir(exist_ok=True)
+    for file in source.iterdir():
+        if file.is_file() and file.name != CHECKSUMS and ".safetensors" not in file.name:
+            shutil.copyfile(file, target / file.name)
+    head = Head.load(source)
+    if (mix := Mix.of(source, head)).kind in KINDS:
+        return
+    kind = "onnx" if has_tokenizer(target) else "onnx-transformers"
+    converted = (
+        replace(head, kind=kind) if head.kind == mix.kind else mix.model_copy(update={"kind": kind})
+    )
+    converted.save(target)
+    note("Writing the graph.")
+    with _without_warnings():
+        network, tokenizer = load_network(source), load_tokenizer(str(source))
+        if int8:
+            own = inputs if head.schema.pairs else Inputs(inputs.texts)
+            level(network, islice(_one_row_batches(tokenizer, own), _LEVELLING_TEXTS))
+        program = _trace(network, tokenizer, head.schema.pairs)
+        for node in program.model.graph.all_nodes():
+            node.metadata_props.clear()  # stack traces, with the paths of this machine
+        if int8:
+            save_quantised(program, target / GRAPH)
+        else:
+            program.save(target / GRAPH)
 
 
 def _one_row_batches(tokenizer: Any, inputs: Inputs) -> Iterator[dict[str, Any]]:

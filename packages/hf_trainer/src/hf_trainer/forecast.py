@@ -8,6 +8,7 @@ from hf_trainer.learner import EncoderLearner
 from hf_trainer.pretrained import load_config
 from hf_trainer.recipe import stages
 from hf_trainer.recipe.budget import Budget, untimed_plan
+from hf_trainer.recipe.reading import reading_plan
 from hf_trainer.recipe.speed import measure_speed
 from hf_trainer.settings import Settings
 from hf_trainer.training import place, with_choices
@@ -54,5 +55,6 @@ def _untimed(settings: Settings, splits: Splits, devices: int) -> Settings:
         return settings
     kind = read_request(settings.device, settings.devices, "hf_trainer").kind or "cuda"
     model = settings.model or candidates(splits, kind, timed=False)[0].name
-    plan = untimed_plan(settings, splits, load_config(model), devices)
+    plan = untimed_plan(settings, splits, config := load_config(model), devices)
+    plan |= reading_plan(settings, splits, model, config)
     return settings.model_copy(update=plan | {"model": model})

@@ -34,8 +34,8 @@ from padless.tokens.encoded import Windows
 from padless.training.learner import Update
 
 _CHECKPOINT = "training.pt"
-# An empty file in a checkpoint. A run whose checkpoints lack it began without lower-casing.
-_MAY_LOWER = "may_lower_case"
+# An empty file in a checkpoint. A run whose checkpoints lack it began without `adapts`.
+_ADAPTS = "reads_as_trained"
 # What one token of one layer keeps for the backward pass, per unit of hidden size, in fp32.
 _ACTIVATION_BYTES = 100
 _CPU_ACTIVATIONS = 2e9
@@ -50,10 +50,8 @@ class EncoderLearner:
     def __init__(self, experiment: Experiment, splits: Splits, world: AccelerateWorld) -> None:
         settings = self.settings = cast(Settings, experiment.settings)
         self.world, self.accelerator, task = world, world.accelerator, splits.schema.task_type
-        self._may_lower = _may_lower(experiment)
-        model = self.model = build_model(
-            settings, splits, experiment.model_revision, self._may_lower
-        )
+        self._adapts = _adapts(experiment)
+        model = self.model = build_model(settings, splits, experiment.model_revision, self._adapts)
         network, device, padding = model.network, self.accelerator.device, settings.padding
         if padding == "none" and not is_unpadded(unpad(network)):
             padding = "longest"
@@ -98,7 +96,8 @@ class EncoderLearner:
         self._dtype = DTYPES[experiment.placement.precision]
         self._longest = int(self.encoded.lengths.max())
         self._ahead: dict[int, list[Pass]] = {}
-        possible = padding == "none" and world.size == 1 and not whole
+        has_windows = len(self.encoded.lengths) > len(self.lengths)
+        possible = padding == "none" and world.size == 1 and not has_windows
         wanted = settings.cuda_graphs == "on"
         self._uses_graphs = wanted and possible and flash_suits(network, device, self._dtype)
         self.graphs: Graphs | None = None
@@ -141,8 +140,8 @@ class EncoderLearner:
         if self.used_rows:
             state["used_rows"] = self.used_rows.checkpoint()
         torch.save(state, folder / _CHECKPOINT)
-        if self._may_lower:
-            (folder / _MAY_LOWER).touch()
+        if self._adapts:
+            (folder / _ADAPTS).touch()
 
     def load_checkpoint(self, folder: Path) -> None:
         state = torch.load(folder / _CHECKPOINT, map_location="cpu", weights_only=True)
@@ -165,9 +164,7 @@ class EncoderLearner:
 
     def _read(self, splits: Splits) -> tuple[Windows, Tensor]:
         """The training rows' tokens and targets."""
-        model, targets = self.model, training_targets(splits)
-        if targets.dtype.kind == "f":  # and not the indexes of classes
-            targets = ((targets - model.shift) / model.scale).astype(np.float32)
+        model, targets = self.model, self.model.learned(training_targets(splits))
         whole = self.settings.long_texts == "windows"
         windows = encode_windows(model.tokenizer, whole, splits.train.inputs, True)
         return windows, torch.tensor(targets)
@@ -252,10 +249,10 @@ class EncoderLearner:
         return bool(padded_lengths(longest, self.plan.padding, self.max_length).sum() > self.budget)
 
 
-def _may_lower(experiment: Experiment) -> bool:
-    """Whether to lower-case. A resumed run keeps the tokens that it began with."""
+def _adapts(experiment: Experiment) -> bool:
+    """Whether to read as the encoder was trained to. A resumed run reads as it began."""
     saved = experiment.folder.glob(f"{CHECKPOINTS}/step-*/{_CHECKPOINT}")
-    marks = [file.with_name(_MAY_LOWER).exists() for file in saved]
+    marks = [file.with_name(_ADAPTS).exists() for file in saved]
     return experiment.settings.overwrite or not marks or any(marks)
 
 

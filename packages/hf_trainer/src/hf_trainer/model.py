@@ -5,18 +5,27 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import nn
 from transformers import PreTrainedTokenizerBase
 
+from hf_trainer.makers import Usage, usage_of, with_prefix
 from hf_trainer.objectives import LOSSES
-from hf_trainer.pooling import add_mean_pooling, drop_mean_pooling, freeze_pooling, pooling_modules
+from hf_trainer.pooling import (
+    add_pooling,
+    as_saved,
+    drop_mean_pooling,
+    freeze_pooling,
+    pooling_modules,
+)
 from hf_trainer.pretrained import load_classifier, load_config, quietly, training_tokenizer
 from hf_trainer.settings import Settings
 from padless.data.splits import Splits
 from padless.errors import UserError
 from padless.fitting.settings import FEW_ROWS
 from padless.notices import warn
+from padless.tasks.base import Targets
 from padless.tasks.entities.tags import tag_names
 
 
@@ -31,6 +40,12 @@ class Network:
     shift: float = 0.0
     """A regressor learns standardised targets: its answer is `output * scale + shift`."""
 
+    def learned(self, targets: Targets) -> Targets:
+        """The targets in the units that the network learns."""
+        if targets.dtype.kind != "f":  # the indexes of classes
+            return targets
+        return np.asarray((targets - self.shift) / self.scale, np.float32)
+
     def save(self, folder: Path) -> None:
         """Save a stock transformers model, with adapters merged and answers in the user's units."""
         network = self.network
@@ -43,17 +58,21 @@ class Network:
                 last.weight.mul_(self.scale)
                 if last.bias is not None:
                     last.bias.mul_(self.scale).add_(self.shift)
-        with quietly():
+        with quietly(), as_saved(network):
             network.save_pretrained(folder)
             self.tokenizer.save_pretrained(folder)
+        # The name of that class which transformers 4 knows too.
+        stated = (file := folder / "tokenizer_config.json").read_bytes()
+        file.write_bytes(stated.replace(b'"TokenizersBackend"', b'"PreTrainedTokenizerFast"'))
 
 
 def build_model(
-    settings: Settings, splits: Splits, revision: str | None = None, may_lower: bool = True
+    settings: Settings, splits: Splits, revision: str | None = None, adapts: bool = True
 ) -> Network:
+    """With `adapts`, it lower-cases, pools and prefixes as the encoder was trained to."""
     name, schema = str(settings.model), splits.schema
     config = load_config(name, revision)
-    tokenizer = training_tokenizer(name, config, settings.max_length, revision, may_lower)
+    tokenizer = training_tokenizer(name, config, settings.max_length, revision, adapts)
     loss, kept = LOSSES[schema.task_type.loss], splits.kept_labels
     labels = schema.labels or (schema.label_column or "value",)
     names = tag_names if loss.per_token else tuple
@@ -84,9 +103,9 @@ def build_model(
     elif (
         settings.recipe == "auto" and settings.frozen_rows and not (schema.pairs or loss.per_token)
     ):
-        # A masked-word model's last layer serves that task. With few rows, it never unlearns it.
-        masked = any(kind.endswith("ForMaskedLM") for kind in config.architectures or ())
-        add_mean_pooling(network, in_place_of_last=masked and len(splits.train) < FEW_ROWS)
+        usage = usage_of(name, revision) if adapts else Usage()
+        add_pooling(network, usage.pooling, has_few_rows=len(splits.train) < FEW_ROWS)
+        tokenizer = with_prefix(tokenizer, usage.prefix) if usage.prefix else tokenizer
 
     scale, shift = 1.0, 0.0
     if loss.standardises:

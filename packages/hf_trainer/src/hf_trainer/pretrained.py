@@ -19,7 +19,7 @@ from padless.tokens.vocabulary import lacks_capitals
 if TYPE_CHECKING:
     from transformers import PreTrainedConfig, PreTrainedTokenizerBase
 
-_DEFAULT_LENGTH = 512
+DEFAULT_LENGTH = 512
 _HUB_SECONDS = 15
 # Their positions start after the padding index.
 _OFFSET_POSITIONS = {"roberta", "xlm-roberta", "camembert", "mpnet", "longformer", "data2vec-text"}
@@ -265,7 +265,7 @@ def training_tokenizer(
         raise UserError(
             f"--max-length {max_length} leaves no room for text. Give {shortest} or more."
         )
-    tokenizer.model_max_length = max_length or min(_DEFAULT_LENGTH, limit if limit > 0 else 10**9)
+    tokenizer.model_max_length = max_length or min(DEFAULT_LENGTH, limit if limit > 0 else 10**9)
     if tokenizer.pad_token is None:  # as in GPT-2
         tokenizer.pad_token = tokenizer.eos_token
     if getattr(config, "type_vocab_size", None) == 1:  # BERT's tokenizer gives a pair two types

@@ -19,7 +19,7 @@ LORA_LR = 5e-4
 LONG_SECONDS = 1200
 """A forecast beyond this points to --time."""
 _UNITS = {"s": 1, "m": 60, "h": 3600}
-_MOST_HELD_OUT = 2000
+_MOST_HELD_OUT, _PAIRS_HELD_OUT = 2000, 200
 
 
 class Settings(ClassifierSettings):
@@ -45,6 +45,11 @@ class Settings(ClassifierSettings):
     """A hub name or a folder. By default it is chosen by the data and the device."""
     layers: Annotated[int | None, MODEL] = Field(default=None, ge=1)
     """Keep only this many of the encoder's layers, from the first. A short --time may choose it."""
+    blend: Annotated[bool, MODEL, Parameter(negative="--no-blend")] = True
+    """Let `auto` save the best mix of the encoder and simpler models, such as TF-IDF."""
+    second_model: Annotated[str | None, MODEL] = None
+    """A frozen sentence encoder for the blend, or `none`. `auto` may choose one if it chose the
+    first."""
     lora_rank: Annotated[int | None, MODEL] = Field(default=None, ge=1)
     """Train LoRA adapters of this rank, and merge them into the saved model."""
     lora_alpha: Annotated[float | None, MODEL] = Field(default=None, gt=0)
@@ -99,6 +104,10 @@ class Settings(ClassifierSettings):
         return self.recipe == "auto" and self.teacher is None
 
     @property
+    def chooses_long_texts(self) -> bool:
+        return self.recipe == "auto"
+
+    @property
     def uses_names(self) -> bool:
         return self.label_names
 
@@ -135,7 +144,9 @@ class Settings(ClassifierSettings):
     def check(self) -> None:
         super().check()
         auto_only = [
-            name for name in ("time", "frozen_rows", "unlabelled_rows") if self.gives(name)
+            name
+            for name in ("time", "frozen_rows", "unlabelled_rows", "second_model")
+            if self.gives(name)
         ]
         if self.recipe == "plain" and auto_only:
             raise UserError(f"{flag(auto_only[0])} is for --recipe auto. Leave out one of the two.")
@@ -144,6 +155,8 @@ class Settings(ClassifierSettings):
             raise UserError(f"{zero} 0: must be 1 or more, or 0 with --recipe auto.")
         if self.time and self.sets_length:
             raise UserError("--time sets the run's length. Leave out --epochs and --max-steps.")
+        if self.second_model not in (None, "none") and not self.blend:
+            raise UserError("--second-model is for a blend. Leave out it or --no-blend.")
         if self.lora_alpha and not self.lora_rank:
             raise UserError("--lora-alpha needs --lora-rank, such as --lora-rank 8.")
 
@@ -153,6 +166,10 @@ class Settings(ClassifierSettings):
         # On pairs and entities, the frozen encoder's score says little about the fine-tuned one's.
         if rows < FEW_ROWS and not (schema.pairs or schema.task_type.tags_words or self.patience):
             return 0
+        if schema.pairs:  # whose blend is weighed on these rows alone
+            return min(
+                max(self.valid_fraction, min(_PAIRS_HELD_OUT / rows, 0.2)), _MOST_HELD_OUT / rows
+            )
         return min(self.valid_fraction, _MOST_HELD_OUT / rows)
 
     def defining(self) -> dict[str, Any]:

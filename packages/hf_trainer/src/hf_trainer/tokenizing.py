@@ -81,7 +81,7 @@ def _basic(tokenizer: Any, text: str) -> list[str]:
 def _notes(tokenizer: Any, texts: list[str], final: Any, tokens: list[str]) -> list[str]:
     notes = []
     marked = list(zip(tokens, final["special_tokens_mask"], strict=True))
-    typed = {token for token, added in marked if not added}
+    typed = {token for token, added in marked if not added} & {*tokenizer.all_special_tokens}
     if twice := [token for token in dict.fromkeys(t for t, a in marked if a) if token in typed]:
         notes.append(
             f"{' and '.join(twice)}: typed in the text, and added again by the tokenizer. "

@@ -33,6 +33,7 @@ from padless.models import tfidf
 from padless.notices import chose, note, warn
 from padless.runs.experiment import Experiment
 from padless.settings import flag
+from padless.tasks.base import Floats
 from padless.training.job import Job
 from padless.training.learner import World
 
@@ -41,6 +42,8 @@ if TYPE_CHECKING:
 
 # Importing torch and loading the smallest encoder takes about this long.
 _FEWEST_SECONDS = 10
+_BLENDED_SECONDS = 60
+"""For TF-IDF as a part of the model, where a sample of the rows would cost accuracy."""
 
 
 @dataclass
@@ -75,8 +78,17 @@ class AutoTrainer(PlainTrainer):
     @cached_property
     def baseline(self) -> TfidfScores:
         settings = cast(Settings, self.asked.settings)
-        seconds = min(tfidf.SECONDS, (settings.seconds or math.inf) / 15)
+        most = _BLENDED_SECONDS if self.blends else tfidf.SECONDS
+        seconds = min(most, (settings.seconds or math.inf) / (8 if self.blends else 15))
         return score_tfidf(self.splits, settings.seed, seconds)
+
+    @property
+    def blends(self) -> bool:
+        return cast(Settings, self.asked.settings).blend
+
+    @property
+    def label_weights(self) -> Floats | None:
+        return class_weights(cast(Settings, self.asked.settings).class_weights, self.splits)
 
     def fit(self, job: Job) -> Fitted | None:
         from hf_trainer.recipe.stages import Brief, choose, freeze, is_resumed, tune

@@ -9,6 +9,8 @@ from torch import Tensor
 
 from hf_trainer.choices import frozen_model
 from hf_trainer.encoder import torch_model
+from hf_trainer.makers import usable_length, usage_of, with_prefix
+from hf_trainer.pooling import drop_mean_pooling
 from hf_trainer.pretrained import load_classifier, load_config, training_tokenizer
 from hf_trainer.settings import Settings
 from hf_trainer.unpadding import can_unpad, unpad
@@ -27,17 +29,23 @@ from padless.tasks.base import Scores
 def frozen_encoder(
     name: str, max_length: int | None, placement: Placement, title: str | None = None
 ) -> Callable[[Sequence[str]], Scores]:
-    """A function that gives the mean of each text's token states."""
-    config = load_config(name)
-    tokenizer = training_tokenizer(name, config, max_length)
+    """A function that gives a vector for each text, which it reads whole."""
+    config, usage = load_config(name), usage_of(name)
+    drop_mean_pooling(config)
+    tokenizer = training_tokenizer(name, config, max_length or usable_length(usage, config))
+    tokenizer = with_prefix(tokenizer, usage.prefix) if usage.prefix else tokenizer
     network = load_classifier(name, config=config).to(open_device(placement))
     if can_unpad(network):
         unpad(network.base_model)
-    scorer, states = torch_model(network, tokenizer, placement.precision), list[Tensor]()
+    scorer, states = (
+        torch_model(network, tokenizer, placement.precision, whole=True),
+        list[Tensor](),
+    )
 
     def forward(batch: dict[str, Indexes]) -> list[Scores]:
         scorer.forward(batch)
         mask = batch["attention_mask"][..., None].astype(np.float32)
+        mask[:, 1:] *= usage.pooling != "first"
         return [(states.pop().float().cpu().numpy() * mask).sum(1) / mask.sum(1)]
 
     def keep(module: Any, inputs: Any, outputs: Any) -> None:
@@ -49,7 +57,7 @@ def frozen_encoder(
 
 
 def frozen_vectors(settings: Settings, rows: Examples, schema: Schema) -> Scores:
-    """The mean of a text's token states. For a pair, how its two texts' vectors differ."""
+    """Each text's vector. For a pair, how its two texts' vectors differ."""
     placement = choose_placement(settings.device, None, settings.precision, "hf_trainer", True)
     name = frozen_model(settings.model, Splits(rows, None, None, replace(schema, pairs=False)))
     encode = frozen_encoder(name, settings.max_length, placement, "frozen encoder")

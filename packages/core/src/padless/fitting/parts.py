@@ -9,23 +9,27 @@ from typing import cast
 
 import numpy as np
 
-from padless.data.holdout import assign_folds, out_of_fold
+from padless.classify.inputs import Inputs
+from padless.data.holdout import assign_folds, out_of_fold, sample_rows
 from padless.data.splits import Splits
 from padless.devices.placement import for_scoring
 from padless.fitting.baseline import cross_validates
 from padless.fitting.distilling import labelled_only
-from padless.fitting.linear import Frozen
+from padless.fitting.linear import Frozen, fit_centred, spread_of
 from padless.fitting.settings import ClassifierSettings
 from padless.fitting.updating import old_folder
-from padless.models.base import Model, Savable
+from padless.models.base import Model, Savable, score_rows
 from padless.models.head import Head
 from padless.models.loading import load_model, read_train_keys
 from padless.models.mix import Mix
 from padless.models.neighbours import Neighbours
+from padless.models.similarity import Similarity, pair_features
 from padless.runs.experiment import Experiment
 from padless.tasks.base import Mask, Scores
 
-TFIDF = "TF-IDF"
+TFIDF, NEIGHBOURS, SIMILARITY = "TF-IDF", "neighbours", "similarity"
+MOST_PAIRS = 2000
+"""Enough to fit the few weights of `Similarity`."""
 _ENOUGH_REPEATED = 0.9
 
 
@@ -68,7 +72,23 @@ def neighbours_of(frozen: Frozen, splits: Splits, head: Head, seed: int) -> list
         logits["valid"] = np.zeros((len(train), task.outputs))
         folds = assign_folds(train, task, seed)[frozen.rows]
         logits["valid"][frozen.rows] = out_of_fold(folds, votes)
-    return [Candidate.of("neighbours", Neighbours(vectors, labels, task.outputs), head, logits)]
+    return [Candidate.of(NEIGHBOURS, Neighbours(vectors, labels, task.outputs), head, logits)]
+
+
+def similarity_of(splits: Splits, head: Head, seed: int, encoder: Candidate | None) -> Candidate:
+    """A model of how alike a pair's texts are, with the vectors of a sentence `encoder` if any."""
+    task, train = splits.schema.task_type, labelled_only(splits).train
+    rows = train.take(sample_rows(train, task, MOST_PAIRS, seed))
+    vectors = [
+        score_rows(encoder.model, Inputs(side), "sentence encoder", True).vectors
+        for side in rows.inputs.sides
+        if encoder
+    ]
+    features = pair_features(rows.inputs, vectors)
+    spread = spread_of(features)
+    weights, bias = fit_centred(features / spread, rows.targets, task)
+    inner = (encoder.model, encoder.save) if encoder else ()
+    return Candidate.of(SIMILARITY, Similarity(weights / spread, bias, *inner), head, {})
 
 
 def earlier_parts(experiment: Experiment, splits: Splits) -> list[Candidate]:

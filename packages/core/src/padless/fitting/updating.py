@@ -17,6 +17,7 @@ from padless.errors import UserError
 from padless.fitting.settings import ClassifierSettings
 from padless.models.head import Head
 from padless.models.loading import read_train_keys
+from padless.models.mix import Mix
 from padless.notices import chose, warn
 from padless.runs.formats import HEAD, RECORD
 from padless.runs.record import Origin, find_model, read_record
@@ -32,6 +33,11 @@ def old_folder(settings: ClassifierSettings) -> Path | None:
     path = settings.local_model
     folder = find_model(path, None) if path and path.is_dir() else None
     return folder if folder and (folder / HEAD).is_file() else None
+
+
+def parts_in(folder: Path) -> list[str]:
+    """The names of the parts that a saved model blends."""
+    return [part.name for part in Mix.of(folder, Head.load(folder)).parts if part.weight]
 
 
 def with_inherited(settings: S) -> S:

@@ -38,7 +38,7 @@ class Similarity:
     """[outputs, features]"""
     bias: Floats
     encoder: Model | None = None
-    save_encoder: Callable[[Path], None] | None = None
+    save_encoder: Callable[[Path], object] | None = None
 
     def scores(self, inputs: Inputs) -> Outputs:
         vectors = self.encoder and [

@@ -222,8 +222,11 @@ class MultiLabel(Classification):
     def suggestions(
         self, logits: Scores, targets: Targets, evidence: Floats
     ) -> tuple[Targets, Floats, Mask]:
+        """Change each label that is probably wrong, or else the one most contradicted, if any."""
         strongest = evidence.max(axis=1)
-        return np.where(evidence > 0, 1 - targets, targets), strongest, strongest > 0
+        doubted = (evidence == strongest[:, None]) & ((2 * targets - 1) * logits < 0)
+        changed = (evidence > 0) | doubted
+        return np.where(changed, 1 - targets, targets), strongest, changed.any(axis=1)
 
 
 def _fit_threshold(probabilities: Scores, truth: Targets) -> float:

@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from hf_trainer.choices import prefers_frozen
 from hf_trainer.recipe.speed import Speed
 from hf_trainer.settings import LORA_LR, Settings
 from padless.data.splits import Splits
 from padless.fitting.distilling import labelled_only
 from padless.fitting.folds import pooled_of
 from padless.fitting.hints import why_frozen
+from padless.fitting.parts import MOST_PAIRS
 from padless.fitting.settings import FEW_ROWS
 from padless.schedule import Schedule
 
@@ -32,7 +34,7 @@ _UNLABELLED_BYTES, _FEWEST_UNLABELLED = 800_000, 300
 _MOST_CELLS = 20_000_000
 """Rows times outputs, in fitting the head."""
 _VALIDATION_SHARE, _MOST_VALIDATIONS = 0.05, 20
-_FAMILIARITY_SHARE, _REPORT_SECONDS = 0.03, 1.5
+_FAMILIARITY_SHARE, _REPORT_SECONDS, _LOAD_SECONDS = 0.03, 2.5, 3
 
 
 def untimed_plan(settings: Settings, splits: Splits, config: Any, devices: int) -> Plan:
@@ -45,7 +47,7 @@ def untimed_plan(settings: Settings, splits: Splits, config: Any, devices: int) 
         lr *= 2
     plan: Plan = {"lr": LORA_LR if settings.lora_rank else lr}
     plan["batch_size"] = 32 if small and rows >= 5000 and not pairs else 16
-    wanted = max(_FEWEST_ROWS, rows // 20) if pairs else _FROZEN_ROWS
+    wanted = max(_FEWEST_ROWS, rows // 20) if is_blind(splits, config) else _FROZEN_ROWS
     # Without fine-tuning, a row that the head leaves out would never be learned from.
     plan["frozen_rows"] = _bounded(rows if settings.stays_frozen else min(rows, wanted), splits)
     if (pool := splits.unlabelled) is not None:
@@ -58,10 +60,30 @@ def untimed_plan(settings: Settings, splits: Splits, config: Any, devices: int) 
     steps = (_EPOCHS if small or pairs else _BASE_EPOCHS) * schedule.steps_per_epoch
     if small:
         steps = max(steps, min(_FEWEST_UPDATES, _MOST_EPOCHS * schedule.steps_per_epoch))
-    steps = schedule.steps if settings.sets_length else 0 if why_frozen(settings, splits) else steps
+    steps = (
+        schedule.steps if settings.sets_length else 0 if why_no_updates(settings, splits) else steps
+    )
     eval_rows = settings.eval_rows or (len(splits.valid) if splits.valid else None)
     eval_every = _eval_every(steps, schedule.rows_per_step, eval_rows)
     return plan | {"max_steps": steps} | _unless_given(settings, {"eval_every": eval_every})
+
+
+def is_blind(splits: Splits, config: Any) -> bool:
+    """Whether the frozen encoder tells little: on pairs, unless it was trained to judge pairs."""
+    judges = any(kind.endswith("ForSequenceClassification") for kind in config.architectures or ())
+    return splits.schema.pairs and not judges
+
+
+def why_no_updates(settings: Settings, splits: Splits) -> str | None:
+    blending = "as with so few rows of each label, the blend gains more"
+    return why_frozen(settings, splits) or (blending if prefers_frozen(settings, splits) else None)
+
+
+def token_cost(config: Any) -> float:
+    """In proportion to what a token costs in an encoder."""
+    return float(
+        getattr(config, "num_hidden_layers", 12) * getattr(config, "hidden_size", 768) ** 2
+    )
 
 
 @dataclass(frozen=True)
@@ -71,6 +93,9 @@ class Budget:
     splits: Splits
     speed: Speed
     schedule: Schedule
+    is_blind: bool = False
+    second_cost: float = 0
+    """Of a row in the second encoder, as a share of its cost in the first."""
 
     def seconds(self, settings: Settings, schedule: Schedule) -> float:
         """The seconds from the start of the frozen pass to the report."""
@@ -101,7 +126,13 @@ class Budget:
         stored, held_out = settings.vector_rows(len(self.splits.train), trained)
         if stored and not (settings.folds and not pooled_of(self.splits)):
             work += self.frozen(stored) + self._scoring("valid", held_out)
-        return work * self.schedule.devices + self.speed.model + _REPORT_SECONDS
+        return work * self.schedule.devices + self.speed.model + self.second() + _REPORT_SECONDS
+
+    def second(self) -> float:
+        """The seconds that the second encoder takes, on the first rank."""
+        rows = min(len(self.splits.train), MOST_PAIRS if self.splits.schema.pairs else _FROZEN_ROWS)
+        work = self.frozen(rows) + self._scoring("valid") + self._scoring("test")
+        return self.second_cost and self.second_cost * work * self.schedule.devices + _LOAD_SECONDS
 
     def plan_frozen_pass(self, settings: Settings, seconds: float) -> Plan | None:
         """The rows to fit the head and to validate on, or None if even the fewest take too long."""
@@ -124,7 +155,7 @@ class Budget:
             return None
         # A frozen row costs a third of a trained one and teaches more, until there are many.
         wanted = min(1000 * max(self.splits.schema.outputs, 2), _TIMED_FROZEN_ROWS)
-        if self.splits.schema.pairs:
+        if self.is_blind:
             wanted = max(_FEWEST_ROWS, affordable // 20)
         wanted = min(wanted, rows, affordable)
         if (pool := self.splits.unlabelled) is not None:
@@ -149,7 +180,7 @@ class Budget:
         return {"max_steps": steps} | _unless_given(settings, every)
 
     def most_updates(self, settings: Settings) -> int:
-        if why_frozen(settings, self.splits):
+        if why_no_updates(settings, self.splits):
             return 0
         return max(_MOST_EPOCHS * self.schedule.steps_per_epoch, _MOST_UPDATES)
 

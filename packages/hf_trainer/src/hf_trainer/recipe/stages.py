@@ -2,14 +2,30 @@
 
 import time
 from dataclasses import dataclass, replace
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
-from hf_trainer.choices import candidates, operations
+from hf_trainer.choices import (
+    Encoder,
+    candidates,
+    depths_of,
+    operations,
+    prefers_frozen,
+    second_model,
+)
 from hf_trainer.pretrained import load_config, newest_revision
-from hf_trainer.recipe.budget import Budget, Plan, untimed_plan
+from hf_trainer.recipe.budget import (
+    Budget,
+    Plan,
+    is_blind,
+    token_cost,
+    untimed_plan,
+    why_no_updates,
+)
 from hf_trainer.recipe.learner import FrozenHeadLearner
+from hf_trainer.recipe.others import other_parts
+from hf_trainer.recipe.reading import reading_plan
 from hf_trainer.recipe.speed import from_first_rank, measure_speed, operations_a_second
 from hf_trainer.settings import LONG_SECONDS, Settings
 from hf_trainer.world import AccelerateWorld
@@ -20,7 +36,8 @@ from padless.fitting.experiments import planned_experiment
 from padless.fitting.folds import pooled_of
 from padless.fitting.hints import names_of, why_frozen
 from padless.fitting.trainer import Fitted, run_updates
-from padless.notices import chose, note
+from padless.fitting.updating import absent_labels
+from padless.notices import chose, note, warn
 from padless.report.wording import duration
 from padless.runs.experiment import Experiment
 from padless.training.job import Job
@@ -29,6 +46,9 @@ from padless.training.job import Job
 _LIMIT = 1.07
 # Python starts before the clock does, and ends after it.
 _UNSEEN_SECONDS = 1.5
+_LATE_SHARE = 0.25
+# A second encoder may take this share of the time left or, without --time, of a row's cost.
+_SECOND_SHARE, _CHEAP = 0.25, 0.6
 
 
 @dataclass(frozen=True)
@@ -52,6 +72,10 @@ class Brief:
         assert self.settings.seconds
         return self.settings.seconds - self.seconds_spent()
 
+    def seconds_to_begin(self) -> float:
+        """For the frozen encoder. After a slow start, a little late is better than none."""
+        return max(self.seconds_left(), _LATE_SHARE * (self.settings.seconds or 0))
+
 
 @dataclass(frozen=True)
 class Choice:
@@ -72,21 +96,52 @@ class Choice:
 def choose(brief: Brief) -> Choice | None:
     """Load the best encoder that there is time for, and time it. None if none fits into --time."""
     settings, splits, limit = brief.settings, brief.splits, brief.settings.seconds
-    for model, reason in _models(brief):
-        if reason:
-            chose("model", model, "--model", reason)
-        plan = {"model": model} | untimed_plan(
-            settings, splits, load_config(model), brief.world.size
-        )
+    for encoder in _encoders(brief):
+        model, plan = encoder.name, dict[str, Any](model=encoder.name)
+        if encoder.reason:
+            chose("model", model, "--model", encoder.reason)
+        if encoder.layers and not settings.layers:
+            chose("layers", f"the first {encoder.layers}", "--layers", "as --time is short")
+            plan["layers"] = encoder.layers
+        config = load_config(model)
+        plan |= untimed_plan(settings, splits, config, brief.world.size)
+        plan |= reading_plan(settings, splits, model, config)
         revision = newest_revision(model)
         experiment = replace(planned_experiment(brief.asked, plan), model_revision=revision)
         learner = FrozenHeadLearner(experiment, splits, brief.world)
         speed = measure_speed(learner, splits, min(0.035 * (limit or 0), 40) or 0.6)
-        budget = Budget(splits, speed, experiment.schedule)
-        frozen_pass = budget.plan_frozen_pass(settings, brief.seconds_left()) if limit else {}
+        budget = Budget(splits, speed, experiment.schedule, is_blind(splits, config))
+        frozen_pass = budget.plan_frozen_pass(settings, brief.seconds_to_begin()) if limit else {}
         if frozen_pass is not None:
-            return Choice(plan | frozen_pass, revision, learner, budget)
+            return _with_second(brief, Choice(plan | frozen_pass, revision, learner, budget))
     return None
+
+
+def _with_second(brief: Brief, choice: Choice) -> Choice:
+    """Plan a second encoder, if it adds little to the run's time or takes the updates' place."""
+    settings, first = brief.settings, choice.learner.model.network.config
+    name = second_model(settings, brief.splits, choice.plan["model"])
+    if name is None or name == "none":
+        return choice
+    try:
+        cost = token_cost(load_config(name)) / token_cost(first)
+    except UserError:
+        if settings.second_model:
+            raise
+        warn(f"{name} does not load, so the blend has no second encoder.")
+        return choice
+    budget, alone = replace(choice.budget, second_cost=cost), choice.experiment(brief, {})
+    if settings.seconds:
+        needed = choice.seconds(choice.experiment(brief, {"max_steps": 0}))
+        spare = (brief.seconds_left() - needed) * (_SECOND_SHARE if alone.schedule.steps else 0.8)
+        fits = budget.second() < spare
+    else:  # no clock decides this, so that the run repeats
+        fits = cost < _CHEAP or brief.splits.schema.pairs or prefers_frozen(settings, brief.splits)
+    if not (fits or settings.second_model):
+        return choice
+    if not settings.second_model:
+        chose("second encoder", name, "--second-model", "frozen, for the blend")
+    return replace(choice, plan=choice.plan | {"second_model": name}, budget=budget)
 
 
 def freeze(brief: Brief, choice: Choice) -> Experiment:
@@ -112,8 +167,9 @@ def freeze(brief: Brief, choice: Choice) -> Experiment:
     schedule = choice.learner.plan.schedule = experiment.schedule
     epochs = schedule.steps / schedule.steps_per_epoch
     length = f"{schedule.steps:,} updates ({epochs:.1f} epochs) at a rate of {settings.lr:.2g}"
-    if not schedule.steps and (reason := why_frozen(settings, brief.splits)):
-        rows = "the old rows" if brief.splits.kept_labels else "more rows"
+    if not schedule.steps and (reason := why_no_updates(settings, brief.splits)):
+        rows = "the old rows" if absent_labels(brief.splits) else "more rows"
+        rows = rows if why_frozen(settings, brief.splits) else "--epochs"
         chose("fine-tuning", "none", f"{rows} or --folds" if settings.has_goals else rows, reason)
     else:
         flags = "--time or --lr" if limit else "--epochs, --lr or --time"
@@ -131,7 +187,10 @@ def tune(job: Job, brief: Brief, ready: FrozenHeadLearner | None) -> Fitted | No
         build=lambda: ready or FrozenHeadLearner(job.experiment, splits, brief.world),
         start=lambda learner: None if ready else learner.fit_head(rows),
     )
-    return replace(fitted, estimate=learner.estimate, frozen=learner.frozen) if fitted else None
+    if fitted is None:
+        return None
+    others = other_parts(job.experiment, learner, fitted.head) if brief.settings.blend else []
+    return replace(fitted, estimate=learner.estimate, frozen=learner.frozen, others=tuple(others))
 
 
 def is_resumed(experiment: Experiment, world: AccelerateWorld) -> bool:
@@ -168,18 +227,19 @@ def _announce_head(settings: Settings, splits: Splits) -> None:
     note(f"Fitting the head on the frozen encoder, with {rows:,} rows.")
 
 
-def _models(brief: Brief) -> list[tuple[str, str]]:
-    """The encoders to try in turn, each with the reason for it."""
-    splits, placement = brief.splits, brief.asked.placement
-    if brief.settings.model is not None:
-        return [(brief.settings.model, "")]
-    if (pooled := pooled_of(splits)) and pooled.model:
-        return [(pooled.model, "as in the folds")]
-    timed = bool(brief.settings.seconds)
-    found = candidates(splits, placement.kind, timed)
-    if timed:
-        affordable = operations_a_second(brief.world, placement.precision) * brief.seconds_left()
-        fitting = [one for one in found if operations(one, splits) <= affordable]
-        quickest = found[-1:] if operations(found[-1], splits) <= 4 * affordable else []
-        found = fitting or quickest
-    return [(one.name, one.reason) for one in found]
+def _encoders(brief: Brief) -> list[Encoder]:
+    """The encoders to try in turn."""
+    settings, splits, placement = brief.settings, brief.splits, brief.asked.placement
+    timed = bool(settings.seconds)
+    if settings.model is not None:
+        found = depths_of(settings.model, "")
+    elif (pooled := pooled_of(splits)) and pooled.model:
+        found = depths_of(pooled.model, "as in the folds")
+    else:
+        found = candidates(splits, placement.kind, timed)
+    if not timed or not found[-1].weights:
+        return found[:1]
+    affordable = operations_a_second(brief.world, placement.precision) * brief.seconds_to_begin()
+    fitting = [one for one in found if operations(one, splits) <= affordable]
+    quickest = found[-1:] if operations(found[-1], splits) <= 4 * affordable else []
+    return fitting or quickest

@@ -63,9 +63,12 @@ def _mpnet(
     attend = packing.attend.biased(
         lambda offsets: encoder.relative_attention_bias(encoder.relative_position_bucket(offsets))
     )
-    return _run_layers(
-        encoder.layer, _mpnet_layer, hidden, first_only, replace(packing, attend=attend)
-    )
+    biased = replace(packing, attend=attend)
+    if not getattr(model.config, "padless_mean_pooling", False):
+        return _run_layers(encoder.layer, _mpnet_layer, hidden, first_only, biased)
+    # The last layer takes the plain mean: see `hf_trainer.pooling`.
+    hidden = _run_layers(encoder.layer[:-1], _mpnet_layer, hidden, False, biased)
+    return _mpnet_layer(encoder.layer[-1], hidden, first_only, packing)
 
 
 def _mpnet_layer(layer: Any, x: Tensor, first_only: bool, packing: Packing) -> Tensor:

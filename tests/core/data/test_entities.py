@@ -113,6 +113,12 @@ COLUMNS = {
     "CSV": csv_of(
         [["word", "tag"]] + [row for m in MARKED for row in [*zip(*tagged(m), strict=True), []]]
     ),
+    "CSV with ids and stray spaces": "sentence_id,word,tag\n"
+    + "".join(
+        f"{n}, {word}, {tag}\n" + "\n" * (word == "in")
+        for n, marked in enumerate(MARKED)
+        for word, tag in zip(*tagged(marked), strict=True)
+    ),
     "CSV with a sentence's name once": csv_of(
         [["Sentence #", "Word", "POS", "Tag"]]
         + [
@@ -202,6 +208,20 @@ def test_a_list_of_words_with_classes_is_not_taken_for_entities(save, read, labe
     ]
     found = read(save("a.tsv", "word\tlabel\n" + "".join(rows)))
     assert (found.schema.task, set(found.labels)) == ("single-label", set(labels))
+
+
+def test_texts_beside_columns_that_look_like_tags_are_not_taken_for_tokens(read, english):
+    rows = [
+        {
+            "text": text,
+            "shop": n // 4,
+            "size": "SML-"[n % 4],
+            "note": "?x"[n % 2],
+            "label": int(n < 3),
+        }
+        for n, text in enumerate(english)
+    ]
+    assert read(rows).texts == english
 
 
 def test_times_and_aspects_are_not_taken_for_offsets(save, read, english, moods):

@@ -85,9 +85,9 @@ class Reading:
 def read_examples(table: Table, request: Request) -> Reading:
     lines, cells, left_out = gather(table)
     table, cells = without_audit(table, cells)
-    if entities := read_entities(Rows(table, lines.tolist(), cells), request):
-        return _reading_of(entities, left_out)
     columns = columns_of(table.columns, cells)
+    if entities := read_entities(Rows(table, lines, cells), columns, request):
+        return _reading_of(entities, left_out)
     sheet = settings_in(table.columns, table.source)
     request = _with_sheet(request, sheet, Lookup(table, columns, request)) if sheet else request
     if export := None if sheet else read_export(table, columns, request):

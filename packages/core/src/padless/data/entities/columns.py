@@ -126,14 +126,14 @@ def _with_entities(column: Column, lookup: Lookup) -> EntityColumns | None:
     known = lookup.table.class_names.get(column.name)
     if not (known or style_of(chain.from_iterable(map(tags_in, sample[:50])))):
         return None
-    tags = known or [*chain.from_iterable(map(tags_in, column.filled_sample))]
+    tags = known or [*chain.from_iterable(map(tags_in, sample))]
     style = style_of([*tags, *["O"] * len(tags) * ("O" in tags)] if known else tags)
     if style is None or all(len(tags_in(cell)) < 2 for cell in sample):
         return None
     others = [c for c in _text_candidates(lookup, column) if _follows(column, c)]
     if style == "numbers" and len({len(tags_in(cell)) for cell in sample}) < 3:
         others = others if set(names.words(column.name)) & {"ner", "tags"} else []
-    if not others and style == "prefixed" and "O" in tags:
+    if not others and style == "prefixed" and "O" in tags and max(map(len, tags)) > 2:
         others = [*filter(None, [_text_column(lookup, column)])]
     if not others:
         return None

@@ -37,7 +37,9 @@ def by_text(rows: Rows, request: Request) -> Rows:
 
 def _spacy_sentences(rows: Rows) -> Rows | None:
     """Read the JSON that spaCy 2 trained on: documents, paragraphs, sentences and tokens."""
-    documents = zip(rows.lines, rows.cells[rows.table.columns.index("paragraphs")], strict=True)
+    documents = zip(
+        map(int, rows.lines), rows.cells[rows.table.columns.index("paragraphs")], strict=True
+    )
     found = [
         (line, tokens)
         for line, paragraphs in documents
@@ -70,9 +72,14 @@ def _entity_rows(rows: Rows, request: Request) -> Rows | None:
         texts = [*map(unescaped, texts)]
         own = {number: text for number, text in zip(numbers, texts, strict=True) if text}
         texts = [text or own.get(number, "") for number, text in zip(numbers, texts, strict=True)]
+        # A person who corrects a text does so on one of its rows.
+        for row in range(1, len(texts)):
+            texts[row] = texts[
+                row - 1 if numbers[row] and numbers[row] == numbers[row - 1] else row
+            ]
     first: dict[object, int] = {}
     entities: defaultdict[int, list[dict[str, Any]]] = defaultdict(list)
-    for row, line in enumerate(rows.lines):
+    for row, line in enumerate(map(int, rows.lines)):
         own_row = first.setdefault((numbers and as_text(numbers[row]), texts[row]), row)
         words = unescaped(exact_text(by_key[quote][row])) if quote else ""
         offsets = [as_text(by_key[key][row]) or (-1 if words else None) for key in (start, end)]
@@ -95,7 +102,7 @@ def _entity_rows(rows: Rows, request: Request) -> Rows | None:
         elif names.key(name) not in (start, end, quote, "confidence"):
             columns[name] = [cells[row] for row in kept]
     table = replace(rows.table, format=f"{rows.table.format}, an entity on each row")
-    return replace(rows, table=table).with_columns(columns, [rows.lines[row] for row in kept])
+    return replace(rows, table=table).with_columns(columns, [int(rows.lines[row]) for row in kept])
 
 
 _FIELDS = ("start", "end", "label", "text", "line")

@@ -117,7 +117,7 @@ def _offset(cell: object) -> int | None:
     if type(cell) is int:
         return cell
     text = as_text(cell) if isinstance(cell, str | float) else ""
-    return int(text) if re.fullmatch(r"-?\d{1,9}", text) else None
+    return int(float(text)) if re.fullmatch(r"-?\d{1,9}(\.0+)?", text) else None
 
 
 # From a text and a span as a tool counted it, to the span in code points.

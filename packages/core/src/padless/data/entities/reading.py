@@ -12,7 +12,7 @@ from padless.data.annotations.answers import PENDING
 from padless.data.cells import as_text
 from padless.data.columns.labels import Unlabelled
 from padless.data.columns.lookup import Lookup
-from padless.data.columns.profiles import columns_of
+from padless.data.columns.profiles import Column, columns_of
 from padless.data.entities.answers import DOCCANO, Answer, majority, read_answers
 from padless.data.entities.columns import EntityColumns, find_columns
 from padless.data.entities.layouts import by_text
@@ -64,13 +64,14 @@ class _Marked:
         self.skipped += 1
 
 
-def read_entities(rows: Rows, request: Request) -> EntityReading | None:
+def read_entities(given: Rows, columns: list[Column], request: Request) -> EntityReading | None:
     """None if the table is not about entities."""
     if wants_entities(request) is False:
         return None
-    rows = by_text(rows, request)
+    rows = by_text(given, request)
     table = rows.table
-    lookup = Lookup(table, columns_of(table.columns, rows.cells), request)
+    columns = columns if rows is given else columns_of(table.columns, rows.cells)
+    lookup = Lookup(table, columns, request)
     if (found := find_columns(lookup)) is None:
         if wants_entities(request):
             raise _no_entities(f"{table.source} has no entities, only {lookup.listing}.", request)
@@ -84,7 +85,7 @@ def read_entities(rows: Rows, request: Request) -> EntityReading | None:
             raise UserError(
                 f"{table.source} holds entities, which {flag} is not for. Leave it out."
             )
-    marked = _Marked(rows.lines)
+    marked = _Marked([*map(int, rows.lines)])
     if found.style:
         _read_tags(marked, found, table.class_names.get(found.entities.name, ()))
     else:

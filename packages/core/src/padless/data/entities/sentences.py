@@ -5,8 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
+import numpy as np
+from numpy.typing import NDArray
+
 from padless.data import names
-from padless.data.cells import as_text
+from padless.data.cells import as_text, length
 from padless.data.entities.tags import OUTSIDE, Style, parsed, style_of
 from padless.data.entities.texts import exact_text
 from padless.data.table import Request, Table
@@ -15,7 +18,7 @@ from padless.tasks import get_task
 # The columns that the CoNLL reader adds: a number, an article's name and the sentence as written.
 SENTENCE, DOCUMENT, WRITTEN = "sentence number", "document", "text"
 DOCSTART = "-DOCSTART-"
-SAMPLE_TOKENS = 50_000
+SAMPLE_TOKENS = 10_000
 
 _SENTENCE_ID = re.compile(r"(sentence|sent|句子?)(id|idx|index|no|num|number|编号|序号)?")
 _FULL_STOPS = frozenset(".!?。！？")
@@ -26,7 +29,7 @@ class Rows:
     """A table in memory: each row's line, and the cells by column."""
 
     table: Table
-    lines: Sequence[int]
+    lines: Sequence[int] | NDArray[np.int64]
     cells: Sequence[Sequence[object]]
 
     def with_columns(self, columns: dict[str, Sequence[object]], lines: Sequence[int]) -> "Rows":
@@ -54,46 +57,46 @@ def wants_entities(request: Request) -> bool | None:
 
 def holds_a_token_a_row(rows: Rows, request: Request) -> bool:
     """Tell tagged sentences from a list of words with a class each, such as `A`, `B` or `O`."""
-    tagged = {
-        at: (tags, style)
-        for at, column in enumerate(rows.cells)
-        if style_of(map(as_text, column[:300]))
-        and (style := style_of(tags := [*map(as_text, column[:SAMPLE_TOKENS])]))
-    }
-    if not tagged:
+    table, cells = rows.table, [column[:SAMPLE_TOKENS] for column in rows.cells]
+    if not any(style_of(map(as_text, column[:300])) for column in cells):
         return False
-    rows = Rows(rows.table, rows.lines[:SAMPLE_TOKENS], [c[:SAMPLE_TOKENS] for c in rows.cells])
-    columns = zip(rows.table.columns, rows.cells, strict=True)
-    texts = [[*filter(None, map(as_text, column))] for name, column in columns if name != DOCUMENT]
-    words = [one for one in texts if _are_words(one) and not style_of(one)]
-    sentences = len(_sentences(rows))
-    length = len(rows.lines) / sentences if sentences > 1 else 0
+    tagged, words = [], []
+    for name, column in zip(table.columns, cells, strict=True):
+        if name == SENTENCE or (SENTENCE in table.columns and name in (DOCUMENT, WRITTEN)):
+            continue
+        texts = [*map(as_text, column)]
+        filled = [*filter(None, texts)]
+        if style := style_of(texts):
+            # In any other table, such numbers are classes.
+            if style != "numbers" or SENTENCE in table.columns or "ner" in names.words(name):
+                tagged.append((texts, style))
+        elif 5 * sum(" " in text or length(text) > 30 for text in filled) < len(filled):
+            words += [filled] * (not all(map(str.isdecimal, filled)))
+        elif 2 * len(set(filled)) > len(texts):  # each row has a text of its own
+            return False
     if wants_entities(request):
-        return bool(words) and any(length or style != "numbers" for _, style in tagged.values())
-    return any(_tag_sentences(*one, tokens, length) for one in tagged.values() for tokens in words)
+        return bool(words and tagged)
+    sentences = len(_sentences(Rows(table, rows.lines[:SAMPLE_TOKENS], cells)))
+    size = len(cells[0]) / sentences if sentences > 1 else 0
+    return any(_tag_sentences(*one, tokens, size) for one in tagged for tokens in words)
 
 
-def _are_words(cells: list[str]) -> bool:
-    phrases = sum(" " in cell or len(cell) > 30 for cell in cells)
-    return phrases < len(cells) / 5 and not all(map(str.isdecimal, cells))
-
-
-def _tag_sentences(tags: list[str], style: Style, words: list[str], length: float) -> bool:
-    """Whether the tags are those of running text. `length` is a sentence's, or 0 with no breaks."""
+def _tag_sentences(tags: list[str], style: Style, words: list[str], size: float) -> bool:
+    """Whether the tags are those of running text. `size` is a sentence's, or 0 with no breaks."""
     others = set(tags) - OUTSIDE - {""}
     punctuation = sum(not any(map(str.isalnum, word)) for word in words) / len(words)
     if style == "numbers":
-        return length >= 3 and punctuation > 0.02
+        return size >= 3 and punctuation > 0.02
     if style == "bare":
         repeats = len(set(words)) < 0.9 * len(words)
-        return length >= 3 and (punctuation > 0.02 or repeats) and min(map(len, others)) > 1
+        return size >= 3 and (punctuation > 0.02 or repeats) and min(map(len, others)) > 1
     marks = [parsed(tag) or ("O", "") for tag in tags]
     goes_on = any(a[0] in "BI" and b[0] in "IE" and a[1] == b[1] for a, b in pairwise(marks))
     has_outside = not OUTSIDE.isdisjoint(tags)
     if all(len(tag) == 1 for tag in others):
-        return length >= 3 and goes_on and has_outside
+        return size >= 3 and goes_on and has_outside
     has_start = any(mark in "BS" for mark, _ in marks)
-    if length < 2:
+    if size < 2:
         return has_outside and has_start and (goes_on or punctuation > 0.02)
     return goes_on or has_outside
 
@@ -104,7 +107,7 @@ def by_sentence(rows: Rows, request: Request) -> Rows:
     if len(sentences) == 1:
         sentences = _cut_at_full_stops(rows, sentences[0])
     group = names.key(request.options.group_column or DOCUMENT)
-    lines = [[rows.lines[row] for row in sentence] for sentence in sentences]
+    lines = [[int(rows.lines[row]) for row in sentence] for sentence in sentences]
     columns: dict[str, Sequence[object]] = {}
     for name, cells in zip(rows.table.columns, rows.cells, strict=True):
         is_written = name == WRITTEN and SENTENCE in rows.table.columns
@@ -135,29 +138,31 @@ def _articles_start(cells: Sequence[object]) -> list[int]:
 
 def _sentences(rows: Rows) -> list[list[int]]:
     """Each sentence's rows. It ends at a blank line, or where a column's id changes."""
-    lines = rows.lines
-    starts = {row for row in range(1, len(lines)) if lines[row] > lines[row - 1] + 1}
-    for name, cells in zip(rows.table.columns, rows.cells, strict=True):
-        if _SENTENCE_ID.fullmatch(names.key(name)) or (
-            SENTENCE not in rows.table.columns and as_text(cells[0]).isdecimal()
-        ):
-            starts |= _changes(cells, is_named=bool(_SENTENCE_ID.fullmatch(names.key(name))))
+    lines, by_name = rows.lines, dict(zip(rows.table.columns, rows.cells, strict=True))
+    ids = [cells for name, cells in by_name.items() if _SENTENCE_ID.fullmatch(names.key(name))]
+    is_blank = [
+        all(cell is None or cell == "" for cell in c) for c in zip(*rows.cells, strict=True)
+    ]
+    starts = {row for cells in ids for row in _changes(cells, is_named=True)}
+    if not starts and SENTENCE not in by_name:
+        starts = {r for r in range(1, len(lines)) if lines[r] > lines[r - 1] + 1 or is_blank[r]}
+        for cells in (cells for cells in rows.cells if as_text(cells[0]).isdecimal()):
+            starts |= _changes(cells, is_named=False)
     sentences: list[list[int]] = [[]]
     for row, cells in enumerate(zip(*rows.cells, strict=True)):
-        is_break = DOCSTART in cells or all(cell is None or cell == "" for cell in cells)
-        if sentences[-1] and (is_break or row in starts):
+        if sentences[-1] and (row in starts or DOCSTART in cells):
             sentences.append([])
-        if not is_break:
+        if not (is_blank[row] or DOCSTART in cells):
             sentences[-1].append(row)
     return [*filter(None, sentences)]
 
 
 def _changes(cells: Sequence[object], *, is_named: bool) -> set[int]:
     """The rows at which a sentence's id changes, or its tokens are counted from the start again."""
-    filled = [(row, text) for row, cell in enumerate(cells) if (text := as_text(cell))]
+    filled = [(row, str(cell)) for row, cell in enumerate(cells) if cell not in (None, "")]
     changes = {row: text for (_, last), (row, text) in pairwise(filled) if text != last}
-    are_ids = is_named or len(set(changes.values()) - {filled[0][1]}) == len(changes)
-    if are_ids and len(changes) < len(cells) / 2:
+    are_ids = len({text for _, text in filled}) == len(changes) + 1
+    if is_named or (are_ids and len(changes) < len(cells) / 2):
         return set(changes)
     numbers = [(row, int(text)) for row, text in filled if text.isdecimal() and len(text) < 9]
     jumps = {row: number for (_, last), (row, number) in pairwise(numbers) if number != last + 1}

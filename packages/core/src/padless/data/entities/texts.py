@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import TypeAlias
@@ -65,6 +66,7 @@ def joined_tokens(tokens: Sequence[str], written: str = "") -> tuple[str, Offset
     """A sentence and its tokens' offsets. It is the `written` one, if that has just these."""
     if written and (offsets := _located(tokens, written)):
         return written, offsets
+    tokens = [token.strip() or token for token in tokens]
     unspaced = sum(_UNSPACED.search(token) is not None for token in tokens)
     is_spelled = all(len(token) < 2 for token in tokens) and (unspaced or " " in tokens)
     pieces, offsets, at, last = [], [], 0, ""
@@ -105,4 +107,6 @@ def cuts_a_word(text: str, at: int) -> bool:
 
 
 def _is_letter(character: str) -> bool:
-    return character.isalnum() and not _UNSPACED.match(character)
+    """Accents count too, but not the mark that turns a symbol into an emoji."""
+    is_accent = character not in "\ufe0e\ufe0f" and unicodedata.category(character)[0] == "M"
+    return (character.isalnum() or is_accent) and not _UNSPACED.match(character)

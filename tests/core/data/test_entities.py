@@ -113,12 +113,14 @@ COLUMNS = {
     "CSV": csv_of(
         [["word", "tag"]] + [row for m in MARKED for row in [*zip(*tagged(m), strict=True), []]]
     ),
-    "CSV with ids and stray spaces": "sentence_id,word,tag\n"
-    + "".join(
-        f"{n}, {word}, {tag}\n" + "\n" * (word == "in")
-        for n, marked in enumerate(MARKED)
-        for word, tag in zip(*tagged(marked), strict=True)
-    ),
+    "CSV with ids, stray spaces and a stray blank line": csv_of(
+        [["sentence_id", "word", "tag"]]
+        + [
+            [n, f" {word}", f" {tag}"]
+            for n, marked in enumerate(MARKED)
+            for word, tag in zip(*tagged(marked), strict=True)
+        ]
+    ).replace("0, New", "\n0, New"),
     "CSV with a sentence's name once": csv_of(
         [["Sentence #", "Word", "POS", "Tag"]]
         + [

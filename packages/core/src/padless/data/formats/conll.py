@@ -47,7 +47,7 @@ def read_conll(text: Text, sample: list[str], request: Request) -> Table | None:
     )
     if wants_entities(request) and _are_bare_tokens(lines, sample, text):
         return table
-    tagged = sum(any(cell in OUTSIDE or cell == "0" or parsed(cell) for cell in x) for x in lines)
+    tagged = sum(any(map(_may_be_tag, cells)) for cells in lines)
     if width < 2 or tagged < 0.3 * len(lines):
         return None
     numbers, cells = zip(*islice(table.rows(), SAMPLE_TOKENS), strict=True)
@@ -62,6 +62,10 @@ def _cells(line: str) -> list[str]:
         cells = [cell.strip(" ") or cell[:1] for cell in line.split("\t")]
         return ['"' if cell == '""""' else cell for cell in cells]
     return re.split(" +", line.lstrip(" "))
+
+
+def _may_be_tag(cell: str) -> bool:
+    return cell in OUTSIDE or cell.isdecimal() or parsed(cell) is not None
 
 
 def _is_csv(lines: list[list[str]]) -> bool:
@@ -113,7 +117,7 @@ def _is_comment(line: str, cells: list[str], width: int, is_open: bool) -> bool:
         return not is_open or (cells[0] == "#" and len(cells) > width)
     if _FIELD.match(line) and "\t" not in line and cells[0] == "#":
         return True
-    has_tag = any(cell in OUTSIDE or cell.isdecimal() or parsed(cell) for cell in cells[1:])
+    has_tag = any(map(_may_be_tag, cells[1:]))
     is_bare_tag = len(cells) == width and all(map(str.isupper, cells[1:]))
     return not (is_open or has_tag or is_bare_tag)
 

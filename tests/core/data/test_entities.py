@@ -107,6 +107,10 @@ COLUMNS = {
     "comments": conll("{n}\t{word}\t{tag}\t-\t-", before="# sent_id = 7\n# a remark\n"),
     "a comment as wide as a row": conll("{word} NN x {tag}", before="# id = O\n"),
     "GermEval": conll("{n}\t{word}\t{tag}\tO", before="#\texample.org\t[2010-01-01]\n"),
+    "CoNLL-U": conll("{n}\t{word}\tx\tNOUN\t_\t_\t{n}\tdep\t_\tSpaceAfter=No|name={tag}"),
+    "WikiANN": conll("en:{word}\t{tag}"),
+    "counted, with no blank line": conll("{n} {word} {tag}").replace("\n\n", "\n"),
+    "KLUE's comments": conll(before="## 7\t<Ada:PER>\n"),
     "underscores": conll().replace("B-", "B_").replace("I-", "I_"),
     "no marks": conll().replace("B-", "").replace("I-", ""),
     **{scheme: conll(scheme=scheme) for scheme in ("IO", "BIOES", "BILOU", "BMES")},
@@ -320,6 +324,8 @@ def test_tables_in_memory_and_the_names_of_numbered_tags(tmp_path, save):
     spacy = [
         (text, {"entities": [*map(tuple, spans)]}) for text, spans in map(with_offsets, MARKED)
     ]
+    nltk = [[*zip(*row.values(), strict=True)] for row in rows]
+    assert entities(nltk).marked == MARKED
     for source in (rows, pd.DataFrame(rows), by_token, named, tmp_path / "a.parquet", spacy):
         assert entities(source).marked == MARKED
     as_columns = conll()
@@ -498,6 +504,11 @@ def test_texts_that_were_rejected_or_never_opened_are_not_texts_without_entities
     rows = [OFFSETS["doccano"](*one) | {"id": n} for n, one in enumerate(given + unopened)]
     found = entities(rows)
     assert (found.marked, found.skipped) == (MARKED, 12)
+
+
+def test_one_document_is_enough_to_read():
+    text, spans = with_offsets(" ".join(MARKED))
+    assert entities([{"text": text, "label": spans}]).marked == [" ".join(MARKED)]
 
 
 def test_beside_a_class_entities_need_the_flag(read, caplog):

@@ -194,6 +194,8 @@ def _print_predictions(
     as_json: bool,
 ) -> None:
     """Print predictions as they come, so that a long file takes no more memory."""
+    from padless.cli.entities import prediction_lines
+
     schema, rows, abstained = predictor.head.schema, 0, 0
     brief = policy.model_copy(update={"explain": None})  # reasons get lines of their own
     added = brief.columns(schema)
@@ -202,6 +204,8 @@ def _print_predictions(
             if as_json:
                 opening = ", " if rows else '{"predictions": ['
                 print(opening + printed_json(prediction.as_json()), end="")
+            elif not out and prediction.entities is not None:
+                print(printable("\n".join(prediction_lines(text, prediction.entities))))
             elif not out:
                 print(_line(text, added, brief.cells(prediction, schema)))
                 for line in _reasons(prediction):

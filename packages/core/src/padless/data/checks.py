@@ -67,7 +67,8 @@ def require_something_to_learn(
     if task.outputs == len(schema.labels) < 2:
         only = f"only one class, {listed(schema.labels)}" if schema.labels else "no labels"
         raise UserError(f"{place} has {only}, and training needs at least two. {cure}")
-    if not task.differs(targets[1:], targets[:-1]).any():
+    # Entities are learned from the words of a text, so one text may do.
+    if task.cell != "spans" and not task.differs(targets[1:], targets[:-1]).any():
         same = "has the same labels" if schema.labels else f"is {targets[0]:g}"
         raise UserError(f"{place} {same} in every row. {cure}")
 

@@ -89,6 +89,8 @@ def _includes(schema: Schema, other: Schema) -> bool:
 
 
 def _kind(schema: Schema) -> str:
+    if schema.task_type.cell == "spans":
+        return "entities"
     rows = "pairs of texts" if schema.pairs else "single texts"
     return f"{rows} with {'labels' if schema.labels else 'numbers'}"
 

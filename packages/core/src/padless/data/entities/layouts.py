@@ -1,9 +1,10 @@
-"""Tables whose rows are not one text each: an entity on each row, or spaCy's paragraphs."""
+"""Tables whose rows are not one text each: a token or an entity on each, or a document."""
 
 import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from padless.data import names
@@ -12,11 +13,13 @@ from padless.data.cells import as_text, unescaped
 from padless.data.entities.offsets import END, LABEL_KEYS, QUOTE_KEYS, START, fits, spans_in
 from padless.data.entities.sentences import (
     DOCUMENT,
+    SENTENCE,
     Rows,
     by_sentence,
     holds_a_token_a_row,
     wants_entities,
 )
+from padless.data.entities.tags import style_of
 from padless.data.entities.texts import exact_text
 from padless.data.table import Request
 
@@ -30,7 +33,9 @@ def by_text(rows: Rows, request: Request) -> Rows:
     """The table with a text on each row."""
     if "paragraphs" in rows.table.columns:
         return _spacy_sentences(rows) or rows
-    if gathered := _entity_rows(rows, request):
+    if SENTENCE in rows.table.columns:
+        return by_sentence(rows, request)
+    if gathered := _entity_rows(rows, request) or _tagged_tuples(rows):
         return gathered
     return by_sentence(rows, request) if holds_a_token_a_row(rows, request) else rows
 
@@ -54,6 +59,22 @@ def _spacy_sentences(rows: Rows) -> Rows | None:
         DOCUMENT: lines,
     }
     return rows.with_columns(columns, lines) if found else None
+
+
+def _tagged_tuples(rows: Rows) -> Rows | None:
+    """Read sentences such as `[("Ada", "B-PER"), ("sings", "O")]`, as NLTK gives them."""
+    if not all(isinstance(cells[0], list | tuple | None) for cells in rows.cells):
+        return None
+    sentences: list[list[Any]] = [[*filter(None, row)] for row in zip(*rows.cells, strict=True)]
+    tokens = [*chain.from_iterable(sentences)]
+    shapes = {tuple(map(type, token)) if type(token) in (list, tuple) else () for token in tokens}
+    if len(shapes) != 1 or set(*shapes) != {str} or len(*shapes) < 2:
+        return None
+    if not style_of(token[-1] for token in tokens) or style_of(token[-2] for token in tokens):
+        return None
+    ends = {"tokens": 0, "tags": -1}
+    columns = {name: [[t[at] for t in one] for one in sentences] for name, at in ends.items()}
+    return rows.with_columns({**columns}, [*map(int, rows.lines)])
 
 
 def _entity_rows(rows: Rows, request: Request) -> Rows | None:

@@ -14,7 +14,7 @@ from padless.data.columns.profiles import columns_of
 from padless.data.entities.columns import ORIGINAL, find_tokens
 from padless.data.entities.layouts import TEXT_NUMBER, by_text
 from padless.data.entities.offsets import END, START
-from padless.data.entities.sentences import SENTENCE, Rows, Tokens, by_sentence
+from padless.data.entities.sentences import Rows, Tokens
 from padless.data.entities.texts import exact_text, items_in, joined_tokens
 from padless.data.predicting.outputs import free_names, open_output
 from padless.data.rows import in_memory
@@ -35,9 +35,7 @@ def table_of_texts(table: Table, request: Request) -> tuple[Table, Request]:
     head = _rows(table, _SAMPLE_ROWS)
     if not head.lines:
         return table, request
-    if SENTENCE in table.columns:
-        table = by_sentence(_rows(in_memory(table)), request).table
-    elif by_text(head, request) is not head:
+    if by_text(head, request) is not head:
         table = by_text(_rows(in_memory(table)), request).table
     head = _rows(table, _SAMPLE_ROWS)
     found = find_tokens(Lookup(table, columns_of(table.columns, head.cells), request))

@@ -21,6 +21,8 @@ DOCSTART = "-DOCSTART-"
 SAMPLE_TOKENS = 10_000
 
 _SENTENCE_ID = re.compile(r"(sentence|sent|句子?)(id|idx|index|no|num|number|编号|序号)?")
+# WikiANN puts the language before each token, and Weibo NER a character's place after it.
+_DECORATED = re.compile(r"^[a-z]{2,3}:(.+)"), re.compile(r"^(.)\d+$")
 _FULL_STOPS = frozenset(".!?。！？")
 
 
@@ -115,7 +117,8 @@ def by_sentence(rows: Rows, request: Request) -> Rows:
             if any(firsts := [cells[sentence[0]] for sentence in sentences]):
                 columns[name] = firsts
         elif name != SENTENCE:
-            lists = [Tokens(exact_text(cells[row]) for row in one) for one in sentences]
+            words = _undecorated([*map(exact_text, cells)])
+            lists = [Tokens(words[row] for row in one) for one in sentences]
             for tokens, own in zip(lists, lines, strict=True):
                 tokens.lines = own
             columns[name] = lists
@@ -126,6 +129,13 @@ def by_sentence(rows: Rows, request: Request) -> Rows:
             numbers.append(number)
         columns[DOCUMENT] = numbers
     return rows.with_columns(columns, [own[0] for own in lines])
+
+
+def _undecorated(cells: list[str]) -> list[str]:
+    for form in _DECORATED:
+        if all(map(form.fullmatch, cells)):
+            return [form.sub(r"\1", cell) for cell in cells]
+    return cells
 
 
 def is_document(name: str) -> bool:
@@ -144,7 +154,7 @@ def _sentences(rows: Rows) -> list[list[int]]:
         all(cell is None or cell == "" for cell in c) for c in zip(*rows.cells, strict=True)
     ]
     starts = {row for cells in ids for row in _changes(cells, is_named=True)}
-    if not starts and SENTENCE not in by_name:
+    if not starts:
         starts = {r for r in range(1, len(lines)) if lines[r] > lines[r - 1] + 1 or is_blank[r]}
         for cells in (cells for cells in rows.cells if as_text(cells[0]).isdecimal()):
             starts |= _changes(cells, is_named=False)

@@ -23,6 +23,8 @@ from padless.data.table import Request, Row, Table, numbered
 
 SUFFIXES = (".conll", ".conllu", ".iob", ".iob1", ".iob2", ".bio", ".bioes", ".bmes", ".ner")
 _FIELD = re.compile(r"#\s*(?:(?P<key>\w[\w. -]*?)\s*= ?(?P<value>.*)|(?P<bare>newdoc|newpar)\b.*)")
+# CoNLL-U has no column for entities, so they are among the remarks in its last.
+_CONLLU_COLUMNS, _IN_MISC = 10, re.compile(r"(?i)(?:^|\|)(?:name|ner?)=([^|]+)")
 _HEADING = re.compile(r"(tokens?|words?|chars?|form|ner?(tags?)?|[biloesu]{3,5}(tags?)?|[字词])")
 
 
@@ -50,6 +52,8 @@ def read_conll(text: Text, sample: list[str], request: Request) -> Table | None:
     tagged = sum(any(map(_may_be_tag, cells)) for cells in lines)
     if width < 2 or tagged < 0.3 * len(lines):
         return None
+    if text.file.suffix in SUFFIXES and any(re.match("[BI]-", cells[-1]) for cells in lines):
+        return table
     numbers, cells = zip(*islice(table.rows(), SAMPLE_TOKENS), strict=True)
     head = Rows(table, numbers, [*zip(*cells, strict=True)])
     return table if holds_a_token_a_row(head, request) else None
@@ -60,6 +64,8 @@ def _cells(line: str) -> list[str]:
     if "\t" in line:
         # A token may be a space. A spreadsheet quotes the token that is a quotation mark.
         cells = [cell.strip(" ") or cell[:1] for cell in line.split("\t")]
+        if len(cells) == _CONLLU_COLUMNS and (found := _IN_MISC.search(cells[-1])):
+            cells[-1] = found[1]
         return ['"' if cell == '""""' else cell for cell in cells]
     return re.split(" +", line.lstrip(" "))
 
@@ -112,14 +118,14 @@ def _rows(lines: Iterable[str], width: int, header: list[str] | None) -> Iterato
 
 
 def _is_comment(line: str, cells: list[str], width: int, is_open: bool) -> bool:
-    """A hashtag is a token, and so is a lone `#` that has a tag."""
-    if "\t" not in line and len(cells) != width:
-        return not is_open or (cells[0] == "#" and len(cells) > width)
-    if _FIELD.match(line) and "\t" not in line and cells[0] == "#":
+    """A hashtag is a token, and so is a lone `#` that has a tag or is inside a sentence."""
+    if cells[0] == "#" and "\t" not in line and (_FIELD.match(line) or len(cells) > width):
         return True
-    has_tag = any(map(_may_be_tag, cells[1:]))
-    is_bare_tag = len(cells) == width and all(map(str.isupper, cells[1:]))
-    return not (is_open or has_tag or is_bare_tag)
+    if is_open:
+        return False
+    if cells[0] == "#" and len(cells) == width > 1:
+        return not any(map(_may_be_tag, cells[1:]))
+    return len(cells) != width or re.match("#+ ", cells[0]) is not None
 
 
 def _to_width(cells: list[str], width: int, line: str) -> list[str]:

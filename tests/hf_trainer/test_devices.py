@@ -32,7 +32,7 @@ def test_each_network_is_freed_before_the_next_one_loads(
     monkeypatch.setattr(model, "load_classifier", load_to_train)
     (pool := tmp_path / "pool.txt").write_text("\n".join(text for text, _ in reviews(20, 5)))
     more = {"teacher": trained.run, "unlabelled": str(pool)} if is_taught else {"folds": 2}
-    settings = {"recipe": "plain", "max_steps": 1, "blend": False, "out": tmp_path / "run"}
+    settings = {"recipe": "plain", "max_steps": 1, "out": tmp_path / "run"}
     gc.disable()
     try:
         Classifier(encoder, **settings, **more).train(data)

@@ -1,11 +1,14 @@
 from dataclasses import replace
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from padless.classify.inputs import Inputs
 from padless.models.base import ScorerModel
+from padless.models.passes import PassModel
 from padless.serve.batcher import WAITING_TEXTS, Batcher, Overloaded
+from padless.tokens.encoded import Encoded, Windows
 
 
 class Watched:
@@ -115,3 +118,36 @@ def test_slices_follow_the_models_speed(batcher, monkeypatch, seconds_a_text, si
 def test_cancelling_drops_the_slices_that_are_left(batcher):
     after_first_batch(batcher, batcher.submit(Inputs([LONG] * 50)).cancel)
     assert (drain(batcher), batcher.waiting, batcher.requests) == ([2], 0, 0)
+
+
+def test_short_texts_are_answered_between_the_windows_of_long_ones(model, monkeypatch):
+    """A pass takes 0.1 s by the clock here, and a long text 50 passes."""
+    passes, waits, asked = [], [], []
+
+    def encode(inputs):
+        ids = [[0, *map(len, text.split()), 0] for text in inputs.texts]
+        return Windows.split(
+            Encoded.of([({"input_ids": ids}, [False] * len(ids))], 0), [1, 0, 1], 402
+        )
+
+    def forward(batch):
+        passes.append(batch)
+        if len(passes) in (3, 60, 130):
+            began, text = len(passes), "lovely " * (1500 if len(passes) == 60 else 1)
+            asked.append(batcher.submit(Inputs([text])))
+            asked[-1].add_done_callback(lambda _: waits.append(len(passes) - began))
+        return [np.eye(2)[batch["input_ids"][:, 1] // 6]]
+
+    head = replace(model.predictor.head, long_texts="windows")
+    windowed = PassModel(forward, encode, 402, pads=False)
+    batcher = Batcher(replace(model.predictor, head=head, model=windowed))
+    monkeypatch.setattr(
+        "padless.serve.batcher.time", SimpleNamespace(perf_counter=lambda: len(passes) / 10)
+    )
+    long = batcher.submit(Inputs(["room " * 20_000, "lovely " * 20_000, "room " * 20_000]))
+    batcher.close()
+    batcher.work()
+    first, second = head.schema.labels
+    assert labels(long.result()) == [first, second, first]
+    assert [labels(one.result()) for one in asked] == [[second]] * 3
+    assert max(waits) <= 9 and len(passes) == 156

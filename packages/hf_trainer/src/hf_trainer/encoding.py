@@ -20,15 +20,17 @@ def encode(
     cuts: bool = True,
 ) -> Encoded:
     def chunks() -> Iterator[tuple[Chunk, list[bool]]]:
-        for start in range(0, len(inputs), _CHUNK_ROWS):
+        for part in inputs.parts(_CHUNK_ROWS):
+            part, is_cut = part.readable()
             chunk = tokenizer(
-                *map(list, inputs[start : start + _CHUNK_ROWS].sides),
+                *map(list, part.sides),
                 truncation=cuts,
                 return_attention_mask=False,
                 verbose=False,
             )
-            cut = [bool(row.overflowing) for row in chunk.encodings or ()]
-            yield chunk, cut or [False] * len(chunk["input_ids"])  # a slow tokenizer cannot tell
+            # A slow tokenizer cannot tell.
+            overflows = [bool(row.overflowing) for row in chunk.encodings or ()]
+            yield chunk, (is_cut | (overflows or False)).tolist()
             if advance:
                 advance(len(chunk["input_ids"]))
 

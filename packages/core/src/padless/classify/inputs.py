@@ -9,6 +9,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+READ_CHARACTERS = 100_000
+"""A classifier reads no more of one text, so that no row can take all the time and memory."""
+_PART_CHARACTERS = 2_000_000
+
 
 @dataclass(frozen=True)
 class Inputs:
@@ -38,6 +42,20 @@ class Inputs:
         """A copy with `change` applied to every text."""
         changed = self.without_extras()._each(lambda texts: [*map(change, texts)])
         return replace(changed, extras=self.extras)
+
+    def readable(self) -> tuple[Self, NDArray[np.bool_]]:
+        """The rows as far as a classifier reads them, and for each whether that cuts it."""
+        lengths = [np.fromiter(map(len, side), np.int64, len(self)) for side in self.sides]
+        cut = np.max(lengths, axis=0) > READ_CHARACTERS
+        return self.map(lambda text: text[:READ_CHARACTERS]) if cut.any() else self, cut
+
+    def parts(self, rows: int) -> Iterator[Self]:
+        """The rows in order, in parts of at most `rows`, or of fewer where the texts are long."""
+        ends, start = self.characters().cumsum(), 0
+        while start < len(self):
+            fitting = int(ends.searchsorted(ends[start] + _PART_CHARACTERS, "right"))
+            yield self[start : (stop := min(fitting, start + rows))]
+            start = stop
 
     def without_extras(self) -> Self:
         """The texts alone."""

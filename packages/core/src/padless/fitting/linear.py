@@ -8,6 +8,11 @@ from numpy.typing import NDArray
 from padless.data.holdout import out_of_fold
 from padless.notices import waiting
 from padless.tasks.base import Floats, Integers, Mask, Scores, Targets, Task
+from padless.tasks.svm import MANY_LABELS
+
+_LOGITS_AT_ONCE = 2**21
+# With many labels: rows times labels times features, over all iterations. A few seconds of a core.
+_MOST_WORK, _FEWEST_ITERATIONS = 50_000_000_000, 10
 
 
 @dataclass(frozen=True)
@@ -49,18 +54,25 @@ def fit_linear(
     from scipy.optimize import minimize
 
     x = np.column_stack([vectors, np.full(len(vectors), float(has_bias))]).astype(np.float32)
-    wanted = task.as_outputs(targets)
+    # A part of the rows at a time: with thousands of labels, all their logits take gigabytes.
+    step = max(1, _LOGITS_AT_ONCE // task.outputs)
+    wanted = task.as_outputs(targets) if len(x) <= step else None
+    if task.outputs > MANY_LABELS:
+        iterations = min(iterations, max(_FEWEST_ITERATIONS, _MOST_WORK // (x.size * task.outputs)))
     start = np.column_stack(prior) if prior else np.zeros((task.outputs, x.shape[1]))
     pull = np.full(x.shape[1], penalty or task.penalty)
     pull[-1] *= bias_penalty
 
     def loss_and_gradient(flat: Floats) -> tuple[float, Floats]:
         weights = flat.reshape(task.outputs, -1)
-        logits = (x @ weights.astype(np.float32).T).astype(np.float64)
-        loss, errors = task.summed_loss(
-            logits, wanted, 1 if label_weights is None else label_weights
-        )
-        gradient = errors.astype(np.float32).T @ x + pull * (weights - start)
+        narrow, gradient, loss = weights.astype(np.float32), pull * (weights - start), 0.0
+        for rows in (slice(at, at + step) for at in range(0, len(x), step)):
+            own, errors = task.summed_loss(
+                (x[rows] @ narrow.T).astype(np.float64),
+                task.as_outputs(targets[rows]) if wanted is None else wanted,
+                1 if label_weights is None else label_weights,
+            )
+            loss, gradient = loss + own, gradient + errors.astype(np.float32).T @ x[rows]
         return float(loss + (pull * (weights - start) ** 2).sum() / 2), gradient.ravel()
 
     limits = {"maxiter": iterations, "ftol": 1e-6, "maxcor": 5}

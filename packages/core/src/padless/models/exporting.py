@@ -22,6 +22,8 @@ from padless.runs.record import read_record
 from padless.tasks.base import Scores
 
 _ROWS = 128
+_CHARACTERS = 5000
+"""Of each text. That fills more than one window, and further ones would show nothing new."""
 
 
 def compare(source: Head, expected: Scores, written: Head, found: Scores, out: Path) -> Export:
@@ -77,4 +79,5 @@ def _read(source: str, schema: Schema) -> Inputs:
         chunk = next(table.chunks(32 * _ROWS), None)
     if chunk is None or not (filled := chunk.inputs.filled()):
         raise UserError(f"{source} has no texts. Give --data a file that has some.")
-    return chunk.inputs[np.random.default_rng(0).permutation(filled)[:_ROWS].tolist()]
+    rows = chunk.inputs[np.random.default_rng(0).permutation(filled)[:_ROWS].tolist()]
+    return rows.map(lambda text: text.lstrip()[:_CHARACTERS])

@@ -19,7 +19,8 @@ from padless.models.held_out import HeldOut
 from padless.models.mix import Mix, inner_folders, uses_own_model
 from padless.models.own_run import find_run
 from padless.models.predictor import Predictor
-from padless.runs.formats import HEAD, RECORD
+from padless.runs.formats import HEAD, RECORD, damaged
+from padless.runs.model_files import FAMILIARITY, check_folder, check_readable, naming_damage
 from padless.runs.record import TRAIN_KEYS, find_model, read_record
 from padless.tasks import TaskName
 
@@ -55,10 +56,29 @@ def load_predictor(path: Path, device: str = "auto", precision: str = "auto") ->
             f"{path} was made by {package}, and holds no classifier. Use the "
             f"`{package.replace('_', '-')}` command with it."
         )
-    head = Head.load(folder)
-    with diagnosed(head.package):
-        model = load_model(folder, Request(device, precision), head)
-    return Predictor(head, model, Familiarity.load(folder), HeldOut.load(folder))
+    with naming_damage(folder):
+        head = Head.load(folder)
+        with diagnosed(head.package):
+            model = load_model(folder, Request(device, precision), head)
+        predictor = Predictor(head, model, Familiarity.load(folder), HeldOut.load(folder))
+        if not check_folder(folder):
+            _try_out(predictor, folder)
+    return predictor
+
+
+def _try_out(predictor: Predictor, folder: Path) -> None:
+    """Answer one text, to show that files which may have been edited still fit each other."""
+    head, suspect = predictor.head, HEAD
+    outputs = predictor.model.scores(head.schema.trial_inputs(["a"]))
+    try:
+        if outputs.logits.ndim > 1 and outputs.logits.shape[1] != head.schema.outputs:
+            raise ValueError("its labels are not the model's")
+        head.predictions(outputs.logits)
+        if predictor.familiarity and outputs.vectors is not None:
+            suspect = FAMILIARITY
+            predictor.familiarity.of(outputs.vectors)
+    except (ValueError, TypeError, LookupError) as error:
+        raise damaged(folder / suspect) from error
 
 
 def load_teacher(folder: Path, device: str, precision: str) -> Predictor:
@@ -104,6 +124,7 @@ def read_train_keys(path: Path) -> NDArray[np.uint64] | None:
     """
     if (run := find_run(path)) is None or not (run / TRAIN_KEYS).exists():
         return None
+    check_readable(run / TRAIN_KEYS)
     try:
         keys: NDArray[np.uint64] = np.load(run / TRAIN_KEYS)
     except (OSError, ValueError, EOFError) as error:

@@ -19,9 +19,9 @@ from padless.models.passes import CPU_TOKENS, Encode, PassModel
 from padless.models.tagging import Tagger
 from padless.runs.formats import read_word_hashes
 from padless.runs.model_files import check_readable
-from padless.tasks.base import Scores
+from padless.tasks.base import Mask, Scores
 from padless.tokens import words
-from padless.tokens.encoded import Encoded, Windows
+from padless.tokens.encoded import Chunk, Encoded, Windows
 from padless.tokens.pieces import PieceEncoder
 from padless.tokens.vocabulary import PAD, Vocabulary, shorten, words_of
 
@@ -100,11 +100,15 @@ def _subwords(folder: Path, head: Head) -> Encode:
     if not whole:
         tokenizer.enable_truncation(longest, direction=config.get("truncation_side", "right"))
 
-    def encode(inputs: Inputs) -> Windows:
+    def tokenize(inputs: Inputs, is_cut: Mask) -> tuple[Chunk, list[bool]]:
         given = [*zip(*inputs.sides, strict=True)] if inputs.sides[1:] else list(inputs.texts)
         rows = tokenizer.encode_batch_fast(given)
         ids = {"input_ids": [r.ids for r in rows], "token_type_ids": [r.type_ids for r in rows]}
-        encoded = Encoded.of([(ids, [bool(row.overflowing) for row in rows])], *padding)
+        return ids, (is_cut | [bool(row.overflowing) for row in rows]).tolist()
+
+    def encode(inputs: Inputs) -> Windows:
+        chunks = (tokenize(*part.readable()) for part in inputs.parts(len(inputs)))
+        encoded = Encoded.of(chunks, *padding)
         return Windows.split(encoded, special, longest) if whole else Windows.one_each(encoded)
 
     return encode

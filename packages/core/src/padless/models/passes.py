@@ -1,6 +1,8 @@
 """Score texts with a model that takes padded batches of ids, in passes of bounded size."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +17,8 @@ from padless.tokens.encoded import Windows
 CPU_TOKENS, ACCELERATOR_TOKENS = 2048, 16384
 
 Encode = Callable[[Inputs], Windows]
+
+_pause: ContextVar[Callable[[], None]] = ContextVar("pause", default=lambda: None)
 
 
 @dataclass(frozen=True)
@@ -33,9 +37,27 @@ class PassModel:
         lengths = windows.rows.lengths
         passes = plan_passes(lengths, self.tokens_per_pass, self.pads, self.equal_lengths)
         order = np.concatenate(passes)
-        found = zip(*(self.forward(windows.rows.batch(rows)) for rows in passes), strict=True)
+        found = zip(
+            *(self.forward(windows.rows.batch(rows)) for rows in paced(passes)), strict=True
+        )
         logits, *vectors = (windows.mean(np.concatenate(part)[order.argsort()]) for part in found)
         return Outputs(logits, next(iter(vectors), None), windows.rows.cut)
+
+
+@contextmanager
+def between_passes(action: Callable[[], None]) -> Iterator[None]:
+    """In this block, call `action` before each pass. It may use the model for other rows."""
+    token = _pause.set(action)
+    try:
+        yield
+    finally:
+        _pause.reset(token)
+
+
+def paced(passes: list[Indexes]) -> Iterator[Indexes]:
+    for rows in passes:
+        _pause.get()()
+        yield rows
 
 
 def plan_passes(lengths: Indexes, budget: int, pads: bool, equal_lengths: bool) -> list[Indexes]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from padless.classify.head import Prediction
-from padless.classify.inputs import Inputs
+from padless.classify.inputs import READ_CHARACTERS, Inputs
 from padless.models.base import Model
 from padless.models.evidence import find_evidence
 from padless.models.familiarity import Familiarity
@@ -70,10 +70,10 @@ class Predictor:
 def warn_of_cuts(cut: int, texts: int, head: Head) -> None:
     if cut:
         cure = "a higher --max-length" if head.schema.pairs else "--long-texts windows"
-        warn(
-            f"{cut:,} of {texts:,} texts are longer than the model reads, and were cut. To read "
-            f"them whole, train with {cure}."
-        )
+        more = f"To read them whole, train with {cure}."
+        if head.reads_whole:
+            more = f"It reads {READ_CHARACTERS:,} characters of each. Split them into several rows."
+        warn(f"{cut:,} of {texts:,} texts are longer than the model reads, and were cut. {more}")
 
 
 def _without_surrogates(text: str) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from padless.batching import Indexes
 from padless.classify.inputs import Inputs
 from padless.classify.scoring import Outputs
-from padless.models.passes import plan_passes
+from padless.models.passes import paced, plan_passes
 from padless.tasks.base import Scores
 from padless.tokens.encoded import ranges
 from padless.tokens.pieces import PieceEncoder, Pieces
@@ -31,7 +31,8 @@ class Tagger:
     def piece_values(self, pieces: Pieces) -> Scores:
         """What the network gives for each piece."""
         rows, places, values = pieces.windows.rows, [], []
-        for some in plan_passes(rows.lengths, self.tokens_per_pass, self.pads, self.equal_lengths):
+        passes = plan_passes(rows.lengths, self.tokens_per_pass, self.pads, self.equal_lengths)
+        for some in paced(passes):
             batch = rows.batch(some)
             values.append(self.forward(batch)[batch["attention_mask"] > 0])
             places.append(ranges(rows.starts[some], rows.lengths[some]))

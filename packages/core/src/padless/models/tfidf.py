@@ -20,7 +20,8 @@ from padless.models.head import Head
 from padless.notices import waiting
 from padless.runs.formats import FORMAT_VERSION, TFIDF, read_stored
 from padless.runs.model_files import check_readable
-from padless.tasks.base import Scores, Task
+from padless.tasks.base import Scores, Task, dense
+from padless.tasks.svm import MANY_LABELS, fixed_seconds, passes_over
 from padless.tokens.ngrams import Grams, HashedNgrams
 
 _ARRAYS = "tfidf.npz"
@@ -41,8 +42,8 @@ class Tfidf:
     kind = "tfidf"
 
     ngrams: list[HashedNgrams]
-    weights: Scores
-    """[features, outputs]"""
+    weights: Any
+    """[features, outputs]. With many labels, a sparse matrix."""
     bias: Scores
     rows: int
     """How many it was trained on."""
@@ -64,19 +65,28 @@ class Tfidf:
         return self.weights.size
 
     def scores(self, inputs: Inputs) -> Outputs:
+        inputs, cut = inputs.readable()
+        found = zip(*map(self._scores, inputs.parts(len(inputs))), strict=True)
+        logits, vectors = map(np.concatenate, found)
+        return Outputs(logits, vectors, cut)
+
+    def _scores(self, inputs: Inputs) -> tuple[Scores, Scores]:
         parts, shares = zip(
             *(one.read([*chain(*inputs.sides)]) for one in self.ngrams), strict=True
         )
         features = _joined(list(parts), len(inputs))
         known = np.reshape(shares, (-1, len(inputs))).mean(axis=0)
         vectors = _sketched(features, known, inputs)
-        return Outputs(np.asarray(features @ self.weights + self.bias), vectors)
+        return dense(features @ self.weights) + self.bias, vectors
 
     def save_model(self, folder: Path) -> None:
         stored = {"format_version": FORMAT_VERSION, "package": "padless", "rows": self.rows}
         features = [{"grams": one.grams} for one in self.ngrams]
         (folder / TFIDF).write_text(json.dumps(stored | {"features": features}))
         arrays: dict[str, Any] = {"weights": self.weights, "bias": self.bias}
+        if not isinstance(self.weights, np.ndarray):
+            cells = self.weights
+            arrays |= {"weights": cells.data, "outputs": cells.indices, "starts": cells.indptr}
         for at, one in enumerate(self.ngrams):
             arrays |= {f"hashes{at}": one.hashes, f"idf{at}": one.idf}
         np.savez(folder / _ARRAYS, **arrays)
@@ -87,6 +97,8 @@ def place(device: str, precision: str) -> Placement:
 
 
 def load(folder: Path, head: Head, placement: Placement) -> Tfidf:
+    from scipy import sparse
+
     stored = read_stored(folder / TFIDF)
     check_readable(folder / _ARRAYS)
     try:
@@ -95,7 +107,12 @@ def load(folder: Path, head: Head, placement: Placement) -> Tfidf:
             for at, part in enumerate(stored["features"]):
                 hashes = arrays.get(f"hashes{at}", part.get("hashes"))
                 ngrams.append(HashedNgrams(tuple(part["grams"]), hashes, arrays[f"idf{at}"]))
-            return Tfidf(ngrams, arrays["weights"], arrays["bias"], stored["rows"])
+            weights, bias = arrays["weights"], arrays["bias"]
+            if "starts" in arrays:
+                cells = weights, arrays["outputs"], arrays["starts"]
+                weights = sparse.csr_array(cells, shape=(len(cells[2]) - 1, len(bias)))
+                weights.check_format()
+            return Tfidf(ngrams, weights, bias, stored["rows"])
     except (OSError, ValueError, KeyError, EOFError, BadZipFile) as error:
         raise UserError(
             f"{folder / _ARRAYS} does not load ({error}). Train it again with --overwrite."
@@ -110,7 +127,7 @@ def cross_validate(train: Examples, task: Task, seed: int, seconds: float = SECO
         weights, bias = task.fit_sparse(
             features[~held].astype(np.float64), train.compact_targets[~held]
         )
-        return np.asarray(features[held] @ weights + bias)
+        return np.asarray(dense(features[held] @ weights) + bias)
 
     return out_of_fold(assign_folds(train, task, seed), score)
 
@@ -123,28 +140,32 @@ def is_affordable(train: Examples, task: Task) -> bool:
 def fitting_seconds(train: Examples, task: Task) -> float:
     """A rough forecast of how long `Tfidf.fit` takes."""
     grams, share = _affordable(train, task, SECONDS)
-    return share * _seconds(train, task, grams)
+    return share * _seconds(train, task, grams) + fixed_seconds(task.outputs)
 
 
 def _affordable(train: Examples, task: Task, seconds: float) -> tuple[list[Grams], float]:
     """The n-grams to count, and the share of the rows that there is time for."""
     language = detect_language(train.texts)
     grams = [_CHARACTERS] if language == "chinese" else [_WORDS, _PIECES]
-    if language == "english" and _seconds(train, task, grams) > seconds:
+    # Fewer rows would not save the time that each of many labels takes.
+    seconds = max(seconds, fixed := fixed_seconds(task.outputs))
+    has_words = language == "english" or (fixed and all(" " in text for text in train.texts[:20]))
+    if has_words and grams[1:] and _seconds(train, task, grams) > seconds:
         grams = [_WORDS]  # with this much text, pieces of words add little
     return grams, min(1.0, seconds / _seconds(train, task, grams))
 
 
 def _seconds(train: Examples, task: Task, grams: list[Grams]) -> float:
-    characters = int(train.inputs.characters().sum()) + len(train)
-    return characters * sum(_COSTS[one][0] + _COSTS[one][1] * task.outputs for one in grams)
+    characters = int(train.inputs.readable()[0].characters().sum()) + len(train)
+    fits = passes_over(len(train), task.outputs)
+    return characters * sum(_COSTS[one][0] + _COSTS[one][1] * fits for one in grams)
 
 
 def _fit_features(
     train: Examples, task: Task, grams: list[Grams]
 ) -> tuple[list[HashedNgrams], Any]:
-    most = min(_MAX_FEATURES, _MAX_WEIGHTS // task.outputs) // len(grams)
-    texts, fitted = [*chain(*train.inputs.sides)], []
+    most = min(_MAX_FEATURES, _MAX_WEIGHTS // min(task.outputs, MANY_LABELS)) // len(grams)
+    texts, fitted = [*chain(*train.inputs.readable()[0].sides)], []
     for one in grams:
         try:
             fitted.append(HashedNgrams.fit(texts, one, most))

@@ -6,10 +6,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from padless.errors import UserError
 from padless.notices import note
 from padless.runs.atomic import current, write_folder
 from padless.runs.formats import HEAD
-from padless.runs.model_files import CHECKSUMS, checksums, stored_checksums, write_checksums
+from padless.runs.model_files import CHECKSUMS, check_folder, stored_checksums, write_checksums
 from padless.runs.record import BEST_MODEL, QUOTES, REPLACING, REPORT, ROW_RESULTS, TRAIN_KEYS
 
 GRAPHS = ("model.onnx", "model.mindir")
@@ -36,15 +37,11 @@ def has_best_model(run: Path) -> bool:
     if (run / REPLACING).exists():
         return False
     try:
-        files = folder.glob("*.json")
-        # macOS leaves a `._NAME` beside each file that it copies to another file system.
-        documents = {f.name: json.loads(f.read_bytes()) for f in files if f.name[:2] != "._"}
-        found = checksums(folder)
-        return bool(found) and all(
-            name in documents or found.get(name) == value
-            for name, value in documents.get(CHECKSUMS, {}).items()
-        )
-    except (OSError, ValueError, AttributeError):
+        for file in folder.glob("[!.]*.json"):
+            json.loads(file.read_bytes())
+        check_folder(folder)
+        return any(folder.iterdir())
+    except (OSError, ValueError, UserError):
         return False
 
 

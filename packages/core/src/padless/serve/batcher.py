@@ -1,12 +1,13 @@
 """Dynamic batching: the requests that arrive while the model is busy form its next batch.
 
 No request waits for a batch to fill. A batch holds as many tokens as the model reads in a fraction
-of a second, so a large request goes in slices and holds up no other.
+of a second, so a large request goes in slices and holds up no other. A text that is longer than
+that goes alone, and shorter ones are answered between the passes over its windows.
 """
 
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -14,13 +15,14 @@ from itertools import accumulate
 
 from padless.classify.head import Prediction
 from padless.classify.inputs import Inputs
+from padless.models.passes import between_passes
 from padless.models.predictor import Predictor
 
 BATCH_TEXTS = 256
 WAITING_TEXTS = 10_000
 _BATCH_SECONDS = 0.4
 _FIRST_TOKENS, _FEWEST_TOKENS = 1024, 256
-# Most models cut a text here.
+# Unless it reads texts whole, a model cuts them about here.
 _LONGEST_TOKENS = 512
 # About how many times the model reads a text to explain it.
 _EXPLAINING_COST = 100
@@ -68,7 +70,10 @@ class Batcher:
 
     def submit(self, inputs: Inputs, explains: bool = False) -> Future[list[Prediction]]:
         """Queue texts. Cancelling the future drops those that have not reached the model."""
-        cost, sizes = _EXPLAINING_COST if explains else 1, map(_estimate_tokens, *inputs.sides)
+        sizes = [*map(_estimate_tokens, *inputs.sides)]
+        if not self.predictor.head.reads_whole:
+            sizes = [min(size, _LONGEST_TOKENS) for size in sizes]
+        cost = _EXPLAINING_COST if explains else 1
         job = _Job(inputs, [0, *accumulate(cost * size for size in sizes)], explains)
         with self._changed:
             if self.waiting + len(inputs) > WAITING_TEXTS:
@@ -98,7 +103,40 @@ class Batcher:
 
     def work(self) -> None:
         while batch := self._next_batch():
+            self._run(batch)
+
+    def _run(self, batch: _Batch, paused: Collection[_Job] = ()) -> None:
+        """Answer a batch. If it is one long text, take turns with much shorter ones."""
+        is_long, since = self._is_long(_tokens(batch)), time.perf_counter()
+
+        def give_way() -> None:
+            nonlocal since
+            waiting, others = [*paused, *batch], _Batch()
+            most = max(self.batch_tokens, _LONGEST_TOKENS, _tokens(batch) // 4)
+            with self._changed:
+                jobs = (job for job in self._smallest() if job not in waiting)
+                short = [job for job in jobs if job.tokens(job.taken, job.taken + 1) <= most]
+                self._fill(others, short, self.batch_texts, self.batch_tokens)
+            if others:
+                self._run(others, waiting)
+            since = time.perf_counter()
+
+        def pause() -> None:
+            if is_long and time.perf_counter() - since >= _BATCH_SECONDS:
+                give_way()
+
+        with between_passes(pause):
             self._answer(batch)
+        if is_long:
+            give_way()
+
+    def _is_long(self, tokens: int) -> bool:
+        """Whether so many tokens can only be a single text that no batch holds."""
+        return tokens > self.batch_tokens + 2 * _LONGEST_TOKENS
+
+    def _smallest(self) -> list[_Job]:
+        left = (job for job in self._jobs if job.taken < len(job.inputs))
+        return sorted(left, key=lambda job: job.tokens(job.taken, len(job.inputs)))
 
     def _forget(self, job: _Job) -> None:
         with self._changed:
@@ -113,18 +151,18 @@ class Batcher:
             batch: _Batch = {}
             # Half goes to the oldest requests, so that none starves, and the rest to the smallest.
             self._fill(batch, self._jobs, self.batch_texts // 2, self.batch_tokens // 2)
-            smallest = sorted(self._jobs, key=lambda job: job.tokens(job.taken, len(job.inputs)))
-            self._fill(batch, smallest, self.batch_texts, self.batch_tokens)
+            self._fill(batch, self._smallest(), self.batch_texts, self.batch_tokens)
             return batch
 
     def _fill(self, batch: _Batch, jobs: Iterable[_Job], texts: int, tokens: int) -> None:
-        """Add texts until the batch reaches either limit. The first is added however long."""
+        """Add texts until the batch reaches either limit. The first may go a little beyond."""
         texts -= sum(rows.stop - rows.start for rows in batch.values())
         tokens, first = tokens - _tokens(batch), True
         for job in jobs:
             for row in range(job.taken, len(job.inputs)):
                 tokens, texts = tokens - job.tokens(row, row + 1), texts - 1
-                if texts < 0 or (tokens < 0 and not first):
+                is_too_long = batch and self._is_long(self.batch_tokens - tokens)
+                if texts < 0 or (tokens < 0 and (is_too_long or not first)):
                     return
                 batch[job] = slice(batch[job].start if job in batch else row, row + 1)
                 job.taken, first = row + 1, False
@@ -179,5 +217,4 @@ def _tokens(batch: _Batch) -> int:
 
 def _estimate_tokens(*texts: str) -> int:
     """Guess a row's tokens. Three bytes are a Chinese character, or most of an English token."""
-    size = sum(len(part[: 3 * _LONGEST_TOKENS].encode(errors="replace")) for part in texts)
-    return min(2 + size // 3, _LONGEST_TOKENS)
+    return 2 + sum(len(part.encode(errors="replace")) for part in texts) // 3

@@ -1,6 +1,5 @@
 """What the two tasks with labels share."""
 
-import warnings
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
@@ -27,10 +26,9 @@ from padless.tasks.base import (
     dense,
 )
 from padless.tasks.calibration import calibration_error, fit_temperature, parts_of, reliability
+from padless.tasks.svm import fit_svms
 from padless.tasks.tree import levels_of
 
-# An SVM aims at margins of 1. This brings them to about the size of logits.
-_MARGIN_TO_LOGIT = 4.0
 _REPORTED_CLASSES = 300
 
 
@@ -108,21 +106,7 @@ class Classification(Task):
         return measure
 
     def fit_sparse(self, features: Any, targets: CompactTargets) -> tuple[Scores, Scores]:
-        """Fit a linear SVM for each label."""
-        from sklearn.svm import LinearSVC
-
-        weights = np.zeros((features.shape[1], self.outputs), dtype=np.float32)
-        bias, (rows, labels) = np.zeros(self.outputs, dtype=np.float32), self.label_pairs(targets)
-        for label in range(self.outputs):
-            has_label = np.bincount(rows[labels == label], minlength=features.shape[0]) > 0
-            if has_label.all() or not has_label.any():
-                bias[label] = 2 if has_label.any() else -2
-                continue
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")  # that it stopped before the last digit
-                svm = LinearSVC(dual=True, tol=1e-2, random_state=0).fit(features, has_label)
-            weights[:, label], bias[label] = svm.coef_[0], svm.intercept_[0]
-        return weights * _MARGIN_TO_LOGIT, bias * _MARGIN_TO_LOGIT
+        return fit_svms(features, *self.label_pairs(targets), self.outputs)
 
     def per_class(self, answers: Targets, targets: Targets) -> dict[str, Metrics]:
         hits, predicted, actual, f1 = self._weighted_counts(answers, targets)(np.ones(len(targets)))

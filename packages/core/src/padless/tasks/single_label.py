@@ -68,7 +68,8 @@ class SingleLabel(Classification):
         return targets
 
     def log_probabilities(self, logits: Scores) -> Scores:
-        return np.asarray(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True))
+        shifted = logits - logits.max(axis=1, keepdims=True)
+        return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True)))
 
     def fit_decision(
         self, calibration: Calibration, logits: Scores, targets: Targets, counts: Integers | None

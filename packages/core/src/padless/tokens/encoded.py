@@ -100,7 +100,8 @@ class Windows:
         places = ranges(starts.ravel(), sizes.ravel())
         flat = {name: values[places] for name, values in whole.flat.items()}
         return cls(
-            replace(whole, flat=flat, lengths=sizes.sum(axis=1), cut=counts < needed), counts
+            replace(whole, flat=flat, lengths=sizes.sum(axis=1), cut=whole.cut | (counts < needed)),
+            counts,
         )
 
     @cached_property

@@ -18,17 +18,16 @@ def test_each_network_is_freed_before_the_next_one_loads(
 ):
     loaded, alive = [], []
 
-    def load_saved(*args, **kwargs):
-        loaded.append(weakref.ref(network := pretrained.load_classifier(*args, **kwargs)))
-        return network
-
-    def load_to_train(*args, **kwargs):
-        alive.append(sum(network() is not None for network in loaded))
+    def load(*args, **kwargs):
         network, report = pretrained.load_classifier(*args, **kwargs)
         loaded.append(weakref.ref(network))
         return network, report
 
-    monkeypatch.setattr(encoder_kind, "load_classifier", load_saved)
+    def load_to_train(*args, **kwargs):
+        alive.append(sum(network() is not None for network in loaded))
+        return load(*args, **kwargs)
+
+    monkeypatch.setattr(encoder_kind, "load_classifier", load)
     monkeypatch.setattr(model, "load_classifier", load_to_train)
     (pool := tmp_path / "pool.txt").write_text("\n".join(text for text, _ in reviews(20, 5)))
     more = {"teacher": trained.run, "unlabelled": str(pool)} if is_taught else {"folds": 2}

@@ -16,7 +16,7 @@ from padless.data.language import detect_language
 from padless.data.schema import Schema
 from padless.data.splits import Splits
 from padless.data.table import Places, counted
-from padless.notices import printable
+from padless.notices import format_score, printable
 
 _PREVIEW_ROWS, _PREVIEW_ENTITIES, _SHOWN_CLASSES, _BINS = 5, 8, 30, 8
 _LINE_WIDTH, _NAME_WIDTH, _BAR_WIDTH = 110, 34, 30
@@ -197,7 +197,7 @@ def _baselines(baselines: dict[str, Any]) -> Iterator[RenderableType]:
     scores = {name: baselines[key]["metrics"] for key, name in names.items() if key in baselines}
     metrics = list(dict.fromkeys(metric for found in scores.values() for metric in found))
     rows = [
-        [name, *(f"{found[metric]:.4f}" if metric in found else "" for metric in metrics)]
+        [name, *(format_score(found[metric]) if metric in found else "" for metric in metrics)]
         for name, found in scores.items()
     ]
     yield _table([["", *metrics], *rows], numbers=len(metrics))

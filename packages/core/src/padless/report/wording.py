@@ -105,7 +105,7 @@ def answer(value: Value) -> str:
         return ", ".join(value) or "(no label)"
     if isinstance(value, str):
         return value
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
 
 
 def setting(value: object) -> str:

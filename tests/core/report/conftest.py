@@ -1,13 +1,21 @@
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from marked import MISTAKES, sentences
 from padless.cli import app
 from padless.cli.command import run_app
+from padless.studies.baseline import Baseline
 from toy import WORDS, Toy, reviews
 
+RELEASED = {
+    "bart": "fairseq_bart/release_0_2/run",
+    "bart_pairs": "fairseq_bart/release_0_2/tuned",
+    "released": "hf_trainer/release_0_2/multi",
+}
 MARKUP = '<img src=x onerror="document.title=1"></p><script>alert(1)</script> {{ 7*7 }} &amp;'
 
 
@@ -45,20 +53,17 @@ def runs(tmp_path_factory):
     ]
     train("<i>中文", reviews(signals=signals), valid=reviews(30, 1, signals) + wrong)
 
+    Baseline(out=root / "entities").train(sentences(), valid="none", test=MISTAKES)
+
     def rewritten(name, source, change):
         shutil.copytree(root / source, root / name)
         (root / name / "report.html").unlink()
         record = json.loads((root / name / "run.json").read_text(encoding="utf-8"))
         (root / name / "run.json").write_text(json.dumps(record | change(record)))
 
-    def denoising(record):
-        sample = {"source": "a <mask> day", "filled": "a fine day", "target": "a very long day"}
-        valid = {"loss": 2.0, "perplexity": 7.389, "masked_loss": 3.0}
-        results = {"metrics": {"valid": valid}, "details": {"samples": [sample]}}
-        return {"task": "denoising", "labels": [], "results": record["results"] | results}
-
     rewritten("interrupted", "plain", lambda _: {"status": "interrupted", "results": None})
-    rewritten("bart", "plain", denoising)
+    for name, released in RELEASED.items():
+        shutil.copytree(Path(__file__).parents[2] / released, root / name)
     return {path.name: path for path in root.iterdir()}
 
 

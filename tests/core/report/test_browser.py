@@ -4,6 +4,8 @@ import shutil
 
 import pytest
 
+from marked import MISTAKES
+from padless.runs.quotes import write_quotes
 from padless.runs.record import read_record
 
 sync_api = pytest.importorskip("playwright.sync_api")
@@ -59,17 +61,20 @@ def show(phone, report, tmp_path):
         ("many", ["All 40 labels", "(all others)", "The most confused pairs"]),
         ("unscored", ["This model has no score", "Learning rate"]),
         ("interrupted", ["Not finished: interrupted at step 32", "latest validation"]),
-        ("bart", ["7.389", "perplexity", "a <mask> day", "a very long day"]),
+        ("bart", ["hesitates between", "Filled-in samples", "<mask>"]),
+        ("bart_pairs", ["phrases are in the target", "as its own output", " of pairs.csv"]),
+        ("released", ["micro F1", "than the TF-IDF baseline"]),
+        ("entities", ["Missed: 1", "Wrong boundary: 1", "1 unseen entit"]),
     ],
 )
 def test_each_kind_of_run_reads_on_a_phone_offline(runs, show, name, expected):
     page = show(runs[name])
     text = page.inner_text("body")
     assert [words for words in expected if words not in text] == []
-    assert "`" not in text
+    assert "`" not in text and "DATA" not in text
     titles = [title.split(" on the ")[0] for title in page.locator("[id] > h2").all_inner_texts()]
     assert page.locator("nav a").all_inner_texts() == titles * (len(titles) > 2)
-    assert page.locator("#curves polyline").first.bounding_box()["width"] > 150
+    assert page.locator("figure .plot").first.bounding_box()["width"] > 150
 
 
 def test_the_first_screen_has_the_score_of_the_record(runs, show):
@@ -95,8 +100,28 @@ def test_a_cell_and_a_pair_open_their_rows(runs, show):
     assert f"{pair.locator('li:visible').count()} row" in pair.locator("summary").inner_text()
 
 
-def test_only_the_filled_words_of_a_sample_are_marked(runs, show):
-    marked = show(runs["bart"]).locator("mark").all_inner_texts()
+def test_entities_are_marked_in_their_text_under_each_kind_of_mistake(runs, show):
+    page = show(runs["entities"])
+    marks = "marks => marks.map((one) => `${one.textContent}/${one.dataset.label}`)"
+    found = {
+        kind: page.locator(f"[data-kind={kind}] mark").evaluate_all(marks)
+        for kind in ("missed", "spurious", "wrong_label", "wrong_boundary")
+    }
+    assert found == {
+        "missed": ["Zed/person"],
+        "spurious": ["Oslo/place"],
+        "wrong_label": ["Ann/place", "Ann/person"],
+        "wrong_boundary": ["Oslo Airport/place", "Oslo/place"],
+    }
+    assert page.text_content("[data-kind=missed] .text") == MISTAKES[0]["text"]
+    assert "constant answer" not in page.inner_text("body").lower()
+
+
+def test_only_the_filled_words_of_a_sample_are_marked(runs, show, tmp_path):
+    run = shutil.copytree(runs["bart"], tmp_path / "bart")
+    sample = {"source": "a <mask> day", "filled": "a fine day", "target": "a very long day"}
+    write_quotes(run, {"samples": [sample]})
+    marked = show(run).locator("mark").all_inner_texts()
     assert marked == ["<mask>", "fine", "very long"]
 
 
@@ -112,7 +137,8 @@ def test_the_text_of_users_stays_text(runs, show, browser, markup):
 
 def test_runs_of_every_kind_are_overlaid(runs, show):
     page = show(*runs.values())
-    assert page.locator("#curves figure").first.locator("polyline").count() == len(runs)
+    curves = page.locator("#curves figure").first.locator("polyline")
+    assert curves.count() == len(runs) - 1  # the dictionary of entities has no updates
     assert "interrupted is not finished" in page.inner_text("#verdict")
     assert "regression" in page.inner_text("#differences")
 

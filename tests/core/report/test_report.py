@@ -80,6 +80,12 @@ def test_a_better_step_that_the_loss_passed_over_is_pointed_out(runs):
     assert "from 0.500 to 0.700" in overfitted
 
 
+def test_a_command_in_a_warning_is_shown_as_code_and_stays_text(runs):
+    run = ReportedRun.read(runs["plain"])
+    run.record.warnings.append("<i>: run `padless inspect <b>.csv`.")
+    assert "&lt;i&gt;: run <code>padless inspect &lt;b&gt;.csv</code>." in pages.run_page(run)
+
+
 def test_a_long_run_is_thinned_and_keeps_its_shape(runs):
     run = ReportedRun.read(runs["interrupted"])
     line = {"lr": 1e-4, "tokens": 100, "seconds": 0.5}

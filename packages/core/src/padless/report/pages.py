@@ -81,7 +81,8 @@ def _visible(value: object) -> object:
 
 def _prose(message: str) -> Markup:
     """A message as the terminal prints it, with what is in backticks shown as code."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(printable(message))))
+    escaped = str(escape(printable(message)))
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escaped))
 
 
 def _headings(body: str) -> list[tuple[str, str]]:

@@ -252,6 +252,8 @@ def verdict(run: ReportedRun) -> Verdict | None:
         sentence = f"{how} than the {run.baseline_name} baseline, a much simpler model."
     elif tone == "good" and run.task and run.findings.beats_baseline:
         sentence = f"Clearly better than the {run.baseline_name} baseline."
+    elif tone == "good" and not run.has_constant:
+        tone, sentence = "plain", f"Better than {baseline}."
     return Verdict(split, name, score, sentence, tone, bars, scale)
 
 

@@ -158,7 +158,10 @@ def create_app(batcher: Batcher, name: str, policy: Policy | None = None) -> Fas
 
     @app.get("/", include_in_schema=False)
     async def try_it() -> HTMLResponse:
-        return HTMLResponse(render("try.html", "padless.serve", name=name, schema=schema))
+        model = {"labels": schema.labels, "explains": schema.task_type.explains}
+        model |= {"max_characters": MAX_CHARACTERS, **usual.model_dump()}
+        values = {"name": name, "schema": schema, "model": model}
+        return HTMLResponse(render("try.html", "padless.serve", **values))
 
     @app.get("/docs", include_in_schema=False)
     async def docs(request: Request) -> HTMLResponse:

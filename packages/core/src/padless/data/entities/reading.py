@@ -104,7 +104,7 @@ def read_entities(given: Rows, columns: list[Column], request: Request) -> Entit
     texts = [marked.texts[row] for row in kept]
     lines = np.array([rows.lines[row] for row in kept], dtype=np.int64)
     groups = _groups(lookup, marked)
-    examples = Examples(Inputs(texts), targets, table.source, lines, groups)
+    examples = Examples(Inputs(texts), targets, table.source, lines, groups, table.unit)
     shown = [
         at
         for at, cells in enumerate(rows.cells)

@@ -571,7 +571,7 @@ def test_what_is_not_classification_is_refused_by_name(
 
 def test_conll_and_coco_are_refused_by_name(save, write, refusal, english):
     tokens = [f"{word}\t{'B-X' if word.istitle() else 'O'}" for t in english for word in t.split()]
-    assert "a tag for each token" in refusal(save("a.conll", tokens))
+    assert "a tag for each token" in refusal(save("a.tsv", tokens))
     coco = {"images": [{"id": 1}], "categories": [{"id": 1}], "annotations": [{"bbox": [1]}]}
     assert "COCO" in refusal(write("a.json", coco))
 

@@ -1,6 +1,5 @@
 """`padless inspect`."""
 
-from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
@@ -51,7 +50,7 @@ def _baselines(splits: "Splits", tfidf: bool) -> dict[str, Any]:
     from padless.data.holdout import hold_out
 
     train, task = splits.train, splits.schema.task_type
-    fits = tfidf or task.baseline != "tfidf"  # any other baseline takes no time
+    fits = tfidf or task.tags_words  # a dictionary of entities takes no time
     if splits.valid is not None:
         scored, name = splits.valid, "the validation rows"
     elif fits and (mask := hold_out(train, task, fraction=0.1, seed=42)).any():
@@ -64,12 +63,14 @@ def _baselines(splits: "Splits", tfidf: bool) -> dict[str, Any]:
     found = {"scored_on": name, "commonest": {"answer": answer, "metrics": metrics}}
     if fits:
         from padless.models.base import score_rows
+        from padless.models.dictionary import Dictionary
+        from padless.models.tfidf import Tfidf
 
-        kind = resolve_name(f"padless.models.{task.baseline}:{task.baseline.title()}")
+        model = (Dictionary if task.tags_words else Tfidf).fit(train, task, seed=42)
         unseen = ~scored.seen_in(train)
-        answers = task.decide(score_rows(kind.fit(train, task, seed=42), scored.inputs).logits)
-        found[task.baseline] = {"metrics": task.metrics(answers, scored.targets)}
+        answers = task.decide(score_rows(model, scored.inputs).logits)
+        found[model.kind] = {"metrics": task.metrics(answers, scored.targets)}
         if unseen.any() and not unseen.all():
             metrics = task.metrics(answers[unseen], scored.targets[unseen])
-            found[f"{task.baseline}_unseen"] = {"rows": int(unseen.sum()), "metrics": metrics}
+            found[f"{model.kind}_unseen"] = {"rows": int(unseen.sum()), "metrics": metrics}
     return found

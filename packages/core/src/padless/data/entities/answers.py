@@ -46,9 +46,9 @@ def read_answers(
         marks = zip(answers, texts("_input_hash"), texts("answer"), strict=True)
         return _PRODIGY, [_marked(one, item, _VERDICTS.get(v, PENDING)) for one, item, v in marks]
     if "annotation_id" in columns:
-        marks = zip(texts("annotation_id"), texts("was_cancelled"), strict=True)
+        states = zip(texts("annotation_id"), texts("was_cancelled"), strict=True)
         reasons = [
-            SKIPPED if as_flag(skipped) else None if id_ else PENDING for id_, skipped in marks
+            SKIPPED if as_flag(skipped) else None if id_ else PENDING for id_, skipped in states
         ]
         return _LABEL_STUDIO, [*map(_marked, answers, texts("id"), reasons)]
     if "id" in columns and columns.keys() & {

@@ -122,7 +122,7 @@ def _with_entities(column: Column, lookup: Lookup) -> EntityColumns | None:
         return None
     if labels := _labels_of_spans(column):
         text = _text_column(lookup, column)
-        return text and EntityColumns(text, column, labels=labels)
+        return EntityColumns(text, column, labels=labels) if text else None
     known = lookup.table.class_names.get(column.name)
     if not (known or style_of(chain.from_iterable(map(tags_in, sample[:50])))):
         return None

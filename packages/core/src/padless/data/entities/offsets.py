@@ -179,7 +179,7 @@ def recounted(
     is_doubted = 2 * sum(fitting[_as_given]) <= sum(len(spans) for _, spans in rows)
     if not (is_doubted and order[0] is _inclusive):
         order.remove(_inclusive)
-    found, used = [], {}
+    found, used = [], dict[str, None]()
     for at, (text, spans) in enumerate(rows):
         count = next((count for count in order if fitting[count][at] == len(spans)), order[0])
         found.append([count(text, span) for span in spans])

@@ -192,7 +192,7 @@ def _read_offsets(marked: _Marked, found: EntityColumns, rows: Rows) -> None:
     else:
         spans, how = recounted(given, is_utf16=tool == DOCCANO)
     marked.how += [*filter(None, [tool]), *(how or ["offsets"])]
-    items: defaultdict[Hashable, list[int]] = defaultdict(list)
+    items: defaultdict[tuple[Hashable, str], list[int]] = defaultdict(list)
     for at, one in enumerate(answers):
         items[one.item, texts[one.row]].append(at)
     for (_, text), own in items.items():

@@ -123,7 +123,7 @@ def by_sentence(rows: Rows, request: Request) -> Rows:
                 tokens.lines = own
             columns[name] = lists
     if marks := {row for cells in rows.cells for row in _articles_start(cells)}:
-        numbers, number = [], 1
+        numbers, number = list[int](), 1
         for before, sentence in pairwise([[-1], *sentences]):
             number += bool(numbers) and not marks.isdisjoint(range(before[-1], sentence[0]))
             numbers.append(number)

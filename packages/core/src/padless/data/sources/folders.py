@@ -18,8 +18,8 @@ from padless.data.table import WHOLE, Parts, Request, Row, Table, listed
 from padless.errors import UserError
 
 _TABLES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet", ".arrow", ".xlsx", ".xls")
-DATA_SUFFIXES = (*_TABLES, ".txt", ".ods", ".xlsb", ".feather", ".tab", ".dat", ".data")
-DATA_SUFFIXES += conll.SUFFIXES
+_OTHERS = (".txt", ".ods", ".xlsb", ".feather", ".tab", ".dat", ".data")
+DATA_SUFFIXES = (*_TABLES, *_OTHERS, *conll.SUFFIXES)
 _ABOUT_THE_DATA = re.compile(
     r"(readme|licen[cs]e|citation|changelog|dataset_infos?|dataset_dict|urls?_\w+|vocab\w*"
     r"|stop_?words|class(es)?|labels?|sample_?submission|requirements|说明)(\.|$)",

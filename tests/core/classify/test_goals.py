@@ -12,12 +12,16 @@ from scipy.stats import binom, norm
 
 import padless
 from padless import TfidfClassifier, UserError
+from padless.classify.inputs import Inputs
 from padless.cli.classifier import add_verbs
 from padless.cli.command import new_app
+from padless.data.examples import Examples
+from padless.data.holdout import assign_folds
 from padless.data.schema import Schema
 from padless.models.goals import GoalFlags
 from padless.models.head import Head
 from padless.models.held_out import HeldOut, with_goals
+from padless.models.tfidf import Tfidf, cross_validate
 from padless.runs.model_files import checksums, stored_checksums, write_checksums
 from padless.studies.baseline import Baseline
 from padless.tasks.base import Calibration, Goal
@@ -188,6 +192,16 @@ def test_rows_are_held_out_for_a_target_unless_the_run_exists(data, tmp_path, mo
     monkeypatch.setattr(Toy, "LEARNER", None)
     assert toy.train(rows, out=tmp_path / "first", recall="none").targets == []
     assert toy.train(rows, out=tmp_path / "later", recall="spam=0.5").targets[0]["rows"] == 0
+
+
+@pytest.mark.parametrize("sides", [1, 2])
+def test_the_baselines_folds_score_a_row_as_a_model_that_never_saw_it_would(sides):
+    texts, labels = zip(*mail(60, 0), strict=True)
+    texts = [f"{text} own{row}a own{row}b" for row, text in enumerate(texts)]
+    rows = Examples(Inputs(*[texts, texts[::-1]][:sides]), (np.array(labels) == "spam") * 1)
+    held = assign_folds(rows, task := SINGLE.schema.task_type, 0) == 0
+    expected = Tfidf.fit(rows.take(~held), task, 0).scores(rows.take(held).inputs).logits
+    assert cross_validate(rows, task, 0)[held] == pytest.approx(expected, abs=0.01)
 
 
 def test_an_estimator_obeys_a_target_and_gives_every_row_a_label(data):

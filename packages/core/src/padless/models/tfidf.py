@@ -55,7 +55,8 @@ class Tfidf:
         grams, share = _affordable(train, task, seconds)
         count = max(int(share * len(train)), 2)
         train = train if share == 1 else train.take(sample_rows(train, task, count, seed))
-        ngrams, features = _fit_features(train, task, grams)
+        ngrams, parts = _fit_features(train, task, grams)
+        features = _joined(parts, len(train))
         return cls(
             ngrams, *task.fit_sparse(features.astype(np.float64), train.compact_targets), len(train)
         )
@@ -120,10 +121,13 @@ def load(folder: Path, head: Head, placement: Placement) -> Tfidf:
 
 
 def cross_validate(train: Examples, task: Task, seed: int, seconds: float = SECONDS) -> Scores:
-    """Each row's logits from the other folds. The n-grams, which need no labels, are shared."""
-    features = _fit_features(train, task, _affordable(train, task, seconds)[0])[1]
+    """Each row's logits from the other folds. The n-grams are counted once, for all of them."""
+    ngrams, parts = _fit_features(train, task, _affordable(train, task, seconds)[0])
 
     def score(held: Any) -> Scores:
+        trained = np.tile(~held, len(train.inputs.sides))
+        own = [one.as_fitted_on(part, trained) for one, part in zip(ngrams, parts, strict=True)]
+        features = _joined(own, len(train))
         weights, bias = task.fit_sparse(
             features[~held].astype(np.float64), train.compact_targets[~held]
         )
@@ -163,7 +167,7 @@ def _seconds(train: Examples, task: Task, grams: list[Grams]) -> float:
 
 def _fit_features(
     train: Examples, task: Task, grams: list[Grams]
-) -> tuple[list[HashedNgrams], Any]:
+) -> tuple[list[HashedNgrams], list[Any]]:
     most = min(_MAX_FEATURES, _MAX_WEIGHTS // min(task.outputs, MANY_LABELS)) // len(grams)
     texts, fitted = [*chain(*train.inputs.readable()[0].sides)], []
     for one in grams:
@@ -171,7 +175,7 @@ def _fit_features(
             fitted.append(HashedNgrams.fit(texts, one, most))
         except ValueError:  # no word of two letters. Any text that is not blank has characters.
             fitted.append(HashedNgrams.fit(texts, _CHARACTERS, most))
-    return [one for one, _ in fitted], _joined([part for _, part in fitted], len(train))
+    return [one for one, _ in fitted], [part for _, part in fitted]
 
 
 def _sketched(features: Any, known: Scores, inputs: Inputs) -> Scores:

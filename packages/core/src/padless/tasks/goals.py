@@ -92,7 +92,7 @@ def lower_bound(hits: Any, trials: Any) -> Floats:
 
 def rows_needed(wanted: float, share: float = 1.0) -> int | None:
     """The fewest trials that promise `wanted`, if this share of them are hits."""
-    trials = np.arange(1, _MOST_ROWS)
+    trials = np.concatenate([np.arange(1, 1000), np.arange(1000, _MOST_ROWS, 100)])
     enough = lower_bound(np.floor(share * trials), trials) >= wanted
     return int(trials[enough.argmax()]) if enough.any() else None
 
@@ -122,7 +122,7 @@ def outcome(
             "was scored. Train it again with this target and --overwrite, or with --folds 5."
         )
     elif bound >= goal.wanted:
-        how = "is met without a change" if goal.threshold is None else "is met"
+        how = "met without a change" if goal.threshold is None else "met"
         verdict = f"{how}, with {CONFIDENCE:.0%} confidence from {rows}."
     elif bound_alone >= goal.wanted:
         verdict = "no promise, as the other targets work against it. Lower or drop one of them."

@@ -64,6 +64,18 @@ class HashedNgrams:
         matrix = self._weighted(sparse.csr_matrix(cells, shape=(len(texts), len(order))))
         return matrix, own / np.maximum(whole, 1e-9)
 
+    def as_fitted_on(self, features: Any, texts: NDArray[np.bool_]) -> Any:
+        """The features that `fit` gave, as if it had seen only some of the texts.
+
+        Otherwise a held-out text's own n-grams dilute it, and it scores milder than a new one.
+        """
+        from sklearn.preprocessing import normalize
+
+        rows, own = np.bincount(features[texts].indices, minlength=len(self.idf)), features.copy()
+        idf = (np.log((1 + texts.sum()) / (1 + rows)) + 1) * (rows > 0)
+        own.data *= (idf / self.idf)[own.indices]
+        return normalize(own)
+
     def _weighted(self, counts: Any) -> Any:
         """Weight and normalise counts as `TfidfVectorizer(sublinear_tf=True)` does."""
         from sklearn.preprocessing import normalize

@@ -117,7 +117,7 @@ def test_a_row_of_joined_files_names_its_own():
     first = Examples(Inputs(["a", "b"]), np.array([0, 0]), "old.csv", np.array([2, 3]), unit="line")
     rows = concatenated([first, Examples(Inputs(["c"]), np.array([0]), "new.xlsx", np.array([7]))])
     part = judged(Head("any", "toy", BINARY), np.array([[0, 2], [0, 1.0]]), rows.take([2, 1]), rows)
-    places = [(one["source"], one["unit"], one["line"]) for one in mistakes(part, "test")]
+    places = [(one["origin"], one["unit"], one["line"]) for one in mistakes(part, "test")]
     assert places == [("new.xlsx", "row", 7), ("old.csv", "line", 3)]
 
 

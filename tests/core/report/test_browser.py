@@ -64,7 +64,7 @@ def show(phone, report, tmp_path):
         ("bart", ["hesitates between", "Filled-in samples", "<mask>"]),
         ("bart_pairs", ["phrases are in the target", "as its own output", " of pairs.csv"]),
         ("released", ["micro F1", "than the TF-IDF baseline"]),
-        ("entities", ["Missed: 1", "Wrong boundary: 1", "1 unseen entit"]),
+        ("entities", ["Missed: 1", "Wrong boundary: 1", "2 unseen entities"]),
     ],
 )
 def test_each_kind_of_run_reads_on_a_phone_offline(runs, show, name, expected):

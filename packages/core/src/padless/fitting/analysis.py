@@ -86,7 +86,7 @@ def quoted_row(rows: Examples, row: int) -> dict[str, Any]:
     """A row's place and its texts, cut short."""
     cut = rows.inputs[[row]].map(lambda text: text[:_CHARACTERS] + "…" * (len(text) > _CHARACTERS))
     source, unit = rows.all_origins()[row]
-    return {"source": source, "unit": unit, "line": int(rows.lines[row]), **cut.row(0)}
+    return {"origin": source, "unit": unit, "line": int(rows.lines[row]), **cut.row(0)}
 
 
 def in_brief(value: Value) -> Value:

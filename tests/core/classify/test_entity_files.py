@@ -97,6 +97,8 @@ def test_a_person_may_correct_a_sheet_without_counting_characters(model, tmp_pat
     "content",
     [
         "Ada\tO\nByron\tO\nsings\tO\n.\tO\n\nin\tO\nOslo\tO\n",
+        "# newdoc\n# text = Ada Byron sings .\n1\tAda\tO\n2\tByron\tO\n3\tsings\tO\n4\t.\tO\n\n"
+        "1\tin\tO\n2\tOslo\tO\n",
         "Ada\nByron\nsings\n.\n\nin\nOslo\n",
         '{"tokens": ["Ada", "Byron", "sings", "."], "pos": ["N", "N", "V", "P"]}\n'
         '{"tokens": ["in", "Oslo"], "pos": ["P", "N"]}\n',
@@ -108,6 +110,7 @@ def test_tokens_are_predicted_as_sentences(model, tmp_path, content):
     model.predict(tmp_path / "a.txt", out=tmp_path / "a.jsonl")
     wanted = ["Ada Byron sings .", "in Oslo"], [[[0, 9, "PER"]], [[3, 7, "LOC"]]]
     assert read_back(tmp_path / "a.jsonl") == wanted
+    assert "original_" not in (tmp_path / "a.jsonl").read_text()
 
 
 def test_a_data_frame_gains_a_column_of_entities(model):

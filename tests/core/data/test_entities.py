@@ -178,7 +178,9 @@ def test_chinese_words_and_characters_are_joined_without_spaces(save, encoding):
 
 
 def test_a_sentence_as_it_was_written_is_used_if_it_has_the_same_tokens(save):
-    first = conll(sentences=MARKED[:1], before="# text = Ada  Byron lives in New York.\n")
+    first = conll(
+        sentences=MARKED[:1], before="# newdoc id = a\n# text = Ada  Byron lives in New York.\n"
+    )
     second = conll(sentences=MARKED[1:2], before="# text = Something else.\n")
     found = entities(save("a.iob2", first + second + conll(sentences=MARKED[3:4])))
     assert found.marked == ["[Ada  Byron|PER] lives in [New York|LOC].", MARKED[1], MARKED[3]]
@@ -194,7 +196,7 @@ def test_broken_and_unknown_tags_are_read_and_named_by_their_lines(save):
     found = entities(save("a.conll", content.replace("lives\tO", "lives")))
     assert found.marked[0] == MARKED[0]
     assert (
-        "sequence is broken in 1 span, which is read as an entity all the same (line 5)"
+        "sequence is broken in 1 span. Each is read as an entity all the same (line 5)"
         in found.warnings
     )
     assert "read 2 unknown tags such as '' or 'BPER' as O (lines 3 and 11)" in found.warnings
@@ -465,7 +467,7 @@ def test_offsets_beside_tokens_count_tokens(beyond):
         ([[0, 8, "PER"]], "[Ada Byro|PER]n left", "an offset cuts a word in 1 span"),
         ([[3, 10, "PER"]], "Ada [Byron|PER] left", "took the spaces off the ends of 1 span"),
         ([[2, 7, "PER", "Byron"]], "Ada [Byron|PER] left", "moved 1 span whose offsets disagree"),
-        ([[4, 9, "PER", "Omar"]], "Ada [Byron|PER] left", "1 span whose own text disagrees"),
+        ([[4, 9, "PER", "Omar"]], "Ada [Byron|PER] left", "kept 1 span whose offsets disagree"),
         ([[5, 9, "PER", "Omar"]], "Ada Byron left", "left out 1 span whose offsets disagree"),
         ([[4, 9, "LOC"], [0, 9, "PER"]], "[Ada Byron|PER] left", "left out 1 span for overlapping"),
         ([[10, 99, "PER"], [4, 4, "PER"]], "Ada Byron left", "left out 2 spans whose offsets are"),

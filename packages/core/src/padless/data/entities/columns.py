@@ -138,8 +138,7 @@ def _with_entities(column: Column, lookup: Lookup) -> EntityColumns | None:
     if not others:
         return None
     tokens = max(others, key=_token_merit)
-    texts = (c for c in lookup.columns if names.text_rank(c.name) == 2 and not holds_tokens(c))
-    written = next(texts, None) if holds_tokens(tokens) else None
+    written = _written(lookup) if holds_tokens(tokens) else None
     return EntityColumns(tokens, column, style, written, frozenset(labels_of(tags)))
 
 
@@ -193,6 +192,12 @@ def _has_words(column: Column) -> bool:
     return any(re.search(r"[^\W\d_]", item) for item in items) and not style_of(items)
 
 
+def _written(lookup: Lookup) -> Column | None:
+    texts = [c for c in lookup.columns if names.text_rank(c.name) == 2 and not is_document(c.name)]
+    texts = [column for column in texts if not holds_tokens(column)]
+    return max(texts, key=lambda column: column.name == "text", default=None)
+
+
 def _token_merit(column: Column) -> tuple[bool, ...]:
     return (
         _GRAMMAR_WORDS.isdisjoint(names.words(column.name)),
@@ -222,5 +227,4 @@ def find_tokens(lookup: Lookup) -> tuple[Column, Column | None] | None:
         or _TOKENS.fullmatch(names.key(column.name))
         or lookup.request.options.text_column
     ]
-    texts = (c for c in lookup.columns if names.text_rank(c.name) == 2 and not holds_tokens(c))
-    return (max(lists, key=_token_merit), next(texts, None)) if lists else None
+    return (max(lists, key=_token_merit), _written(lookup)) if lists else None

@@ -207,12 +207,12 @@ def _checked(text: str, span: Span, line: int, problems: Problems) -> Span | Non
         pattern = r"\s+".join(map(re.escape, span.quote.split()))
         places = [replace(span, start=m.start(), end=m.end()) for m in re.finditer(pattern, text)]
         if places:
-            problems.add("moved {} whose offsets disagree with its text to where that is", line)
+            problems.add("moved {} whose offsets disagree with the quoted text to that text", line)
             span = min(places, key=lambda one: (_is_cut(text, one), abs(one.start - span.start)))
         elif fits(text, replace(span, quote="")):
-            problems.add("kept the offsets of {} whose own text disagrees with them", line)
+            problems.add("kept {} whose offsets disagree with the quoted text", line)
         else:
-            problems.add("left out {} whose offsets disagree with its text", line)
+            problems.add("left out {} whose offsets disagree with the quoted text", line)
             return None
     words = text[span.start : span.end]
     if not (0 <= span.start < span.end <= len(text) and words.strip()):

@@ -105,11 +105,7 @@ def read_entities(given: Rows, columns: list[Column], request: Request) -> Entit
     lines = np.array([rows.lines[row] for row in kept], dtype=np.int64)
     groups = _groups(lookup, marked)
     examples = Examples(Inputs(texts), targets, table.source, lines, groups, table.unit)
-    shown = [
-        at
-        for at, cells in enumerate(rows.cells)
-        if not isinstance(cells[0], Tokens) or at in (found.text.position, found.entities.position)
-    ]
+    shown = _shown_columns(rows, found)
     return EntityReading(
         examples,
         Schema("entities", labels, text_column=found.text.name, label_column=found.entities.name),
@@ -122,6 +118,14 @@ def read_entities(given: Rows, columns: list[Column], request: Request) -> Entit
         (*table.all_warnings(), *marked.problems.warnings(table), *notes),
         tuple(tuple(rows.cells[at][row] for at in shown) for row in kept if request.keeps_cells),
     )
+
+
+def _shown_columns(rows: Rows, found: EntityColumns) -> list[int]:
+    """The columns to write out again. Of a CoNLL file's, the text would only be repeated."""
+    if not isinstance(found.text.cells[0], Tokens):
+        return list(range(len(rows.cells)))
+    read = found.text.position, found.entities.position
+    return [at for at, name in enumerate(rows.table.columns) if at in read or is_document(name)]
 
 
 def _no_entities(problem: str, request: Request) -> UserError:
@@ -160,7 +164,7 @@ def _read_tags(marked: _Marked, found: EntityColumns, names: Sequence[str]) -> N
 
     marked.how.append(f"{decoded.scheme} tags")
     for place in decoded.broken:
-        message = "the tag sequence is broken in {}, which is read as an entity all the same"
+        message = "the tag sequence is broken in {}. Each is read as an entity all the same"
         marked.problems.add(message, line(*place))
     if decoded.unknown:
         odd = listed(list(dict.fromkeys(sentences[s][t] for s, t in decoded.unknown))[:3], "or")

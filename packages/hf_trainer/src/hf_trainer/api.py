@@ -50,8 +50,11 @@ class Classifier(BaseClassifier):
 
         def embed(rows: Examples, schema: Schema) -> Scores:
             with diagnosed(self.PACKAGE):
+                from hf_trainer.entities.tagger import word_vectors
                 from hf_trainer.vectors import frozen_vectors
 
+                if schema.task_type.tags_words:
+                    return word_vectors(chosen, rows, schema)
                 return frozen_vectors(chosen, rows, schema)
 
         return audit(data, chosen.read_options(), embed, out, chosen.seed, overwrite)

@@ -1,8 +1,10 @@
 """Which encoder to take when --model is not given. docs/benchmarks.md has the trials."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+
+import numpy as np
 
 from hf_trainer.makers import usage_of
 from hf_trainer.settings import Settings
@@ -51,6 +53,8 @@ class Encoder:
     epochs: float = 0
     """With time for fewer epochs than this, the next quicker one gives the better model."""
     layers: int | None = None
+    frozen_rows: float = 1000
+    """The fewest that a useful head is fitted on."""
 
 
 _MINILM_6 = "sentence-transformers/all-MiniLM-L6-v2"
@@ -58,6 +62,7 @@ _MINILM_12 = "sentence-transformers/all-MiniLM-L12-v2"
 _MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _E5 = "intfloat/e5-small-v2"
 _NLI = "cross-encoder/nli-MiniLM2-L6-H768"
+_ROBERTA, _DISTILROBERTA = "FacebookAI/roberta-base", "distilbert/distilroberta-base"
 _QUICKER = "as --time is too short for a larger one"
 _SECONDS = {
     _MINILM_6: _E5,
@@ -72,6 +77,8 @@ def candidates(splits: Splits, device: Kind, timed: bool) -> list[Encoder]:
     """The encoders to try: the best first, and then ever quicker ones for a short --time."""
     language, rows, schema = detect_language(splits.texts), len(splits.train), splits.schema
     name, reason = BY_LANGUAGE[language]
+    if schema.task_type.tags_words:
+        return _taggers(splits)
     if language == "english" and schema.pairs:  # it starts out knowing how two texts relate
         reason = "an encoder for English pairs"
         return [Encoder(_NLI, reason, 43e6), Encoder(_MINILM_6, _QUICKER, 11e6)]
@@ -91,6 +98,30 @@ def candidates(splits: Splits, device: Kind, timed: bool) -> list[Encoder]:
         elif timed or device != "cpu":
             found.append(Encoder(_MINILM_12, _QUICKER if found else reason, 21e6, epochs=6))
     return [*found, Encoder(_MINILM_6, _QUICKER if found else reason, 11e6)]
+
+
+def _taggers(splits: Splits) -> list[Encoder]:
+    """Encoders that see capitals, and were trained on words and not for a sentence's vector."""
+    language, tokens = detect_language(splits.texts), mean_tokens(splits)
+    name, reason = BY_LANGUAGE[language]
+
+    def epochs(trained_tokens: int) -> float:
+        return min(trained_tokens / tokens / len(splits.train), 3)
+
+    if language == "english":
+        found = [
+            Encoder(_ROBERTA, "a cased encoder for English", 85e6, epochs(70_000)),
+            Encoder(_DISTILROBERTA, _QUICKER, 43e6),
+            Encoder(_MINILM_6, _QUICKER, 11e6),
+        ]
+    elif language == "chinese":
+        found = depths_of(name, reason)
+    else:
+        found = [
+            Encoder(name, reason, 85e6, epochs(15_000)),
+            Encoder(_MULTILINGUAL, _QUICKER, 21e6),
+        ]
+    return [replace(one, frozen_rows=20_000 / tokens) for one in found]
 
 
 def depths_of(name: str, reason: str) -> list[Encoder]:
@@ -144,8 +175,15 @@ def frozen_model(named: str | None, splits: Splits) -> str:
 def operations(encoder: Encoder, splits: Splits) -> float:
     """Roughly the floating-point operations in the shortest useful run of an encoder."""
     train = splits.train
-    characters = train.inputs.characters()
-    tokens = characters / _CHARACTERS_IN_A_TOKEN[detect_language(train.texts)] + 2
     scored = sum(len(rows) for rows in (splits.valid, splits.test) if rows is not None)
-    forward_rows = 1.5 * scored + min(len(train), 1000) + 3 * encoder.epochs * len(train)
-    return 2 * encoder.weights * float(tokens.clip(max=MOST_TRAINED_TOKENS).mean()) * forward_rows
+    forward_rows = 1.5 * scored + min(len(train), encoder.frozen_rows)
+    forward_rows += 3 * encoder.epochs * len(train)
+    return 2 * encoder.weights * mean_tokens(splits) * forward_rows
+
+
+def mean_tokens(splits: Splits) -> float:
+    """About how many tokens of a row training reads, from its characters."""
+    train = splits.train
+    tokens = train.inputs.characters() / _CHARACTERS_IN_A_TOKEN[detect_language(train.texts)] + 2
+    most = np.inf if splits.schema.task_type.tags_words else MOST_TRAINED_TOKENS
+    return float(tokens.clip(max=most).mean())

@@ -33,23 +33,27 @@ def torch_model(
     reader: torch.nn.Module | None = None,
 ) -> PassModel:
     """Wrap a network as a `Model`, whose vectors are the input of `reader` or the head."""
-    device, reader = network.device, reader or output_layer(network)
-
-    def forward(batch: dict[str, Indexes]) -> list[Scores]:
-        inputs = device_inputs(network, batch, device, DTYPES[precision])
-        network.eval()
-        mixed = precision != "fp32"
-        with (
-            torch.no_grad(),
-            torch.autocast(device.type, DTYPES[precision] if mixed else None, mixed),
-        ):
-            found = logits_and_vectors(network, inputs, reader)
-        return [values.float().cpu().numpy() for values in found]
-
-    usual = CPU_TOKENS if device.type == "cpu" else ACCELERATOR_TOKENS
-    budget = min(usual, tokens_per_pass or usual)
+    forward = partial(run_batch, network, reader or output_layer(network), precision)
     encode = partial(encode_windows, tokenizer, whole)
+    budget = pass_tokens(network, tokens_per_pass)
     return PassModel(forward, encode, budget, pads=not is_unpadded(network))
+
+
+def run_batch(
+    network: Any, reader: torch.nn.Module, precision: str, batch: dict[str, Indexes]
+) -> list[Scores]:
+    """A padded batch's logits, and the input of `reader`."""
+    device, mixed = network.device, precision != "fp32"
+    inputs = device_inputs(network, batch, device, DTYPES[precision])
+    network.eval()
+    with torch.no_grad(), torch.autocast(device.type, DTYPES[precision] if mixed else None, mixed):
+        found = logits_and_vectors(network, inputs, reader)
+    return [values.float().cpu().numpy() for values in found]
+
+
+def pass_tokens(network: Any, most: int | None) -> int:
+    usual = CPU_TOKENS if network.device.type == "cpu" else ACCELERATOR_TOKENS
+    return min(usual, most or usual)
 
 
 def logits_and_vectors(
@@ -61,14 +65,15 @@ def logits_and_vectors(
         logits, vectors = network(**inputs).logits, seen[-1]
     finally:
         hook.remove()
-    if vectors.ndim == 3:  # a decoder scores every token, and answers with the last
+    if vectors.ndim > logits.ndim:  # a decoder scores every token, and answers with the last
         last = inputs["attention_mask"].sum(dim=1) - 1
         vectors = vectors.gather(1, last[:, None, None].expand(-1, 1, vectors.shape[2]))[:, 0]
     return logits, vectors
 
 
-def load_network(folder: Path) -> Any:
-    network, report = load_classifier(str(folder), use_safetensors=True, output_loading_info=True)
+def load_network(folder: Path, per_token: bool = False) -> Any:
+    options = {"use_safetensors": True, "output_loading_info": True}
+    network, report = load_classifier(str(folder), None, per_token, **options)
     require_all_weights(folder, {*report["missing_keys"], *report["unexpected_keys"]})
     freeze_pooling(network)
     return network

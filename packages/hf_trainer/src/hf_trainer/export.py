@@ -15,6 +15,7 @@ import torch
 
 from hf_trainer.encoder import KIND, load_network, logits_and_vectors
 from hf_trainer.encoding import encode
+from hf_trainer.entities import tagger
 from hf_trainer.model import output_layer
 from hf_trainer.pretrained import load_tokenizer
 from hf_trainer.quantising import level, save_quantised
@@ -39,7 +40,7 @@ def export_onnx(
     run: Path, out: Path | None, int8: bool, data: str | None = None, overwrite: bool = False
 ) -> Export:
     """Write a model as ONNX. Nothing is left at `out` unless it agrees with the source."""
-    folder, head = find_exportable(run, KIND)
+    folder, head = find_exportable(run, KIND, tagger.KIND)
     name = "onnx-int8" if int8 else "onnx"
     out = out or (run / name if folder != run else run.resolve().with_name(name))
     require_replaceable(out, overwrite)
@@ -76,7 +77,10 @@ def _convert(source: Path, target: Path, inputs: Inputs, int8: bool) -> None:
     converted.save(target)
     note("Writing the graph.")
     with _without_warnings():
-        network, tokenizer = load_network(source), load_tokenizer(str(source))
+        per_token = mix.kind == tagger.KIND
+        network, tokenizer = load_network(source, per_token), load_tokenizer(str(source))
+        if per_token:  # whose windows come without types
+            tokenizer.model_input_names = ["input_ids"]
         if int8:
             own = inputs if head.schema.pairs else Inputs(inputs.texts)
             level(network, islice(_one_row_batches(tokenizer, own), _LEVELLING_TEXTS))

@@ -4,6 +4,7 @@ import time
 from typing import cast
 
 from hf_trainer.choices import candidates
+from hf_trainer.entities.learner import learner_for
 from hf_trainer.learner import EncoderLearner
 from hf_trainer.pretrained import load_config
 from hf_trainer.recipe import stages
@@ -45,7 +46,8 @@ def forecast(
                 return settings.model_copy(update=NO_UPDATES), 2 + baseline
             experiment, seconds = stages.forecast(brief, choice)
             return cast(Settings, experiment.settings), seconds
-        speed = measure_speed(EncoderLearner(experiment, splits, world), splits)
+        learner = learner_for(splits, EncoderLearner)(experiment, splits, world)
+        speed = measure_speed(learner, splits)
         budget = Budget(splits, speed, experiment.schedule)
         return settings, time.time() - began + budget.seconds(settings, experiment.schedule)
 

@@ -84,7 +84,7 @@ def print_plan(plan: dict[str, Any]) -> None:
     if plan["seconds"] is not None:
         from padless.report.wording import duration
 
-        model = plan["model"] or "the TF-IDF baseline, as --time is too short for any encoder"
+        model = plan["model"] or "the baseline, as --time is too short for any encoder"
         lines.append(f"It trains {model}, in about {duration(plan['seconds'])} on this machine.")
         if plan["seconds"] > LONG_SECONDS:
             lines.append("A limit such as --time 10m gives the best model for that time.")

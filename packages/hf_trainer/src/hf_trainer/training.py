@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, cast
 
-from hf_trainer.choices import choose_model
+from hf_trainer.choices import candidates, choose_model
 from hf_trainer.settings import LORA_LR, Settings
 from padless.data.splits import Splits
 from padless.data.table import listed
@@ -56,15 +56,14 @@ class PlainTrainer(Trainer):
         return join_world(self.experiment.placement)
 
     def fit(self, job: Job) -> Fitted | None:
+        from hf_trainer.entities.learner import learner_for
         from hf_trainer.learner import EncoderLearner
         from hf_trainer.pretrained import newest_revision
 
         newest = partial(newest_revision, str(self.experiment.settings.model))
         job.replan(self.experiment.with_model_revision(newest))
-        world = cast("AccelerateWorld", job.world)
-        return run_updates(
-            job, self.splits, lambda: EncoderLearner(job.experiment, self.splits, world)
-        )[1]
+        world, kind = cast("AccelerateWorld", job.world), learner_for(self.splits, EncoderLearner)
+        return run_updates(job, self.splits, lambda: kind(job.experiment, self.splits, world))[1]
 
 
 @dataclass
@@ -97,14 +96,15 @@ class AutoTrainer(PlainTrainer):
         if is_resumed(self.experiment, brief.world):
             return tune(job, brief, None)
         if not job.world.rank and (baseline := self.compared_with):  # first, so --time counts it
-            note(f"Trained the TF-IDF baseline on {baseline.model.rows:,} rows.")
+            name = self.splits.schema.task_type.baseline_name
+            note(f"Trained the {name} baseline on {baseline.model.rows:,} rows.")
         if (choice := choose(brief)) is None:
             if job.world.size > 1 or (self.compared_with is None and self.splits.descriptions):
                 raise UserError(
                     f"--time {brief.settings.time} is too short for any encoder. Give more time, "
-                    "or train the TF-IDF baseline alone with `padless baseline`."
+                    "or train the baseline alone with `padless baseline`."
                 )
-            _warn_too_short(brief.settings)
+            _warn_too_short(brief.settings, self.splits)
             job.replan(planned_experiment(self.asked, NO_UPDATES))
             return keep_baseline(job, self.splits, self.baseline)
         job.replan(freeze(brief, choice))
@@ -122,7 +122,7 @@ def choose_trainer(settings: Settings, splits: Splits, began: float) -> Trainer:
     too_short = (settings.seconds or _FEWEST_SECONDS) < _FEWEST_SECONDS
     too_short &= not labels_without_rows(splits)  # TF-IDF knows no label by its name
     if asked.schedule.devices == 1 and (plan == NO_UPDATES if plan else too_short):
-        _warn_too_short(settings)
+        _warn_too_short(settings, splits)
         seconds = (settings.seconds or 0) / 2
         return TfidfTrainer(planned_experiment(asked, NO_UPDATES), splits, seconds)
     # The user may lengthen a run, and move a local model.
@@ -138,6 +138,10 @@ def choose_trainer(settings: Settings, splits: Splits, began: float) -> Trainer:
 def check(settings: Settings, splits: Splits) -> None:
     """Refuse mistaken settings, before a model loads or a run is replaced."""
     class_weights(settings.class_weights, splits)
+    if settings.second_model not in (None, "none"):
+        splits.schema.task_type.require_one_answer("--second-model")
+    if settings.given.get("long_texts") == "cut":
+        splits.schema.task_type.require_one_answer("--long-texts cut")
     # Labels without rows survive only if the encoder stays as it is.
     asked = ["--recipe plain"] if settings.recipe == "plain" else []
     if not settings.stays_frozen:
@@ -170,13 +174,21 @@ def with_choices(settings: Settings, splits: Splits) -> Settings:
     if plain and settings.lora_rank and not settings.gives("lr"):
         chose("learning rate", LORA_LR, "--lr", "as LoRA needs a higher one")
         settings = settings.model_copy(update={"lr": LORA_LR})
+    if splits.schema.task_type.tags_words:
+        fixed = {"blend": False, "familiarity_rows": 0, "long_texts": "windows"}
+        settings = settings.model_copy(update=fixed)
+        if plain and settings.model is None:
+            best = candidates(splits, "cpu", timed=False)[0]
+            chose("model", best.name, "--model", best.reason)
+            return settings.model_copy(update={"model": best.name})
     if not plain and settings.model is None:
         return settings
     return settings.model_copy(update={"model": choose_model(settings.model, splits.train.texts)})
 
 
-def _warn_too_short(settings: Settings) -> None:
+def _warn_too_short(settings: Settings, splits: Splits) -> None:
     warn(
         f"--time {settings.time} is too short for any encoder on this data and machine, so the "
-        "model is the TF-IDF baseline. Give more time for a better one."
+        f"model is the {splits.schema.task_type.baseline_name} baseline. Give more time for a "
+        "better one."
     )

@@ -8,7 +8,7 @@ from padless.notices import printable
 from padless.report.wording import answer, count
 
 if TYPE_CHECKING:
-    from padless.studies.audit import Audit
+    from padless.studies.audit import Audit, Suspect
 
 _SHOWN, _CHARACTERS = 20, 100
 
@@ -26,7 +26,7 @@ def print_audit(found: "Audit", as_json: bool) -> None:
     for one in found.suspects[:_SHOWN]:
         text = " ".join(" | ".join(filter(None, (one.text, one.text_pair))).split())
         lines += [
-            f"\n{one.score:.2f}  line {one.line}: {answer(one.label)} -> {answer(one.suggested)}",
+            f"\n{one.score:.2f}  line {one.line}: {_change(one)}",
             f"      {text[:_CHARACTERS]}{'…' * (len(text) > _CHARACTERS)}",
         ]
     if len(found.suspects) > _SHOWN:
@@ -37,3 +37,16 @@ def print_audit(found: "Audit", as_json: bool) -> None:
         first, second = pair["labels"]
         lines.append(f"  {first} and {second}: {pair['share']:.0%} of their rows are swapped")
     print(printable("\n".join(lines)))
+
+
+def _change(row: "Suspect") -> str:
+    """A row's label and the suggestion. Of entities, only those that differ."""
+    sides = [row.label, row.suggested]
+    lists = [side for side in sides if isinstance(side, list)]
+    if not any(isinstance(one, list) for side in lists for one in side):
+        return " -> ".join(map(answer, sides))
+    return " -> ".join(
+        ", ".join(f"{row.text[a:b]!r} {label}" for a, b, label in own if [a, b, label] not in other)
+        or "(not marked)"
+        for own, other in (lists, lists[::-1])
+    )

@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from padless.classify.ragged import Ragged, flattened
 from padless.fitting.linear import fit_linear
-from padless.tasks.base import Floats, Integers, Scores
+from padless.tasks.base import Floats, Integers, Scores, Task
+from padless.tasks.entities.tags import Words
 from padless.tasks.single_label import SingleLabel
 
 _MOST_OF_A_SORT = 8000
@@ -36,3 +38,21 @@ def fit_tag_head(
     standard = (vectors - centre) / length
     weight, bias = fit_linear(standard, wanted, task, prior=prior, iterations=_ITERATIONS)
     return weight / length, bias - weight @ centre / length
+
+
+def cross_validated_tags(vectors: Ragged, targets: Ragged, task: Task, folds: Integers) -> Ragged:
+    """Each row's logits from a head that was fitted on the other folds.
+
+    A row's `vectors` are a table with a line for each word: its start, its end, and its vector.
+    """
+    flat, lengths = flattened(vectors)
+    starts, ends = flat[:, :2].astype(np.int64).T
+    words = Words(starts, ends, np.zeros((len(flat), task.outputs)), lengths)
+    tags = words.true_tags(targets)
+    for fold in np.unique(folds):
+        held = folds[words.rows] == fold
+        weights = thinned(tags, int(fold)) * ~held
+        kept = weights > 0
+        weight, bias = fit_tag_head(flat[kept, 2:], tags[kept], weights[kept], task.outputs)
+        words.logits[held] = flat[held, 2:] @ weight.T.astype(np.float32) + bias
+    return words.tables()

@@ -102,8 +102,7 @@ class Trainer(ABC):
     def other_parts(self, experiment: Experiment, fitted: Fitted) -> list[Candidate]:
         """The models to weigh against the one that `fit` gave."""
         parts = list(fitted.others)
-        can_blend = not self.splits.schema.task_type.tags_words
-        if self.blends and can_blend and fitted.head.kind != Tfidf.kind:
+        if self.blends and fitted.head.kind != Tfidf.kind:
             # TF-IDF would only ever speak against a label that it has no row of.
             if (tfidf := self.compared_with) and not labels_without_rows(self.splits):
                 parts.insert(0, Candidate.of(TFIDF, tfidf.model, fitted.head, tfidf.logits))

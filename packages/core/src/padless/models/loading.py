@@ -105,13 +105,13 @@ def load_model(folder: Path, where: Placement | Request, head: Head | None = Non
     return kind.load(folder, head, kind.place(*where) if isinstance(where, Request) else where)
 
 
-def find_exportable(path: Path, kind: str) -> tuple[Path, Head]:
-    """The model folder of a run, for an exporter that takes only one kind."""
+def find_exportable(path: Path, *kinds: str) -> tuple[Path, Head]:
+    """The model folder of a run, for an exporter that takes only some kinds."""
     head = Head.load(folder := find_model(path, None))
-    if (own := Mix.of(folder, head).kind) != kind:
+    if (own := Mix.of(folder, head).kind) not in kinds:
         raise UserError(
             f"{path} holds a model of the kind {own!r}, and this command exports the kind "
-            f"{kind!r}. For an export, give the run that it came from. A TF-IDF model needs no "
+            f"{kinds[0]!r}. For an export, give the run that it came from. A baseline needs no "
             "export: `padless` runs it as it is."
         )
     return folder, head

@@ -18,6 +18,7 @@ from padless.errors import UserError
 from padless.fitting.blend_weights import choose_weights
 from padless.fitting.linear import cross_validated, spread_of
 from padless.fitting.suspects import Suspects, confused_pairs, find_suspects
+from padless.fitting.tag_head import cross_validated_tags
 from padless.models import tfidf
 from padless.models.blend import weighted_sum
 from padless.models.similarity import pair_features
@@ -83,6 +84,9 @@ def audit(
 def examine(vectors: Scores, rows: Examples, task: Task, seed: int) -> tuple[Scores, Suspects]:
     """Cross-validate a blend of linear models, and find the rows whose label it contradicts."""
     folds = assign_folds(rows, task, seed)
+    if task.tags_words:
+        logits = cross_validated_tags(vectors, rows.targets, task, folds)
+        return logits, find_suspects(logits, rows, task)
     parts = [cross_validated(vectors, rows.targets, task, folds)]
     if rows.text_pairs is not None:
         features = pair_features(rows.inputs)

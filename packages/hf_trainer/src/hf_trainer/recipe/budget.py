@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from hf_trainer.choices import prefers_frozen
+from hf_trainer.entities import plan as tagging
 from hf_trainer.recipe.speed import Speed
 from hf_trainer.settings import LORA_LR, Settings
 from padless.data.splits import Splits
@@ -48,6 +49,9 @@ def untimed_plan(settings: Settings, splits: Splits, config: Any, devices: int) 
     plan: Plan = {"lr": LORA_LR if settings.lora_rank else lr}
     plan["batch_size"] = 32 if small and rows >= 5000 and not pairs else 16
     wanted = max(_FEWEST_ROWS, rows // 20) if is_blind(splits, config) else _FROZEN_ROWS
+    if tags_words := splits.schema.task_type.tags_words:
+        lr, plan["batch_size"] = tagging.lr(token_cost(config)), tagging.batch_size(splits)
+        plan["lr"], wanted = LORA_LR if settings.lora_rank else lr, tagging.frozen_rows(splits)
     # Without fine-tuning, a row that the head leaves out would never be learned from.
     plan["frozen_rows"] = _bounded(rows if settings.stays_frozen else min(rows, wanted), splits)
     if (pool := splits.unlabelled) is not None:
@@ -60,6 +64,8 @@ def untimed_plan(settings: Settings, splits: Splits, config: Any, devices: int) 
     steps = (_EPOCHS if small or pairs else _BASE_EPOCHS) * schedule.steps_per_epoch
     if small:
         steps = max(steps, min(_FEWEST_UPDATES, _MOST_EPOCHS * schedule.steps_per_epoch))
+    if tags_words:
+        steps = tagging.updates(schedule.steps_per_epoch)
     steps = (
         schedule.steps if settings.sets_length else 0 if why_no_updates(settings, splits) else steps
     )
@@ -137,9 +143,10 @@ class Budget:
     def plan_frozen_pass(self, settings: Settings, seconds: float) -> Plan | None:
         """The rows to fit the head and to validate on, or None if even the fewest take too long."""
         rows, valid = len(self.splits.train), self.splits.valid
-        eval_rows = None
+        tags_words, eval_rows = self.splits.schema.task_type.tags_words, None
+        fewest = tagging.fewest_rows(self.splits) if tags_words else _FEWEST_ROWS
         if valid is not None:
-            affordable = max(int(0.04 * seconds / self._scoring("valid", 1)), _FEWEST_ROWS)
+            affordable = max(int(0.04 * seconds / self._scoring("valid", 1)), fewest)
             # A part has to be small to pay, as the whole is then scored once more at the end.
             eval_rows = settings.eval_rows or (affordable if affordable < len(valid) / 2 else None)
         stored = int(_FAMILIARITY_SHARE * seconds / self.frozen(self.schedule.devices))
@@ -151,12 +158,15 @@ class Budget:
             - self._scoring("valid", eval_rows)
         )
         affordable = int((spare - self.speed.model) / self.frozen(1))
-        if affordable < min(rows, max(_FEWEST_ROWS, 2 * self.splits.schema.outputs)):
+        if affordable < min(rows, max(fewest, 0 if tags_words else 2 * self.splits.schema.outputs)):
             return None
         # A frozen row costs a third of a trained one and teaches more, until there are many.
         wanted = min(1000 * max(self.splits.schema.outputs, 2), _TIMED_FROZEN_ROWS)
         if self.is_blind:
             wanted = max(_FEWEST_ROWS, affordable // 20)
+        if tags_words:
+            wanted = min(max(fewest, affordable // 10), tagging.frozen_rows(self.splits))
+            wanted = rows if why_frozen(settings, self.splits) else wanted
         wanted = min(wanted, rows, affordable)
         if (pool := self.splits.unlabelled) is not None:
             left = affordable - min(wanted, len(labelled_only(self.splits).train))

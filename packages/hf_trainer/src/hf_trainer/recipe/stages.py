@@ -14,6 +14,7 @@ from hf_trainer.choices import (
     prefers_frozen,
     second_model,
 )
+from hf_trainer.entities.learner import learner_for
 from hf_trainer.pretrained import load_config, newest_revision
 from hf_trainer.recipe.budget import (
     Budget,
@@ -108,7 +109,7 @@ def choose(brief: Brief) -> Choice | None:
         plan |= reading_plan(settings, splits, model, config)
         revision = newest_revision(model)
         experiment = replace(planned_experiment(brief.asked, plan), model_revision=revision)
-        learner = FrozenHeadLearner(experiment, splits, brief.world)
+        learner = learner_for(splits, FrozenHeadLearner)(experiment, splits, brief.world)
         speed = measure_speed(learner, splits, min(0.035 * (limit or 0), 40) or 0.6)
         budget = Budget(splits, speed, experiment.schedule, is_blind(splits, config))
         frozen_pass = budget.plan_frozen_pass(settings, brief.seconds_to_begin()) if limit else {}
@@ -181,10 +182,11 @@ def tune(job: Job, brief: Brief, ready: FrozenHeadLearner | None) -> Fitted | No
     """Make the plan's updates. A resumed run has no learner `ready`, and builds its own."""
     splits = brief.splits
     rows = cast(Settings, job.experiment.settings).frozen_rows or len(splits.train)
+    kind = learner_for(splits, FrozenHeadLearner)
     learner, fitted = run_updates(
         job,
         splits,
-        build=lambda: ready or FrozenHeadLearner(job.experiment, splits, brief.world),
+        build=lambda: ready or kind(job.experiment, splits, brief.world),
         start=lambda learner: None if ready else learner.fit_head(rows),
     )
     if fitted is None:

@@ -1,0 +1,1 @@
+"""Encoders that tag each token, for the task `entities`."""

@@ -37,11 +37,11 @@ def test_only_the_start_of_a_huge_text_is_read_and_its_row_is_named(command, tmp
 
     monkeypatch.setattr(HashedNgrams, "fit", watched)
     status, _, errors = command("baseline", data, "--out", run, "--valid", "none")
-    assert status == 0, errors
+    assert status == 0 and "over 100,000 characters in 1 row (line 10)" in errors
     assert max(read) == READ_CHARACTERS
     _, out, errors = command("predict", run, data, "--json")
     found = json.loads(out)["predictions"]
-    assert [one["cut"] for one in found] == [row == 8 for row in range(60)]
+    assert [one["cut"] for one in found] == [row == 8 for row in range(60)] and "line 10" in errors
     alone = padless.load(run).predict(start[:READ_CHARACTERS])[0]
     assert (found[8]["probabilities"], alone.cut) == (pytest.approx(alone.probabilities), False)
 

@@ -13,6 +13,7 @@ from padless.data.table import listed
 from padless.devices.placement import Placement, choose_placement
 from padless.errors import UserError
 from padless.fitting.baseline import TfidfScores, score_tfidf
+from padless.fitting.distilling import labelled_only
 from padless.fitting.experiments import (
     NO_UPDATES,
     class_weights,
@@ -97,7 +98,9 @@ class AutoTrainer(PlainTrainer):
             return tune(job, brief, None)
         if not job.world.rank and (baseline := self.compared_with):  # first, so --time counts it
             name = self.splits.schema.task_type.baseline_name
-            note(f"Trained the {name} baseline on {baseline.model.rows:,} rows.")
+            used, rows = baseline.model.rows, len(labelled_only(self.splits).train)
+            sample = f", a sample of the {rows:,}, to bound its time" * (used < rows)
+            note(f"Trained the {name} baseline on {used:,} rows{sample}.")
         if (choice := choose(brief)) is None:
             if job.world.size > 1 or (self.compared_with is None and self.splits.descriptions):
                 raise UserError(

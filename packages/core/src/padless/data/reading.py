@@ -33,6 +33,7 @@ from padless.data.options import ReadOptions
 from padless.data.rows import (
     SourceRow,
     by_cause,
+    cut_warnings,
     gather,
     left_out_warnings,
     repeated_headers,
@@ -185,6 +186,7 @@ def read_examples(table: Table, request: Request) -> Reading:
     warnings = [
         *table.all_warnings(),
         *left_out_warnings(table, left_out),
+        *cut_warnings(table, examples.inputs, examples.lines, schema),
         *targets.notes,
         *_unconfirmed(table, columns, roles.labels[0], lines, unlabelled),
         *([] if request.schema else _offer_to_join(table, roles, has_text)),

@@ -2,19 +2,21 @@
 
 import re
 from array import array
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import compress, islice
 
 import numpy as np
 from numpy.typing import NDArray
 
+from padless.classify.inputs import READ_CHARACTERS, Inputs
 from padless.data import limits
 from padless.data.cells import as_number, as_text, error_in, unescaped
 from padless.data.columns.choosing import Roles
 from padless.data.columns.profiles import Column
 from padless.data.formats.delimited import Delimited
 from padless.data.label_sheet import SUGGESTED
+from padless.data.schema import Schema
 from padless.data.table import Places, Table, counted
 from padless.errors import UserError
 from padless.notices import waiting
@@ -157,6 +159,19 @@ def left_out_warnings(table: Table, left_out: dict[str, Places]) -> list[str]:
         for reason, rows in left_out.items()
         if rows.count
     ]
+
+
+def cut_warnings(
+    table: Table, inputs: Inputs, lines: Iterable[int], schema: Schema | None
+) -> list[str]:
+    """Name the rows whose texts no classifier reads to the end. Entities are sought in all."""
+    where = Places(map(int, compress(lines, inputs.readable()[1])))
+    warning = (
+        f"{table.source}: a text has over {READ_CHARACTERS:,} characters in {counted(where.count)} "
+        f"({where.shown(table.unit)}), and a model reads no more than that of one text. If the "
+        "rest matters, split it into several rows."
+    )
+    return [warning] if where.count and schema and schema.task_type.cell != "spans" else []
 
 
 def without_audit(table: Table, cells: list[list[object]]) -> tuple[Table, list[list[object]]]:

@@ -63,7 +63,7 @@ class Tfidf:
 
     @property
     def parameters(self) -> int:
-        return self.weights.size
+        return int(self.weights.size)
 
     def scores(self, inputs: Inputs) -> Outputs:
         inputs, cut = inputs.readable()

@@ -34,6 +34,8 @@ _UNLABELLED_BYTES, _FEWEST_UNLABELLED = 800_000, 300
 """The unlabelled text that a small encoder reads, which is about a minute's work for two cores."""
 _MOST_CELLS = 20_000_000
 """Rows times outputs, in fitting the head."""
+_HEAD_SECONDS = 4e-7
+"""For each of those."""
 _VALIDATION_SHARE, _MOST_VALIDATIONS = 0.05, 20
 _FAMILIARITY_SHARE, _REPORT_SECONDS, _LOAD_SECONDS = 0.03, 2.5, 3
 
@@ -115,7 +117,12 @@ class Budget:
     def frozen_pass(self, settings: Settings) -> float:
         labelled = min(settings.frozen_rows or 0, len(labelled_only(self.splits).train))
         rows = labelled if self.splits.unlabelled is not None else settings.frozen_rows or 0
-        return self.frozen(rows + (settings.unlabelled_rows or 0))
+        return self.frozen(rows + (settings.unlabelled_rows or 0)) + rows * self.head_row
+
+    @property
+    def head_row(self) -> float:
+        """The seconds that a row adds to fitting the head. They matter only with many labels."""
+        return _HEAD_SECONDS * self.splits.schema.outputs
 
     def frozen(self, rows: int) -> float:
         return rows * self.speed.row["train"] / self.schedule.devices
@@ -157,7 +164,7 @@ class Budget:
             - self.ending(settings.model_copy(update=plan))
             - self._scoring("valid", eval_rows)
         )
-        affordable = int((spare - self.speed.model) / self.frozen(1))
+        affordable = int((spare - self.speed.model) / (self.frozen(1) + self.head_row))
         if affordable < min(rows, max(fewest, 0 if tags_words else 2 * self.splits.schema.outputs)):
             return None
         # A frozen row costs a third of a trained one and teaches more, until there are many.

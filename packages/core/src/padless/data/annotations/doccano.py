@@ -40,11 +40,11 @@ def read_doccano(records: Records) -> ToolExport | None:
     may_be_empty = task and get_task(task).cell == "labels"
     answered = {item for (item, _), (_, _, labels) in votes.items() if labels}
     label, found = label.replace("annotations", "label"), []
-    for (item, _), (row, record, labels) in votes.items():
-        counts = labels or (may_be_empty and item not in answered)
-        answered.add(item)
+    for (text, _), (row, record, labels) in votes.items():
+        counts = labels or (may_be_empty and text not in answered)
+        answered.add(text)
         cells = record | {label: as_cell(labels)}
-        found.append(Annotation(row, item, cells, None if counts else PENDING))
+        found.append(Annotation(row, text, cells, None if counts else PENDING))
     return ToolExport(_NAME, found, (label,), _BOOKKEEPING)
 
 

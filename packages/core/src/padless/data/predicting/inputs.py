@@ -15,7 +15,7 @@ from padless.data.entities.sentences import wants_entities
 from padless.data.entities.texts import exact_text
 from padless.data.examples import Source
 from padless.data.options import ReadOptions
-from padless.data.rows import broken_rows_error, check_width
+from padless.data.rows import broken_rows_error, check_width, cut_warnings
 from padless.data.schema import Schema
 from padless.data.sources.opening import open_source
 from padless.data.split_columns import split_by_columns
@@ -41,6 +41,7 @@ class InputTable:
     _table: Table
     _roles: Roles
     _spell: Callable[[object], str] = as_text
+    _schema: Schema | None = None
 
     @property
     def text_column(self) -> str:
@@ -50,7 +51,10 @@ class InputTable:
         remaining = ((line, cells) for line, cells in self._table.rows() if cells is not None)
         while numbered := list(islice(remaining, rows)):
             lines, chunk = [line for line, _ in numbered], [cells for _, cells in numbered]
-            yield RowChunk(chunk, self._roles.inputs(partial(self._texts_in, chunk)), lines)
+            inputs = self._roles.inputs(partial(self._texts_in, chunk))
+            for warning in cut_warnings(self._table, inputs, lines, self._schema):
+                warn(warning)
+            yield RowChunk(chunk, inputs, lines)
 
     def _texts_in(self, rows: Sequence[Sequence[object]], column: Column) -> list[str]:
         return [self._spell(column.of(row)) for row in rows]
@@ -92,7 +96,7 @@ def open_rows(
         for warning in table.all_warnings():
             warn(warning)
         sheet = request.sheets.get(table.source)
-        yield InputTable(table.columns, total, sheet, table, roles, spell)
+        yield InputTable(table.columns, total, sheet, table, roles, spell, request.schema)
 
 
 def _count(table: Table) -> int:

@@ -84,7 +84,7 @@ def candidates(splits: Splits, device: Kind, timed: bool) -> list[Encoder]:
         return [Encoder(_NLI, reason, 43e6), Encoder(_MINILM_6, _QUICKER, 11e6)]
     wants_base = schema.pairs or rows >= max(_MANY_ROWS, _MANY_FOR_A_LABEL * schema.outputs)
     if language == "chinese":
-        return depths_of(name, reason)
+        return depths_of(name, reason, splits)
     found = [Encoder(name, reason, 85e6, epochs=1.5)] if wants_base else []
     if language == "other":
         return [*found, Encoder(_MULTILINGUAL, _QUICKER if found else reason, 21e6)]
@@ -102,33 +102,37 @@ def candidates(splits: Splits, device: Kind, timed: bool) -> list[Encoder]:
 
 def _taggers(splits: Splits) -> list[Encoder]:
     """Encoders that see capitals, and were trained on words and not for a sentence's vector."""
-    language, tokens = detect_language(splits.texts), mean_tokens(splits)
+    language = detect_language(splits.texts)
     name, reason = BY_LANGUAGE[language]
-
-    def epochs(trained_tokens: int) -> float:
-        return min(trained_tokens / tokens / len(splits.train), 3)
-
-    if language == "english":
-        found = [
-            Encoder(_ROBERTA, "a cased encoder for English", 85e6, epochs(70_000)),
-            Encoder(_DISTILROBERTA, _QUICKER, 43e6),
-            Encoder(_MINILM_6, _QUICKER, 11e6),
-        ]
-    elif language == "chinese":
-        found = depths_of(name, reason)
-    else:
-        found = [
-            Encoder(name, reason, 85e6, epochs(15_000)),
-            Encoder(_MULTILINGUAL, _QUICKER, 21e6),
-        ]
-    return [replace(one, frozen_rows=20_000 / tokens) for one in found]
+    if language == "chinese":
+        return depths_of(name, reason, splits)
+    if language == "other":
+        found = [Encoder(name, reason, 85e6), Encoder(_MULTILINGUAL, _QUICKER, 21e6)]
+        return _for_tagging(found, (30_000, 0), splits)
+    found = [
+        Encoder(_ROBERTA, "a cased encoder for English", 85e6),
+        Encoder(_DISTILROBERTA, _QUICKER, 43e6),
+        Encoder(_MINILM_6, _QUICKER, 11e6),
+    ]
+    return _for_tagging(found, (70_000, 0, 0), splits)
 
 
-def depths_of(name: str, reason: str) -> list[Encoder]:
+def _for_tagging(found: list[Encoder], trained: Sequence[int], splits: Splits) -> list[Encoder]:
+    """Each encoder pays once there is time to train it on so many tokens, or for three epochs."""
+    tokens = mean_tokens(splits)
+    return [
+        replace(one, epochs=min(count / tokens / len(splits.train), 3), frozen_rows=15_000 / tokens)
+        for one, count in zip(found, trained, strict=True)
+    ]
+
+
+def depths_of(name: str, reason: str, splits: Splits) -> list[Encoder]:
     """Chinese has no good small encoder. Its BERT's lower layers beat the multilingual one."""
     if name != BY_LANGUAGE["chinese"][0]:
         return [Encoder(name, reason, 0)]
-    return [Encoder(name, reason, 85e6 * (n or 12) / 12, layers=n) for n in (None, 6, 4)]
+    found = [Encoder(name, reason, 85e6 * (n or 12) / 12, layers=n) for n in (None, 6, 4)]
+    tags_words = splits.schema.task_type.tags_words
+    return _for_tagging(found, (70_000, 12_000, 0), splits) if tags_words else found
 
 
 def second_model(settings: Settings, splits: Splits, first: str) -> str | None:

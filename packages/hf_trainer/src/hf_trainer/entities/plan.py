@@ -4,22 +4,24 @@ They count tokens, since a row may be anything from a phrase to a book.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
 from hf_trainer.choices import mean_tokens
 from padless.data.splits import Splits
 
-_BASE_COST, _BASE_LR, _MOST_LR = 12 * 768**2, 4e-5, 5e-4
+_BASE_COST, _BASE_LR, _MOST_LR = 12 * 768**2, 5e-5, 5e-4
 # Every token is an example, so a small batch is enough, and a short run gains from more updates.
 _BATCH_TOKENS, _MOST_BATCH_TOKENS, _BATCHES_AN_EPOCH = 240, 960, 1000
 _FROZEN_TOKENS, _FEWEST_TOKENS = 20_000, 2500
 _EPOCHS, _MOST_EPOCHS, _FEWEST_UPDATES = 3, 10, 400
 
 
-def lr(token_cost: float) -> float:
+def lr(config: Any, layers: int | None) -> float:
     """The peak rate, which is higher for a smaller encoder."""
-    return float(f"{min(_BASE_LR * (_BASE_COST / token_cost) ** 0.8, _MOST_LR):.1e}")
+    cost = min(layers or math.inf, config.num_hidden_layers) * config.hidden_size**2
+    return float(f"{min(_BASE_LR * (_BASE_COST / cost) ** 0.8, _MOST_LR):.1e}")
 
 
 def batch_size(splits: Splits) -> int:

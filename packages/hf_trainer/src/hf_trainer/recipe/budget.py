@@ -52,8 +52,8 @@ def untimed_plan(settings: Settings, splits: Splits, config: Any, devices: int) 
     plan["batch_size"] = 32 if small and rows >= 5000 and not pairs else 16
     wanted = max(_FEWEST_ROWS, rows // 20) if is_blind(splits, config) else _FROZEN_ROWS
     if tags_words := splits.schema.task_type.tags_words:
-        lr, plan["batch_size"] = tagging.lr(token_cost(config)), tagging.batch_size(splits)
-        plan["lr"], wanted = LORA_LR if settings.lora_rank else lr, tagging.frozen_rows(splits)
+        plan["lr"] = LORA_LR if settings.lora_rank else tagging.lr(config, settings.layers)
+        plan["batch_size"], wanted = tagging.batch_size(splits), tagging.frozen_rows(splits)
     # Without fine-tuning, a row that the head leaves out would never be learned from.
     plan["frozen_rows"] = _bounded(rows if settings.stays_frozen else min(rows, wanted), splits)
     if (pool := splits.unlabelled) is not None:

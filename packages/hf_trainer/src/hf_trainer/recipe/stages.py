@@ -105,7 +105,7 @@ def choose(brief: Brief) -> Choice | None:
             chose("layers", f"the first {encoder.layers}", "--layers", "as --time is short")
             plan["layers"] = encoder.layers
         config = load_config(model)
-        plan |= untimed_plan(settings, splits, config, brief.world.size)
+        plan |= untimed_plan(settings.model_copy(update=plan), splits, config, brief.world.size)
         plan |= reading_plan(settings, splits, model, config)
         revision = newest_revision(model)
         experiment = replace(planned_experiment(brief.asked, plan), model_revision=revision)
@@ -234,9 +234,9 @@ def _encoders(brief: Brief) -> list[Encoder]:
     settings, splits, placement = brief.settings, brief.splits, brief.asked.placement
     timed = bool(settings.seconds)
     if settings.model is not None:
-        found = depths_of(settings.model, "")
+        found = depths_of(settings.model, "", splits)
     elif (pooled := pooled_of(splits)) and pooled.model:
-        found = depths_of(pooled.model, "as in the folds")
+        found = depths_of(pooled.model, "as in the folds", splits)
     else:
         found = candidates(splits, placement.kind, timed)
     if not timed or not found[-1].weights:

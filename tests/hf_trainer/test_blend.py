@@ -1,0 +1,177 @@
+"""The saved model is a blend. The tiny encoder reads `[UNK]` where TF-IDF reads a new word."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+import transformers
+
+import padless
+from hf_trainer import Classifier
+from hf_trainer.recipe import stages
+from padless.classify.inputs import Inputs
+from padless.errors import UserError
+from tiny_encoders import save_tiny
+from toy import WORDS, reviews
+
+UNKNOWN = (("bad", "dreadful"), ("good", "splendid"))
+
+
+def weights_of(result):
+    return {part["name"]: part["weight"] for part in result.parts if part["weight"]}
+
+
+def probabilities(model, texts):
+    return np.array([[*one.probabilities.values()] for one in model.predict(texts)])
+
+
+def marked(rows, seed=0):
+    """Half of the rows only TF-IDF can tell apart, and half only the encoder."""
+    random, made = np.random.default_rng(seed), []
+    for row in range(rows):
+        words = " ".join(random.choice(WORDS, 3))
+        if row % 4 < 2:
+            made.append((f"{words} {UNKNOWN[row % 2][1]}", UNKNOWN[row % 2][0]))
+        else:  # TF-IDF reads in lower case
+            made.append(
+                (f"{words} {'[MASK] [MASK]' if row % 2 else '[mask] [mask]'}", UNKNOWN[row % 2][0])
+            )
+    return made
+
+
+@pytest.fixture(scope="module")
+def blended(encoder, tmp_path_factory):
+    classifier = Classifier(encoder, epochs=0, label_names=False, out=tmp_path_factory.mktemp("b"))
+    result = classifier.train(marked(200), valid=marked(120, 1), test=marked(120, 2))
+    return classifier, result
+
+
+def test_the_blend_beats_each_part_and_its_scores_are_the_saved_models(blended):
+    classifier, result = blended
+    scores = {part["name"]: part["metrics"]["test"]["accuracy"] for part in result.parts}
+    assert {"encoder", "TF-IDF"} <= weights_of(result).keys()
+    assert result.metrics["test"]["accuracy"] > 0.95 > 0.85 > max(scores.values())
+    assert scores["TF-IDF"] == result.baseline["test"]["accuracy"]
+    again = padless.load(classifier.run).evaluate(marked(120, 2)).metrics
+    assert again == pytest.approx(result.metrics["test"], abs=1e-5)
+
+
+def test_transformers_gives_the_encoders_answers_which_no_blend_makes_the_models(
+    blended, encoder, tmp_path
+):
+    alone = Classifier(encoder, epochs=0, label_names=False, blend=False, out=tmp_path)
+    assert not alone.train(marked(200), valid=marked(120, 1)).parts
+    folder, texts = blended[0].run / "best_model", [text for text, _ in marked(8, 2)]
+    tokens = transformers.AutoTokenizer.from_pretrained(folder)(
+        texts, padding=True, return_tensors="pt"
+    )
+    with torch.no_grad():
+        stock = transformers.AutoModelForSequenceClassification.from_pretrained(folder)(**tokens)
+    ours = alone.predictor.model.scores(Inputs(texts)).logits
+    np.testing.assert_allclose(stock.logits, ours, atol=1e-4)
+
+
+@pytest.mark.slow
+def test_an_export_of_two_encoders_answers_alike_and_goes_when_its_model_does(encoder, tmp_path):
+    """The first encoder reads every text alike, and TF-IDF cannot see the capitals."""
+    second = save_tiny(tmp_path / "second")
+    rows = [
+        (f"{text} {'[MASK]' if label == 'good' else '[mask]'}", label)
+        for text, label in reviews(120, signals=(("bad", "one"), ("good", "one")))
+    ]
+    first = shutil.copytree(encoder, tmp_path / "first")
+    blind = transformers.AutoModel.from_pretrained(first)
+    blind.embeddings.word_embeddings.weight.data.zero_()
+    blind.embeddings.position_embeddings.weight.data.zero_()
+    blind.save_pretrained(first)
+    settings = {"epochs": 0, "label_names": False, "out": tmp_path / "run"}
+    classifier = Classifier(first, second_model=second, **settings)
+    assert weights_of(classifier.train(rows)).keys() == {"second encoder"}
+    export, texts = classifier.export().out, [text for text, _ in rows[:9]]
+    assert not [*export.rglob("*.safetensors")] and len([*export.rglob("model.onnx")]) == 2
+    expected = probabilities(classifier, texts)
+    np.testing.assert_allclose(probabilities(padless.load(export), texts), expected, atol=1e-3)
+    Classifier(first, **settings, overwrite=True).train(rows)
+    assert not export.exists()
+
+
+def test_an_encoder_that_adds_nothing_is_left_out_and_never_loaded(encoder, tmp_path, monkeypatch):
+    result = Classifier(encoder, max_steps=2, out=tmp_path).train(reviews(80, signals=UNKNOWN))
+    assert weights_of(result).keys() == {"TF-IDF"} and result.metrics["valid"]["accuracy"] == 1
+    monkeypatch.setattr("hf_trainer.encoder.load", lambda *_: pytest.fail("It was loaded."))
+    texts = ["the room was quite dreadful today", "这间房很差"]
+    usual, foreign = padless.load(tmp_path).predict(texts, min_familiarity=0.01)
+    assert (usual.prediction, foreign.abstained) == ("bad", True)
+    (tmp_path / "best_model/tfidf/tfidf.npz").write_bytes(b"PK")
+    with pytest.raises(UserError, match=r"tfidf\.npz is damaged"):
+        padless.load(tmp_path)
+
+
+def test_folds_score_the_blend_and_give_the_last_model_their_weights(encoder, tmp_path):
+    result = Classifier(encoder, epochs=0, label_names=False, folds=2, out=tmp_path).train(
+        marked(200)
+    )
+    assert result.metrics["valid"]["accuracy"] > 0.9 > result.baseline["valid"]["accuracy"]
+    assert {"encoder", "TF-IDF"} <= weights_of(result).keys()
+    assert padless.load(tmp_path).evaluate(marked(120, 2)).metrics["accuracy"] > 0.9
+
+
+def test_an_update_with_only_a_new_label_keeps_what_tfidf_knew(blended, tmp_path):
+    new = [
+        (f"{text} cheap cheap cheap", label)
+        for text, label in reviews(30, signals=[("price", "cheap")])
+    ]
+    result = Classifier(blended[0].run, out=tmp_path).train(new)
+    assert {"encoder", "earlier TF-IDF"} <= weights_of(result).keys()
+    model = padless.load(tmp_path)
+    assert model.evaluate(marked(120, 2)).metrics["accuracy"] > 0.85
+    assert model.predict("we room cheap cheap cheap cheap")[0].prediction == "price"
+
+
+def test_a_blend_teaches(blended, encoder, tmp_path):
+    (pool := tmp_path / "pool.txt").write_text("".join(f"{t}\n" for t, _ in marked(200, 3)))
+    student = Classifier(
+        encoder, teacher=blended[0].run, unlabelled=str(pool), epochs=0, out=tmp_path / "s"
+    )
+    student.train(marked(8, 4), valid=marked(60, 1))
+    assert student.evaluate(marked(120, 2)).metrics["accuracy"] > 0.7
+
+
+def test_pairs_are_judged_by_what_they_share(tmp_path):
+    folder = save_tiny(tmp_path / "e5-small")  # a sentence encoder, by its name
+    random = np.random.default_rng(0)
+    words = [" ".join(f"w{n}" for n in random.integers(10**6, size=5)) for _ in range(200)]
+    rows = [
+        {"text": text, "text_pair": words[row - row % 2], "label": ["same", "other"][row % 2]}
+        for row, text in enumerate(words)
+    ]
+    result = Classifier(folder, max_steps=1, out=tmp_path / "run").train(
+        rows[:150], test=rows[150:]
+    )
+    assert result.metrics["test"]["accuracy"] == 1
+    [part] = (part for part in result.parts if part["name"] == "similarity")
+    assert part["metrics"]["valid"]["accuracy"] == 1
+    assert (
+        padless.load(tmp_path / "run").predict(["x y z"] * 2, ["x y z", "u v"])[0].prediction
+        == "same"
+    )
+
+
+@pytest.mark.parametrize(("place", "reading"), [("end", "windows"), ("start", "cut")])
+def test_long_texts_are_read_whole_unless_their_start_tells_all(place, reading, encoder, tmp_path):
+    random = np.random.default_rng(0)
+    rows = [
+        (" ".join([text, filler][:: 1 if place == "start" else -1]), label)
+        for text, label in reviews(160)
+        for filler in [" ".join(random.choice(WORDS, 30))]
+    ]
+    Classifier(encoder, epochs=0, max_length=16, out=tmp_path).train(rows)
+    assert json.loads((tmp_path / "best_model/padless.json").read_text())["long_texts"] == reading
+
+
+def test_a_slow_start_still_gives_the_frozen_encoder(encoder, tmp_path, monkeypatch):
+    monkeypatch.setattr(stages, "_UNSEEN_SECONDS", 44)
+    result = Classifier(encoder, time="45s", out=tmp_path).train(reviews(72))
+    assert result.parts[0]["name"] == "encoder" and result.steps == 0

@@ -1,4 +1,4 @@
-"""docs/guide.md as it is printed, with a tiny encoder, each command in its own environment."""
+"""docs/deploying.md as it is printed, with a tiny encoder, each command in its own environment."""
 
 import json
 import subprocess
@@ -15,7 +15,7 @@ STRANGER = "zebra violet anvil"
 
 
 @pytest.mark.slow
-def test_the_guide_leads_to_a_server_without_torch(env_bin, run, tmp_path):
+def test_the_page_leads_to_a_server_without_torch(env_bin, run, tmp_path):
     files = {"messages": reviews(150, 0, OLD), "new": reviews(75, 1, NEW)}
     files["test"] = files["inbox"] = reviews(60, 2, OLD + NEW)
     for name, rows in files.items():
@@ -27,13 +27,13 @@ def test_the_guide_leads_to_a_server_without_torch(env_bin, run, tmp_path):
 
     printed = [
         run(hf / "hf-trainer", *words, *["--model", encoder] * (not step), cwd=tmp_path)
-        for step, words in enumerate(commands("hf-trainer", "docs/guide.md"))
+        for step, words in enumerate(commands("hf-trainer", "docs/deploying.md"))
     ]
     assert "of the classes that both models have" in printed[1]
     routed = parquet.read_table(tmp_path / "routed.parquet").to_pylist()
     assert sum(row["prediction"] == row["label"] for row in routed) > 45
 
-    evaluate, serve = commands("padless", "docs/guide.md")
+    evaluate, serve = commands("padless", "docs/deploying.md")
     scores = json.loads(run(core / "padless", *evaluate, "--json", cwd=tmp_path))
     assert scores["metrics"]["accuracy"] > 0.85
     command = [core / "padless", *serve, "--port", "0"]

@@ -71,7 +71,7 @@ class EncoderLearner:
             warn(
                 f"{unknown:.0%} of the training tokens are {model.tokenizer.unk_token}: "
                 f"{settings.model} cannot read much of this text. Give a --model that knows its "
-                "language, such as FacebookAI/xlm-roberta-base. `hf-trainer tokenize` shows a text."
+                "language, such as FacebookAI/xlm-roberta-base. The verb `tokenize` shows a text."
             )
         self.plan = BatchPlan(self.lengths, experiment.schedule, settings.seed, padding)
         self.budget = settings.tokens_per_pass or _tokens_that_fit(network.config, device)

@@ -286,7 +286,7 @@ def _read_each(
         readings.append(reading)
         if at and len(source.parts) > 1 and not source.marked_by:
             name = reading.examples.source
-            warn(f"Only the training split of {name} is used, as it is not the first DATA.")
+            warn(f"Only the training split of {name} is used, as it was not named first.")
     if not any(readings):
         raise UserError(
             f"No row is marked for training in {listed(sources[0].marked_by)}. Name a file with "

@@ -103,7 +103,8 @@ def find_source(
     if not dictionary.is_file():
         raise UserError(
             f"A fairseq checkpoint does not hold its dictionary, and there is no {dictionary}. "
-            "Copy the dict.txt that it was trained with there, or use `export --dictionary FILE`."
+            "Copy the dict.txt that it was trained with there, or give it to `export` as "
+            "--dictionary."
         )
     return ModelFiles(
         name, path, read_fairseq_vocabulary(dictionary, bpe).closed(), dictionary, bpe

@@ -102,8 +102,8 @@ def _read_hub(name: str, request: Request) -> Parts:
             raise UserError(
                 f"{name} is loaded by a script, which is never run. The hub has a Parquet copy of "
                 f"many such data sets: `hf download {repository} --repo-type dataset --revision "
-                "refs/convert/parquet --local-dir FOLDER`, and then name the folder of one config "
-                "in FOLDER. Otherwise get the files from where the data set's page says."
+                "refs/convert/parquet --local-dir parquet`, and then name the folder of one config "
+                "in parquet/. Otherwise get the files from where the data set's page says."
             ) from None
         raise UserError(
             f"{name} is no file or folder here, and loading it as a hub data set failed: {reason}\n"

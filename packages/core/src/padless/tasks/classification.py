@@ -126,11 +126,7 @@ class Classification(Task):
         chosen_on: Answered | None,
     ) -> dict[str, Any]:
         def outcomes(part: Answered) -> Outcomes:
-            confidences = [
-                self.confidence(self.expected(part.logits[rows], calibration), part.answers[rows])
-                for rows in parts_of(part.logits)
-            ]
-            return np.concatenate(confidences), ~self.differs(part.answers, part.targets)
+            return self._confidences(part, calibration), ~self.differs(part.answers, part.targets)
 
         answers, targets = found.answers, found.targets
         hits, predicted, actual, _ = self._weighted_counts(answers, targets)(np.ones(len(targets)))
@@ -149,6 +145,14 @@ class Classification(Task):
             "reliability": bins,
             "calibration_error": {name: calibration_error(one) for name, one in bins.items()},
         }
+
+    def _confidences(self, found: Answered, calibration: Calibration) -> Scores:
+        """The confidence of each answer, without all the probabilities in memory at once."""
+        parts = [
+            self.confidence(self.expected(found.logits[rows], calibration), found.answers[rows])
+            for rows in parts_of(found.logits)
+        ]
+        return np.concatenate(parts)
 
     @cached_property
     def _levels(self) -> list[tuple["Classification", Integers]]:

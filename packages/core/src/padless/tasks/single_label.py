@@ -176,8 +176,7 @@ class SingleLabel(Classification):
         return confusion_groups(found.answers, found.targets, len(self.labels))
 
     def severity(self, found: Answered, calibration: Calibration) -> Scores:
-        confidence = self.confidence(self.expected(found.logits, calibration), found.answers)
-        return np.asarray(confidence * (found.answers != found.targets))
+        return np.asarray(self._confidences(found, calibration) * (found.answers != found.targets))
 
     def label_likelihoods(
         self, logits: Scores, targets: Targets, temperature: float, confusion_log_odds: float

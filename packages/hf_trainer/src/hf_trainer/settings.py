@@ -141,6 +141,12 @@ class Settings(ClassifierSettings):
         has_length = self.recipe == "plain" or bool({"epochs", "max_steps"} & self.given.keys())
         return has_length and super().can_be_lengthened
 
+    @property
+    def why_no_columns(self) -> str | None:
+        if self.recipe == "auto" and self.blend:
+            return None
+        return f"Leave out that or {'--no-blend' if self.recipe == 'auto' else '--recipe plain'}."
+
     def check(self) -> None:
         super().check()
         auto_only = [

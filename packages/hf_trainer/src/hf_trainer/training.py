@@ -101,6 +101,8 @@ class AutoTrainer(PlainTrainer):
             used, rows = baseline.model.rows, len(labelled_only(self.splits).train)
             sample = f", a sample of the {rows:,}, to bound its time" * (used < rows)
             note(f"Trained the {name} baseline on {used:,} rows{sample}.")
+        if not job.world.rank and self.columns:
+            note("Trained gradient boosting on the other columns.")
         if (choice := choose(brief)) is None:
             if job.world.size > 1 or (self.compared_with is None and self.splits.descriptions):
                 raise UserError(

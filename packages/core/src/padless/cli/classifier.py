@@ -21,7 +21,7 @@ from padless.fitting.settings import ClassifierSettings
 from padless.models.goals import GoalFlags
 from padless.models.policy import Policy
 from padless.notices import format_metrics, note, printable
-from padless.runs.record import BEST_MODEL, TrainResult, find_model
+from padless.runs.record import BEST_MODEL, TrainResult, find_model, read_record
 
 if TYPE_CHECKING:
     from padless.classify.head import Prediction
@@ -65,10 +65,15 @@ def print_trained(
     result: TrainResult | None, as_json: bool, verbose: bool, text: str = _ANY_TEXT
 ) -> None:
     from padless.models.head import Head
+    from padless.runs.commands import as_flags
 
     if result is not None:
-        pairs = Head.load(find_model(result.run, None)).schema.pairs
-        inputs = ["--text", text, *["--text-pair", "And its pair"] * pairs]
+        schema = Head.load(find_model(result.run, None)).schema
+        inputs = ["--text", text, *["--text-pair", "And its pair"] * schema.pairs]
+        if schema.extra_columns:  # which only a table has
+            given = read_record(result.run).given
+            inputs = [given.get("data", ["-"])[0], "--out", f"{result.run.name}-predictions.csv"]
+            inputs += as_flags(given, ("sheet", "encoding", "delimiter"))
         print_classifier(result, as_json, verbose, inputs)
 
 

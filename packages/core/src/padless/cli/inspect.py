@@ -1,5 +1,6 @@
 """`padless inspect`."""
 
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
@@ -37,9 +38,15 @@ def inspect(
     """
     from padless.cli.summary import show, summarise
     from padless.data.splits import load_splits
+    from padless.fitting.column_advice import judge_columns, suggestions, warn_of_leaks
 
     splits = load_splits(data, reading or ReadOptions(), valid=valid, valid_fraction=0, test=test)
     summary = summarise(splits) | {"baselines": _baselines(splits, tfidf)}
+    given = {"valid": valid, "test": test, **dict(reading or {}), "data": [data] * (data != "-")}
+    verdicts = judge_columns(splits)
+    summary["warnings"] += warn_of_leaks(verdicts)
+    summary["other_columns"] = [*map(asdict, verdicts)]
+    summary["advice"] = [*suggestions(verdicts, "baseline", given)]
     if json:
         print_json(summary)
     else:

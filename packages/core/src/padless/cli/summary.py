@@ -34,6 +34,7 @@ def summarise(splits: Splits) -> dict[str, Any]:
         "text_column": schema.text_column,
         "pair_column": schema.pair_column,
         "label_column": schema.label_column,
+        "extra_columns": list(schema.extra_columns),
         "language": detect_language(train.texts),
         "preview": [_row(train, row, schema) for row in range(min(len(train), _PREVIEW_ROWS))],
         "characters": _spread(lengths, _length_edges(lengths)),
@@ -123,6 +124,7 @@ def _parts(summary: dict[str, Any]) -> Iterator[RenderableType]:
         if lines := ", ".join(map(str, summary[split]["near_duplicate_lines"])):
             yield f"Near-duplicates differ in case, punctuation or numbers. In {split}: {lines}."
     yield from _baselines(summary["baselines"])
+    yield from (printable(f"\n{sentence}") for sentence in summary.get("advice", ()))
 
 
 def _labels(summary: dict[str, Any], held: Sequence[str]) -> Iterator[RenderableType]:

@@ -1,7 +1,7 @@
 """What a model must remember about the data that it was trained on."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import TypeAdapter
@@ -69,6 +69,15 @@ class Schema:
 
         extras = [("",) * len(self.extra_columns)] * len(texts) if self.extra_columns else None
         return Inputs(texts, texts[::-1] if self.pairs else None, extras)
+
+    def without_extras(self) -> Self:
+        return replace(self, extra_columns=(), day_first=False)
+
+    def adapted(self, inputs: "Inputs", source: "Schema") -> "Inputs":
+        """Rows that were read for `source`, with this model's columns. The others are empty."""
+        named = (dict(zip(source.extra_columns, row, strict=True)) for row in inputs.extras or ())
+        extras = [tuple(row.get(name, "") for name in self.extra_columns) for row in named]
+        return replace(inputs, extras=extras or None)
 
     def to_dict(self) -> dict[str, Any]:
         return {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(self).items()}

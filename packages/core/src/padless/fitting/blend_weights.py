@@ -1,6 +1,6 @@
 """The weight of each part of a blend, from logits for rows that no part trained on."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,19 +30,20 @@ def choose_weights(
     targets: Targets,
     task: Task,
     label_weights: Floats | None = None,
-    favours_first: bool = False,
+    favoured: Collection[int] = (),
+    prior: Floats | None = None,
 ) -> Weights:
     """Fit the weights, and leave out in turn each part that adds nothing beyond noise.
 
-    With `favours_first`, any gain keeps the first part: its logits understate the saved model's.
+    Any gain keeps a `favoured` part, as there is other evidence for it.
     """
     most = max(_MOST_CELLS // task.outputs, _FEWEST_ROWS)
     rows = np.sort(np.random.default_rng(0).permutation(len(targets))[:most])
     logits, targets = [one[rows].astype(np.float64) for one in logits], targets[rows]
 
     def fit(kept: list[int]) -> tuple[Weights, Scores]:
-        some, bias = _fit([logits[at] for at in kept], targets, task, label_weights)
-        found = Weights(np.bincount(kept, some, len(logits)).astype(np.float64), bias)
+        some = fit_weights([logits[at] for at in kept], targets, task, label_weights, prior)
+        found = Weights(np.bincount(kept, some.parts, len(logits)).astype(np.float64), some.bias)
         return found, task.losses(found.applied(logits), targets)
 
     best, losses = fit([*range(len(logits))])
@@ -51,7 +52,7 @@ def choose_weights(
         useless = [
             part
             for part, (_, others) in without.items()
-            if not _gains(losses, others, lenient=favours_first and not part)
+            if not _gains(losses, others, lenient=part in favoured)
         ]
         if not useless:
             break
@@ -65,12 +66,18 @@ def _gains(ours: Scores, others: Scores, lenient: bool) -> bool:
     return bool(gains.mean() > max(noise, _LEAST_GAIN * ours.mean()))
 
 
-def _fit(
-    logits: list[Scores], targets: Targets, task: Task, label_weights: Floats | None
-) -> tuple[Floats, Floats]:
+def fit_weights(
+    logits: list[Scores],
+    targets: Targets,
+    task: Task,
+    label_weights: Floats | None = None,
+    prior: Floats | None = None,
+) -> Weights:
     """Weights of 0 or more, drawn gently towards the mean of the parts, and the bias.
 
     The outputs share one bias, unless the user weighted the labels, which TF-IDF knows nothing of.
+    It may hold any multiple of the logits `prior`: a sum of parts that read different things
+    would otherwise count twice how common each label is.
     """
     from scipy.optimize import minimize
 
@@ -81,13 +88,15 @@ def _fit(
     # A regressor's numbers may have any size, so the loss and the bias get units of their own.
     spread = centred.std() or 1.0
     unit = task.summed_loss(np.mean(logits, axis=0), wanted, by_label)[0] / len(targets) or 1.0
-    start = np.r_[np.full(count, 1 / count), np.zeros(1 if label_weights is None else task.outputs)]
+    biases = np.ones((1, task.outputs)) if label_weights is None else np.eye(task.outputs)
+    biases *= spread
+    biases = biases if prior is None else np.vstack([biases, prior - prior.mean()])
+    start = np.r_[np.full(count, 1 / count), np.zeros(len(biases))]
 
     def loss_and_gradient(values: Floats) -> tuple[float, Floats]:
-        blended = np.tensordot(values[:count], centred, 1) + means.mean() + spread * values[count:]
+        blended = np.tensordot(values[:count], centred, 1) + means.mean() + values[count:] @ biases
         loss, errors = task.summed_loss(blended, wanted, by_label)
-        by_bias = errors.sum(axis=0) if label_weights is not None else errors.sum()
-        gradient = np.r_[np.tensordot(centred, errors, 2), spread * by_bias]
+        gradient = np.r_[np.tensordot(centred, errors, 2), biases @ errors.sum(axis=0)]
         moved = values - start
         return (loss / unit + moved @ moved / 2) / len(targets), (gradient / unit + moved) / len(
             targets
@@ -98,5 +107,4 @@ def _fit(
     values = minimize(loss_and_gradient, start, jac=True, bounds=bounds, options=limits).x
     # Parts that are all worse than a constant answer still have to give one.
     weights = values[:count] if values[:count].any() else 1e-3 * (np.arange(count) == 0)
-    bias = means.mean() + spread * values[count:] - weights @ means
-    return weights, np.resize(bias, task.outputs)
+    return Weights(weights, means.mean() + values[count:] @ biases - weights @ means)

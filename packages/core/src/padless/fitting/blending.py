@@ -10,9 +10,10 @@ import numpy as np
 from padless.data.examples import Examples
 from padless.data.holdout import assign_folds, out_of_fold
 from padless.data.splits import Splits
+from padless.data.table import listed
 from padless.fitting.blend_weights import Weights, choose_weights
 from padless.fitting.distilling import labelled_only
-from padless.fitting.folds import Pooled, pooled_of
+from padless.fitting.folds import Pooled, is_fold, pooled_of
 from padless.fitting.linear import Estimate
 from padless.fitting.parts import TFIDF, Candidate
 from padless.fitting.settings import ClassifierSettings
@@ -24,7 +25,7 @@ from padless.models.blend import Blend, widened
 from padless.models.mix import FILE, KIND, Mix, Part
 from padless.models.neighbours import Neighbours
 from padless.models.tfidf import Tfidf
-from padless.notices import chose, waiting
+from padless.notices import chose, waiting, warn
 from padless.runs.atomic import remove_folder, write_folder
 from padless.runs.experiment import Experiment
 from padless.runs.formats import HEAD
@@ -39,20 +40,34 @@ _LEAST_WEIGHT = 0.5
 
 def blend(experiment: Experiment, trainer: Trainer, fitted: Fitted) -> Fitted:
     """Weigh the trainer's model against the other parts, and add those that help to its folder."""
+    fitted, reads_columns = _blended(experiment, trainer, fitted)
+    if reads_columns or not (columns := fitted.head.schema.extra_columns):
+        return fitted
+    why = "added nothing to the text" if trainer.columns else "need rows of every label"
+    if not is_fold(cast(ClassifierSettings, experiment.settings), trainer.splits):
+        warn(f"The other columns {why}, so the model does without {listed(columns)}.")
+    return replace(fitted, head=replace(fitted.head, schema=fitted.head.schema.without_extras()))
+
+
+def _blended(experiment: Experiment, trainer: Trainer, fitted: Fitted) -> tuple[Fitted, bool]:
+    """The blend, and whether any part of it reads the other columns."""
     folder, splits = experiment.folder / BEST_MODEL, trainer.splits
     _remove_parts(folder, fitted)
     if not (others := trainer.other_parts(experiment, fitted)):
-        return fitted
+        return fitted, False
     name = TFIDF if fitted.head.kind == Tfidf.kind else fitted.head.kind
     parts = _with_logits(Candidate(name, fitted.model), others, fitted, splits)
     held, task = _HeldOut.of(parts, experiment, splits, fitted.estimate), splits.schema.task_type
     if held and not np.isfinite(held.logits[0]).all():  # training diverged, and the run says so
-        return fitted
+        return fitted, False
 
     logits: Scores | None
     if held and held.fair.sum() >= _FEWEST_ROWS and not absent_labels(splits):
-        stands_in = bool(fitted.estimate and experiment.schedule.steps)
-        weights, logits = held.weigh(task, trainer.label_weights, stands_in)
+        # The frozen encoder's logits understate those of the fine-tuned one.
+        favoured = [0] * bool(fitted.estimate and experiment.schedule.steps)
+        favoured += [at for at, part in enumerate(parts) if part.is_proven]
+        prior = next((part.prior for part in parts if part.prior is not None), None)
+        weights, logits = held.weigh(task, trainer.label_weights, favoured, prior)
         reason = "as held-out rows show"
     else:
         weights, reason = _unmeasured(parts, splits)
@@ -61,7 +76,12 @@ def blend(experiment: Experiment, trainer: Trainer, fitted: Fitted) -> Fitted:
         weights = Weights(np.eye(len(parts))[0], np.zeros(task.outputs))
     elif any(_reads_vectors(p) and w for p, w in zip(parts, weights.parts, strict=True)):
         weights.parts[0] = max(weights.parts[0], _TRACE)  # the first part has to run anyway
-    _announce(parts, weights, reason)
+    _announce(
+        parts,
+        weights,
+        reason,
+        "--no-blend" if not splits.schema.extra_columns else "--extra-columns",
+    )
 
     scored = []
     for at, (part, weight) in enumerate(zip(parts, weights.parts.tolist(), strict=True)):
@@ -72,7 +92,7 @@ def blend(experiment: Experiment, trainer: Trainer, fitted: Fitted) -> Fitted:
         scored.append(FittedPart(part.name, weight, own))
     found = replace(scored[0].fitted, parts=tuple(scored), bias=weights.bias)
     if is_alone:
-        return found
+        return found, False
 
     _save_parts(folder, parts, weights, fitted.head.kind)
     used = [part for part in scored if part.weight]
@@ -84,7 +104,8 @@ def blend(experiment: Experiment, trainer: Trainer, fitted: Fitted) -> Fitted:
     if held and logits is not None:
         has_seen = any(p.is_earlier and w for p, w in zip(parts, weights.parts, strict=True))
         found = held.given_to(found, logits, only_fair=has_seen)
-    return found if weights.parts[0] else replace(found, frozen=None)
+    reads_columns = any(p.reads_columns and w for p, w in zip(parts, weights.parts, strict=True))
+    return found if weights.parts[0] else replace(found, frozen=None), reads_columns
 
 
 @dataclass(frozen=True)
@@ -126,14 +147,14 @@ class _HeldOut:
 
     @waiting("Weighing the blend")
     def weigh(
-        self, task: Task, label_weights: Floats | None, stands_in: bool
+        self, task: Task, label_weights: Floats | None, favoured: list[int], prior: Floats | None
     ) -> tuple[Weights, Scores]:
         """The weights, and each row's logits by weights that were chosen on the other rows."""
         rows, logits = self.rows.take(self.fair), [one[self.fair] for one in self.logits]
 
         def chosen_on(some: Mask | slice) -> Weights:
             own = [one[some] for one in logits]
-            return choose_weights(own, rows.targets[some], task, label_weights, stands_in)
+            return choose_weights(own, rows.targets[some], task, label_weights, favoured, prior)
 
         weights, folds = chosen_on(slice(None)), assign_folds(rows, task, seed=0)
         blended = weights.applied(self.logits)
@@ -191,6 +212,9 @@ def _unmeasured(parts: list[Candidate], splits: Splits) -> tuple[Weights, str]:
     if (pooled := pooled_of(splits)) and (weights := _as_in_folds(pooled, names)):
         return weights, "as in the folds"
     kept = np.array([part.earlier_weight or 0.0 for part in parts])
+    if not kept.any() and (proven := [at for at, part in enumerate(parts) if part.is_proven]):
+        halves = np.eye(len(parts))[[0, *proven]].mean(axis=0)
+        return Weights(halves, bias), "as too few rows are held out to weigh them"
     if not kept.any():
         return Weights(np.eye(len(parts))[0], bias), "as too few rows are held out to weigh others"
     kept[0] = max(1 - kept.sum(), _LEAST_WEIGHT)
@@ -211,21 +235,21 @@ def _as_in_folds(pooled: Pooled, names: list[str]) -> Weights | None:
     return Weights(np.array(means), np.mean([bias for _, bias in alike], axis=0))
 
 
-def _announce(parts: list[Candidate], weights: Weights, reason: str) -> None:
+def _announce(parts: list[Candidate], weights: Weights, reason: str, flag: str) -> None:
     used = [(p.name, weight) for p, weight in zip(parts, weights.parts, strict=True) if weight]
     mix = " + ".join(f"{weight:.2g} x {name}" for name, weight in used)
-    chose("Blend", mix if used[1:] else f"{used[0][0]} alone", "--no-blend", reason)
+    chose("Blend", mix if used[1:] else f"{used[0][0]} alone", flag, reason)
 
 
 def _save_parts(folder: Path, parts: list[Candidate], weights: Weights, kind: str) -> None:
     """Write the other parts beside the first. It all counts once `padless.json` says `blend`."""
-    listed = [Part(name=p.name, weight=w) for p, w in zip(parts, weights.parts, strict=True)]
-    for part, candidate in zip(listed[1:], parts[1:], strict=True):
+    named = [Part(name=p.name, weight=w) for p, w in zip(parts, weights.parts, strict=True)]
+    for part, candidate in zip(named[1:], parts[1:], strict=True):
         if part.weight:
             with write_folder(folder / part.folder) as draft:
                 candidate.save(draft)
                 write_checksums(draft)
-    used = [part for part in listed if part.weight or part is listed[0]]
+    used = [part for part in named if part.weight or part is named[0]]
     Mix(kind=kind, parts=used, bias=weights.bias.tolist()).save(folder)
     _renew_checksums(folder)
 

@@ -22,6 +22,8 @@ _MOST_OUTPUTS = 100
 """Rarer labels get no trees."""
 _ROUNDS, _MOST_TREES = 100, 1000
 _SUMMED_RATE, _HIGHEST_RATE = 10, 0.5
+_FIELDS = ["feature_idx", "num_threshold", "missing_go_to_left", "left", "right", "value"]
+_NODE = np.dtype([*zip(_FIELDS, ("i8", "f8", "?", "i8", "i8", "f8"), strict=True)])
 
 
 @dataclass(frozen=True)
@@ -51,15 +53,11 @@ def boost(train: Examples, task: Task, seed: int) -> Boosted:
         folds = np.arange(len(rows)) % FOLDS
     scored = np.random.default_rng(seed).permutation(len(rows)) < _SCORED_ROWS
     grown: list[list[Any]] = []
-
-    def by_round(held: Mask) -> Floats:
+    staged = np.zeros((int(scored.sum()), grower.rounds, len(boosted)))
+    for held in folds == np.unique(folds)[:, None]:
         grown.append(grower.grow(~held))
         features = grower.features(held & scored, grower.means(~held))
-        return _joined(grown[-1]).values(features).cumsum(axis=1)
-
-    staged = np.zeros((int(scored.sum()), grower.rounds, len(boosted)))
-    for fold in np.unique(folds):
-        staged[folds[scored] == fold] = by_round(folds == fold)
+        staged[held[scored]] = _joined(grown[-1]).values(features).cumsum(axis=1)
     means = grower.means(np.ones(len(rows), dtype=bool))
     model = Columns(readers, means, _joined(grown[0]), boosted, start, task)
 
@@ -111,6 +109,9 @@ class _Grower:
 
     def grow(self, rows: Mask) -> list[Any]:
         """For each round, the nodes of each output's tree."""
+        import sklearn.ensemble  # noqa: F401 (it loads OpenMP, which the limit below must find)
+        from threadpoolctl import threadpool_limits
+
         # A row's category must not tell its own target, so its mean comes from other rows.
         parts = np.where(rows, np.random.default_rng(self.seed).integers(FOLDS, size=len(rows)), -1)
 
@@ -121,14 +122,14 @@ class _Grower:
         features, width = out_of_fold(parts[rows], encoded), self.shared.shape[1]
         features[:, np.isnan(features).all(axis=0)] = 0  # scikit-learn cannot bin those
         found, outputs = [], self.wanted.shape[1]
-        for at in range(outputs):
-            read = np.r_[:width, width + at : features.shape[1] : outputs]
-            found.append(self._trees(features[:, read], self.wanted[rows, at], read))
+        with threadpool_limits(1, "openmp"):  # on such small trees, threads mostly wait
+            for at in range(outputs):
+                read = np.r_[:width, width + at : features.shape[1] : outputs]
+                found.append(self._trees(features[:, read], self.wanted[rows, at], read))
         return [*zip(*found, strict=True)]
 
     def _trees(self, features: Floats, wanted: Floats, places: Integers) -> list[Any]:
         from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-        from threadpoolctl import threadpool_limits
 
         if not features.size or not np.ptp(wanted):
             return [np.zeros(1, _NODE)] * self.rounds
@@ -142,21 +143,12 @@ class _Grower:
             early_stopping=False,
             random_state=self.seed % 2**32,
         )
-        with threadpool_limits(1, "openmp"):  # on trees this small, threads only wait for each other
-            booster.fit(features, wanted)
+        booster.fit(features, wanted)
         # scikit-learn has no public way to the trees. A test compares them with its own answers.
-        trees = [tree.nodes[[*_NODE.names or ()]].astype(_NODE) for (tree,) in booster._predictors]
+        trees = [tree.nodes[_FIELDS].astype(_NODE) for (tree,) in booster._predictors]
         for nodes in trees:
             nodes["feature_idx"] = places[nodes["feature_idx"]]
         return trees
-
-
-_NODE = np.dtype(
-    {
-        "names": ["feature_idx", "num_threshold", "missing_go_to_left", "left", "right", "value"],
-        "formats": [np.int64, np.float64, np.bool_, np.int64, np.int64, np.float64],
-    }
-)
 
 
 def _joined(rounds: Sequence[Sequence[Any]]) -> Trees:
@@ -168,7 +160,7 @@ def _joined(rounds: Sequence[Sequence[Any]]) -> Trees:
         np.where(nodes[side], nodes[side] + roots.repeat(sizes), np.arange(len(nodes)))
         for side in ("left", "right")
     )
-    splits = (nodes[name].copy() for name in ("feature_idx", "num_threshold", "missing_go_to_left"))
-    feature, threshold, missing_left = splits
-    value = nodes["value"].copy()
-    return Trees(roots.reshape(len(rounds), -1), feature, threshold, missing_left, left, right, value)
+    feature, threshold, missing_left, _, _, value = (nodes[name].copy() for name in _FIELDS)
+    return Trees(
+        roots.reshape(len(rounds), -1), feature, threshold, missing_left, left, right, value
+    )

@@ -17,7 +17,7 @@ from padless.data.table import listed
 from padless.fitting.blend_weights import fit_weights
 from padless.models.column_features import ColumnReader, mean_targets
 from padless.models.tfidf import cross_validate
-from padless.notices import waiting
+from padless.notices import note, waiting, warn
 from padless.runs.commands import command_on_data
 from padless.tasks.base import Floats, Integers, Mask, Scores, Task
 
@@ -48,13 +48,24 @@ def judge_columns(splits: Splits) -> list[ColumnVerdict]:
     return found + _judged(splits.spare_columns, splits.spare, task, used=False)
 
 
-def leak_warnings(verdicts: Sequence[ColumnVerdict]) -> list[str]:
-    return [
+def with_column_advice(splits: Splits, verb: str, given: Mapping[str, Any]) -> Splits:
+    """Print the suggestions, and add the warnings to those that the run records."""
+    verdicts = judge_columns(splits)
+    for sentence in suggestions(verdicts, verb, given):
+        note(sentence)
+    return replace(splits, warnings=(*splits.warnings, *warn_of_leaks(verdicts)))
+
+
+def warn_of_leaks(verdicts: Sequence[ColumnVerdict]) -> list[str]:
+    warnings = [
         f"The column {one.name!r} nearly decides the label. If it is filled in only once the label "
         "is known, the scores are too good to be true: take it out of --extra-columns."
         for one in verdicts
         if one.used and one.nearly_decides
     ]
+    for warning in warnings:
+        warn(warning)
+    return warnings
 
 
 def suggestions(

@@ -1,7 +1,7 @@
 """--teacher: add unlabelled texts to the training rows, with another model's probabilities."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -55,13 +55,15 @@ def with_teacher(settings: ClassifierSettings, splits: Splits) -> Splits:
     teacher = load_teacher(folder, settings.device.split(",")[0], settings.precision)
     schema, task = splits.schema, splits.schema.task_type
     _check_fits(teacher.head.schema, schema)
-    pool = read_pool(settings.unlabelled, settings, splits)
+    pool = read_pool(settings.unlabelled, settings, splits, teacher.head.schema)
     logits, head = score_rows(teacher.model, pool.inputs, "teacher").logits, teacher.head
     order = places_in(schema.labels, head.schema.labels) if schema.labels else [0]
     places = places_in(head.schema.labels, schema.labels)
     answers = dense(task.converted(head.decide(logits), head.schema.task_type, places))
     soft = np.concatenate([task.as_outputs(splits.train.targets), head.expected(logits)[:, order]])
-    train = concatenated([splits.train, Examples(pool.inputs, answers, pool.source)])
+    train = concatenated(
+        [splits.train, Examples(pool.inputs.without_extras(), answers, pool.source)]
+    )
     records = {
         "unlabelled": DataRecord(
             source=pool.source, rows=len(pool), fingerprint=pool.fingerprint()
@@ -88,11 +90,19 @@ def _check_fits(teacher: Schema, student: Schema) -> None:
             raise UserError(cure.format(listed(missing)))
 
 
-def read_pool(source: str, settings: ClassifierSettings, splits: Splits) -> Examples:
-    """Read the unlabelled texts, each once, without any that has a label or is scored."""
-    inherited = dict.fromkeys(("text_column", "pair_column", "label_column", "group_column"))
-    options = settings.read_options().model_copy(update=inherited)
-    with open_inputs(source, options, splits.schema, splits=("train",)) as table:
+def read_pool(
+    source: str, settings: ClassifierSettings, splits: Splits, teacher: Schema | None = None
+) -> Examples:
+    """Read the unlabelled texts, each once, without any that has a label or is scored.
+
+    Of the other columns, they need only those that the `teacher` reads.
+    """
+    columns = ("text_column", "pair_column", "label_column", "group_column", "extra_columns")
+    options = settings.read_options().model_copy(update=dict.fromkeys(columns))
+    schema = splits.schema.without_extras()
+    if teacher:
+        schema = replace(schema, extra_columns=teacher.extra_columns, day_first=teacher.day_first)
+    with open_inputs(source, options, schema, splits=("train",)) as table:
         if (table.total or 0) * splits.schema.outputs > limits.MULTI_LABEL_CELLS:
             raise UserError(
                 f"--unlabelled {source}: rows times labels may be at most "

@@ -3,8 +3,6 @@
 from pathlib import Path
 from typing import Any, cast
 
-import numpy as np
-
 from padless.classify.ragged import all_finite
 from padless.data.joining import among_first_labels
 from padless.data.splits import Splits
@@ -74,7 +72,7 @@ def conclude(
         name = list(parts)[-1]  # test before validation rows, and unseen ones before all
         found.advice += score_advice(name, metric, parts[name], found)
         used = [part.fitted.model for part in fitted.parts if part.weight] or [fitted.model]
-        if tfidf and fitted.parts and len(used) == 1 and used[0] is tfidf.model:
+        if tfidf and not fitted.uses_own_model and len(used) == 1 and used[0] is tfidf.model:
             found.comparison = (
                 f"The model is the TF-IDF baseline, as the {fitted.parts[0].name} added nothing."
             )
@@ -119,7 +117,8 @@ def _old_against_new(
         return {}
     shared = part.rows.take(known)
     old_model = load_model(old, for_scoring(experiment.placement, experiment.settings.precision))
-    before = head.decide(score_rows(old_model, shared.inputs, "old model").logits)
+    inputs = head.schema.adapted(shared.inputs, splits.schema)
+    before = head.decide(score_rows(old_model, inputs, "old model").logits)
     # Both in terms of the new model's labels, and the new answers without the added labels.
     old_task = head.schema.task_type
     before, after = (

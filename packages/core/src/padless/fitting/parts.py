@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import cast
@@ -14,6 +14,7 @@ from padless.data.holdout import assign_folds, out_of_fold, sample_rows
 from padless.data.splits import Splits
 from padless.devices.placement import for_scoring
 from padless.fitting.baseline import cross_validates
+from padless.fitting.boosting import Boosted
 from padless.fitting.distilling import labelled_only
 from padless.fitting.linear import Frozen, fit_centred, spread_of
 from padless.fitting.settings import ClassifierSettings
@@ -25,9 +26,9 @@ from padless.models.mix import Mix
 from padless.models.neighbours import Neighbours
 from padless.models.similarity import Similarity, pair_features
 from padless.runs.experiment import Experiment
-from padless.tasks.base import Mask, Scores
+from padless.tasks.base import Floats, Mask, Scores
 
-TFIDF, NEIGHBOURS, SIMILARITY = "TF-IDF", "neighbours", "similarity"
+TFIDF, NEIGHBOURS, SIMILARITY, COLUMNS = "TF-IDF", "neighbours", "similarity", "columns"
 MOST_PAIRS = 2000
 """Enough to fit the few weights of `Similarity`."""
 _ENOUGH_REPEATED = 0.9
@@ -43,14 +44,28 @@ class Candidate:
     """Those known already, by split. Cross-validated, `valid` stands for all the training rows."""
     earlier_weight: float | None = None
     """For a part of the model that is being updated: its share of that blend."""
+    reads_columns: bool = False
+    prior: Floats | None = None
+    """If it reads no text: its logits for a row that it knows nothing of."""
+    is_proven: bool = False
+    """Whether the training rows have shown already that it learned something."""
 
     @classmethod
-    def of(cls, name: str, model: Savable, head: Head, logits: Mapping[str, Scores]) -> "Candidate":
+    def of(
+        cls,
+        name: str,
+        model: Savable,
+        head: Head,
+        logits: Mapping[str, Scores],
+        reads_columns: bool = False,
+    ) -> "Candidate":
+        schema = head.schema if reads_columns else head.schema.without_extras()
+
         def save(folder: Path) -> None:
             model.save_model(folder)
-            Head(head.package, model.kind, head.schema, long_texts=head.long_texts).save(folder)
+            Head(head.package, model.kind, schema, long_texts=head.long_texts).save(folder)
 
-        return cls(name, model, save, logits)
+        return cls(name, model, save, logits, reads_columns=reads_columns)
 
     @property
     def is_earlier(self) -> bool:
@@ -91,6 +106,13 @@ def similarity_of(splits: Splits, head: Head, seed: int, encoder: Candidate | No
     return Candidate.of(SIMILARITY, Similarity(weights / spread, bias, *inner), head, {})
 
 
+def columns_of(boosted: Boosted, splits: Splits, head: Head) -> Candidate:
+    is_known = cross_validates(splits) and boosted.logits is not None
+    logits = {"valid": cast(Scores, boosted.logits)} if is_known else {}
+    part = Candidate.of(COLUMNS, boosted.model, head, logits, reads_columns=True)
+    return replace(part, prior=boosted.prior, is_proven=boosted.has_learned)
+
+
 def earlier_parts(experiment: Experiment, splits: Splits) -> list[Candidate]:
     """The other parts of the blend in --model, unless this run has their rows to learn from too."""
     settings = cast(ClassifierSettings, experiment.settings)
@@ -110,8 +132,10 @@ def earlier_parts(experiment: Experiment, splits: Splits) -> list[Candidate]:
             load_model(old / part.folder, placement),
             partial(shutil.copytree, old / part.folder, dirs_exist_ok=True),
             earlier_weight=part.weight / sum(one.weight for one in parts),
+            reads_columns=bool(its.schema.extra_columns),
         )
-        for part in parts[1:]
+        for part, its in ((part, Head.load(old / part.folder)) for part in parts[1:])
         # Its stored vectors are those of the encoder as it was.
-        if not (experiment.schedule.steps and Head.load(old / part.folder).kind == Neighbours.kind)
+        if not (experiment.schedule.steps and its.kind == Neighbours.kind)
+        and its.schema.extra_columns in ((), schema.extra_columns)
     ]

@@ -65,7 +65,9 @@ def _with_validation(settings: ClassifierSettings, splits: Splits) -> Splits:
 
 
 def check_splits(settings: ClassifierSettings, splits: Splits) -> None:
-    for name in ("teacher", "extra_columns", "pair_column", "familiarity_rows"):
+    if splits.schema.extra_columns:
+        settings.require_columns()
+    for name in ("teacher", "pair_column", "familiarity_rows"):
         if getattr(settings, name):
             splits.schema.task_type.require_one_answer(flag(name))
     check_labels_have_evidence(settings, splits)

@@ -77,12 +77,23 @@ class ClassifierSettings(TrainSettings, GoalFlags, ReadOptions):
     def uses_unlabelled(self) -> bool:
         return False
 
+    @property
+    def why_no_columns(self) -> str | None:
+        """The cure, if the recipe cannot read --extra-columns."""
+        return "Leave it out, or train with `hf-trainer train` or `padless baseline`."
+
+    def require_columns(self) -> None:
+        if cure := self.why_no_columns:
+            raise UserError(f"--extra-columns needs a blend, and this model is none. {cure}")
+
     def listed_labels(self) -> dict[str, str] | None:
         """The labels that the user listed, each with its description."""
         return None
 
     def check(self) -> None:
         """Refuse settings that clash."""
+        if self.extra_columns not in (None, "none"):
+            self.require_columns()
         if self.teacher and self.unlabelled is None:
             raise UserError("--teacher needs --unlabelled: a file of texts for it to label.")
         if self.teacher and self.folds:

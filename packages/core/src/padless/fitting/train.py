@@ -9,6 +9,7 @@ from padless.data.examples import Source
 from padless.data.splits import Splits
 from padless.devices.diagnosis import diagnosed
 from padless.fitting.blending import blend
+from padless.fitting.column_advice import with_column_advice
 from padless.fitting.distilling import with_teacher
 from padless.fitting.experiments import announce_metric
 from padless.fitting.findings import conclude
@@ -45,6 +46,9 @@ def train(
     settings = with_inherited_goals(settings, splits)
     settings.goals(splits.schema.task_type)  # refuse a wrong one before training
     announce_metric(settings, splits)
+    # Any other recipe cannot read the columns, and the baseline is installed with each.
+    can_train = recipes.package != "padless" and not settings.why_no_columns
+    splits = with_column_advice(splits, "train" if can_train else "baseline", settings.given)
 
     def asked_for(rows: Splits) -> Experiment:
         with silenced():

@@ -15,9 +15,11 @@ from padless.data.examples import Examples
 from padless.data.splits import Splits
 from padless.devices.placement import for_scoring
 from padless.fitting.baseline import TfidfScores, score_tfidf
+from padless.fitting.boosting import Boosted, boost
+from padless.fitting.distilling import labelled_only
 from padless.fitting.hints import labels_without_rows
 from padless.fitting.linear import Estimate, Frozen
-from padless.fitting.parts import TFIDF, Candidate, earlier_parts
+from padless.fitting.parts import TFIDF, Candidate, columns_of, earlier_parts
 from padless.fitting.settings import ClassifierSettings
 from padless.models.base import Model, Savable, score_rows
 from padless.models.head import Head
@@ -90,6 +92,14 @@ class Trainer(ABC):
         can_learn = len(self.splits.schema.labels) - len(labels_without_rows(self.splits)) > 1
         return None if is_unseen or (self.splits.descriptions and not can_learn) else self.baseline
 
+    @cached_property
+    def columns(self) -> Boosted | None:
+        """The trees on --extra-columns. They would only ever speak against a label without rows."""
+        if not self.splits.schema.extra_columns or labels_without_rows(self.splits):
+            return None
+        train, task = labelled_only(self.splits).train, self.splits.schema.task_type
+        return boost(train, task, self.experiment.settings.seed)
+
     @property
     def blends(self) -> bool:
         """Whether TF-IDF, and the parts of a model that is being updated, may join its model."""
@@ -107,7 +117,9 @@ class Trainer(ABC):
             if (tfidf := self.compared_with) and not labels_without_rows(self.splits):
                 parts.insert(0, Candidate.of(TFIDF, tfidf.model, fitted.head, tfidf.logits))
             parts += earlier_parts(experiment, self.splits)
-        return parts
+        return parts + (
+            [columns_of(self.columns, self.splits, fitted.head)] if self.columns else []
+        )
 
     @abstractmethod
     def fit(self, job: Job) -> Fitted | None:

@@ -41,13 +41,21 @@ def parts_in(folder: Path) -> list[str]:
 
 
 def with_inherited(settings: S) -> S:
-    """Take over the old model's way of reading long texts, unless the user chose one."""
-    folder = old_folder(settings)
-    is_chosen = settings.gives("long_texts") or settings.chooses_long_texts
-    if folder is None or is_chosen or not Head.load(folder).reads_whole:
+    """Take over the old model's columns and way of reading long texts, unless the user chose."""
+    if (folder := old_folder(settings)) is None:
         return settings
-    chose("long texts", "windows", "--long-texts", "as the model was trained")
-    return settings.model_copy(update={"long_texts": "windows"})
+    head, taken = Head.load(folder), {}
+    if head.reads_whole and not (settings.gives("long_texts") or settings.chooses_long_texts):
+        chose("long texts", "windows", "--long-texts", "as the model was trained")
+        taken["long_texts"] = "windows"
+    if (columns := head.schema.extra_columns) and not settings.gives("extra_columns"):
+        if settings.why_no_columns:
+            warn(f"The new model is no blend, so it will not read {listed(columns)}.")
+        else:
+            reason = "as the model reads them"
+            chose("Other columns", listed(columns), "--extra-columns a,b or none", reason)
+            taken["extra_columns"] = ",".join(columns)
+    return settings.model_copy(update=taken)
 
 
 def absent_labels(splits: Splits) -> list[str]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -85,7 +86,8 @@ def read_cells(
     codes = [reader.codes(cells) for reader, cells in columns if len(reader.categories)]
     numbers = [reader.numbers(cells) for reader, cells in columns]
     times = [one[:, 0] for one, r in zip(numbers, readers, strict=True) if r.holds == "date"]
-    return np.column_stack([*numbers, *np.diff(times or [[]], axis=0), *codes]), codes
+    gaps = [second - first for first, second in pairwise(times)]
+    return np.column_stack([*numbers, *gaps, *codes]), codes
 
 
 def mean_targets(codes: Integers, wanted: Floats, size: int, prior: Floats) -> Floats:

@@ -64,7 +64,7 @@ class Columns:
     task: Task
 
     def scores(self, inputs: Inputs) -> Outputs:
-        """Texts that come without cells, as those of --unlabelled do, count as having empty ones."""
+        """Texts without cells, such as those of --unlabelled, count as having empty ones."""
         rows = inputs.extras or [("",) * len(self.readers)] * len(inputs)
         places = {row: at for at, row in enumerate(dict.fromkeys(rows))}
         features = with_means(*read_cells(self.readers, [*places]), self.means)

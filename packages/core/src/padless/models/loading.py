@@ -26,7 +26,7 @@ from padless.tasks import TaskName
 
 KINDS = {
     name: f"padless.models.{name}"
-    for name in ("tfidf", "dictionary", "onnx", "blend", "neighbours", "similarity")
+    for name in ("tfidf", "dictionary", "onnx", "blend", "neighbours", "similarity", "columns")
 }
 """The core's own. A sibling lists its kinds in its `Sibling`."""
 

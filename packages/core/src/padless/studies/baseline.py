@@ -19,6 +19,10 @@ USED |= {"recall", "precision_at"}
 
 
 class BaselineSettings(ClassifierSettings):
+    @property
+    def why_no_columns(self) -> None:
+        return None
+
     def held_out_share(self, rows: int, schema: Schema) -> float:
         return self.valid_fraction if rows >= FEW_ROWS or self.gives("valid_fraction") else 0
 

@@ -36,7 +36,8 @@ class Lookup:
         missing = [name for name, column in wanted.items() if column is None]
         if schema and not missing:
             return tuple(filter(None, wanted.values()))
-        found = self._each_flagged(given, "--extra-columns") if given else ()
+        is_given = given and (given != "none" or self._find(given))
+        found = self._each_flagged(given, "--extra-columns") if given and is_given else ()
         if schema and len(found) != len(wanted):
             raise UserError(
                 f"{self.table.source} lacks {listed(missing)}, which the model reads. Add that, "

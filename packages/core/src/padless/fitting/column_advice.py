@@ -23,7 +23,7 @@ from padless.tasks.base import Floats, Integers, Mask, Scores, Task
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS = 20, 5000, 400_000
 _TEXT_ROWS, _TEXT_CELLS, _CHARACTERS = 2000, 30_000, 800_000
-_STANDARD_ERRORS, _LEAST_GAIN = 2.5, 0.02
+_STANDARD_ERRORS, _LEAST_GAIN = 2.5, 0.03
 """A gain counts from this many standard errors, and from this share of the loss."""
 _DECIDES = 0.4
 """Of a constant answer's loss, a column leaves less than this."""

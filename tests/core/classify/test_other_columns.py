@@ -163,3 +163,12 @@ def test_the_suggested_commands_run(tmp_path, monkeypatch, capsys):
     ending = printed(*shlex.split(advice.splitlines()[-1])[1:])
     printed(*shlex.split(ending.splitlines()[-1])[2:])
     assert pd.read_csv(next(tmp_path.glob("*-predictions.csv")))["prediction"].count() == 150
+
+
+def test_an_estimator_reads_the_columns_of_a_data_frame():
+    table, new = tickets(150), tickets(200, seed=1)[["amount", "text", "label"]]
+    model = padless.TfidfClassifier(extra_columns=["amount"])
+    model.fit(table[["text", "amount"]], table["label"])
+    assert model.score(new[["amount", "text"]], new["label"]) > 0.93
+    with pytest.raises(ValueError, match="X lacks 'amount'"):
+        model.predict(new["text"])

@@ -1,6 +1,7 @@
 """scikit-learn's X and y as examples. Unlike the reader of files, it never guesses or drops."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
@@ -12,14 +13,18 @@ from sklearn.utils import column_or_1d
 
 from padless.classify.inputs import Inputs
 from padless.data.cells import as_text
+from padless.data.columns.extras import is_day_first, plain_cells
+from padless.data.columns.profiles import Column
 from padless.data.examples import Examples
 from padless.data.reading import Reading
 from padless.data.schema import Schema
+from padless.data.table import listed
 from padless.errors import UserError
 from padless.tasks import TaskName
 from padless.tasks.base import CompactTargets
 
 _SEVERAL = (list, tuple, set, frozenset, np.ndarray)
+_Extras = list[tuple[str, ...]] | None
 
 
 class ArrayError(UserError, ValueError):
@@ -46,6 +51,27 @@ class Labels:
         return np.fromiter((self.classes[row].tolist() for row in answers), object, len(answers))
 
 
+def without_columns(x: Any, names: Sequence[str]) -> Any:
+    """X's texts, if it is a DataFrame that has other columns too."""
+    return x.drop(columns=[*names], errors="ignore") if isinstance(x, pd.DataFrame) else x
+
+
+def read_extras(x: Any, names: Sequence[str], day_first: bool = False) -> tuple[_Extras, bool]:
+    """The cells of a DataFrame's columns, and whether their dates begin with the day."""
+    if not names:
+        return None, False
+    own = x.columns if isinstance(x, pd.DataFrame) else ()
+    if missing := [name for name in names if name not in own]:
+        raise ArrayError(
+            f"X lacks {listed(missing)} of `extra_columns`. Give a DataFrame with the texts and "
+            "those columns."
+        )
+    cells = (x[name].astype(object).where(x[name].notna(), None).tolist() for name in names)
+    columns = [Column(name, 0, own) for name, own in zip(names, cells, strict=True)]
+    day_first = is_day_first(columns, day_first)
+    return [*zip(*(plain_cells(c, c.cells, day_first) for c in columns), strict=True)], day_first
+
+
 def read_texts(x: Any) -> Inputs:
     cells = np.asarray(x, dtype=object)
     if cells.ndim == 1 and len(cells) and isinstance(cells[0], tuple | list):
@@ -54,7 +80,8 @@ def read_texts(x: Any) -> Inputs:
         shape = f" of shape {x.shape}" if hasattr(x, "shape") else "" if cells.size else ", empty"
         raise ArrayError(
             "X must be a list or a column of texts, or two columns for pairs. Its type is "
-            f"{type(x).__name__}{shape}. Give the texts themselves, such as [text] or df['text']."
+            f"{type(x).__name__}{shape}. Give the texts themselves, such as [text] or df['text'], "
+            "and name any other columns of a DataFrame in `extra_columns`."
         )
     cells = cells.reshape(len(cells), -1)
     for (row, _), cell in np.ndenumerate(cells):
@@ -88,9 +115,12 @@ def read_numbers(y: Any) -> tuple[Labels, CompactTargets]:
     return Labels("regression", np.empty(0), ()), numbers
 
 
-def as_reading(x: Any, y: Any, labels: Labels, targets: CompactTargets) -> Reading:
+def as_reading(
+    x: Any, y: Any, labels: Labels, targets: CompactTargets, columns: Sequence[str]
+) -> Reading:
     """The columns' names, where pandas has them, let the commands find them in a file."""
-    inputs = read_texts(x)
+    (extras, day_first), x = read_extras(x, columns), without_columns(x, columns)
+    inputs = replace(read_texts(x), extras=extras)
     if len(inputs) != targets.shape[0]:
         raise ArrayError(
             f"X has {len(inputs):,} rows, and y has {targets.shape[0]:,}. Give one for each text."
@@ -100,6 +130,7 @@ def as_reading(x: Any, y: Any, labels: Labels, targets: CompactTargets) -> Readi
     text, pair = [*_column_names(x), None, None][:2]
     label = ",".join(_column_names(y)) or "label"
     schema = Schema(labels.task, labels.names, None, len(inputs.sides) == 2, text, pair, label)
+    schema = replace(schema, extra_columns=tuple(columns), day_first=day_first)
     if not schema.task_type.differs(targets[1:], targets[:-1]).any():
         raise ArrayError("y has only one class or value. Training needs rows that differ in it.")
     examples = Examples(inputs, targets, "X")

@@ -41,8 +41,9 @@ class BaseClassifier(TrainedClassifier, ABC):
     ) -> Splits:
         """Read, check and split data once, for any number of calls of `train`."""
         from padless.fitting.reading import read_splits
+        from padless.fitting.updating import with_inherited
 
-        return read_splits(self._settings_with(options), data, valid, test)
+        return read_splits(with_inherited(self._settings_with(options)), data, valid, test)
 
     def train(
         self,

@@ -2,8 +2,9 @@
 
 import logging
 import os
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from inspect import Parameter, Signature
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,13 +15,23 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from padless.api.arrays import ArrayError, Labels, as_reading, read_labels, read_numbers, read_texts
+from padless.api.arrays import (
+    ArrayError,
+    Labels,
+    as_reading,
+    read_extras,
+    read_labels,
+    read_numbers,
+    read_texts,
+    without_columns,
+)
 from padless.api.classifier import BaseClassifier
 from padless.config import load_settings
 from padless.data.table import listed
 from padless.errors import UserError
 from padless.fitting.reading import read_splits
 from padless.fitting.train import train
+from padless.fitting.updating import with_inherited
 from padless.models.base import score_rows
 from padless.models.head import Head
 from padless.models.loading import load_predictor
@@ -30,7 +41,7 @@ from padless.runs.atomic import explained, write_folder
 from padless.runs.record import BEST_MODEL
 from padless.tasks.base import CompactTargets, Scores
 
-_COLUMN_SETTINGS = ("text_column", "pair_column", "label_column", "group_column", "extra_columns")
+_COLUMN_SETTINGS = ("text_column", "pair_column", "label_column", "group_column")
 
 
 @dataclass
@@ -60,6 +71,7 @@ class TextEstimator(BaseEstimator):  # type: ignore[misc]
     """A subclass that names a `TRAINER` takes each of its settings as a keyword."""
 
     TRAINER: ClassVar[type[BaseClassifier]]
+    _extra_columns: Sequence[str] = ()
 
     def __init__(self, model: Any = None, **settings: Any) -> None:
         given = settings if model is None else {"model": model, **settings}
@@ -140,8 +152,13 @@ class TextEstimator(BaseEstimator):  # type: ignore[misc]
         return nullcontext() if self.verbose else silenced(below=logging.WARNING)
 
     def _fit(self, x: Any, y: Any, labels: Labels, targets: CompactTargets) -> None:
-        trainer, reading = self._trainer(), as_reading(x, y, labels, targets)
-        settings = trainer.settings
+        trainer = self._trainer()
+        with self._messages():
+            settings = with_inherited(trainer.settings)
+        extras = (
+            [] if settings.extra_columns in (None, "none") else settings.extra_columns.split(",")
+        )
+        reading = as_reading(x, y, labels, targets, extras)
         if columns := [name for name in _COLUMN_SETTINGS if settings.gives(name)]:
             raise UserError(f"{columns[0]} is for files. Leave it out: fit reads all of X and y.")
         if settings.task not in (None, labels.task):
@@ -166,21 +183,25 @@ class TextEstimator(BaseEstimator):  # type: ignore[misc]
                 {file.relative_to(folder).as_posix(): file.read_bytes() for file in files},
                 load_predictor(folder, settings.device, settings.precision),
             )
-        self._labels = labels
+        self._labels, self._extra_columns = labels, extras
         # A model that training went on from keeps its own order of the labels.
         places = {name: at for at, name in enumerate(splits.schema.labels)}
         self._outputs = np.array([places[name] for name in labels.names], dtype=np.int64)
 
     def _logits(self, x: Any) -> tuple[Head, Scores]:
         check_is_fitted(self)
-        inputs, settings = read_texts(x), self._trainer().settings
+        inputs, settings = (
+            read_texts(without_columns(x, self._extra_columns)),
+            self._trainer().settings,
+        )
         with self._messages():
             predictor = self._stored.loaded(settings.device, settings.precision)
             head = predictor.head
             if head.schema.pairs != (len(inputs.sides) == 2):
                 kind = "pairs of texts" if head.schema.pairs else "single texts"
                 raise ArrayError(f"This model was fitted on {kind}. Give X in that form.")
-            outputs = score_rows(predictor.model, inputs, "predict")
+            extras = read_extras(x, head.schema.extra_columns, head.schema.day_first)[0]
+            outputs = score_rows(predictor.model, replace(inputs, extras=extras), "predict")
             warn_of_cuts(int(np.sum(outputs.cut)), len(inputs), head)
         return head, outputs.logits
 

@@ -38,6 +38,7 @@ from padless.serve.bodies import (
     PredictResponse,
     read_request,
 )
+from padless.serve.rows import example_row
 
 _ERRORS = {
     400: "The body is not JSON in UTF-8.",
@@ -64,6 +65,8 @@ class Health(BaseModel):
     """The model's labels. Empty for regression."""
     pairs: bool
     """Whether the model needs `text_pairs`."""
+    extra_columns: list[str]
+    """The columns that the model reads beside the text. If there are any, it needs `rows`."""
     requests: int
     """The requests that the model has answered since the start."""
     texts: int
@@ -83,7 +86,8 @@ def create_app(batcher: Batcher, name: str, policy: Policy | None = None) -> Fas
     )
     # FastAPI's own documentation pages load from a CDN, which a firewall may block.
     app = FastAPI(title=f"Padless: {name}", version=__version__, docs_url=None, redoc_url=None)
-    example = {"texts": ["A text"]} | ({"text_pairs": ["Its pair"]} if schema.pairs else {})
+    texts = {"texts": ["A text"]} | ({"text_pairs": ["Its pair"]} if schema.pairs else {})
+    example = {"rows": [example_row(schema)]} if schema.extra_columns else texts
     body = {"application/json": {"schema": PredictRequest.model_json_schema(), "example": example}}
     responses: dict[int | str, dict[str, Any]] = {
         200: {"model": PredictResponse, "description": "The predictions."},
@@ -108,15 +112,15 @@ def create_app(batcher: Batcher, name: str, policy: Policy | None = None) -> Fas
         return response
 
     async def answer(request: Request) -> Response:
-        given = await read_request(request, schema)
+        given, inputs = await read_request(request, schema)
         own = given.model_dump(include=set(Policy.model_fields), exclude_none=True)
         chosen = usual.model_copy(update=own)
-        if chosen.explain and len(given.inputs) > MAX_EXPLAINED:
+        if chosen.explain and len(inputs) > MAX_EXPLAINED:
             cure = 'Send them in several requests, or with "explain": false.'
             raise HTTPException(413, f"Over {MAX_EXPLAINED} texts are too many to explain. {cure}")
         try:
             chosen.check(batcher.predictor, "`{}`".format)
-            work = batcher.submit(given.inputs, bool(chosen.explain))
+            work = batcher.submit(inputs, bool(chosen.explain))
             found = await _while_connected(request, work)
         except Stopping:
             message = "The server is stopping, and had no time left for this request."
@@ -134,7 +138,9 @@ def create_app(batcher: Batcher, name: str, policy: Policy | None = None) -> Fas
             raise HTTPException(400, "The connection closed before the answer.")
         found = [*map(chosen.apply, found)]
         counts.count(found)
-        reply = to_json({"predictions": [one.as_json() for one in found]})
+        ids = [{"id": row["id"]} if "id" in row else {} for row in given.rows or [{}] * len(found)]
+        answers = [own | one.as_json() for own, one in zip(ids, found, strict=True)]
+        reply = to_json({"predictions": answers})
         # In a JSON string, this escape of a label's stray surrogate reads back as the same.
         return Response(reply.encode(errors="backslashreplace"), media_type="application/json")
 
@@ -146,6 +152,7 @@ def create_app(batcher: Batcher, name: str, policy: Policy | None = None) -> Fas
             task=schema.task,
             labels=list(schema.labels),
             pairs=schema.pairs,
+            extra_columns=list(schema.extra_columns),
             requests=batcher.requests,
             texts=batcher.texts,
             batches=batcher.batches,

@@ -9,7 +9,10 @@ from starlette.requests import ClientDisconnect
 
 from padless.classify.inputs import Inputs
 from padless.data.schema import Schema
+from padless.data.table import listed
+from padless.errors import UserError
 from padless.models.policy import Policy
+from padless.serve.rows import example_row, read_rows
 
 MAX_BYTES = 8 * 2**20
 MAX_TEXTS, MAX_EXPLAINED = 1000, 32
@@ -25,14 +28,13 @@ _Texts = Annotated[
 class PredictRequest(Policy):
     model_config = ConfigDict(extra="forbid", strict=True, use_attribute_docstrings=True)
 
-    texts: _Texts
-    """The texts to label."""
+    texts: _Texts = []
+    """The texts to label. Give either these or `rows`."""
     text_pairs: _Texts | None = None
     """For a model of pairs, and only for one: the second text of each."""
-
-    @property
-    def inputs(self) -> Inputs:
-        return Inputs(**self.model_dump(exclude=set(Policy.model_fields)))
+    rows: Annotated[list[dict[str, Any]], Field(max_length=MAX_TEXTS, fail_fast=True)] | None = None
+    """Objects with the training file's column names, which a model of other columns needs. An `id`
+    is given back, and other keys are ignored."""
 
 
 class PredictResponse(BaseModel):
@@ -42,6 +44,8 @@ class PredictResponse(BaseModel):
     class Prediction(BaseModel):
         model_config = ConfigDict(use_attribute_docstrings=True)
 
+        id: Any = None
+        """Only for one of `rows` that has an `id`: the same value."""
         prediction: str | list[str] | float | None
         """A label; a list for multi-label; a number for regression; null if empty or abstained."""
         confidence: float | None
@@ -74,7 +78,7 @@ class ErrorResponse(BaseModel):
     """The cause, and what to do."""
 
 
-async def read_request(request: Request, schema: Schema) -> PredictRequest:
+async def read_request(request: Request, schema: Schema) -> tuple[PredictRequest, Inputs]:
     """Read and check the body. FastAPI's parsing has no size limit, and echoes a bad body back."""
     values = _parse(await _read(request))
     if not isinstance(values, dict):
@@ -85,6 +89,32 @@ async def read_request(request: Request, schema: Schema) -> PredictRequest:
         body = PredictRequest.model_validate(values)
     except ValidationError as error:
         raise _http_error(error) from None
+    return body, _inputs_of_texts(body, schema) if body.rows is None else _inputs_of_rows(
+        body, schema
+    )
+
+
+def _inputs_of_rows(body: PredictRequest, schema: Schema) -> Inputs:
+    if "texts" in body.model_fields_set or body.text_pairs is not None:
+        raise HTTPException(422, "`rows` takes the place of `texts` and `text_pairs`. Send one.")
+    try:
+        inputs = read_rows(body.rows or [], schema)
+    except UserError as error:
+        raise HTTPException(422, str(error)) from None
+    for at, texts in enumerate(zip(*inputs.sides, strict=True)):
+        if max(map(len, texts)) > MAX_CHARACTERS:
+            cause = f"has a text of over {MAX_CHARACTERS:,} characters. Shorten it."
+            raise HTTPException(413, f"`rows[{at}]` {cause}")
+    return inputs
+
+
+def _inputs_of_texts(body: PredictRequest, schema: Schema) -> Inputs:
+    if schema.extra_columns:
+        example = json.dumps({"rows": [example_row(schema)]}, ensure_ascii=False)
+        cause = f"This model also reads the columns {listed(schema.extra_columns)}."
+        raise HTTPException(422, f"{cause} Send `rows` in place of `texts`, as in {example}.")
+    if "texts" not in body.model_fields_set:
+        raise HTTPException(422, f"`texts` is missing. {_SHAPE}")
     texts, pairs = body.texts, body.text_pairs
     if schema.pairs and len(pairs or ()) != len(texts):
         raise HTTPException(
@@ -94,7 +124,7 @@ async def read_request(request: Request, schema: Schema) -> PredictRequest:
         )
     if pairs is not None and not schema.pairs:
         raise HTTPException(422, "This model reads single texts. Leave out `text_pairs`.")
-    return body
+    return Inputs(texts, pairs)
 
 
 async def _read(request: Request) -> bytearray:
@@ -137,9 +167,10 @@ def _parse(body: bytearray) -> object:
 def _http_error(error: ValidationError) -> HTTPException:
     first = error.errors(include_input=False)[0]
     where = "".join(f"[{part}]" if isinstance(part, int) else part for part in first["loc"])
+    items = "objects." if where == "rows" else f"strings. {_SHAPE}"
     status, cause = {
-        "missing": (422, f"is missing. {_SHAPE}"),
-        "list_type": (422, f"must be a list of strings. {_SHAPE}"),
+        "list_type": (422, f"must be a list of {items}"),
+        "dict_type": (422, "must be an object, with the training file's column names as keys."),
         "string_type": (422, "must be a string."),
         "string_unicode": (422, "holds a lone surrogate (half an emoji, say). Remove it."),
         "too_long": (413, f"has over {MAX_TEXTS:,} texts. Send them in several requests."),

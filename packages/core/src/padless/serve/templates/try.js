@@ -13,7 +13,10 @@ function show(...parts) {
 }
 
 async function predict(row, explain, signal) {
-  const texts = { texts: [row.text], text_pairs: form.text_pair && [row.text_pair] };
+  const cells = [...form.querySelectorAll("[data-column]")].map((field) => [field.dataset.column, field.value]);
+  const texts = cells.length
+    ? { rows: [{ ...row, ...Object.fromEntries(cells) }] }
+    : { texts: [row.text], text_pairs: form.text_pair && [row.text_pair] };
   const body = JSON.stringify({ ...texts, explain }), headers = { "Content-Type": "application/json" };
   const response = await fetch("predict", { method: "POST", headers, body, signal }).catch(() => {
     throw new Error("The server did not answer. Is it still running?");

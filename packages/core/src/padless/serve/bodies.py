@@ -28,7 +28,7 @@ _Texts = Annotated[
 class PredictRequest(Policy):
     model_config = ConfigDict(extra="forbid", strict=True, use_attribute_docstrings=True)
 
-    texts: _Texts = []
+    texts: _Texts = Field(default_factory=list)
     """The texts to label. Give either these or `rows`."""
     text_pairs: _Texts | None = None
     """For a model of pairs, and only for one: the second text of each."""

@@ -7,7 +7,7 @@ from ms_lstm import Classifier, export
 from ms_lstm.architecture import Architecture, Description, first_weights
 from ms_lstm.lstm import LstmModel
 from ms_lstm.model import Network
-from padless.classify.inputs import Inputs
+from padless.classify.inputs import READ_CHARACTERS, Inputs
 from padless.models.predictor import Predictor
 from padless.studies.baseline import Baseline
 
@@ -39,6 +39,9 @@ def test_a_text_is_read_whole_if_the_model_was_trained_so(topics, tiny, tmp_path
         Classifier(max_length=8, long_texts=way, out=tmp_path / way, **tiny).train(topics["train"])
         found = Classifier.load(tmp_path / way).predictor.model.scores(Inputs(texts))
         assert (sum(found.cut), np.allclose(*found.logits)) == (cut, bool(cut))
+    huge = Inputs([text.rjust(READ_CHARACTERS + len(text)) for text in texts])
+    found = Classifier.load(tmp_path / "windows").predictor.model.scores(huge)
+    assert found.cut.all() and np.allclose(*found.logits)
 
 
 @pytest.mark.parametrize(

@@ -32,6 +32,7 @@ class LstmModel:
             self.description.architecture,
             self.description.max_length,
         )
+        inputs, cut = inputs.readable()
         rows = [self.description.vocabulary.look_up(words_of(text)) for text in inputs.texts]
         logits = np.empty((len(inputs), shape.outputs), np.float32)
         vectors = np.empty((len(inputs), shape.pooled_size), np.float32)
@@ -42,7 +43,7 @@ class LstmModel:
             else:  # a MindIR graph, which gives logits alone
                 found = network(Tensor(ids), Tensor(lengths))
             logits[indexes] = found.asnumpy()[: len(indexes)]
-        cut = np.array([len(row) > longest for row in rows])
+        cut |= np.array([len(row) > longest for row in rows])
         return Outputs(logits, vectors if isinstance(network, Network) else None, cut)
 
 

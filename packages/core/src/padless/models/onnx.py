@@ -124,8 +124,10 @@ def _words(folder: Path) -> Encode:
 
 def word_encoder(vocabulary: Vocabulary, longest: int) -> Encode:
     def encode(inputs: Inputs) -> Windows:
+        inputs, cut = inputs.readable()
         rows = [vocabulary.look_up(words_of(text)) for text in inputs.texts]
         ids = {"input_ids": [shorten(row, longest).tolist() for row in rows]}
-        return Windows.one_each(Encoded.of([(ids, [len(row) > longest for row in rows])], PAD))
+        cut |= np.array([len(row) > longest for row in rows])
+        return Windows.one_each(Encoded.of([(ids, cut.tolist())], PAD))
 
     return encode

@@ -53,7 +53,7 @@ class Predictor:
         """Add `evidence` to the rows' predictions, and `similar` if it has the training rows."""
         explained, training = [], self.training_rows
         for at, prediction in enumerate(found):
-            row = inputs[[at]].map(_without_surrogates)
+            row = inputs[[at]].readable()[0].map(_without_surrogates)
             evidence = find_evidence(self.model, self.head, row) if row.filled() else []
             similar = None if training is None else training.nearest(self.model, row)
             explained.append(replace(prediction, evidence=evidence, similar=similar))

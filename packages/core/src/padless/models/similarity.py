@@ -55,7 +55,7 @@ class Similarity:
 
 def pair_features(inputs: Inputs, vectors: Sequence[Scores | None] = ()) -> Floats:
     """[rows, features]. `vectors` are those of the first and of the second texts."""
-    found = np.array([_overlap(*pair) for pair in zip(*inputs.sides, strict=True)])
+    found = np.array([_overlap(*pair) for pair in zip(*inputs.readable()[0].sides, strict=True)])
     if not (given := [one for one in vectors if one is not None]):
         return found
     first, second = (one / np.linalg.norm(one, axis=1)[:, None].clip(min=1e-9) for one in given)

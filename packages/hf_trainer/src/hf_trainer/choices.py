@@ -12,7 +12,7 @@ from padless.data.language import detect_language
 from padless.data.splits import Splits
 from padless.devices.device import Kind
 from padless.fitting.hints import labels_without_rows
-from padless.fitting.parts import NEIGHBOURS, SIMILARITY
+from padless.fitting.parts import SIMILARITY
 from padless.fitting.settings import FEW_ROWS
 from padless.fitting.updating import old_folder, parts_in
 from padless.notices import chose
@@ -40,7 +40,7 @@ def choose_model(named: str | None, texts: Sequence[str]) -> str:
 
 # From here on, fine-tuning a base-size encoder is worth four times the wait.
 _MANY_ROWS, _MANY_FOR_A_LABEL = 5000, 300
-_MANY_LABELS, _FEW_FOR_A_LABEL = 10, 30
+_MANY_LABELS, _MOST_NEIGHBOURS = 10, 10_000
 _CHARACTERS_IN_A_TOKEN = {"english": 4.2, "chinese": 1.1, "other": 3.5}
 
 
@@ -153,17 +153,12 @@ def second_model(settings: Settings, splits: Splits, first: str) -> str | None:
     return _SECONDS.get(first)
 
 
-def prefers_frozen(settings: Settings, splits: Splits) -> bool:
-    """With few rows of many labels, neighbours and a second encoder gain more than updates."""
-    rows, labels = len(splits.train), len(splits.schema.labels)
-    is_few = labels > _MANY_LABELS and rows < min(_FEW_FOR_A_LABEL * labels, FEW_ROWS)
-    asks_to_tune = {"lr", "lora_rank", "patience", "teacher"} & settings.given.keys()
-    has_classes = splits.schema.task_type.loss == "cross_entropy" and not splits.schema.pairs
-    if not (is_few and has_classes and settings.blend) or asks_to_tune:
-        return False
-    if old := old_folder(settings):
-        return NEIGHBOURS in parts_in(old)
-    return not settings.given.get("model") and detect_language(splits.texts) == "english"
+def wants_neighbours(settings: Settings, splits: Splits) -> bool:
+    """Whether the nearest rows may add to the head, and repay a pass over the training rows."""
+    rows, schema = len(splits.train), splits.schema
+    is_few = rows < FEW_ROWS or (len(schema.labels) > _MANY_LABELS and rows <= _MOST_NEIGHBOURS)
+    has_classes = schema.task_type.loss == "cross_entropy" and not schema.pairs
+    return settings.blend and has_classes and is_few and settings.teacher is None
 
 
 def frozen_model(named: str | None, splits: Splits) -> str:

@@ -26,7 +26,7 @@ from padless.models.mix import Mix
 from padless.models.neighbours import Neighbours
 from padless.models.similarity import Similarity, pair_features
 from padless.runs.experiment import Experiment
-from padless.tasks.base import Floats, Mask, Scores
+from padless.tasks.base import Floats, Scores
 
 TFIDF, NEIGHBOURS, SIMILARITY, COLUMNS = "TF-IDF", "neighbours", "similarity", "columns"
 MOST_PAIRS = 2000
@@ -72,22 +72,28 @@ class Candidate:
         return self.earlier_weight is not None
 
 
-def neighbours_of(frozen: Frozen, splits: Splits, head: Head, seed: int) -> list[Candidate]:
-    """The vote of the nearest training rows, for an encoder that stayed frozen."""
+def neighbours_of(
+    own: Frozen, frozen: Frozen | None, splits: Splits, head: Head, seed: int
+) -> list[Candidate]:
+    """The vote of the nearest training rows, by the saved encoder's `own` vectors.
+
+    Fine-tuning pulls a row towards its label, so cross-validation takes the `frozen` vectors.
+    """
     task, train = splits.schema.task_type, labelled_only(splits).train
-    # Only where the labels compete, and every one has a row to vote for it.
-    if task.loss != "cross_entropy" or not task.label_counts(train.targets[frozen.rows]).all():
-        return []
-    vectors, labels, logits = frozen.vectors.astype(np.float16), train.targets[frozen.rows], {}
-
-    def votes(held: Mask) -> Scores:
-        return Neighbours(vectors[~held], labels[~held], task.outputs).of_vectors(vectors[held])
-
-    if cross_validates(splits):
+    if not len(own.rows) or not task.label_counts(train.targets[own.rows]).all():
+        return []  # they would vote against a label that they lack
+    logits = {}
+    if frozen and cross_validates(splits):
+        vectors, labels = frozen.vectors, train.targets[frozen.rows]
         logits["valid"] = np.zeros((len(train), task.outputs))
-        folds = assign_folds(train, task, seed)[frozen.rows]
-        logits["valid"][frozen.rows] = out_of_fold(folds, votes)
-    return [Candidate.of(NEIGHBOURS, Neighbours(vectors, labels, task.outputs), head, logits)]
+        logits["valid"][frozen.rows] = out_of_fold(
+            assign_folds(train, task, seed)[frozen.rows],
+            lambda held: Neighbours(vectors[~held], labels[~held], task.outputs).of_vectors(
+                vectors[held]
+            ),
+        )
+    voters = Neighbours(own.vectors.astype(np.float16), train.targets[own.rows], task.outputs)
+    return [Candidate.of(NEIGHBOURS, voters, head, logits)]
 
 
 def similarity_of(splits: Splits, head: Head, seed: int, encoder: Candidate | None) -> Candidate:

@@ -86,11 +86,19 @@ def _fit_familiarity(experiment: Experiment, splits: Splits, fitted: Fitted) -> 
     units = train.units() if train.groups is None else train.near_keys()
     distinct = np.sort(np.unique(units, return_index=True)[1])
     stored_rows, held_rows = settings.vector_rows(len(distinct), trained)
-    if stored_rows < 2 or fitted.model.scores(train.inputs[:1]).vectors is None:
+    # A blend's vectors are those of its first part, so the others need not run.
+    model = next((part.fitted.model for part in fitted.parts if part.weight), fitted.model)
+    if stored_rows < 2 or model.scores(train.inputs[:1]).vectors is None:
         return None
+    own = fitted.own_vectors if fitted.uses_own_model else None
+    known = (
+        dict(zip(splits.train.keys()[own.rows].tolist(), own.vectors, strict=True)) if own else {}
+    )
 
     def vectors_of(rows: Examples) -> Scores:
-        return cast(Scores, score_rows(fitted.model, rows.inputs, "familiarity", True).vectors)
+        if known.keys() >= {*(keys := rows.keys().tolist())}:
+            return np.array([known[key] for key in keys])
+        return cast(Scores, score_rows(model, rows.inputs, "familiarity", True).vectors)
 
     chosen = distinct[sample_rows(train.take(distinct), task, stored_rows, settings.seed)]
     rows, held = train.take(chosen), None

@@ -44,6 +44,8 @@ class Fitted:
     estimate: Estimate | None = None
     """It stands in for validation data."""
     frozen: Frozen | None = None
+    own_vectors: Frozen | None = None
+    """Of training rows, from the trainer's saved model."""
     test_logits: Scores | None = None
     others: tuple[Candidate, ...] = ()
     """More models that the recipe trained, to blend this one with."""

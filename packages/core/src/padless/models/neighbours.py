@@ -1,6 +1,6 @@
 """The kind `neighbours`: a vote of the nearest training rows, as a part of a blend.
 
-It reads the vectors of the blend's frozen encoder, so it costs no second pass. A linear head draws
+It reads the vectors of the blend's encoder, so it costs no second pass. A linear head draws
 one region for each label, and this finds the label that is asked for in several different ways.
 """
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hf_trainer.choices import prefers_frozen
+from hf_trainer.choices import wants_neighbours
 from hf_trainer.entities import plan as tagging
 from hf_trainer.recipe.speed import Speed
 from hf_trainer.settings import LORA_LR, Settings
@@ -37,7 +37,8 @@ _MOST_CELLS = 20_000_000
 _HEAD_SECONDS = 4e-7
 """For each of those."""
 _VALIDATION_SHARE, _MOST_VALIDATIONS = 0.05, 20
-_FAMILIARITY_SHARE, _REPORT_SECONDS, _LOAD_SECONDS = 0.03, 2.5, 3
+_FAMILIARITY_SHARE, _NEIGHBOURS_SHARE = 0.03, 0.1
+_REPORT_SECONDS, _LOAD_SECONDS = 2.5, 3
 
 
 def untimed_plan(settings: Settings, splits: Splits, config: Any, devices: int) -> Plan:
@@ -61,6 +62,8 @@ def untimed_plan(settings: Settings, splits: Splits, config: Any, devices: int) 
         sizes = np.cumsum([len(text.encode(errors="replace")[:2000]) for text in pool.texts])
         fewest = max(_FEWEST_UNLABELLED, 10 * splits.schema.outputs)
         plan["unlabelled_rows"] = min(max(int(sizes.searchsorted(budget)), fewest), len(pool))
+    if wants_neighbours(settings, splits) and not why_frozen(settings, splits):
+        plan["familiarity_rows"] = rows  # the neighbours read the same vectors
     plan = _unless_given(settings, plan)
     schedule = Schedule.of(settings.model_copy(update=plan), rows, devices)
     steps = (_EPOCHS if small or pairs else _BASE_EPOCHS) * schedule.steps_per_epoch
@@ -68,9 +71,7 @@ def untimed_plan(settings: Settings, splits: Splits, config: Any, devices: int) 
         steps = max(steps, min(_FEWEST_UPDATES, _MOST_EPOCHS * schedule.steps_per_epoch))
     if tags_words:
         steps = tagging.updates(schedule.steps_per_epoch)
-    steps = (
-        schedule.steps if settings.sets_length else 0 if why_no_updates(settings, splits) else steps
-    )
+    steps = schedule.steps if settings.sets_length else 0 if why_frozen(settings, splits) else steps
     eval_rows = settings.eval_rows or (len(splits.valid) if splits.valid else None)
     eval_every = _eval_every(steps, schedule.rows_per_step, eval_rows)
     return plan | {"max_steps": steps} | _unless_given(settings, {"eval_every": eval_every})
@@ -80,11 +81,6 @@ def is_blind(splits: Splits, config: Any) -> bool:
     """Whether the frozen encoder tells little: on pairs, unless it was trained to judge pairs."""
     judges = any(kind.endswith("ForSequenceClassification") for kind in config.architectures or ())
     return splits.schema.pairs and not judges
-
-
-def why_no_updates(settings: Settings, splits: Splits) -> str | None:
-    blending = "as with so few rows of each label, the blend gains more"
-    return why_frozen(settings, splits) or (blending if prefers_frozen(settings, splits) else None)
 
 
 def token_cost(config: Any) -> float:
@@ -137,7 +133,8 @@ class Budget:
         if self.splits.kept_labels:  # the old model is scored too
             work += (self._scoring("test") or self._scoring("valid")) + self.speed.model
         stored, held_out = settings.vector_rows(len(self.splits.train), trained)
-        if stored and not (settings.folds and not pooled_of(self.splits)):
+        is_fold = settings.folds and not pooled_of(self.splits)
+        if stored and (not is_fold or stored == len(self.splits.train)):
             work += self.frozen(stored) + self._scoring("valid", held_out)
         return work * self.schedule.devices + self.speed.model + self.second() + _REPORT_SECONDS
 
@@ -158,6 +155,8 @@ class Budget:
             eval_rows = settings.eval_rows or (affordable if affordable < len(valid) / 2 else None)
         stored = int(_FAMILIARITY_SHARE * seconds / self.frozen(self.schedule.devices))
         stored = min(stored, settings.vector_rows(rows, 3 * rows)[0])
+        is_cheap = self.frozen(rows * self.schedule.devices) <= _NEIGHBOURS_SHARE * seconds
+        stored = rows if is_cheap and wants_neighbours(settings, self.splits) else stored
         plan = _unless_given(settings, {"eval_rows": eval_rows, "familiarity_rows": stored})
         spare = (
             seconds
@@ -197,7 +196,7 @@ class Budget:
         return {"max_steps": steps} | _unless_given(settings, every)
 
     def most_updates(self, settings: Settings) -> int:
-        if why_no_updates(settings, self.splits):
+        if why_frozen(settings, self.splits):
             return 0
         return max(_MOST_EPOCHS * self.schedule.steps_per_epoch, _MOST_UPDATES)
 

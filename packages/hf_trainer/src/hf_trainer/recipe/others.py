@@ -7,7 +7,7 @@ from typing import cast
 import numpy as np
 import torch
 
-from hf_trainer.choices import SECOND
+from hf_trainer.choices import SECOND, wants_neighbours
 from hf_trainer.encoder import KIND, torch_model
 from hf_trainer.makers import usable_length, usage_of
 from hf_trainer.model import Network, build_model
@@ -23,29 +23,34 @@ from padless.data.splits import Splits
 from padless.devices.placement import for_scoring
 from padless.errors import UserError
 from padless.fitting.distilling import labelled_only
-from padless.fitting.parts import NEIGHBOURS, Candidate, neighbours_of, similarity_of
-from padless.fitting.updating import old_folder, parts_in
+from padless.fitting.linear import Frozen
+from padless.fitting.parts import Candidate, neighbours_of, similarity_of
+from padless.fitting.trainer import Fitted
+from padless.models.base import score_rows
 from padless.models.head import Head
 from padless.models.passes import PassModel
 from padless.notices import warn
 from padless.runs.experiment import Experiment
+from padless.tasks.base import Scores
 from padless.training.learner import Alone
 
 
-def other_parts(experiment: Experiment, learner: FrozenHeadLearner, head: Head) -> list[Candidate]:
+def with_other_parts(experiment: Experiment, learner: FrozenHeadLearner, fitted: Fitted) -> Fitted:
     """On the first rank, once the updates are made."""
-    settings, splits = cast(Settings, experiment.settings), learner.splits
+    settings, splits, head = cast(Settings, experiment.settings), learner.splits, fitted.head
     second = _second_encoder(experiment, splits, head, learner.model.network.device)
     if splits.schema.pairs:
-        return [similarity_of(splits, head, settings.seed, second)]
-    old, vectors = old_folder(settings), learner.own_vectors
-    # Fine-tuning, now or before an update, would have pulled each row towards its own label.
-    is_frozen = not experiment.schedule.steps and (not old or NEIGHBOURS in parts_in(old))
-    may_store = settings.given.get("familiarity_rows") != 0 and settings.teacher is None
-    found = [second] if second else []
-    if vectors and is_frozen and may_store:
-        found += neighbours_of(vectors, splits, head, settings.seed)
-    return found
+        return replace(fitted, others=(similarity_of(splits, head, settings.seed, second),))
+    others, own = [second] if second else [], None
+    if wants_neighbours(settings, splits) and settings.given.get("familiarity_rows") != 0:
+        train = labelled_only(splits).train
+        if not experiment.schedule.steps:
+            own = learner.own_vectors
+        elif (settings.familiarity_rows or 0) >= len(train):
+            vectors = score_rows(fitted.model, train.inputs, "training rows", True).vectors
+            own = Frozen(np.arange(len(train)), cast(Scores, vectors))
+        others += neighbours_of(own, learner.frozen, splits, head, settings.seed) if own else []
+    return replace(fitted, others=tuple(others), own_vectors=own)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,6 @@ from hf_trainer.choices import (
     candidates,
     depths_of,
     operations,
-    prefers_frozen,
     second_model,
 )
 from hf_trainer.entities.learner import learner_for
@@ -22,10 +21,9 @@ from hf_trainer.recipe.budget import (
     is_blind,
     token_cost,
     untimed_plan,
-    why_no_updates,
 )
 from hf_trainer.recipe.learner import FrozenHeadLearner
-from hf_trainer.recipe.others import other_parts
+from hf_trainer.recipe.others import with_other_parts
 from hf_trainer.recipe.reading import reading_plan
 from hf_trainer.recipe.speed import from_first_rank, measure_speed, operations_a_second
 from hf_trainer.settings import LONG_SECONDS, Settings
@@ -119,7 +117,7 @@ def choose(brief: Brief) -> Choice | None:
 
 
 def _with_second(brief: Brief, choice: Choice) -> Choice:
-    """Plan a second encoder, if it adds little to the run's time or takes the updates' place."""
+    """Plan a second encoder, if it adds little to the run's time."""
     settings, first = brief.settings, choice.learner.model.network.config
     name = second_model(settings, brief.splits, choice.plan["model"])
     if name is None or name == "none":
@@ -137,7 +135,7 @@ def _with_second(brief: Brief, choice: Choice) -> Choice:
         spare = (brief.seconds_left() - needed) * (_SECOND_SHARE if alone.schedule.steps else 0.8)
         fits = budget.second() < spare
     else:  # no clock decides this, so that the run repeats
-        fits = cost < _CHEAP or brief.splits.schema.pairs or prefers_frozen(settings, brief.splits)
+        fits = cost < _CHEAP or brief.splits.schema.pairs
     if not (fits or settings.second_model):
         return choice
     if not settings.second_model:
@@ -168,9 +166,8 @@ def freeze(brief: Brief, choice: Choice) -> Experiment:
     schedule = choice.learner.plan.schedule = experiment.schedule
     epochs = schedule.steps / schedule.steps_per_epoch
     length = f"{schedule.steps:,} updates ({epochs:.1f} epochs) at a rate of {settings.lr:.2g}"
-    if not schedule.steps and (reason := why_no_updates(settings, brief.splits)):
+    if not schedule.steps and (reason := why_frozen(settings, brief.splits)):
         rows = "the old rows" if absent_labels(brief.splits) else "more rows"
-        rows = rows if why_frozen(settings, brief.splits) else "--epochs"
         chose("fine-tuning", "none", f"{rows} or --folds" if settings.has_goals else rows, reason)
     else:
         flags = "--time or --lr" if limit else "--epochs, --lr or --time"
@@ -191,8 +188,8 @@ def tune(job: Job, brief: Brief, ready: FrozenHeadLearner | None) -> Fitted | No
     )
     if fitted is None:
         return None
-    others = other_parts(job.experiment, learner, fitted.head) if brief.settings.blend else []
-    return replace(fitted, estimate=learner.estimate, frozen=learner.frozen, others=tuple(others))
+    fitted = replace(fitted, estimate=learner.estimate, frozen=learner.frozen)
+    return with_other_parts(job.experiment, learner, fitted) if brief.settings.blend else fitted
 
 
 def is_resumed(experiment: Experiment, world: AccelerateWorld) -> bool:

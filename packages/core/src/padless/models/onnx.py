@@ -127,7 +127,7 @@ def word_encoder(vocabulary: Vocabulary, longest: int) -> Encode:
         inputs, cut = inputs.readable()
         rows = [vocabulary.look_up(words_of(text)) for text in inputs.texts]
         ids = {"input_ids": [shorten(row, longest).tolist() for row in rows]}
-        cut |= np.array([len(row) > longest for row in rows])
+        cut |= [len(row) > longest for row in rows]
         return Windows.one_each(Encoded.of([(ids, cut.tolist())], PAD))
 
     return encode

@@ -34,7 +34,7 @@ _UNLABELLED_BYTES, _FEWEST_UNLABELLED = 800_000, 300
 """The unlabelled text that a small encoder reads, which is about a minute's work for two cores."""
 _MOST_CELLS = 20_000_000
 """Rows times outputs, in fitting the head."""
-_HEAD_SECONDS = 4e-7
+_HEAD_SECONDS = 7e-7
 """For each of those."""
 _VALIDATION_SHARE, _MOST_VALIDATIONS = 0.05, 20
 _FAMILIARITY_SHARE, _NEIGHBOURS_SHARE = 0.03, 0.1

@@ -168,6 +168,16 @@ def test_an_update_adds_a_label_and_keeps_the_others(tagger, tmp_path):
     ]
 
 
+def test_an_update_keeps_a_label_that_the_new_rows_do_not_mark(tagger, tmp_path):
+    people = [(text, [one for one in spans if one[2] == "PER"]) for text, spans in sentences(40)]
+    updated = Classifier(tagger.run, out=tmp_path / "run")
+    updated.train(write(tmp_path / "people.jsonl", people))
+    assert spans_of(updated.predict(["we met Boris in Lima"])[0]) == [
+        [7, 12, "PER"],
+        [16, 20, "LOC"],
+    ]
+
+
 @pytest.mark.slow
 def test_the_core_runs_an_int8_export(tagger):
     export = tagger.export(int8=True)

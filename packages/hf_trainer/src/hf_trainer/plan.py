@@ -12,7 +12,8 @@ from padless.schedule import Schedule
 from padless.settings import PADDINGS
 
 if TYPE_CHECKING:
-    from padless.data.examples import Examples, Source
+    from padless.data.examples import Source
+    from padless.data.splits import Splits
 
 
 def make_plan(settings: Settings, data: "Source | None", examples: int | None) -> dict[str, Any]:
@@ -59,7 +60,7 @@ def make_plan(settings: Settings, data: "Source | None", examples: int | None) -
     schedule = Schedule.of(settings, len(splits.train), devices)
     plan = _arithmetic(schedule) | {"model": settings.model, "seconds": seconds}
     plan |= {"folds": folds} if folds else {}
-    return plan | _tokens(settings, splits.train, schedule) if settings.model else plan
+    return plan | _tokens(settings, splits, schedule) if settings.model else plan
 
 
 def _arithmetic(schedule: Schedule) -> dict[str, Any]:
@@ -105,15 +106,20 @@ def print_plan(plan: dict[str, Any]) -> None:
         Console().print(table)
 
 
-def _tokens(settings: Settings, train: "Examples", schedule: Schedule) -> dict[str, Any]:
+def _tokens(settings: Settings, splits: "Splits", schedule: Schedule) -> dict[str, Any]:
     from hf_trainer.encoding import encode_windows
+    from hf_trainer.entities.tagger import piece_encoder
     from hf_trainer.pretrained import load_config, training_tokenizer
     from padless.batching import BatchPlan
 
-    model = str(settings.model)
-    tokenizer = training_tokenizer(model, load_config(model), settings.max_length)
+    config, train = load_config(model := str(settings.model)), splits.train
+    tokenizer = training_tokenizer(model, config, settings.max_length)
     whole, longest = settings.long_texts == "windows", tokenizer.model_max_length
-    encoded = encode_windows(tokenizer, whole, train.inputs, True).rows
+    if splits.schema.task_type.tags_words:
+        encode = piece_encoder(config, tokenizer, train, settings.max_length)
+        encoded, longest = encode(train.inputs).windows.rows, encode.window
+    else:
+        encoded = encode_windows(tokenizer, whole, train.inputs, True).rows
     schedule = replace(schedule, examples=len(encoded.lengths))
     return {
         "tokens": int(encoded.lengths.sum()),

@@ -1,10 +1,12 @@
 """A linear head that tags words, on fixed vectors of them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from padless.classify.ragged import Ragged, flattened
 from padless.fitting.linear import fit_linear
-from padless.tasks.base import Floats, Integers, Scores, Task
+from padless.tasks.base import Floats, Integers, Scores, Targets, Task
 from padless.tasks.entities.tags import Words
 from padless.tasks.single_label import SingleLabel
 
@@ -22,20 +24,27 @@ def thinned(tags: Integers, seed: int) -> Floats:
 
 def fit_tag_head(
     vectors: Scores,
-    tags: Integers,
-    weights: Floats,
+    tags: Targets,
+    weights: Scores,
     outputs: int,
     prior: tuple[Floats, Floats] | None = None,
+    absent: Sequence[int] | Integers = (),
 ) -> tuple[Floats, Floats]:
-    """The head's weights, [outputs, size], and its bias. They are drawn to `prior`, or to zero."""
+    """The head's weights, [outputs, size], and its bias. They are drawn to `prior`, or to zero.
+
+    These rows say nothing of the `absent` labels, so `prior` tells those from `O` in them.
+    """
     vectors = vectors.astype(np.float32)
     centre = vectors.mean(axis=0)
     length = max(float(np.linalg.norm(vectors - centre, axis=1).mean()), 1e-3)
-    if prior:
-        prior = prior[0] * length, prior[1] + prior[0] @ centre
     task = SingleLabel(tuple(map(str, range(outputs))))
-    wanted = task.as_outputs(tags) * weights[:, None]
-    standard = (vectors - centre) / length
+    wanted = task.as_outputs(tags)
+    if prior:
+        unmarked = [0, *(2 * label + part for label in absent for part in (1, 2))]
+        logits = vectors @ prior[0][unmarked].T + prior[1][unmarked]
+        wanted[:, unmarked] = wanted[:, :1] * task.expected(logits)
+        prior = prior[0] * length, prior[1] + prior[0] @ centre
+    standard, wanted = (vectors - centre) / length, wanted * weights[:, None]
     weight, bias = fit_linear(standard, wanted, task, prior=prior, iterations=_ITERATIONS)
     return weight / length, bias - weight @ centre / length
 

@@ -92,7 +92,8 @@ class PieceEncoder:
         probe = own.encode("a")
         body = np.flatnonzero(np.array(probe.special_tokens_mask) == 0)
         self.before, self.after = probe.ids[: body[0]], probe.ids[body[-1] + 1 :]
-        self.body = config[WINDOW] - len(self.before) - len(self.after)
+        self.window: int = config[WINDOW]
+        self.body = self.window - len(self.before) - len(self.after)
         self.whole_words, self.pad_id = config[WHOLE_WORDS], config["pad_token_id"]
 
     @classmethod

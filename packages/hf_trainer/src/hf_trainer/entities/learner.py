@@ -18,8 +18,10 @@ from padless.classify.inputs import Inputs
 from padless.classify.ragged import flattened, gathered, ragged
 from padless.classify.scoring import Outputs
 from padless.data.holdout import sample_rows
+from padless.data.joining import places_in
 from padless.data.splits import Splits
 from padless.fitting.tag_head import fit_tag_head, thinned
+from padless.fitting.updating import absent_labels
 from padless.models.tagging import Tagger
 from padless.notices import warn
 from padless.tasks.base import Mask, Scores
@@ -37,24 +39,23 @@ class TaggerLearner(FrozenHeadLearner):
     def fit_head(self, count: int) -> None:
         """Fit the head on `count` of the training rows. Every rank calls it."""
         splits, world, seed = self.splits, self.world, self.settings.seed
-        last, pieces = output_layer(self.model.network), self.pieces
-        rows = sample_rows(splits.train, splits.schema.task_type, count, seed)
+        task, last = splits.schema.task_type, output_layer(self.model.network)
+        rows, pieces = sample_rows(splits.train, task, count, seed), self.pieces
         tags, weights = pieces.tags(splits.train.targets)
         owners = np.repeat(pieces.rows, pieces.sizes)
         is_read = np.isin(owners, rows)
-        tags, weights, owners = tags[is_read], weights[is_read], owners[is_read]
-        weights *= thinned(tags, seed)
+        weights[is_read] *= thinned(tags[is_read], seed)
 
-        mine = np.arange(world.rank, len(rows), world.size)
-        wanted = weights[np.isin(owners, rows[mine])] > 0
-        own = ragged([self._vectors(rows[mine], wanted)])
-        vectors = flattened(gathered(own, np.array([world.rank]), world.size, world.total))[0]
-        by_rank = np.argsort(rows.searchsorted(owners) % world.size, kind="stable")
-        kept = by_rank[weights[by_rank] > 0]
+        mine = rows[world.rank :: world.size]
+        known = np.column_stack([tags, weights]).astype(np.float32)[np.isin(owners, mine)]
+        is_used = known[:, 1] > 0
+        own = ragged([np.column_stack([known[is_used], self._vectors(mine, is_used)])])
+        table = flattened(gathered(own, np.array([world.rank]), world.size, world.total))[0]
 
-        layer: Any = [part.detach().cpu().double().numpy() for part in last.parameters()]
-        prior = layer if splits.kept_labels else None
-        fitted = fit_tag_head(vectors, tags[kept], weights[kept], last.out_features, prior)
+        old: Any = [part.detach().cpu().double().numpy() for part in last.parameters()]
+        absent = places_in(absent_labels(splits), task.labels)
+        prior, vectors = old if splits.kept_labels else None, table[:, 2:]
+        fitted = fit_tag_head(vectors, table[:, 0], table[:, 1], task.outputs, prior, absent)
         with torch.no_grad():
             # The first rank's head goes to all: another machine's could differ by rounding.
             for part, values in zip(last.parameters(), fitted, strict=True):
@@ -80,6 +81,7 @@ class TaggerLearner(FrozenHeadLearner):
         train, model = splits.train, self.model
         limit = self.settings.max_length
         self.encode = piece_encoder(model.network.config, model.tokenizer, train, limit)
+        self.max_length = self.encode.window
         pieces = self.pieces = self.encode(train.inputs)
         tags, weights = pieces.tags(train.targets)
         targets = np.zeros((pieces.lengths.sum(), 2), np.float32)

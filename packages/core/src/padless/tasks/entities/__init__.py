@@ -33,7 +33,7 @@ from padless.tasks.entities.tags import Decoded, Words, listed_spans, log_softma
 
 _LEANS = np.arange(-5, 2.1, 0.5)
 # With fewer entities, the best lean would follow their noise.
-_FEWEST_ENTITIES = 30
+_FEWEST_ENTITIES, _NOISE = 30, 0.05
 _TEMPERATURES = np.geomspace(1 / 4, 4, 33)
 _QUOTED_OF_A_KIND = 12
 
@@ -119,7 +119,9 @@ class Entities(Task):
             return found, np.isin(_keys(found.rows, found.spans), true)
 
         f1 = [2 * right.sum() / (len(right) + len(true)) for _, right in map(decoded, _LEANS)]
-        curve = gaussian_filter1d(f1, 1.0, mode="nearest") - 1e-4 * np.abs(_LEANS)
+        # An offset has to gain more than chance could, and more still if it finds fewer entities.
+        cost = np.maximum(-_LEANS, 2 * _LEANS) * _NOISE / len(true) ** 0.5
+        curve = gaussian_filter1d(f1, 1.5, mode="nearest") - cost
         found, right = decoded(lean := float(_LEANS[curve.argmax()]))
         # Softened by one imagined mistake, as for the other tasks.
         wanted = np.abs(right - 1 / (len(right) + 2))

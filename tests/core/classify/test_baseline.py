@@ -86,7 +86,14 @@ def test_the_verb_trains_a_model_without_pickle_that_the_core_uses(command, tmp_
     result = json.loads(out)
     assert result["metrics"] == result["baseline"] and result["metrics"]["valid"]["accuracy"] == 1
     files = {file.name for file in (run / "best_model").glob("[!.]*")}
-    assert files == {"README.md", "padless.json", "familiarity.npz", "tfidf.json", "tfidf.npz"}
+    assert files == {
+        "README.md",
+        "padless.json",
+        "familiarity.npz",
+        "tfidf.json",
+        "tfidf.npz",
+        "held_out.npz",
+    }
     assert command("predict", run, "--text", "quite lovely")[1].startswith("good\t")
     assert json.loads(command("evaluate", run, data, "--json")[1])["metrics"]["accuracy"] == 1
     assert "already finished" in command("baseline", data, "--out", run)[2]

@@ -25,7 +25,7 @@ from padless.models.tfidf import Tfidf, cross_validate
 from padless.runs.model_files import checksums, stored_checksums, write_checksums
 from padless.studies.baseline import Baseline
 from padless.tasks.base import Calibration, Goal
-from padless.tasks.goals import fit_goals
+from padless.tasks.goals import fit_goals, lower_bound
 from toy import WORDS, Toy, ToySettings
 
 SINGLE = Head("padless", "toy", Schema("single-label", ("ham", "spam")))
@@ -49,8 +49,13 @@ def test_a_target_holds_about_as_often_as_its_confidence_says(head):
         low, high = (goal.threshold for goal in fitted.goals)
         hits, false = 0.3 * norm.sf(high - 1), 0.7 * norm.sf(high + 1)
         found.append((norm.sf(low - 1), hits / (hits + false)))
-    assert (np.mean(np.array(found) >= (0.95, 0.9), axis=0) >= 0.92).all()
-    assert (np.mean(found, axis=0) < (0.975, 0.96)).all()  # the margin is no wider than needed
+    assert (np.mean(np.array(found) >= (0.95, 0.9), axis=0) >= 0.93).all()
+    assert (np.mean(found, axis=0) < (0.975, 0.97)).all()  # the margin is no wider than needed
+
+
+def test_trying_every_threshold_rarely_promises_a_precision_that_none_has():
+    hits = (np.random.default_rng(0).random((1000, 300)) < 0.899).cumsum(axis=1)
+    assert (lower_bound(hits, np.arange(1, 301), "precision") >= 0.9).any(axis=1).mean() < 0.05
 
 
 @pytest.mark.parametrize("spam", [59, 92, 93, 400])
@@ -69,7 +74,7 @@ def test_recall_allows_the_misses_that_the_binomial_distribution_does(spam):
     ("held", "flags", "said"),
     [
         (drawn(SINGLE, 500, 58), {"recall": "spam=0.95"}, "58 held-out rows .* where 59 would do"),
-        (drawn(SINGLE, 0, 0), {"precision_at": "spam=0.9"}, ": 0 held-out rows .* where 29 would"),
+        (drawn(SINGLE, 0, 0), {"precision_at": "spam=0.9"}, ": 0 held-out rows .* where 51 would"),
         (drawn(SINGLE, 60, 20), {"precision_at": "spam=0.95"}, "too few rows to promise it"),
         (drawn(SINGLE, 5000, 2), {"precision_at": "spam=0.9"}, "no threshold reaches it"),
         (drawn(SINGLE, 900, 450), {"recall": ["spam=0.95", "ham=0.95"]}, "work against it"),

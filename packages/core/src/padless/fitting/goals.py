@@ -25,7 +25,7 @@ from padless.runs.formats import RECORD
 from padless.runs.model_files import renew_checksum
 from padless.runs.quotes import with_quotes, write_quotes
 from padless.runs.record import BEST_MODEL, QUOTES, Results, TrainResult, read_record, write_record
-from padless.runs.row_results import read_row_results
+from padless.runs.row_results import STAND_IN, read_row_results
 from padless.tasks.goals import Tally, changes
 from padless.training.job import publish
 
@@ -72,10 +72,8 @@ def set_goals(run: Path, settings: ClassifierSettings, splits: Splits) -> TrainR
     _rescore(run, results, model, labelled_only(splits).train)
     for one in outcomes:
         if test := model.splits.get("test"):
-            part = test.unseen
-            one["test"] = Tally.of(
-                model.task, part.answers, part.rows.targets, one["label"]
-            ).shares()
+            found = test.unseen.answered
+            one["test"] = Tally.of(model.task, found.answers, found.targets, one["label"]).shares()
             one["sentence"] += f" On test rows: {changes(one['test'], one['test'])}."
         if not one["promised"] and settings.is_temporary:  # nobody sees its result
             warn(one["sentence"])
@@ -97,7 +95,8 @@ def _judged(run: Path, head: Head, splits: Splits) -> Judged:
     task, train = head.schema.task_type, labelled_only(splits).train
     model, stored = Judged(task, None, head.calibration), read_row_results(run) or {}
     for split, source in (("valid", splits.valid or train), ("test", splits.test)):
-        if source is None or not (own := stored.get(split)) or own.logits is None:
+        own = stored.get(split) or (stored.get(STAND_IN) if split == "valid" else None)
+        if source is None or own is None or own.logits is None:
             continue
         if not np.array_equal(source.keys(), own.keys):  # only some were cross-validated
             order = source.keys().argsort(kind="stable")

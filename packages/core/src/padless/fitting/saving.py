@@ -24,7 +24,7 @@ from padless.models.mix import uses_own_model
 from padless.runs.atomic import write_bytes
 from padless.runs.experiment import Experiment
 from padless.runs.record import BEST_MODEL, TRAIN_KEYS
-from padless.runs.row_results import RowResults, write_row_results
+from padless.runs.row_results import STAND_IN, RowResults, write_row_results
 from padless.tasks.base import Scores, dense
 
 _TYPICAL_ROWS, _MOST_LOGITS = 500, 10_000_000
@@ -51,16 +51,16 @@ def save_with_model(
         _held_out(model, stands_in).save(run / BEST_MODEL)
     by_row = {}
     for split, part in model.splits.items():
-        if split == "test" or not stands_in:
-            logits: list[Scores] = []
-            if is_fold(settings, splits) and split == "test":
-                logits = [part.logits, baseline.splits[split].logits]
-            elif model.task.takes_goals and part.logits.size <= _MOST_LOGITS:
-                logits = [part.logits.astype(np.float32)]
-            rows = part.rows
-            own = RowResults(rows.keys(), rows.targets, part.answers, part.seen, *logits)
-            peer = baseline.splits.get(split)
-            by_row[split] = replace(own, baseline_answers=peer.answers if peer else None)
+        logits: list[Scores] = []
+        if is_fold(settings, splits) and split == "test":
+            logits = [part.logits, baseline.splits[split].logits]
+        elif model.task.takes_goals and part.logits.size <= _MOST_LOGITS:
+            logits = [part.logits.astype(np.float32)]
+        rows = part.rows
+        own = RowResults(rows.keys(), rows.targets, part.answers, part.seen, *logits)
+        peer = baseline.splits.get(split)
+        name = STAND_IN if stands_in and split == "valid" else split
+        by_row[name] = replace(own, baseline_answers=peer.answers if peer else None)
     write_row_results(run, by_row)
 
 

@@ -19,6 +19,9 @@ from padless.tasks.base import Scores, Targets
 _LENGTHS = ".lengths"
 """Ends the name of the array that tells the rows of a ragged one apart."""
 
+STAND_IN = "estimate"
+"""The name of `valid` where an earlier stage of the model gave the answers."""
+
 
 @dataclass(frozen=True)
 class RowResults:

@@ -13,6 +13,9 @@ import numpy as np
 from padless.tasks.base import Calibration, Floats, Goal, Mask, Scores, Targets, Task
 
 CONFIDENCE = 0.95
+# Precision does not rise steadily with the threshold, so every threshold is another chance to pass
+# by luck. With this risk at each, the risk over a thousand of them is about 5%.
+_RISK = {"recall": 1 - CONFIDENCE, "precision": 0.005}
 _MOST_ROWS = 100_000
 # A row's score may differ by this much from one batch to another.
 _ROUNDING = 1e-4
@@ -64,7 +67,7 @@ def _recall_threshold(odds: Floats, given: Mask, true: Mask, wanted: float) -> f
     scores = np.sort(np.where(given, np.inf, odds)[true])
     if not len(scores):
         return None
-    allowed = lower_bound(len(scores) - np.arange(len(scores)), len(scores)) >= wanted
+    allowed = lower_bound(len(scores) - np.arange(len(scores)), len(scores), "recall") >= wanted
     threshold = scores[max(allowed.sum() - 1, 0)]
     return float(threshold) - _ROUNDING if np.isfinite(threshold) else None
 
@@ -75,7 +78,7 @@ def _precision_threshold(odds: Floats, given: Mask, true: Mask, wanted: float) -
         return None
     cuts, place, counts = np.unique(-odds[given], return_inverse=True, return_counts=True)
     hits, answered = np.bincount(place, true[given]).cumsum(), counts.cumsum()
-    bounds = lower_bound(hits, answered)
+    bounds = lower_bound(hits, answered, "precision")
     allowed = np.flatnonzero(bounds >= wanted)
     best = allowed[-1] if len(allowed) else (bounds + (hits >= wanted * answered)).argmax()
     if best == len(cuts) - 1:
@@ -83,17 +86,17 @@ def _precision_threshold(odds: Floats, given: Mask, true: Mask, wanted: float) -
     return -float(cuts[best] + min(_ROUNDING, (cuts[best + 1] - cuts[best]) / 2))
 
 
-def lower_bound(hits: Any, trials: Any) -> Floats:
+def lower_bound(hits: Any, trials: Any, metric: str) -> Floats:
     """The true share of hits is at least this, with 95% confidence."""
     from scipy.special import betaincinv
 
-    return np.where(hits > 0, betaincinv(np.maximum(hits, 1), trials - hits + 1, 1 - CONFIDENCE), 0)
+    return np.where(hits > 0, betaincinv(np.maximum(hits, 1), trials - hits + 1, _RISK[metric]), 0)
 
 
-def rows_needed(wanted: float, share: float = 1.0) -> int | None:
-    """The fewest trials that promise `wanted`, if this share of them are hits."""
+def rows_needed(goal: Goal, share: float = 1.0) -> int | None:
+    """The fewest trials that promise the goal, if this share of them are hits."""
     trials = np.concatenate([np.arange(1, 1000), np.arange(1000, _MOST_ROWS, 100)])
-    enough = lower_bound(np.floor(share * trials), trials) >= wanted
+    enough = lower_bound(np.floor(share * trials), trials, goal.metric) >= goal.wanted
     return int(trials[enough.argmax()]) if enough.any() else None
 
 
@@ -111,15 +114,17 @@ def outcome(
         for goals in (calibration.goals, (), (goal,))
     )
     now, before, own = (Tally.of(task, one, targets, goal.label) for one in (answers, usual, alone))
-    bound, bound_alone = (float(lower_bound(t.hits, t.trials(goal.metric))) for t in (now, own))
-    trials, needed = now.trials(goal.metric), rows_needed(goal.wanted)
+    bound, bound_alone = (
+        float(lower_bound(t.hits, t.trials(goal.metric), goal.metric)) for t in (now, own)
+    )
+    trials, needed = now.trials(goal.metric), rows_needed(goal)
     which = "with that label" if goal.metric == "recall" else "with that answer"
     rows = f"{trials:,} held-out row{'s' * (trials != 1)} {which}"
-    more = "Label more rows, or train with --folds 5, which scores every row."
+    more = "Label more rows or, if only some were held out, train with --folds 5 to score all."
     if stands_in:
         verdict = (
             "no promise, as this model was fine-tuned on all its rows and only its earlier stage "
-            "was scored. Train it again with this target and --overwrite, or with --folds 5."
+            "was scored. For one, train again with this target, --folds 5 and --overwrite."
         )
     elif bound >= goal.wanted:
         how = "met without a change" if goal.threshold is None else "met"
@@ -127,7 +132,7 @@ def outcome(
     elif bound_alone >= goal.wanted:
         verdict = "no promise, as the other targets work against it. Lower or drop one of them."
     elif own.hits > goal.wanted * own.trials(goal.metric) or not own.trials(goal.metric):
-        needed = rows_needed(goal.wanted, own.shares()[goal.metric] or 1.0)
+        needed = rows_needed(goal, own.shares()[goal.metric] or 1.0)
         enough = f"{needed:,}" if needed else f"over {_MOST_ROWS:,}"
         verdict = f"too few rows to promise it: {rows}, where {enough} would do. {more}"
     else:

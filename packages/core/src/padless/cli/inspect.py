@@ -41,7 +41,7 @@ def inspect(
     from padless.fitting.column_advice import judge_columns, suggestions, warn_of_leaks
 
     splits = load_splits(data, reading or ReadOptions(), valid=valid, valid_fraction=0, test=test)
-    summary = summarise(splits) | {"baselines": _baselines(splits, tfidf)}
+    summary: dict[str, Any] = summarise(splits) | {"baselines": _baselines(splits, tfidf)}
     given = {"valid": valid, "test": test, **dict(reading or {}), "data": [data] * (data != "-")}
     verdicts = judge_columns(splits)
     summary["warnings"] += warn_of_leaks(verdicts)

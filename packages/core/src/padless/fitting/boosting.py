@@ -128,7 +128,7 @@ class _Grower:
                 found.append(self._trees(features[:, read], self.wanted[rows, at], read))
         return [*zip(*found, strict=True)]
 
-    def _trees(self, features: Floats, wanted: Floats, places: Integers) -> list[Any]:
+    def _trees(self, features: Scores, wanted: Floats, places: Integers) -> list[Any]:
         from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
         if not features.size or not np.ptp(wanted):

@@ -157,8 +157,8 @@ def _is_better(losses: Scores, others: Scores) -> bool:
     return bool(gains.mean() > max(noise, _LEAST_GAIN * others.mean()))
 
 
-def _as_logits(means: Floats, task: Task) -> Floats:
+def _as_logits(means: Scores, task: Task) -> Floats:
     if task.loss == "squared_error":
-        return means
+        return means.astype(np.float64)
     means = means.clip(1e-6, 1 - 1e-6)
     return np.asarray(np.log(means if task.loss == "cross_entropy" else means / (1 - means)))

@@ -116,10 +116,10 @@ def chose(what: str, choice: object, flag: str, reason: str = "") -> None:
 
 
 def command_line(package: str, *arguments: str) -> str:
-    """A command of a package, as the user's shell needs it."""
+    """A command of a package, named by itself or by its program, as the user's shell needs it."""
     words = [package.replace("_", "-"), *arguments]
     if "UV_RUN_RECURSION_DEPTH" in os.environ:
-        words = ["uv", "run", "--package", package, *words]
+        words = ["uv", "run", "--package", package.replace("-", "_"), *words]
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 

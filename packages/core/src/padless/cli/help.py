@@ -76,7 +76,7 @@ def _summary(verb: App) -> str:
 def _examples(program: str, verb: str, examples: Iterable[tuple[str, str]]) -> Iterator[str]:
     for purpose, arguments in examples:
         yield f"  # {purpose}"
-        yield f"  {command_line(program.replace('-', '_'), verb, *shlex.split(arguments))}"
+        yield f"  {command_line(program, verb, *shlex.split(arguments))}"
 
 
 def _title(one: Argument) -> str:

@@ -77,7 +77,7 @@ def announce_update(old: Head, splits: Splits) -> Splits:
         return splits
     warning = (
         f"{_NO_ROWS} {len(absent):,} of the model's labels ({listed(absent)}). The best model "
-        "comes from the old rows and the new together, as in `train OLD NEW --model RUN`."
+        "comes from the old rows and the new together: name both files."
     )
     warn(warning)
     return replace(splits, warnings=(*splits.warnings, warning))

@@ -8,13 +8,13 @@ from padless.notices import command_line
 from padless.settings import flag
 
 _SPLITTING = ("valid", "valid_fraction", "test", "folds", "seed")
-# Each verb's package, and the settings of `train` that it takes besides those for reading.
+# Each verb's program, and the settings of `train` that it takes besides those for reading.
 _VERBS = {
     "baseline": ("padless", _SPLITTING),
-    "train": ("hf_trainer", (*_SPLITTING, "model", "time", "epochs", "max_steps", "device")),
+    "train": ("hf-trainer", (*_SPLITTING, "model", "time", "epochs", "max_steps", "device")),
     "inspect": ("padless", ()),
-    "audit": ("hf_trainer", ()),
-    "label": ("hf_trainer", ("labels",)),
+    "audit": ("hf-trainer", ()),
+    "label": ("hf-trainer", ("labels",)),
 }
 
 
@@ -22,10 +22,10 @@ def command_on_data(verb: str, given: Mapping[str, Any], *rest: str) -> str | No
     """The verb, reading the data as `train` was told to. None if the data had no name."""
     if not (names := given.get("data")):
         return None
-    package, others = _VERBS[verb]
+    program, others = _VERBS[verb]
     words = list(names if verb in ("baseline", "train") else names[:1])
     words += as_flags(given, (*ReadOptions.model_fields, *others))
-    return command_line(package, verb, *words, *rest)
+    return command_line(program, verb, *words, *rest)
 
 
 def as_flags(given: Mapping[str, Any], names: Iterable[str]) -> list[str]:

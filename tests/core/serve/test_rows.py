@@ -53,6 +53,7 @@ def test_the_description_and_the_page_have_the_columns(columns):
     assert [one["prediction"] for one in found] == [-1, 3]
     assert columns.get("/health").json()["extra_columns"] == ["Net amount", "opened"]
     assert 'data-column="Net amount"' in columns.get("/").text
+    assert "Net amount" in columns.get("/docs").text
 
 
 @pytest.mark.parametrize(

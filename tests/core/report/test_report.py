@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from padless.report import pages, paired
 from padless.report.charts import Axis, run_charts
 from padless.report.comparison import conclusion, named_apart, score_tables
-from padless.report.run import ReportedRun, remarks, verdict
+from padless.report.run import ReportedRun
+from padless.report.verdict import remarks, verdict
 from padless.runs.record import read_record
 from toy import Toy, reviews
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from padless.notices import command_line
 from padless.report import wording
 from padless.report.classes import often_missed, weakest
-from padless.report.run import ReportedRun, Verdict, cure, verdict
+from padless.report.run import ReportedRun
+from padless.report.verdict import Verdict, cure, verdict
 
 _WEAKEST, _MISSED = 3, 5
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from padless.fitting.judging import Scored
 from padless.report import wording
-from padless.report.run import Score, against_baseline
+from padless.report.run import Score
+from padless.report.verdict import against_baseline
 from padless.runs.experiment import Experiment
 from padless.runs.metrics_log import read_metrics
 from padless.runs.record import Findings

@@ -11,7 +11,8 @@ from markupsafe import Markup, escape
 from padless import __version__
 from padless.notices import printable
 from padless.report import charts, classes, comparison, entities, paired, wording
-from padless.report.run import ReportedRun, cure, remarks, verdict
+from padless.report.run import ReportedRun
+from padless.report.verdict import cure, remarks, verdict
 from padless.settings import flag
 
 

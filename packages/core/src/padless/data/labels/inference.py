@@ -92,7 +92,8 @@ def _numeric_task(
         has_codes = 50 * sum(values[v] for v in filter(_CODE.fullmatch, values)) > values.total()
         if repeats and (has_codes or (has_zero and all(places))):
             return "single-label"
-        is_odd = has_zero or (are_short and all(number % 1 for number in distinct))
+        tails = {round(number % 1, 3) for number in distinct}
+        is_odd = has_zero or (are_short and 0 not in tails and not tails <= {0.25, 0.5, 0.75})
         if has_codes or (repeats and (named_classes or is_odd)):
             raise _ambiguous(place, values, "single-label", "regression")
         return "regression"

@@ -32,8 +32,8 @@ def _squared_error(logits: Tensor, targets: Tensor, weights: Tensor | None) -> T
 def _tag_cross_entropy(logits: Tensor, targets: Tensor, weights: Tensor | None) -> Tensor:
     """`targets` has a tag and a weight for each token: [rows, length, 2]."""
     tags, shares = targets.flatten(0, 1).T
-    losses = functional.cross_entropy(logits.flatten(0, 1), tags.long(), reduction="none")
-    return (losses * shares).sum()
+    losses: Tensor = functional.cross_entropy(logits.flatten(0, 1), tags.long(), reduction="none")
+    return losses.mul(shares).sum()
 
 
 @dataclass(frozen=True)

@@ -49,5 +49,6 @@ class Prediction:
 
     def as_json(self) -> dict[str, Any]:
         """The fields, without those that only some models or requests have."""
-        fields = vars(self) | {"entities": self.entities and [*map(asdict, self.entities)]}
+        entities = None if self.entities is None else [asdict(one) for one in self.entities]
+        fields = vars(self) | {"entities": entities}
         return {k: v for k, v in fields.items() if v is not None or k not in _OPTIONAL}

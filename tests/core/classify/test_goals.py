@@ -18,6 +18,7 @@ from padless.cli.command import new_app
 from padless.data.examples import Examples
 from padless.data.holdout import assign_folds
 from padless.data.schema import Schema
+from padless.fitting.hints import why_frozen
 from padless.models.goals import GoalFlags
 from padless.models.head import Head
 from padless.models.held_out import HeldOut, with_goals
@@ -179,6 +180,22 @@ def test_predict_takes_a_target_for_one_call(plain, data, tmp_path, command):
     ]:
         status, _, errors = command("predict", folder, file, "--precision-at", flag)
         assert (status, cure in errors) == (2, True)
+
+
+def test_an_update_keeps_the_target(plain, data, tmp_path):
+    old = shutil.copytree(plain.run, tmp_path / "old")
+    Toy(epochs=1, out=old).train(**data, recall="spam=0.9")
+    result = Toy(old, epochs=1, out=tmp_path / "new").train(mail(60, 3), valid=data["valid"])
+    assert [(one["label"], one["wanted"], one["promised"]) for one in result.targets] == [
+        ("spam", 0.9, True)
+    ]
+
+
+def test_a_target_stops_fine_tuning_only_where_no_rows_would_score_it(data):
+    held, whole = (Toy().read(data["data"][:40], valid=valid) for valid in (None, "none"))
+    aimed, folded = ToySettings(recall="spam=0.9"), ToySettings(recall="spam=0.9", folds=2)
+    cases = (aimed, whole), (aimed, held), (folded, whole), (ToySettings(recall="none"), whole)
+    assert [bool(why_frozen(*case)) for case in cases] == [True, False, False, False]
 
 
 def test_a_wrong_target_is_refused_before_training(data, tmp_path):

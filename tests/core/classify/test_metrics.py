@@ -64,6 +64,15 @@ def test_a_few_flawless_validation_rows_do_not_make_a_model_certain():
     )
 
 
+def test_a_rare_label_that_cannot_be_told_is_not_given_to_most_rows():
+    random, task = np.random.default_rng(0), get_task("multi-label", ("easy", "hard"))
+    truth = (random.random((2000, 2)) < [0.5, 0.05]).astype(np.float32)
+    logits = np.column_stack([4 * truth[:, 0] - 2, np.full(2000, -3)])
+    logits += random.normal(size=(2000, 2)) * [2, 0.1]
+    fitted = task.fit_decision(UNCALIBRATED, logits, truth, None)
+    assert task.decide(logits, fitted)[:, 1].mean() < 0.05
+
+
 def test_thresholds_rescue_a_label_that_never_reaches_one_half():
     targets = np.array([[1, 1]] * 6 + [[0, 0]] * 30, np.float32)
     logits = np.array([[2.0, -1.0]] * 6 + [[-2.0, -3.0]] * 30)

@@ -6,6 +6,7 @@ They are read into a sparse array, and made float32 only for the rows that a mod
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -31,7 +32,7 @@ from padless.tasks.classification import Classification, macro_average
 from padless.tasks.tree import ancestor_pairs
 
 # A threshold fitted to fewer positive rows than this would follow their noise.
-_FEWEST_POSITIVES = 5
+_FEWEST_POSITIVES, _SHARED_CELLS = 5, 1_000_000
 _USUAL_LABELS = 1.3
 
 
@@ -103,7 +104,10 @@ class MultiLabel(Classification):
         self, calibration: Calibration, logits: Scores, targets: Targets, counts: Integers | None
     ) -> Calibration:
         columns = (self.expected(logits[:, at], calibration) for at in range(self.outputs))
-        return replace(calibration, thresholds=tuple(map(_fit_threshold, columns, targets.T)))
+        rows = slice(None, None, -(-logits.size // _SHARED_CELLS))
+        cells = self.expected(logits[rows], calibration).ravel(), targets[rows].ravel()
+        fit = partial(_fit_threshold, floor=_fit_threshold(*cells) / 2)
+        return replace(calibration, thresholds=tuple(map(fit, columns, targets.T)))
 
     def decide(self, logits: Scores, calibration: Calibration = UNCALIBRATED) -> Targets:
         answers = self.expected(logits, calibration) >= np.asarray(calibration.thresholds or 0.5)
@@ -229,12 +233,17 @@ class MultiLabel(Classification):
         return np.where(changed, 1 - targets, targets), strongest, changed.any(axis=1)
 
 
-def _fit_threshold(probabilities: Scores, truth: Targets) -> float:
-    """The cut with the best F1, midway between two rows. 0.5 stays unless a cut beats it."""
+def _fit_threshold(probabilities: Scores, truth: Targets, floor: float = 0) -> float:
+    """The cut with the best F1, midway between two rows. 0.5 stays unless a cut beats it.
+
+    A label that is hard to tell has its best F1 when nearly every row gets it, which ruins the
+    answers. So a cut below `floor` has to reach an F1 of a half.
+    """
     if (positives := truth.sum()) < _FEWEST_POSITIVES:
         return 0.5
     cuts, place, rows = np.unique(-probabilities, return_inverse=True, return_counts=True)
     f1 = 2 * np.bincount(place, truth).cumsum() / (rows.cumsum() + positives)
+    f1[(-cuts < floor) & (f1 < 0.5)] = 0
     best, usual = len(f1) - 1 - int(f1[::-1].argmax()), probabilities >= 0.5
     if f1[best] <= 2 * truth[usual].sum() / (usual.sum() + positives) + 1e-12:
         return 0.5

@@ -117,6 +117,15 @@ def _taggers(splits: Splits) -> list[Encoder]:
     return _for_tagging(found, (70_000, 0, 0), splits)
 
 
+def best_tagger(named: str | None, splits: Splits) -> str:
+    """The encoder for entities where time sets no limit."""
+    if named is not None:
+        return choose_model(named, ())
+    best = _taggers(splits)[0]
+    chose("model", best.name, "--model", best.reason)
+    return best.name
+
+
 def _for_tagging(found: list[Encoder], trained: Sequence[int], splits: Splits) -> list[Encoder]:
     """Each encoder pays once there is time to train it on so many tokens, or for three epochs."""
     tokens = mean_tokens(splits)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, cast
 
-from hf_trainer.choices import candidates, choose_model
+from hf_trainer.choices import best_tagger, choose_model
 from hf_trainer.settings import LORA_LR, Settings
 from padless.data.splits import Splits
 from padless.data.table import listed
@@ -182,10 +182,8 @@ def with_choices(settings: Settings, splits: Splits) -> Settings:
     if splits.schema.task_type.tags_words:
         fixed = {"blend": False, "familiarity_rows": 0, "long_texts": "windows"}
         settings = settings.model_copy(update=fixed)
-        if plain and settings.model is None:
-            best = candidates(splits, "cpu", timed=False)[0]
-            chose("model", best.name, "--model", best.reason)
-            return settings.model_copy(update={"model": best.name})
+        if plain:
+            return settings.model_copy(update={"model": best_tagger(settings.model, splits)})
     if not plain and settings.model is None:
         return settings
     return settings.model_copy(update={"model": choose_model(settings.model, splits.train.texts)})

@@ -13,7 +13,6 @@ from hf_trainer.model import output_layer
 from hf_trainer.recipe.learner import FrozenHeadLearner
 from hf_trainer.unpadding import device_inputs
 from hf_trainer.unpadding.kernels import send
-from hf_trainer.world import AccelerateWorld
 from padless.batching import Indexes, padded_lengths, split_by_tokens
 from padless.classify.inputs import Inputs
 from padless.classify.ragged import flattened, gathered, ragged
@@ -25,7 +24,6 @@ from padless.fitting.tag_head import fit_tag_head, thinned
 from padless.fitting.updating import absent_labels
 from padless.models.tagging import Tagger
 from padless.notices import warn
-from padless.runs.experiment import Experiment
 from padless.tasks.base import Mask, Scores
 from padless.tasks.entities.tags import listed_spans
 from padless.tokens.encoded import Windows, ranges
@@ -37,14 +35,6 @@ Usual = TypeVar("Usual", bound=EncoderLearner)
 
 class TaggerLearner(FrozenHeadLearner):
     kind = KIND
-
-    def __init__(self, experiment: Experiment, splits: Splits, world: AccelerateWorld) -> None:
-        super().__init__(experiment, splits, world)
-        # A fitted head's bias cancels the few very large inputs. Dropping those would undo the fit.
-        if self.settings.recipe == "auto" and self.settings.dropout is None:
-            for part in self.model.network.children():
-                if isinstance(part, torch.nn.Dropout):
-                    part.p = 0
 
     def fit_head(self, count: int) -> None:
         """Fit the head on `count` of the training rows. Every rank calls it."""
@@ -137,6 +127,16 @@ class TaggerLearner(FrozenHeadLearner):
             inputs = device_inputs(self.model.network, batch, device, self._dtype)
             loaded.append(Pass(inputs, send(targets, device), int(lengths.sum())))
         return loaded
+
+    def _backward(self, step: int, passes: list[Pass]) -> Tensor:
+        if self.settings.recipe == "auto" and self.settings.dropout is None:
+            network, schedule = self.model.network, self.plan.schedule
+            # A run that sees no row twice cannot overfit, and dropout would only slow it.
+            network.train(schedule.steps > schedule.steps_per_epoch)
+            # The fitted head's bias cancels a few very large inputs, so none is dropped there.
+            for part in network.children():
+                part.train(network.training and not isinstance(part, torch.nn.Dropout))
+        return super()._backward(step, passes)
 
     def _replays(self, step: int) -> bool:
         """A CUDA graph takes one target for each row."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from hf_trainer import encoder
-from hf_trainer.choices import frozen_model
+from hf_trainer.choices import best_tagger
 from hf_trainer.model import output_layer
 from hf_trainer.pooling import drop_mean_pooling
 from hf_trainer.pretrained import load_classifier, load_config, loading, training_tokenizer
@@ -89,7 +89,7 @@ def load(folder: Path, head: Head, placement: Placement) -> Tagger:
 def word_vectors(settings: Settings, rows: Examples, schema: Schema) -> Ragged:
     """A frozen encoder's table for each row: every word's start, end and vector."""
     placement = choose_placement(settings.device, None, settings.precision, "hf_trainer", True)
-    name = frozen_model(settings.model, Splits(rows, None, None, schema))
+    name = best_tagger(settings.model, Splits(rows, None, None, schema))
     max_length = settings.max_length
     drop_mean_pooling(config := load_config(name))
     encode = piece_encoder(config, training_tokenizer(name, config, max_length), rows, max_length)

@@ -35,7 +35,7 @@ _LEANS = np.arange(-5, 2.1, 0.5)
 # With fewer entities, the best lean would follow their noise.
 _FEWEST_ENTITIES, _NOISE = 30, 0.05
 _TEMPERATURES = np.geomspace(1 / 4, 4, 33)
-_QUOTED_OF_A_KIND = 12
+_QUOTED_OF_A_KIND, _SURELY_OUTSIDE = 12, 0.99
 
 
 class Entities(Task):
@@ -155,7 +155,13 @@ class Entities(Task):
         return ragged(np.exp(log_softmax(row[:, 2:] / calibration.temperature)) for row in logits)
 
     def gaps(self, first: Scores, second: Scores) -> Scores:
-        return np.array([np.abs(gap).max(initial=0) for gap in first - second])
+        """A mean over the words that may be in an entity, so that a row's length plays no part."""
+
+        def gap(ours: Floats, theirs: Floats) -> float:
+            matters = np.minimum(ours[:, 0], theirs[:, 0]) < _SURELY_OUTSIDE
+            return float(np.abs(ours - theirs)[matters].max(axis=1).sum() / max(matters.sum(), 1))
+
+        return np.fromiter(map(gap, first, second), np.float64)
 
     # Scores
 

@@ -28,7 +28,7 @@ from padless.tasks.base import (
     Task,
 )
 from padless.tasks.calibration import calibration_error, reliability
-from padless.tasks.entities.mistakes import KINDS, Span, find_mistakes
+from padless.tasks.entities.mistakes import KINDS, Span, find_mistakes, row_likelihoods
 from padless.tasks.entities.tags import Decoded, Words, listed_spans, log_softmax
 
 _LEANS = np.arange(-5, 2.1, 0.5)
@@ -286,14 +286,7 @@ class Entities(Task):
     def label_likelihoods(
         self, logits: Scores, targets: Targets, temperature: float, confusion_log_odds: float
     ) -> tuple[Floats, Floats]:
-        """A row is wrong if any one of its words was given another tag than its own."""
-        words = Words.of(logits)
-        logs = log_softmax(words.logits / temperature)
-        own = logs[np.arange(len(logs)), words.true_tags(targets)]
-        right = np.bincount(words.rows, own, len(targets))
-        odds = np.bincount(words.rows, np.expm1(-own.clip(min=-50)), len(targets))
-        choices = np.maximum(words.lengths, 1) * (self.outputs - 1)
-        return right.astype(np.float64), right + np.log(odds / choices + 1e-300)
+        return row_likelihoods(Words.of(logits), targets, temperature)
 
 
 def _decoded(logits: Scores, calibration: Calibration) -> Decoded:

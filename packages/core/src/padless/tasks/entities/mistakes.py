@@ -1,8 +1,13 @@
-"""Sort the differences between true and predicted entities into four kinds."""
+"""Where true and predicted entities differ: four kinds of mistake, and the odds of a wrong row."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
+
+from padless.tasks.base import Floats, Targets
+from padless.tasks.entities.tags import Words, log_softmax
 
 Span = tuple[int, int, int]
 """A start, an end, and the index of a label."""
@@ -47,3 +52,25 @@ def find_mistakes(true: Sequence[Span], predicted: Sequence[Span]) -> Iterator[M
         else:
             kind = "wrong_label" if wanted[0][:2] == given[0][:2] else "wrong_boundary"
         yield Mistake(kind, wanted, given)
+
+
+def row_likelihoods(words: Words, targets: Targets, temperature: float) -> tuple[Floats, Floats]:
+    """Each row's log-likelihood if it is right, and if one entity has a wrong label or none.
+
+    The candidates are the marked entities, and the model's own where nothing is marked. Each
+    is judged by the mean over its words, so that a doubtful end counts for little.
+    """
+    labels = words.logits.shape[1] // 2
+    true, found = words.true_tags(targets), words.decode().tags
+    numbers = np.where(true > 0, 2 * np.cumsum(true % 2), 2 * np.cumsum(found % 2) + 1)
+    used = np.flatnonzero(true + found)
+    _, first, candidate = np.unique(numbers[used], return_index=True, return_inverse=True)
+    tags, own = words.logits[used], (true[used[first]] + 1) // 2
+    sums = np.zeros((len(first), labels + 1))
+    np.add.at(sums, candidate, np.c_[tags[:, 0], np.logaddexp(tags[:, 1::2], tags[:, 2::2])])
+    logs = log_softmax(sums / np.bincount(candidate)[:, None] / temperature)
+    logs, rows = logs[np.arange(len(first)), own], words.rows[used[first]]
+    right = np.bincount(rows, logs, len(targets)).astype(np.float64)
+    odds = np.bincount(rows, np.expm1(-logs.clip(min=-50)), len(targets))
+    choices = np.bincount(rows, minlength=len(targets)).clip(min=1) * labels
+    return right, right + np.log(odds / choices + 1e-300)

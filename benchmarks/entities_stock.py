@@ -23,7 +23,9 @@ tags = ["O", *(f"{part}-{label}" for label in labels for part in "BI")]
 is_chinese = "chinese" in name
 options = {"do_lower_case": True} if is_chinese else {"add_prefix_space": True}
 tokenizer = transformers.AutoTokenizer.from_pretrained(name, **options)
-WORD = re.compile(r"[A-Za-z0-9]+|\S" if is_chinese else r"\S+")
+# Data that came as tokens keeps them.
+is_split = all(not row["text"][span[1] :][:1].strip() for row in train for span in row["label"])
+WORD = re.compile(r"[A-Za-z0-9]+|\S" if is_chinese else r"\S+" if is_split else r"\w+|\S")
 
 
 def encode(row):

@@ -205,3 +205,8 @@ def test_recall_targets_are_refused_before_training(run, tmp_path):
     with pytest.raises(UserError, match="--recall"):
         Baseline(out=tmp_path / "run", recall=["PER=0.9"]).train(run.parent / "train.jsonl")
     assert not (tmp_path / "run").exists()
+
+
+def test_the_estimators_refuse_entities():
+    with pytest.raises(UserError, match="y seems to hold entities"):
+        padless.TfidfClassifier().fit(*zip(*sentences(10), strict=True))

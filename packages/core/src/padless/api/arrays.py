@@ -175,6 +175,11 @@ def _classes_of(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.int64]]:
 
 
 def _read_lists(rows: list[Any]) -> tuple[Labels, CompactTargets]:
+    if any(isinstance(one, list | tuple | dict) for row in rows for one in row):
+        raise ArrayError(
+            "y seems to hold entities, and the estimators are for labels of whole texts. Use "
+            "`hf_trainer.Classifier().train`, which reads them from a table."
+        )
     lengths, flat = [*map(len, rows)], [*chain.from_iterable(rows)]
     is_table = len(set(lengths)) == 1 and not isinstance(rows[0], set | frozenset)
     if is_table and lengths[0] > 1 and all(value in (0, 1) for value in flat):

@@ -14,7 +14,8 @@ from padless.tokens.encoded import Encoded, Windows
 )
 def test_windows_are_the_fewest_even_parts_of_each_text(sizes, ends, longest, most):
     (before, after), bodies = ends, [list(range(100 * n, 100 * n + k)) for n, k in enumerate(sizes)]
-    whole = Encoded.of([({"input_ids": [before + body + after for body in bodies]}, [])], 0)
+    ids = {"input_ids": [before + body + after for body in bodies]}
+    whole = Encoded.of([(ids, [False] * len(bodies))], 0)
     found = Windows.split(whole, [1] * len(before) + [0] + [1] * len(after), longest, most)
     rows = np.split(found.rows.flat["input_ids"], found.rows.starts[1:])
     room, cut = longest - len(before + after), []

@@ -61,7 +61,7 @@ def with_prefix(tokenizer: "PreTrainedTokenizerBase", prefix: str) -> "PreTraine
     text = next(at for at, piece in enumerate(template["single"]) if "Sequence" in piece)
     template["single"].insert(text, {"SpecialToken": {"id": prefix, "type_id": 0}})
     # A family's own class would build its usual template again when it is loaded.
-    return PreTrainedTokenizerFast(  # type: ignore[no-untyped-call]
+    return PreTrainedTokenizerFast(
         tokenizer_object=Tokenizer.from_str(json.dumps(stored)),
         model_input_names=tokenizer.model_input_names,
         model_max_length=tokenizer.model_max_length,

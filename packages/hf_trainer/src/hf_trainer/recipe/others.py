@@ -19,6 +19,7 @@ from hf_trainer.settings import Settings
 from hf_trainer.unpadding import can_unpad, unpad
 from padless.classify.inputs import Inputs
 from padless.classify.scoring import Outputs
+from padless.data.holdout import sample_rows
 from padless.data.splits import Splits
 from padless.devices.placement import for_scoring
 from padless.errors import UserError
@@ -32,11 +33,13 @@ from padless.models.passes import PassModel
 from padless.notices import warn
 from padless.runs.experiment import Experiment
 from padless.tasks.base import Scores
+from padless.training.job import Job
 from padless.training.learner import Alone
 
 
-def with_other_parts(experiment: Experiment, learner: FrozenHeadLearner, fitted: Fitted) -> Fitted:
+def with_other_parts(job: Job, learner: FrozenHeadLearner, fitted: Fitted) -> Fitted:
     """On the first rank, once the updates are made."""
+    experiment = job.experiment
     settings, splits, head = cast(Settings, experiment.settings), learner.splits, fitted.head
     second = _second_encoder(experiment, splits, head, learner.model.network.device)
     if splits.schema.pairs:
@@ -44,11 +47,19 @@ def with_other_parts(experiment: Experiment, learner: FrozenHeadLearner, fitted:
     others, own = [second] if second else [], None
     if wants_neighbours(settings, splits) and settings.given.get("familiarity_rows") != 0:
         train = labelled_only(splits).train
-        if not experiment.schedule.steps:
-            own = learner.own_vectors
-        elif (settings.familiarity_rows or 0) >= len(train):
-            vectors = score_rows(fitted.model, train.inputs, "training rows", True).vectors
-            own = Frozen(np.arange(len(train)), cast(Scores, vectors))
+        is_frozen = not (job.run and job.run.state.best_step)
+        stores_all = (settings.familiarity_rows or 0) >= len(train)
+        count = len(train) if stores_all else (settings.frozen_rows or 0) * is_frozen
+        if (
+            is_frozen
+            and (known := learner.own_vectors)
+            and len(known.rows) >= min(count, len(train))
+        ):
+            own = known
+        elif count and len(train):
+            rows = sample_rows(train, splits.schema.task_type, count, settings.seed)
+            found = score_rows(fitted.model, train.inputs[rows.tolist()], "training rows", True)
+            own = Frozen(rows, cast(Scores, found.vectors))
         others += neighbours_of(own, learner.frozen, splits, head, settings.seed) if own else []
     return replace(fitted, others=tuple(others), own_vectors=own)
 

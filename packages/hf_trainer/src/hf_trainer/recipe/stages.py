@@ -189,7 +189,7 @@ def tune(job: Job, brief: Brief, ready: FrozenHeadLearner | None) -> Fitted | No
     if fitted is None:
         return None
     fitted = replace(fitted, estimate=learner.estimate, frozen=learner.frozen)
-    return with_other_parts(job.experiment, learner, fitted) if brief.settings.blend else fitted
+    return with_other_parts(job, learner, fitted) if brief.settings.blend else fitted
 
 
 def is_resumed(experiment: Experiment, world: AccelerateWorld) -> bool:

@@ -578,3 +578,22 @@ def test_inspect_counts_entities_and_shows_them_in_their_sentences(save, capsys)
         | {"baselines": {"scored_on": "all rows", "commonest": {"answer": [], "metrics": {}}}}
     )
     assert "[Ada Byron](PER) lives in [New York](LOC) ." in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("spell", [float, str, "{:.1f}".format, "{:.2E}".format])
+def test_offsets_may_be_spelled_as_any_whole_number(save, spell):
+    marked = [one for one in MARKED if "|" in one]
+    rows = [*map(with_offsets, marked)]
+    each = [(text, spell(a), spell(b), label) for text, spans in rows for a, b, label in spans]
+    assert (
+        entities(save("a.csv", csv_of([("text", "start", "end", "label"), *each]))).marked == marked
+    )
+    records = [cluener(text, spans) for text, spans in rows]
+    for quotes in (quotes for record in records for quotes in record["label"].values()):
+        quotes.update({words: [[*map(spell, p)] for p in own] for words, own in quotes.items()})
+    assert entities(save("a.jsonl", lines_of(records))).marked == marked
+
+
+def test_a_texts_rows_may_differ_in_their_kind_of_apostrophe(save):
+    rows = ["text,start,end,label", "Ada's in Oslo,0,3,PER", "Ada\u2019s in\xa0Oslo,9,13,LOC"]
+    assert entities(save("a.csv", rows)).marked == ["[Ada|PER]'s in [Oslo|LOC]"]

@@ -281,3 +281,77 @@ def test_files_whose_label_columns_differ_in_name_train_together(write, read, re
     assert (found.texts, found.labels) == (TEXTS, NAMES * 8)
     other = write("text,label", [row[::2] for row in rows[12:]], "c")
     assert "--label-column reason" in refusal([first, other], label_column="reason")
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("label", ["3.5", "4.2", "4.8"]),
+        ("label", ["4.1", "4.2", "4.3"]),
+        ("label", ["3.800", "4.2", "2.250"]),
+        ("label", ["4.50", "12.9", "9.99"]),
+        ("price", ["4.5", "4.50", "01.25"]),
+    ],
+)
+def test_ratings_and_prices_are_no_sections(read, name, values):
+    rows = [{"text": text, name: value} for text, value in zip(TEXTS, values * 8, strict=True)]
+    assert read(rows).labels == [*map(float, values * 8)]
+
+
+def test_two_codes_never_become_one_number(read, refusal):
+    codes = ["1.1E+00", "1.10E+00", "2.3E+00"] * 8
+    assert read([*zip(TEXTS, codes, strict=True)]).labels == codes
+    assert "--task single-label" in refusal(
+        [*zip(TEXTS, ["250.0", "250.00", "410.9"] * 8, strict=True)]
+    )
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("text,label,", lambda n: [(n + 1) % 12]),
+        ("text,label,label2", lambda n: [n % 12 // 6 + 1]),
+        ("text,label,category", lambda n: [THINGS[n // 4]]),
+        ("text,label,context", lambda n: [["chat", "phone"][n > 9]]),
+    ],
+)
+def test_a_fact_about_the_row_is_neither_a_label_nor_a_second_text(save, read, header, cells):
+    labels = [str(n % (12 if header.endswith((",", "2")) else 2)) for n in range(24)]
+    lines = [",".join(map(str, [t, labels[n], *cells(n)])) for n, t in enumerate(TEXTS)]
+    found = read(save("a.csv", [header, *lines]))
+    assert (found.texts, found.pairs, found.labels) == (TEXTS, None, labels)
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("text,label,old_label", lambda n: [NAMES[(n + 1) % 3] * (n % 5 == 0)]),
+        ("text,label,passed_to", lambda n: [NAMES[(n + 1) % 3]]),
+        ("text,topic,checked,done", lambda n: ["x" * (n % 2), "x" * (n > 9)]),
+    ],
+)
+def test_a_plain_label_is_not_asked_about(write, read, header, cells):
+    rows = [(text, NAMES[n % 3], *cells(n)) for n, text in enumerate(TEXTS)]
+    assert read(write(header, rows)).labels == NAMES * 8
+
+
+@pytest.mark.parametrize("form", ["{};{}", '{},"{}"'])
+def test_lists_of_labels_need_no_header_whatever_the_delimiter(save, read, form):
+    cells = [[p for name in own for p in (f"{name}s", f"{name}s##{name}")] for own in TOPICS]
+    found = read(save("a.txt", map(form.format, TEXTS, map(",".join, cells))))
+    assert (found.texts, found.labels) == (TEXTS, [*map(set, cells)])
+
+
+@pytest.mark.parametrize("title", [[], ["Complaints\t"]])
+@pytest.mark.parametrize("form", ["{}\t{}", "{};{}", '{},"{}"', '"{}"\t"{}"'])
+def test_fasttext_labels_keep_their_spaces_in_a_spreadsheets_copy(save, read, form, title):
+    texts, labels = [f"{text}, sadly" for text in TEXTS], FAULTS * 6
+    lines = map(form.format, [f"__label__{label}" for label in labels], texts)
+    found = read(save("a.txt", [*title, *lines]))
+    assert (found.texts, found.labels) == (texts, labels)
+
+
+def test_one_fasttext_line_without_a_tab_does_not_cut_the_other_labels(save, read):
+    lines = [f"__label__{label}\t{text}" for text, label in zip(TEXTS, FAULTS * 6, strict=True)]
+    found = read(save("a.txt", [*lines, "__label__came late"]))
+    assert (found.texts, found.labels, found.skipped) == (TEXTS, FAULTS * 6, 1)

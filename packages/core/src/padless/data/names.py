@@ -31,6 +31,10 @@ _SCORE = _set("""
     score scores rating ratings star stars similarity relatedness
     评分 分数 得分 打分 分值 星级 相似度
 """)
+_QUANTITY = _set("""
+    price cost amount salary hours minutes seconds duration 价格 单价 金额 时长
+""")
+_EARLIER = _set("old previous prev original orig predicted pred 原 旧")
 _ID = _set("""
     id ids idx index no uid guid uuid pid qid key row unnamed url link path hash
     序号 编号 索引 行号 单号 链接
@@ -127,6 +131,19 @@ def label_rank(name: str) -> int:
 
 def is_score(name: str) -> bool:
     return _mentions(name, _SCORE)
+
+
+def is_quantity(name: str) -> bool:
+    return _mentions(name, _SCORE | _QUANTITY)
+
+
+def is_earlier(name: str) -> bool:
+    """Whether this names a label that the row's own has replaced, as `old_label` does."""
+    return _mentions(name, _EARLIER)
+
+
+def is_query(name: str) -> bool:
+    return re.search(r"query|^q$|查询|搜索", key(name)) is not None
 
 
 def is_class(name: str) -> bool:

@@ -3,8 +3,10 @@
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 from padless.data import names
+from padless.data.cells import is_filler
 from padless.data.columns.lookup import Lookup, holds_labels_of
 from padless.data.columns.profiles import Column, flag_reader
 from padless.data.labels.literals import labels_in, not_classification
@@ -40,6 +42,9 @@ class LabelChooser(Lookup):
         others = [c for c in columns if c not in likely and _is_unnamed_candidate(c, columns)]
         ticked = [c for c in columns if c.is_ticks]
         ticked = [c for c in ticked if len(ticked) > 1 and not names.is_about_the_row(c.own_name)]
+        # Beside `sentiment` with classes in words, ticks such as "checked" are mere marks.
+        if any(c.is_categorical and not (c.is_numeric or c.is_flags) for c in likely):
+            ticked = []
         if regions and not (certain or likely):
             place = f"{self.table.source}: the column {regions[0].name!r}"
             raise not_classification(place, str(regions[0].region_kind))
@@ -90,13 +95,14 @@ class LabelChooser(Lookup):
         first, schema = found[0], self.request.schema
         if self.request.label_cell not in (None, "labels") or first.is_flags or self.is_export:
             return tuple(found)
-        rest = [c for c in columns if c not in found and not c.is_object]
+        rest = [c for c in columns if c not in found and _may_be_slot(c, first)]
         alike = [c for c in rest if names.is_slot_beside(c.own_name, first.own_name)]
         if found[1:] or any(c.continues(first) for c in alike):
             slots = [c for c in alike if not c.values or c.continues(first) or _is_like(c, first)]
             return (*found, *slots)
         # Under another name, they may as well be corrections or second guesses.
         others = [c for c in rest if not c.is_numeric and c.continues(first)]
+        others = [c for c in others if names.label_rank(c.own_name) or _has_gaps(c, first)]
         others += [c for c in alike if names.label_rank(c.name) and 0 < c.filled < first.filled / 2]
         if others and not schema and len(first.values) > 2:
             raise self._ambiguous_label([first, *dict.fromkeys(others)], columns)
@@ -154,6 +160,18 @@ def _is_unnamed_candidate(column: Column, rest: list[Column]) -> bool:
         few = len(column.values) <= 10 and column.length <= 25
         return few or column.is_numeric or column.is_categorical
     return column.filled >= 0.5 and (column.is_categorical or column.is_fractional)
+
+
+def _may_be_slot(column: Column, first: Column) -> bool:
+    if column.is_object or names.is_earlier(column.own_name):
+        return False
+    # Numbers in every row, such as an index or coarser classes, are among the labels by chance.
+    is_full = column.is_numeric and not _has_gaps(column, first)
+    return not is_full or bool(names.label_rank(column.own_name) and not first.is_nested_in(column))
+
+
+def _has_gaps(column: Column, first: Column) -> bool:
+    return any(map(is_filler, compress(column.sample, first.sample)))
 
 
 def _is_like(column: Column, first: Column) -> bool:

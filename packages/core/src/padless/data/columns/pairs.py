@@ -78,6 +78,10 @@ def _place_of(side: Column, text: Column, label: Column | None, wanted: bool) ->
     is_text = rank == 2 or (rank == 1 and not text.is_choice)
     if not (place and is_text and (label or wanted)):
         return None
+    # A query may be one word, but a `context` such as "email" is a fact about the row.
+    is_word = side.is_choice and side.length < 12 and not side.is_questions
+    if place == "first" and is_word and not (wanted or names.is_query(side.own_name)):
+        return None
     # In `text,aspect,channel` the aspect may well be the label.
     if label and side.is_choice and not (names.label_rank(label.own_name) or label.is_flags):
         return place if side.is_questions or side.length >= 12 else None
@@ -99,7 +103,8 @@ def _needs_both(side: Column, text: Column, label: Column, named: bool) -> bool:
         return False
     if named:
         is_aspect = names.may_be_aspect(side.own_name)
-        if is_aspect and _is_quoted_from(side, text):
+        # A review often names its product's category, and is still about itself alone.
+        if is_aspect and not names.is_class(side.own_name) and _is_quoted_from(side, text):
             return True
         is_side = is_aspect or (side.is_prose and not names.is_reason(side.own_name))
         return is_side and _disputed([text], label) > 0.1 + 4 * _disputed([text, side], label)

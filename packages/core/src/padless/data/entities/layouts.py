@@ -27,6 +27,8 @@ from padless.data.table import Request
 TEXT_NUMBER = "text_number"
 # A span that has a sentiment is an aspect, and the label is about the whole row.
 _ASPECT = re.compile(r"aspect|term|target|polarity|sentiment")
+# An editor may have changed these in one of a text's rows. No offset moves.
+_AUTOCORRECTED = str.maketrans("\xa0\u2018\u2019\u201c\u201d\u2013\u2014", " ''\"\"--")
 
 
 def by_text(rows: Rows, request: Request) -> Rows:
@@ -101,7 +103,8 @@ def _entity_rows(rows: Rows, request: Request) -> Rows | None:
     first: dict[object, int] = {}
     entities: defaultdict[int, list[dict[str, Any]]] = defaultdict(list)
     for row, line in enumerate(map(int, rows.lines)):
-        own_row = first.setdefault((numbers and as_text(numbers[row]), texts[row]), row)
+        key = numbers and as_text(numbers[row]), texts[row].translate(_AUTOCORRECTED)
+        own_row = first.setdefault(key, row)
         words = unescaped(exact_text(by_key[quote][row])) if quote else ""
         offsets = [as_text(by_key[key][row]) or (-1 if words else None) for key in (start, end)]
         if as_text(by_key[label][row]) or not (numbers or offsets == [None, None]):

@@ -76,9 +76,7 @@ def _listed(cell: dict[Any, Any]) -> object:
     if all(isinstance(value, dict) for value in values):
         # CLUENER's, whose ends are inclusive. Parquet gives every row every key.
         return [
-            (place[0], place[1] + 1, label, quote)
-            if isinstance(place, list) and [*map(type, place)] == [int, int]
-            else None
+            _cluener_span(place, label, quote)
             for label, quotes in cell.items()
             for quote, places in quotes.items()
             for place in (places if isinstance(places, list) else [None] * bool(places))
@@ -86,6 +84,13 @@ def _listed(cell: dict[Any, Any]) -> object:
     # The `datasets` library turns a list of objects into an object of lists.
     if len(values) > 2 and all(isinstance(value, list) for value in values):
         return [dict(zip(cell, row, strict=True)) for row in zip(*values, strict=False)]
+    return None
+
+
+def _cluener_span(place: object, label: object, quote: object) -> object:
+    match [*map(_offset, place)] if isinstance(place, list) else None:
+        case [int(start), int(last)]:
+            return start, last + 1, label, quote
     return None
 
 
@@ -117,7 +122,8 @@ def _offset(cell: object) -> int | None:
     if type(cell) is int:
         return cell
     text = as_text(cell) if isinstance(cell, str | float) else ""
-    return int(float(text)) if re.fullmatch(r"-?\d{1,9}(\.0+)?", text) else None
+    is_number = re.fullmatch(r"-?\d{1,9}(\.0+)?|\d(\.\d+)?[eE]\+0?\d", text)
+    return int(float(text)) if is_number and float(text).is_integer() else None
 
 
 # From a text and a span as a tool counted it, to the span in code points.

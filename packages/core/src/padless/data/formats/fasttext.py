@@ -13,6 +13,8 @@ FORMAT = "fastText"
 # Some converters leave a comma between the label and the text.
 _WORD = r"[^\s,]+"
 _UP_TO_TAB = r"[^\t]+?(?=[ ,]*(?:\t|$| __label__))"
+# A line's first cell as a CSV writer ends it, with no space after the delimiter.
+_SAVED = re.compile(r'("?)__label__[^\t;,"]+\1([\t;,])(?! |__label__)')
 # doccano ends each line with a space and the comments, if there are any.
 _DOCCANO_END = re.compile(r" (__comment__.*)?\Z", re.DOTALL)
 # Fewer texts than this may begin with the same word by chance.
@@ -24,23 +26,30 @@ def _label(name: str) -> re.Pattern[str]:
 
 
 def is_fasttext(sample: list[str]) -> bool:
+    if _delimiter_of(sample):
+        return True
     lines, label = [line for _, line in _unquoted(sample)], _label(_WORD)
     marked = [label.search(line) is not None for line in lines]
     # doccano writes the texts that nobody has labelled yet too, and they may be most.
     enough = 2 * sum(marked) > len(lines) or sum(map(bool, map(label.match, lines))) > 1
     # A table whose labels keep the prefix starts with a header.
     cells = re.split("[,\t;]", lines[0]) if lines and not _DOCCANO_END.search(lines[0]) else []
+    cells = [*filter(None, cells)]
     is_header = len(cells) > 1 and (any(map(names.is_usual, cells)) or all(marked[1:]))
     return enough and (marked[0] or not is_header)
 
 
 def read_fasttext(text: Text) -> Table:
-    sample = [line for _, line in _unquoted(text.sample())]
+    mark = _delimiter_of(text.sample())
+    sample = [
+        line for _, line in (_tabbed(text.sample(), mark) if mark else _unquoted(text.sample()))
+    ]
     # The sample may end inside a text of several lines.
     is_doccano = sum(bool(_DOCCANO_END.search(line)) for line in sample) > 0.9 * len(sample)
 
     def lines() -> Iterator[tuple[int, str]]:
-        for number, line in _unquoted(text.lines(), several_lines=is_doccano):
+        given = text.lines()
+        for number, line in _tabbed(given, mark) if mark else _unquoted(given, is_doccano):
             yield number, _DOCCANO_END.sub("", line, 1) if is_doccano else line
 
     label, warnings = _label(_WORD), text.warnings
@@ -77,16 +86,37 @@ def _unquoted(lines: Iterable[str], several_lines: bool = True) -> Iterator[tupl
                 yield at, line.rstrip("\r\n")
 
 
+def _delimiter_of(sample: list[str]) -> str | None:
+    """What a CSV writer put between the labels and the texts, if it was no plain tab."""
+    marks = [_SAVED.match(line) for line in sample if "__label__" in line]
+    if not marks or not (first := marks[0]) or (first[2] == "\t" and not first[1]):
+        return None
+    lines = [line for _, line in _tabbed(sample, first[2])]
+    # A title has one cell, and a header several.
+    is_header = "__label__" not in lines[0] and "\t" in lines[0].strip("\t;,")
+    is_steady = all(mark and mark[2] == first[2] for mark in marks)
+    return first[2] if is_steady and not is_header and _tabs_end_names(lines) else None
+
+
+def _tabbed(lines: Iterable[str], delimiter: str) -> Iterator[tuple[int, str]]:
+    dialect = Dialect(delimiter, "doubled")
+    for number, cells, raw in split_records(lines, dialect):
+        first, *rest = cells or dialect.split((raw or [""])[0])
+        if (line := f"{first}\t{delimiter.join(rest)}").strip():
+            yield number, line
+
+
 def _tabs_end_names(sample: list[str]) -> bool:
     """Whether tabs part the labels from the texts, so that a label's name may have spaces."""
-    lines = [line for line in sample if "__label__" in line]
+    marked = [line for line in sample if "__label__" in line]
+    lines = [line for line in marked if "\t" in line.strip()]
     words, whole = (
         [name for line in lines for name in _label(end).findall(line)]
         for end in (_WORD, _UP_TO_TAB)
     )
     # What comes before a tab may also be the first text of a pair. Those do not repeat.
     repeat = len(set(whole)) <= max(len(set(words)), len(whole) / 4)
-    return repeat and all("\t" in line.strip() for line in lines)
+    return repeat and len(lines) > 0.9 * len(marked)
 
 
 def _spaced_names(lines: Iterable[str]) -> list[str]:

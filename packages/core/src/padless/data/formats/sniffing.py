@@ -128,7 +128,7 @@ def _table(sample: list[str], delimiter: str, text: Text, request: Request) -> L
     structured = any(
         shape.typed or (shape.categorical and len(shape.values) <= rows / 2 and rows >= 4)
         for shape in shapes
-    )
+    ) or _are_lists_of_labels([row[-1] for row in body if len(row) > 1])
     expected = (
         delimiter not in ";|,"
         or (text.file.suffix == ".csv" and request.needs_labels)
@@ -159,6 +159,14 @@ def _table(sample: list[str], delimiter: str, text: Text, request: Request) -> L
     # A delimiter that cuts through quoted cells leaves their quotes unpaired.
     score -= 0.6 * sum(cells is None for _, cells, _ in split_records(sample, dialect)) / rows
     return replace(layout, score=max(score, 0.01) if supported else 0)
+
+
+def _are_lists_of_labels(cells: list[str]) -> bool:
+    """Whether the parts between commas repeat, though the whole cells may not."""
+    (parts,) = shapes_of(([part] for cell in cells for part in cell.split(",")), 1)
+    total, single = parts.values.total(), list(parts.values.values()).count(1)
+    is_few = 3 * len(parts.values) <= total and 10 * single <= total
+    return total > len(cells) >= 4 and parts.categorical and is_few
 
 
 def _label_at_one_end(sample: list[str], delimiter: str, request: Request) -> Layout | None:

@@ -1,6 +1,7 @@
 """Working out from label cells whether they are classes, lists of classes or numbers."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
 
@@ -17,6 +18,7 @@ _WITH_UNIT = re.compile(r"[$€£¥￥] ?[\d.,]+|[-+]?[\d.,]+ ?[%％€元分]")
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
 # No quantity is written as 004.2 or 1.2.3.
 _CODE = re.compile(r"0\d+\.\d+|\d+\.\d\d?(\.\d\d?)+")
+_SECTION = re.compile(r"([1-9]\d*)[.,](\d\d?)(?:[eE]\+?0+)?")
 _POSITIVE = re.compile(
     r"pos(itive)?|true|yes|y|good|spam|toxic|fraud|fake|duplicate|paraphrase|equivalent|similar"
     r"|entailment|accept(able)?|relevant|\+|好评?|正[面向]?|积极|是|满意|相似|垃圾(短信|邮件)?|喜欢"
@@ -83,18 +85,13 @@ def _numeric_task(
     repeats = len(distinct) <= values.total() / 2
     named_classes = names.is_class(column)
     if any(number % 1 for number in distinct):
-        if names.is_score(column):
+        if names.is_score(column) or (names.is_quantity(column) and not named_classes):
             return "regression"
-        # Sections, unlike scores, all have a number after the point, and 1.10 is not 1.1.
-        places = [len(value.replace(",", ".").partition(".")[2]) for value in numbers]
-        are_short = min(distinct) >= 1 and 1 in places and max(places) <= 3
-        has_zero = are_short and any(re.search(r"[.,]\d+0$", value) for value in numbers)
         has_codes = 50 * sum(values[v] for v in filter(_CODE.fullmatch, values)) > values.total()
-        if repeats and (has_codes or (has_zero and all(places))):
+        are_sections = _are_sections(numbers)
+        if repeats and (has_codes or are_sections):
             return "single-label"
-        tails = {round(number % 1, 3) for number in distinct}
-        is_odd = has_zero or (are_short and 0 not in tails and not tails <= {0.25, 0.5, 0.75})
-        if has_codes or (repeats and (named_classes or is_odd)):
+        if has_codes or (repeats and (named_classes or are_sections is None)):
             raise _ambiguous(place, values, "single-label", "regression")
         return "regression"
     if names.is_score(column):
@@ -112,6 +109,26 @@ def _numeric_task(
     if repeats and (named_classes or names.label_rank(column) == 2):
         return "single-label"
     raise _ambiguous(place, values, "single-label", "regression")
+
+
+def _are_sections(numbers: dict[str, float]) -> bool | None:
+    """Whether fractions are the section numbers of a code book. None if they may be."""
+    found = [_SECTION.fullmatch(unicodedata.normalize("NFKC", value)) for value in numbers]
+    parts = {(int(one[1]), one[2]) for one in found if one}
+    if not all(found) or all(len(section) > 1 for _, section in parts):
+        return False
+    # 1.1 beside 1.10
+    doubt = None if len(set(numbers.values())) < len(parts) else False
+    if any(section.startswith("0") for _, section in parts):
+        return doubt
+    # Sections count from 1 in each chapter, and seldom far. Ratings and prices do not.
+    chapters = {chapter for chapter, _ in parts}
+    begun = {chapter for chapter, section in parts if section == "1"}
+    are_counted = 1 in begun or 2 * len(begun) > len(chapters) > 1
+    are_low = max(int(section) for _, section in parts) <= _FEW_NUMBERS
+    if (are_counted or are_low) and any(section.endswith("0") for _, section in parts):
+        return True
+    return None if are_counted else doubt
 
 
 def _ambiguous(place: str, values: Counter[str], *tasks: TaskName) -> UserError:

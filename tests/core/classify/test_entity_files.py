@@ -4,14 +4,17 @@ import csv
 import io
 import json
 import sys
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from padless import UserError
 from padless.cli import app
 from padless.data.options import ReadOptions
-from padless.data.splits import load_splits
+from padless.data.splits import load_splits, read_whole
 from padless.studies.baseline import Baseline
+from padless.studies.sheet import write_sheet
 
 # Trimming or normalising would shift these, and a spreadsheet would run the second.
 TEXTS = ["  \U0001f600 cafe\u0301  Ada Byron\r\nleft Oslo ", "@all Oslo is cold", "nobody came"]
@@ -134,3 +137,40 @@ def test_the_terminal_marks_entities_in_lines_from_standard_input(model, monkeyp
     label, _, place, words = entity.split("\t")
     assert (text, label, place, words) == ("to [Oslo](LOC)", "  LOC", "5-9", "Oslo")
     assert rest == ["nobody came", "  no entities"]
+
+
+def test_evaluate_counts_the_entities_of_an_unknown_label_as_missed(model):
+    rows = [
+        {"text": "Ada Byron runs Acme", "label": [[0, 9, "PER"], [15, 19, "COMPANY"]]},
+        {"text": "Bolt is not Oslo", "label": [[0, 4, "COMPANY"], [12, 16, "LOC"]]},
+        {"text": "back to Oslo", "label": [[8, 12, "LOC"]]},
+    ]
+    found = model.evaluate(rows)
+    scores = [found.metrics[name] for name in ("precision", "recall", "f1")]
+    assert scores == pytest.approx([1, 3 / 5, 3 / 4])
+    assert (found.unknown_labels, found.per_class["COMPANY"]["recall"]) == ({"COMPANY": 2}, 0)
+    assert model.evaluate(rows[:2]).metrics["recall"] == pytest.approx(1 / 2)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".jsonl"])
+@pytest.mark.parametrize(
+    ("marks", "extra"),
+    [
+        ({"answer": "accept"}, {"answer": "reject"}),
+        ({"user": "a"}, {"id": 0, "user": "b", "text": "Ada saw 0"}),
+        ({}, {"label": "[[0, 3"}),
+    ],
+)
+def test_an_audit_sheet_keeps_the_rows_that_are_no_examples(tmp_path, suffix, marks, extra):
+    rows = [{"id": n, "text": f"Ada saw {n}", "label": [[0, 3, "PER"]], **marks} for n in range(12)]
+    rows.append({"id": 12, "text": "Ada left", "label": [[0, 3, "PER"]]} | extra)
+    reading = read_whole(rows, ReadOptions())
+    task = reading.schema.task_type
+    found = SimpleNamespace(
+        task=task, order=np.arange(12), count=0, scores=np.zeros(12), suggestion=None
+    )
+    write_sheet(out := tmp_path / f"a{suffix}", reading, found, overwrite=False)
+    lines = out.read_text("utf-8-sig").splitlines()
+    assert len(lines) == 13 + (suffix == ".csv")
+    assert rows[12]["text"] in lines[-1]
+    assert read_back(out) == ([row["text"] for row in rows[:12]], [[[0, 3, "PER"]]] * 12)

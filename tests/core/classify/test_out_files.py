@@ -4,6 +4,7 @@ import base64
 import csv
 import datetime
 import io
+import json
 import re
 import zipfile
 
@@ -307,3 +308,17 @@ def test_a_slow_workbook_says_what_goes_on(command, run, monkeypatch):
     monkeypatch.setattr(notices, "_FIRST_WAIT_SECONDS", 0)
     errors = command("predict", run, "in.xlsx", "--out", "out.xlsx")[2]
     assert "Opening in.xlsx" in errors and "Saving the workbook" in errors
+
+
+def test_evaluate_writes_every_row_of_a_text_that_has_one_for_each_label(tmp_path):
+    texts = [f"a {word} room, visit {n}" for n in range(15) for word in ("cold", "cold and loud")]
+    rows = [(text, word) for word in ("cold", "loud") for text in texts if word in text]
+    rows += [(f"a loud room, visit {n}", "loud") for n in range(15)]
+    model = Baseline(out=tmp_path / "run")
+    model.train(data := write_csv(tmp_path / "a.csv", rows), task="multi-label")
+    assert model.evaluate(data, out=tmp_path / "b.jsonl").rows == 45
+    written = [*map(json.loads, (tmp_path / "b.jsonl").read_text().splitlines())]
+    assert [(row["text"], row["label"]) for row in written] == rows
+    wanted = [one.prediction for one in model.predict([text for text, _ in rows])]
+    assert [row["prediction"] for row in written] == wanted
+    assert (wanted[0], wanted[30]) == (["cold"], ["cold", "loud"])

@@ -46,15 +46,19 @@ def evaluate_source(
     known = among_first_labels(rows, reading.schema, len(schema.labels))[0]
     unknown = reading.schema.labels[len(schema.labels) :]
     lacking = f"{rows.source} has labels that the training data lacks: {listed(unknown)}."
-    if not known.any():
+    counts = reading.schema.task_type.label_counts(rows.compact_targets)
+    if not (known.any() or counts[: len(schema.labels)].any()):
         raise UserError(
             f"{lacking} Training has {listed(schema.labels)}, so no row can be scored. Correct "
             "those labels, or choose another column with --label-column."
         )
     if unknown:
+        wrong = f"their {counted(int((~known).sum()))} as wrong"
+        if schema.task_type.tags_words:
+            wrong = f"their {counted(int(counts[len(schema.labels) :].sum()), 'span')} as missed"
         warn(
-            f"{lacking} The scores count their {counted(int((~known).sum()))} as wrong. To teach "
-            "the model such labels, train on those rows and the old ones with this run as --model."
+            f"{lacking} The scores count {wrong}. To teach the model such labels, train on those "
+            "rows and the old ones with this run as --model."
         )
     with ExitStack() as stack:
         table = reading.columns, reading.schema.text_column, request.sheets.get(rows.source)
@@ -63,15 +67,18 @@ def evaluate_source(
         )
         write = stack.enter_context(writing) if writing else None
         outputs = score_rows(predictor.model, rows.inputs, "evaluate")
-        for start in range(0, len(rows), CHUNK_ROWS):
+        written = reading.example_rows() if write else []
+        for start in range(0, len(written), CHUNK_ROWS):
             if write:
-                part = slice(start, start + CHUNK_ROWS)
-                bare = head.predictions(outputs.logits[part])
-                chunk = RowChunk(reading.cells[part], rows.inputs[part], rows.lines[part].tolist())
+                part = written[start : start + CHUNK_ROWS]
+                own = [row.example or 0 for row in part]
+                bare = head.predictions(outputs.logits[own])
+                cells, lines = [row.cells for row in part], [row.line for row in part]
+                chunk = RowChunk(cells, rows.inputs[own], lines)
                 write(chunk, [*map(schema.task_type.with_text, bare, chunk.inputs.texts)])
     warn_of_cuts(cut := int(np.sum(outputs.cut)), len(rows), head)
     if out:
-        note(f"Wrote {len(rows):,} rows to {out}")
+        note(f"Wrote {len(written):,} rows to {out}")
     keys = read_train_keys(run)
     seen = np.zeros(len(rows), dtype=bool) if keys is None else rows.seen_among(keys)
     whole = Scored(rows, outputs.logits, head.decide(outputs.logits), seen)

@@ -82,6 +82,13 @@ class Reading:
     chosen: NDArray[np.uint64] = field(default_factory=lambda: np.empty(0, np.uint64))
     spare: SpareColumns | None = None
 
+    def example_rows(self) -> list[SourceRow]:
+        """The rows that the examples came from: several, where each has one of a text's labels."""
+        own = zip(self.examples.lines.tolist(), self.cells, strict=True)
+        rows = [SourceRow(line, cells, example=at) for at, (line, cells) in enumerate(own)]
+        more = [row for row in self.others if row.example is not None]
+        return sorted(rows + more, key=lambda row: row.line) if more else rows
+
 
 def read_examples(table: Table, request: Request) -> Reading:
     lines, cells, left_out = gather(table)
@@ -114,7 +121,7 @@ def read_examples(table: Table, request: Request) -> Reading:
     for row in np.flatnonzero(~has_text).tolist():
         keep[row] = any(as_text(column[row]) or error_in(column[row]) for column in cells)
     is_filled, has_votes = keep.copy(), False
-    excluded = np.full(len(lines), None)
+    excluded, first = np.full(len(lines), None), np.arange(len(lines))
     if export:
         verdicts = count_votes(export, label_column, list(zip(*texts, strict=True)), labels)
         labels, excluded = verdicts.labels, verdicts.excluded
@@ -124,9 +131,10 @@ def read_examples(table: Table, request: Request) -> Reading:
     elif request.label_cell == "labels" and not sheet:
         rows = [*zip(*texts, *filter(None, [inputs.extras]), strict=True)]
         labels, first = merged_by_text(labels, rows)
-        if has_votes := not first[has_text].all():
+        is_first = (first == np.arange(len(lines))) | ~has_text
+        if has_votes := not is_first.all():
             table = replace(table, format=f"{table.format}, a row for each label of a text")
-            keep &= first | ~has_text
+            keep &= is_first
     leave_out("that repeat the header", repeated_headers(table, roles, texts[0]))
     leave_out("of dashes", ruled_row(cells))
     leave_out("of totals", totals_row(cells, labels.codes, roles))
@@ -193,11 +201,13 @@ def read_examples(table: Table, request: Request) -> Reading:
         *([] if request.schema else _offer_extras(table, roles)),
         *([] if request.schema or request.options.pair_column else _half_pairs(table, columns)),
     ]
+    indexes = np.cumsum(keep) - 1
     others = [
         SourceRow(
             int(lines[row]),
             tuple(column[row] for column in cells),
             tuple(side[row] for side in texts) if is_data[row] else (),
+            example=int(indexes[first[row]]) if keep[first[row]] else None,
         )
         for row in (np.flatnonzero(is_filled & ~keep).tolist() if request.keeps_cells else ())
     ]
@@ -244,6 +254,8 @@ def _reading_of(entities: EntityReading, left_out: dict[str, Places]) -> Reading
         class_names=(),
         columns=tuple(table.columns),
         cells=entities.cells,
+        others=entities.others,
+        has_votes=entities.has_votes,
     )
 
 

@@ -41,6 +41,8 @@ class SourceRow:
     split: str = "train"
     # Its line as it stands, where the cells cannot be told apart.
     unread: str | None = None
+    # The index of the example that it gives one more label.
+    example: int | None = None
 
 
 def gather(table: Table) -> tuple[NDArray[np.int64], list[list[object]], dict[str, Places]]:

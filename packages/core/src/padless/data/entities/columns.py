@@ -15,6 +15,7 @@ from padless.data.entities.offsets import spans_in
 from padless.data.entities.sentences import Tokens, is_document, wants_entities
 from padless.data.entities.tags import Style, are_chunks, labels_of, style_of, tags_in
 from padless.data.entities.texts import exact_text, holds_tokens, items_in, tokenized
+from padless.data.rows import AUDIT_PREFIX
 from padless.data.table import listed
 from padless.errors import UserError
 from padless.notices import note
@@ -43,7 +44,7 @@ class EntityColumns:
 
 def find_columns(lookup: Lookup) -> EntityColumns | None:
     """None if the table has no entities, or also has classes and nothing asks for entities."""
-    request, columns = lookup.request, lookup.columns
+    request, columns = lookup.request, _users_columns(lookup)
     is_asked = wants_entities(request)
     try:
         given = lookup.given_labels() if request.options.label_column else ()
@@ -51,7 +52,7 @@ def find_columns(lookup: Lookup) -> EntityColumns | None:
         if is_asked:
             raise
         return None  # it may name a question in an annotation tool's export
-    candidates = given or [c for c in columns if not (c.path or c.name.startswith(ORIGINAL))]
+    candidates = given or [c for c in columns if not c.path]
     found = [one for column in candidates if (one := _with_entities(column, lookup))]
     if not found and not given:
         found = [one for c in columns if len(c.path) == 1 and (one := _with_entities(c, lookup))]
@@ -76,6 +77,11 @@ def find_columns(lookup: Lookup) -> EntityColumns | None:
             "set itself or save it with to_parquet, which keeps the names."
         )
     return best
+
+
+def _users_columns(lookup: Lookup) -> list[Column]:
+    """All columns but those that `predict` set aside or `audit` added."""
+    return [c for c in lookup.columns if not c.name.startswith((ORIGINAL, AUDIT_PREFIX))]
 
 
 def _merit(found: EntityColumns, lookup: Lookup) -> tuple[bool, ...]:
@@ -109,7 +115,7 @@ def _classes_beside(
     return [
         column.name
         for column in columns
-        if not (column.path or column.position in taken or column.name.startswith(ORIGINAL))
+        if not (column.path or column.position in taken)
         if names.label_rank(column.name) >= least or column.name in ("accept", "intent")
         if any(cell != [] for cell in column.filled_sample)
         if not (column.region_kind or _follows(column, best.text))
@@ -180,8 +186,8 @@ def _text_candidates(lookup: Lookup, entities: Column | None) -> list[Column]:
         return [column]
     return [
         column
-        for column in lookup.columns
-        if column is not entities and not column.name.startswith(ORIGINAL)
+        for column in _users_columns(lookup)
+        if column is not entities
         if not (column.is_object or column.is_media or column.region_kind)
         if _has_words(column)
     ]

@@ -31,6 +31,7 @@ from padless.data.examples import Examples
 from padless.data.holdout import FOLDS
 from padless.data.labels.parsing import label_finder, merge_spellings
 from padless.data.names import natural_order
+from padless.data.rows import SourceRow, unread_rows
 from padless.data.schema import Schema
 from padless.data.table import Request, Table, counted, listed
 from padless.errors import UserError
@@ -45,6 +46,9 @@ class EntityReading:
     skipped: int
     warnings: tuple[str, ...]
     cells: tuple[tuple[object, ...], ...]
+    # If cells were asked for: every row that is neither an example nor blank.
+    others: tuple[SourceRow, ...]
+    has_votes: bool
 
 
 @dataclass
@@ -58,6 +62,7 @@ class _Marked:
     how: list[str] = field(default_factory=list)
     problems: Problems = field(default_factory=Problems)
     skipped: int = 0
+    has_votes: bool = False
 
     def leave_out(self, row: int, reason: str) -> None:
         self.problems.add(f"left out {{}} {reason}", self.lines[row], "row")
@@ -106,6 +111,13 @@ def read_entities(given: Rows, columns: list[Column], request: Request) -> Entit
     groups = _groups(lookup, marked)
     examples = Examples(Inputs(texts), targets, table.source, lines, groups, table.unit)
     shown = _shown_columns(rows, found)
+    cells = [*zip(*(rows.cells[at] for at in shown), strict=True)] if request.keeps_cells else []
+    others = [
+        SourceRow(marked.lines[row], own)
+        for row, own in enumerate(cells)
+        if row not in marked.spans and any(map(as_text, own))
+    ]
+    others += [replace(row, cells=(None,) * len(shown)) for row in unread_rows(given.table)]
     return EntityReading(
         examples,
         Schema("entities", labels, text_column=found.text.name, label_column=found.entities.name),
@@ -116,7 +128,9 @@ def read_entities(given: Rows, columns: list[Column], request: Request) -> Entit
         ),
         marked.skipped,
         (*table.all_warnings(), *marked.problems.warnings(table), *notes),
-        tuple(tuple(rows.cells[at][row] for at in shown) for row in kept if request.keeps_cells),
+        tuple(cells[row] for row in kept if cells),
+        tuple(others),
+        marked.has_votes,
     )
 
 
@@ -201,6 +215,7 @@ def _read_offsets(marked: _Marked, found: EntityColumns, rows: Rows) -> None:
         items[one.item, texts[one.row]].append(at)
     for (_, text), own in items.items():
         row = answers[own[0]].row
+        marked.has_votes |= answers[own[-1]].row != row
         votes = [
             repaired(text, spans[at], marked.lines[answers[at].row], marked.problems)
             for at in own

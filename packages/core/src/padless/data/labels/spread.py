@@ -79,18 +79,19 @@ def _from_flags(
     return tuple(column.own_name for column, flag in zip(columns, flags, strict=True) if flag)
 
 
-def merged_by_text(labels: Coded, rows: Sequence[Hashable]) -> tuple[Coded, NDArray[np.bool_]]:
-    """Read a row for each label of a text. Return all its labels, and a mask of its first row."""
-    first = np.ones(len(rows), dtype=bool)
+def merged_by_text(labels: Coded, rows: Sequence[Hashable]) -> tuple[Coded, NDArray[np.int64]]:
+    """Read a row for each label of a text. Return each row's labels, and its text's first row."""
     words = [cell for cell in labels.distinct if isinstance(cell, str)]
     has_lists = any(isinstance(cell, tuple) and len(cell) != 1 for cell in labels.distinct)
     has_lists |= any(separator_evidence(words, mark) == "yes" for mark in SEPARATORS)
     if labels.exhaustive or has_lists:
-        return labels, first
+        return labels, np.arange(len(rows))
     found: defaultdict[Hashable, dict[str, None]] = defaultdict(dict)
-    for at, (row, code) in enumerate(zip(rows, labels.codes.tolist(), strict=True)):
-        cell, first[at] = labels.distinct[code], row not in found
+    for row, code in zip(rows, labels.codes.tolist(), strict=True):
+        cell = labels.distinct[code]
         found[row] |= dict.fromkeys([cell] if isinstance(cell, str) else cell or ())
     if all(len(own) < 2 for own in found.values()):
-        return labels, np.ones_like(first)
+        return labels, np.arange(len(rows))
+    seen: dict[Hashable, int] = {}
+    first = np.array([seen.setdefault(row, at) for at, row in enumerate(rows)], dtype=np.int64)
     return coded(tuple(found[row]) or None for row in rows), first

@@ -122,7 +122,7 @@ def test_numbers_in_the_text_are_pointed_to_extra_columns(tickets, read, english
 
 
 def test_unused_columns_are_sampled_from_the_training_rows(tickets, monkeypatch):
-    monkeypatch.setattr("padless.data.reading.SPARE_ROWS", 9)
+    monkeypatch.setattr("padless.data.columns.extras.SPARE_ROWS", 9)
     rows = [row | {"remark": f"{row['text']}, they say"} for row in tickets]
     rows[0]["mood"] = None
     splits = load_splits(rows, ReadOptions(label_column="mood"), valid_fraction=0.3)

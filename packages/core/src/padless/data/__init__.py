@@ -11,6 +11,6 @@ label_sheet  the columns that `label` adds to a sheet
 rows         a table's cells by column, and the rows that hold no data
 reading      a table to `Examples`
 split_columns a table to its splits, where a column marks them
-splits       the entry point for training
+splits/      the entry points for training and evaluating
 predicting/  the entry points for predicting
 """

@@ -1,8 +1,6 @@
 """From a table to examples, accounting for every row that is left out."""
 
-import random
-import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import compress
@@ -11,25 +9,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from padless.classify.inputs import Inputs, hashed
-from padless.data import limits, names
-from padless.data.annotations.answers import PENDING, ToolExport, count_votes
-from padless.data.annotations.detect import read_export
+from padless.data.annotations.answers import PENDING, count_votes
+from padless.data.annotations.detect import read_export, table_of
+from padless.data.annotations.own_sheet import unconfirmed, with_sheet
 from padless.data.cells import as_text, error_in
 from padless.data.checks import are_worth_using
-from padless.data.columns.choosing import Roles, choose_columns
-from padless.data.columns.extras import SPARE_ROWS, SpareColumns, is_day_first, plain_cells
+from padless.data.columns.advice import advice, join_flag
+from padless.data.columns.choosing import choose_columns
+from padless.data.columns.extras import SpareColumns, sampled_spare
 from padless.data.columns.labels import Unlabelled
 from padless.data.columns.lookup import Lookup
 from padless.data.columns.profiles import Column, columns_of
 from padless.data.entities.reading import EntityReading, read_entities
 from padless.data.entities.sentences import Rows
 from padless.data.examples import Examples
-from padless.data.label_sheet import CHOSEN, PICKED, SUGGESTED, SheetSettings, settings_in
+from padless.data.label_sheet import CHOSEN, PICKED, settings_in
 from padless.data.labels.listed import listed_targets, match_listed
 from padless.data.labels.parsing import label_key
 from padless.data.labels.spread import merged_by_text, parse_cells
 from padless.data.labels.targets import LabelCells, ParsedLabels, learn_targets, match_targets
-from padless.data.options import ReadOptions
 from padless.data.rows import (
     SourceRow,
     by_cause,
@@ -38,12 +36,13 @@ from padless.data.rows import (
     left_out_warnings,
     repeated_headers,
     ruled_row,
+    texts_of,
     totals_row,
     unread_rows,
     without_audit,
 )
 from padless.data.schema import Schema
-from padless.data.table import Places, Request, Table, counted, joined, listed
+from padless.data.table import Places, Request, Table, counted, joined
 from padless.errors import UserError
 
 
@@ -97,10 +96,10 @@ def read_examples(table: Table, request: Request) -> Reading:
     if entities := read_entities(Rows(table, lines, cells), columns, request):
         return _reading_of(entities, left_out)
     sheet = settings_in(table.columns, table.source)
-    request = _with_sheet(request, sheet, Lookup(table, columns, request)) if sheet else request
+    request = with_sheet(request, sheet, Lookup(table, columns, request)) if sheet else request
     if export := None if sheet else read_export(table, columns, request):
         lines = lines[[annotation.row for annotation in export.annotations]]
-        table, cells = _table_of(export, table)
+        table, cells = table_of(export, table)
         columns = columns_of(table.columns, cells)
     if group := Lookup(table, columns, request).given_group():
         table = replace(table, bookkeeping=table.bookkeeping | {group.name})
@@ -108,7 +107,7 @@ def read_examples(table: Table, request: Request) -> Reading:
     label_column = ",".join(column.name for column in roles.labels)
     if not roles.labels:
         roles = replace(roles, labels=(Column("", len(cells), [None] * len(lines)),))
-    inputs = roles.inputs(partial(_texts_of, lines=lines, table=table))
+    inputs = roles.inputs(partial(texts_of, lines=lines, table=table))
     texts = inputs.sides
     labels = parse_cells(roles.labels, table, request)
     keep = np.ones(len(lines), dtype=bool)
@@ -196,10 +195,8 @@ def read_examples(table: Table, request: Request) -> Reading:
         *left_out_warnings(table, left_out),
         *cut_warnings(table, examples.inputs, examples.lines, schema),
         *targets.notes,
-        *_unconfirmed(table, columns, roles.labels[0], lines, unlabelled),
-        *([] if request.schema else _offer_to_join(table, roles, has_text)),
-        *([] if request.schema else _offer_extras(table, roles)),
-        *([] if request.schema or request.options.pair_column else _half_pairs(table, columns)),
+        *unconfirmed(table, columns, roles.labels[0], lines, unlabelled),
+        *([] if request.schema else advice(table, columns, roles, has_text, request.options)),
     ]
     indexes = np.cumsum(keep) - 1
     others = [
@@ -219,7 +216,7 @@ def read_examples(table: Table, request: Request) -> Reading:
         sum(where.count for where in left_out.values()),
         tuple(warnings),
         tuple(column.name for column in roles.unused),
-        _join_flag([roles.text, *roles.unused[:1]]),
+        join_flag([roles.text, *roles.unused[:1]]),
         tuple(table.class_names.get(label_column, ())),
         tuple(table.columns),
         tuple(compress(zip(*cells, strict=True), keep.tolist())) if request.keeps_cells else (),
@@ -229,15 +226,8 @@ def read_examples(table: Table, request: Request) -> Reading:
         unlabelled=inputs[unlabelled.tolist()] if len(unlabelled) else None,
         unlabelled_lines=lines[unlabelled],
         chosen=examples.inputs[np.flatnonzero(is_chosen).tolist()].keys(),
-        spare=_sampled(roles.spare, np.flatnonzero(keep).tolist()) if roles.spare else None,
+        spare=sampled_spare(roles.spare, np.flatnonzero(keep).tolist()) if roles.spare else None,
     )
-
-
-def _sampled(columns: Sequence[Column], kept: list[int]) -> SpareColumns:
-    rows = sorted(random.Random(0).sample(range(len(kept)), min(len(kept), SPARE_ROWS)))
-    day_first = is_day_first(columns)
-    cells = [plain_cells(c, (c.cells[kept[row]] for row in rows), day_first) for c in columns]
-    return SpareColumns(tuple(c.name for c in columns), rows, [*zip(*cells, strict=True)])
 
 
 def _reading_of(entities: EntityReading, left_out: dict[str, Places]) -> Reading:
@@ -259,48 +249,6 @@ def _reading_of(entities: EntityReading, left_out: dict[str, Places]) -> Reading
     )
 
 
-def _with_sheet(request: Request, sheet: SheetSettings, lookup: Lookup) -> Request:
-    """Read a sheet as `label` read it, unless a flag or the model says otherwise."""
-    own: dict[str, str] = (
-        {"label_column": sheet.label_column} if lookup.has(sheet.label_column) else {}
-    )
-    if request.schema is None:
-        own["pair_column"] = "none"
-        if lookup.has(sheet.text_column) or all(map(lookup.has, sheet.text_column.split(","))):
-            own["text_column"] = sheet.text_column
-        # A person who lists several labels in a cell overrules "single-label".
-        if sheet.task == "multi-label":
-            own["task"] = sheet.task
-    flags = request.options.model_dump(exclude_none=True)
-    given = sheet.labels if request.labels is None else request.labels
-    # The first round's command, repeated, must not set the labels aside again.
-    if flags.get("label_column") == "none" and given.keys() & sheet.labels.keys():
-        del flags["label_column"]
-    options = ReadOptions.model_validate(own | flags)
-    labels = {label: words or sheet.labels.get(label, "") for label, words in given.items()}
-    return replace(request, options=options, labels=labels)
-
-
-def _unconfirmed(
-    table: Table,
-    columns: list[Column],
-    label: Column,
-    lines: NDArray[np.int64],
-    unlabelled: NDArray[np.int64],
-) -> list[str]:
-    """A person may think that leaving a suggestion accepts it."""
-    cells = next((column.cells for column in columns if column.name == SUGGESTED), None)
-    if cells is None:
-        return []
-    rows = (row for row in unlabelled.tolist() if cells[row] and not as_text(label.cells[row]))
-    where = Places(int(lines[row]) for row in rows)
-    warning = (
-        f"{table.source}: a suggestion has no label beside it in {counted(where.count)} "
-        f"({where.shown(table.unit)}). It is not used until you copy it into the label column."
-    )
-    return [warning] if where.count else []
-
-
 def _targets_of(cells: LabelCells, request: Request) -> ParsedLabels:
     if request.schema is not None:
         match = match_targets if request.labels is None else match_listed
@@ -314,66 +262,3 @@ def _grouped(examples: Examples, groups: list[str]) -> Examples:
     """Give the examples their groups. A row without one is grouped with the repeats of its text."""
     keys = np.where([*map(bool, groups)], hashed(map(label_key, groups)), examples.keys())
     return replace(examples, targets=examples.compact_targets, groups=keys)
-
-
-def _table_of(export: ToolExport, table: Table) -> tuple[Table, list[list[object]]]:
-    """The export with a row for each annotation, and its cells by column."""
-    rows = [annotation.cells for annotation in export.annotations]
-    header = list(dict.fromkeys(name for row in rows for name in row))
-    table = replace(
-        table,
-        format=f"{export.name}, {table.format}",
-        columns=header,
-        warnings=(*table.warnings, *export.warnings),
-        answers=export.labels,
-        bookkeeping=table.bookkeeping | export.bookkeeping,
-    )
-    return table, [[row.get(name) for row in rows] for name in header]
-
-
-def _join_flag(columns: list[Column]) -> str:
-    parts = [part for column in columns for part in column.parts or (column,)]
-    in_order = sorted(parts, key=lambda column: column.position)
-    return f"--text-column {shlex.quote(','.join(column.name for column in in_order))}"
-
-
-def _offer_to_join(table: Table, roles: Roles, has_text: NDArray[np.bool_]) -> list[str]:
-    """Suggest joining two columns, if rows were left out that have a text in only one of them."""
-    both = [roles.text, *([roles.pair] if roles.pair else roles.unused[:1])]
-    rows = np.flatnonzero(~has_text).tolist()
-    if not any(as_text(column.cells[row]) for row in rows for column in both):
-        return []
-    return [
-        f"{table.source}: some rows have only one of {listed(c.name for c in both)}. If those are "
-        f"parts of one text, give {_join_flag(both)}, which joins them and keeps such rows."
-    ]
-
-
-def _offer_extras(table: Table, roles: Roles) -> list[str]:
-    typed = [column.name for column in roles.read if column.is_numeric or column.is_date]
-    warning = (
-        f"{table.source}: the numbers or dates in {listed(typed)} are read as text. To learn from "
-        f"their values, name them in --extra-columns {shlex.quote(','.join(typed))} instead."
-    )
-    return [warning] if typed else []
-
-
-def _half_pairs(table: Table, columns: list[Column]) -> list[str]:
-    named = names.pairs_among([column.own_name for column in columns]) if table.named else []
-    return [
-        f"{table.source}: {full.name!r} and {empty.name!r} are named as a pair, but "
-        f"{empty.name!r} is empty. Fill it, or give --pair-column none."
-        for full, empty in ((columns[first], columns[second]) for first, second in named)
-        if names.text_rank(full.own_name) and full.values and not empty.values
-    ]
-
-
-def _texts_of(column: Column, lines: NDArray[np.int64], table: Table) -> list[str]:
-    texts = list(map(as_text, column.cells))
-    longest = max(texts, key=len, default="")
-    if len(longest) > limits.ROW_CHARACTERS:
-        raise UserError(
-            f"{table.source}, {table.unit} {lines[texts.index(longest)]}: a text may have at most "
-            f"{limits.ROW_CHARACTERS:,} characters. Shorten it or cut it into several rows."
-        )
-    return texts

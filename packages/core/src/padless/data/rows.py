@@ -183,3 +183,14 @@ def without_audit(table: Table, cells: list[list[object]]) -> tuple[Table, list[
     added = {name for name in table.columns if name.startswith(AUDIT_PREFIX)}
     bare = [[unescaped(c) if isinstance(c, str) else c for c in column] for column in cells]
     return replace(table, bookkeeping=table.bookkeeping | added), bare
+
+
+def texts_of(column: Column, lines: NDArray[np.int64], table: Table) -> list[str]:
+    texts = list(map(as_text, column.cells))
+    longest = max(texts, key=len, default="")
+    if len(longest) > limits.ROW_CHARACTERS:
+        raise UserError(
+            f"{table.source}, {table.unit} {lines[texts.index(longest)]}: a text may have at most "
+            f"{limits.ROW_CHARACTERS:,} characters. Shorten it or cut it into several rows."
+        )
+    return texts

@@ -1,11 +1,14 @@
 """Recognising a tool's export, or chat rows, by the columns, whatever the file's format."""
 
+from dataclasses import replace
+
 from padless.data.annotations.answers import Annotation, Records, ToolExport
 from padless.data.annotations.argilla import read_argilla
 from padless.data.annotations.doccano import read_doccano
 from padless.data.annotations.label_studio import read_label_studio
 from padless.data.annotations.prodigy import read_prodigy
-from padless.data.columns.profiles import Column, chat_turns
+from padless.data.columns.fields import chat_turns
+from padless.data.columns.profiles import Column
 from padless.data.labels.literals import not_classification
 from padless.data.table import Request, Table, counted
 
@@ -32,3 +35,18 @@ def _read_chats(records: Records) -> ToolExport | None:
     warning = f"only the last exchange is read of {counted(long)} with a longer chat."
     found = [Annotation(row, row, record) for row, record in records]
     return ToolExport("chat rows", found, warnings=(warning,) if long else ())
+
+
+def table_of(export: ToolExport, table: Table) -> tuple[Table, list[list[object]]]:
+    """The export with a row for each annotation, and its cells by column."""
+    rows = [annotation.cells for annotation in export.annotations]
+    header = list(dict.fromkeys(name for row in rows for name in row))
+    table = replace(
+        table,
+        format=f"{export.name}, {table.format}",
+        columns=header,
+        warnings=(*table.warnings, *export.warnings),
+        answers=export.labels,
+        bookkeeping=table.bookkeeping | export.bookkeeping,
+    )
+    return table, [[row.get(name) for row in rows] for name in header]

@@ -1,5 +1,6 @@
 """The other columns of a row: numbers, dates and categories, spelled alike from every format."""
 
+import random
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -99,3 +100,10 @@ def _moment(text: str, day_first: bool) -> datetime | None:
         with suppress(ValueError):
             return datetime.strptime(words, form)
     return None
+
+
+def sampled_spare(columns: Sequence[Column], kept: list[int]) -> SpareColumns:
+    rows = sorted(random.Random(0).sample(range(len(kept)), min(len(kept), SPARE_ROWS)))
+    day_first = is_day_first(columns)
+    cells = [plain_cells(c, (c.cells[kept[row]] for row in rows), day_first) for c in columns]
+    return SpareColumns(tuple(c.name for c in columns), rows, [*zip(*cells, strict=True)])

@@ -8,7 +8,13 @@ from itertools import compress
 from padless.data import names
 from padless.data.cells import is_filler
 from padless.data.columns.lookup import Lookup, holds_labels_of
-from padless.data.columns.profiles import Column, flag_reader
+from padless.data.columns.profiles import Column
+from padless.data.columns.relations import (
+    continues,
+    flag_reader,
+    is_nested_in,
+    matches,
+)
 from padless.data.labels.literals import labels_in, not_classification
 from padless.data.table import listed
 from padless.errors import UserError
@@ -86,7 +92,7 @@ class LabelChooser(Lookup):
             )
         if set(best) <= set(slots := self.with_slots(best[:1], columns)):
             return slots
-        if all(c.matches(best[0]) and c.is_categorical for c in best[1:]):
+        if all(matches(c, best[0]) and c.is_categorical for c in best[1:]):
             return (max(best, key=lambda c: (names.label_rank(c.own_name), not c.is_numeric)),)
         raise self._ambiguous_label(best, columns)
 
@@ -97,11 +103,11 @@ class LabelChooser(Lookup):
             return tuple(found)
         rest = [c for c in columns if c not in found and _may_be_slot(c, first)]
         alike = [c for c in rest if names.is_slot_beside(c.own_name, first.own_name)]
-        if found[1:] or any(c.continues(first) for c in alike):
-            slots = [c for c in alike if not c.values or c.continues(first) or _is_like(c, first)]
+        if found[1:] or any(continues(c, first) for c in alike):
+            slots = [c for c in alike if not c.values or continues(c, first) or _is_like(c, first)]
             return (*found, *slots)
         # Under another name, they may as well be corrections or second guesses.
-        others = [c for c in rest if not c.is_numeric and c.continues(first)]
+        others = [c for c in rest if not c.is_numeric and continues(c, first)]
         others = [c for c in others if names.label_rank(c.own_name) or _has_gaps(c, first)]
         others += [c for c in alike if names.label_rank(c.name) and 0 < c.filled < first.filled / 2]
         if others and not schema and len(first.values) > 2:
@@ -113,9 +119,9 @@ class LabelChooser(Lookup):
         several = sum(c.is_flags for c in best) > 1
         more = f" For a 0/1 column per label, give --label-column {every}." if several else ""
         both, first, second = shlex.quote(",".join(map(self.handle, best[:2]))), best[0], best[-1]
-        if not several and best[1:] and best[1].continues(first):
+        if not several and best[1:] and continues(best[1], first):
             more = f" If a row has the labels in both, give --label-column {both}."
-        elif not several and len(best) == 2 and second.is_nested_in(first):
+        elif not several and len(best) == 2 and is_nested_in(second, first):
             more = f" For labels in two levels, give --label-column {both}."
         return self.ambiguous("label", best, "--label-column", more)
 
@@ -167,7 +173,9 @@ def _may_be_slot(column: Column, first: Column) -> bool:
         return False
     # Numbers in every row, such as an index or coarser classes, are among the labels by chance.
     is_full = column.is_numeric and not _has_gaps(column, first)
-    return not is_full or bool(names.label_rank(column.own_name) and not first.is_nested_in(column))
+    return not is_full or bool(
+        names.label_rank(column.own_name) and not is_nested_in(first, column)
+    )
 
 
 def _has_gaps(column: Column, first: Column) -> bool:

@@ -7,6 +7,7 @@ from padless.data import names
 from padless.data.cells import as_text
 from padless.data.columns.lookup import Lookup
 from padless.data.columns.profiles import Column
+from padless.data.columns.relations import matches
 from padless.data.labels.listed import LabelList
 from padless.data.labels.literals import labels_in, parse_literal
 from padless.data.table import listed
@@ -34,7 +35,7 @@ def listed_label_columns(lookup: Lookup, columns: list[Column]) -> tuple[Column,
     # A column that is mostly empty is being filled, perhaps with a label that the list lacks.
     best = [c for c in certain if c in holding] or holding or [c for c in certain if c.filled < 0.5]
     best = [c for c in best if names.label_rank(c.own_name)] or best
-    if len(best) > 1 and not all(c.matches(best[0]) for c in best):
+    if len(best) > 1 and not all(matches(c, best[0]) for c in best):
         raise lookup.ambiguous("label", best, "--label-column", "")
     if best:
         return (best[0],)

@@ -3,13 +3,14 @@
 import random
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
-from itertools import compress, islice, takewhile
+from functools import cached_property
+from itertools import compress, islice
 
 from padless.data import names
-from padless.data.cells import CHECKS, as_number, as_text, as_tick, is_date, is_filler, length
+from padless.data.cells import as_number, as_text, as_tick, is_date, length
+from padless.data.columns.fields import fields_of
 from padless.data.labels.literals import labels_in, region_kind
 
 _SAMPLE = 3000
@@ -22,8 +23,6 @@ _MEDIA = re.compile(
 _RECORD = re.compile(
     r"(?=.*[a-f])[0-9a-f-]{24,64}|\S+@\S+\.\w+|1\d{9}(\d{3}|\.\d+)?", re.IGNORECASE
 )
-_ROLES = {"user": "user", "human": "user", "assistant": "assistant", "gpt": "assistant"}
-_ROLES |= {"model": "assistant"}
 _PART = re.compile(r"[,;|，；、]|##")
 
 _PROSE_MARK = re.compile(r"[，。!！?？]|\.$|^.{300}", re.DOTALL)
@@ -45,7 +44,7 @@ class Column:
             return _joined([part.of(row) for part in self.parts])
         cell = row[self.position]
         for key in self.path:
-            cell = _fields(cell).get(key)
+            cell = fields_of(cell).get(key)
         return cell
 
     @property
@@ -199,57 +198,8 @@ class Column:
     def _has_phrases(self) -> bool:
         return self.length > 25 and self._mostly(v for v in self.values if " " in v or v > "\u3000")
 
-    def matches(self, other: "Column") -> bool:
-        """Whether the two say the same in other words, as a label's number and its name do."""
-        both = set(zip(self.sample, other.sample, strict=True))
-        return len(both) == len(set(self.sample)) == len(set(other.sample))
-
-    def continues(self, first: "Column") -> bool:
-        """Whether it holds more of a row's labels: those that `first` has, but in other rows."""
-        if self.is_prose or self.is_flags or not (rows := self._filled_beside(first)):
-            return False
-        known = set(map(_loosely, first.values))
-        shared = sum(own in known for own, _ in rows)
-        return 3 * shared >= len(rows) > 10 * sum(own == other for own, other in rows)
-
-    def is_nested_in(self, parent: "Column") -> bool:
-        """Whether it divides the values of `parent` further."""
-        rows = set(self._filled_beside(parent))
-        own, parents = {own for own, _ in rows}, {other for _, other in rows}
-        return len(rows) <= 1.2 * len(own) and len(own) > len(parents)
-
-    def refines(self, parent: "Column") -> bool:
-        """Whether it could be the level below `parent`: it has other names, or more of them."""
-        own, parents = (set(map(_loosely, column.values)) for column in (self, parent))
-        has_others = 2 * len(own & parents) <= len(own) and not self.is_numeric
-        return has_others or self.is_nested_in(parent)
-
-    def _filled_beside(self, other: "Column") -> list[tuple[str, str]]:
-        rows = zip(self.sample, other.sample, strict=True)
-        return [(_loosely(a), _loosely(b)) for a, b in rows if b and not is_filler(a)]
-
-    def tags_the_tokens_of(self, text: "Column") -> bool:
-        """Whether each of its cells is a list with an item for each of the text's words."""
-        lengths = set()
-        for tags, words in zip(self.raw_sample, text.raw_sample, strict=True):
-            tokens = words if isinstance(words, list) else as_text(words).split()
-            if not isinstance(tags, list) or len(tags) != len(tokens):
-                return False
-            lengths.add(len(tags))
-        return len(lengths) > 2
-
     def _mostly(self, values: Iterator[str]) -> bool:
         return sum(self.values[value] for value in values) > 0.8 * self.values.total()
-
-
-def _loosely(value: str) -> str:
-    return value.casefold().removesuffix(".0")
-
-
-def flag_reader(columns: Sequence[Column]) -> Callable[[str], bool | None]:
-    """How to read yes or no in a column for each label, where a cross may be either."""
-    has_checks = any(value[0] in CHECKS for column in columns for value in column.values)
-    return partial(as_tick, beside_checks=has_checks)
 
 
 def columns_of(header: Sequence[str], cells: Sequence[Sequence[object]]) -> list[Column]:
@@ -260,10 +210,10 @@ def columns_of(header: Sequence[str], cells: Sequence[Sequence[object]]) -> list
     ]
     # The list grows while it is walked, which reaches the fields of fields.
     for column in columns:
-        keys = {key: 0 for cell in column.raw_sample for key in _fields(cell)}
+        keys = {key: 0 for cell in column.raw_sample for key in fields_of(cell)}
         if len(keys) <= _MAX_FIELDS and len(column.path) < _MAX_DEPTH and len(columns) < 1000:
             for key in keys:
-                inner = [_fields(cell).get(key) for cell in column.cells]
+                inner = [fields_of(cell).get(key) for cell in column.cells]
                 path = (*column.path, key)
                 columns.append(Column(f"{column.name}.{key}", column.position, inner, path))
     return columns
@@ -277,56 +227,3 @@ def joined_column(parts: Sequence[Column]) -> Column:
 
 def _joined(cells: Sequence[object]) -> str:
     return " ".join(filter(None, map(as_text, cells)))
-
-
-def _fields(cell: object) -> dict[object, object]:
-    """An object's fields. A chat has two: the user's last message and the reply to it."""
-    if isinstance(cell, dict):
-        return cell
-    fields: dict[object, object] = {}
-    if turns := chat_turns(cell):
-        if turns[-1][0] == "assistant":
-            fields["label"] = turns.pop()[1]
-        asked = takewhile(lambda turn: turn[0] == "user", reversed(turns))
-        fields["text"] = "\n".join(reversed([text for _, text in asked]))
-    return fields
-
-
-def chat_turns(cell: object) -> list[tuple[str, str]]:
-    """The user's and the assistant's turns, in OpenAI's or ShareGPT's layout."""
-    turns = []
-    for turn in cell if isinstance(cell, list) and cell and type(cell[0]) is dict else ():
-        if type(turn) is dict and (role := _ROLES.get(str(turn.get("role", turn.get("from"))))):
-            content = turn.get("content", turn.get("value"))
-            if isinstance(content, list):
-                content = [_fields(part).get("text") or "" for part in content]
-            turns.append((role, as_text(content)))
-    return turns
-
-
-def is_body(column: Column, title: Column, columns: Sequence[Column]) -> bool:
-    """Whether `title` is the title of the texts in `column`. `columns` may hold their labels."""
-    if column is title or "," in column.name + title.name or not column.could_be_text:
-        return False
-    if not (names.is_title(title.own_name, column.own_name) and title.could_be_text):
-        return False
-    if len(title.values) == 1 < len(title.cells) - 1 or names.is_title(column.own_name):
-        return False
-    if names.pairs_among([column.own_name, title.own_name]):
-        return False
-    labels = [c for c in columns if c not in (column, title) and names.label_rank(c.own_name)]
-    if title.is_categorical and not (labels and _repeats_as_titles_do(title)):
-        return False
-    if column.is_choice:
-        return bool(labels) and names.text_rank(column.own_name) == 2
-    if names.is_about_the_row(column.own_name) or names.label_rank(column.own_name):
-        return False
-    return bool(names.text_rank(column.own_name)) or column.length > max(title.length, 25)
-
-
-def _repeats_as_titles_do(title: Column) -> bool:
-    """Whether repeated values are titles, as "Five stars" is, and not topics, as "politics" is."""
-    if not names.may_be_topic(title.own_name):
-        return True
-    phrases = (v for v in title.values if " " in v or (len(v) > 4 and not v.isascii()))
-    return 2 * sum(title.values[value] for value in phrases) > title.values.total()

@@ -8,7 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from padless.data.cells import as_number, as_text, is_filler
-from padless.data.columns.profiles import Column, flag_reader
+from padless.data.columns.profiles import Column
+from padless.data.columns.relations import (
+    continues,
+    flag_reader,
+    refines,
+)
 from padless.data.labels.parsing import (
     SEPARATORS,
     Coded,
@@ -34,8 +39,8 @@ def parse_cells(columns: Sequence[Column], table: Table, request: Request) -> Co
     distinct = [("",) if row == header else row for row in distinct]
     if not _are_flags(columns, request):
         named = [(first, *("" if is_filler(c) else c for c in rest)) for first, *rest in distinct]
-        are_slots = columns[1].continues(columns[0])
-        are_levels = all(low.refines(high) for high, low in pairwise(columns))
+        are_slots = continues(columns[1], columns[0])
+        are_levels = all(refines(low, high) for high, low in pairwise(columns))
         is_known = are_slots or are_levels or request.schema is not None
         if (holds == "labels" and is_known) or (not holds and are_slots):
             return Coded([tuple(filter(None, row)) or None for row in named], rows.codes)

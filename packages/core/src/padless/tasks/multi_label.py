@@ -5,8 +5,8 @@ They are read into a sparse array, and made float32 only for the rows that a mod
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain
 from functools import partial
+from itertools import chain
 from typing import Any, ClassVar
 
 import numpy as np

@@ -113,7 +113,8 @@ def test_the_parts_of_a_blend_stand_beside_its_score(command, capsys):
         {"name": "encoder", "weight": 0.75, "metrics": {"valid": {"accuracy": 0.875}}},
     ]
     write_record(run, record)
-    sentence = "Parts: encoder 87.5% (weight 0.75), TF-IDF 62.5% (left out)."
+    sentence = "scored alone: encoder 87.5% (weight 0.75), TF-IDF 62.5% (left out)."
+    sentence = f"Each part of the blend, {sentence}"
     print_trained(TrainResult.of(run, record), as_json=False, verbose=False)
     assert sentence in capsys.readouterr().out.splitlines()
     command("report", run)

@@ -9,10 +9,12 @@ import torch
 import transformers
 
 import padless
-from hf_trainer import Classifier
+from hf_trainer import Classifier, choices
 from hf_trainer.recipe import stages
 from padless.classify.inputs import Inputs
 from padless.errors import UserError
+from padless.fitting.blend_weights import Weights
+from padless.models.mix import inner_folders
 from tiny_encoders import save_tiny
 from toy import WORDS, reviews
 
@@ -128,6 +130,71 @@ def test_an_update_with_only_a_new_label_keeps_what_tfidf_knew(blended, tmp_path
     model = padless.load(tmp_path)
     assert model.evaluate(marked(120, 2)).metrics["accuracy"] > 0.85
     assert model.predict("we room cheap cheap cheap cheap")[0].prediction == "price"
+
+
+def test_a_new_label_joins_a_blend_that_left_its_encoder_out(encoder, tmp_path):
+    old = Classifier(encoder, epochs=0, out=tmp_path / "old").train(reviews(80, signals=UNKNOWN))
+    assert weights_of(old).keys() == {"TF-IDF"}
+    result = Classifier(old.run, out=tmp_path / "new").train(
+        reviews(30, signals=[("price", "cheap")])
+    )
+    assert weights_of(result).keys() == {"encoder", "earlier TF-IDF"}
+    assert padless.load(result.run).evaluate(reviews(40, 1, UNKNOWN)).metrics["accuracy"] > 0.5
+
+
+def test_no_part_of_an_update_is_scored_on_rows_that_it_trained_on(encoder, tmp_path):
+    """TF-IDF can learn the second half of the labels only by heart."""
+    noise = [
+        (f"{text} zq{'xkj'[at % 3]}{chr(97 + at // 26)}{chr(97 + at % 26)}", label)
+        for at, (text, label) in enumerate(reviews(90, 5, (("bad", "one"), ("good", "one"))))
+    ]
+    rows, frozen = reviews(60, signals=UNKNOWN) + noise[:60], {"epochs": 0, "label_names": False}
+    old = Classifier(encoder, **frozen, out=tmp_path / "old").train(rows)
+    assert "TF-IDF" in weights_of(old)
+    some = Classifier(old.run, **frozen, out=tmp_path / "some").train(noise)
+    scores = {part["name"]: part["metrics"]["valid"]["accuracy"] for part in some.parts}
+    assert scores["earlier TF-IDF"] < 0.7
+
+    copy = shutil.copytree(old.run / "best_model", tmp_path / "elsewhere/copy")
+    again = Classifier(copy, **frozen, out=tmp_path / "again").train(rows)
+    assert again.metrics["valid"]["accuracy"] < 0.9
+
+
+def test_the_last_model_has_the_parts_of_folds_that_had_fewer_rows(encoder, tmp_path, monkeypatch):
+    monkeypatch.setattr(choices, "FEW_ROWS", 150)
+    monkeypatch.setitem(choices._SECONDS, str(encoder), str(encoder))
+    monkeypatch.setattr(stages, "candidates", lambda *_: [choices.Encoder(str(encoder), "", 0)])
+    monkeypatch.setattr(stages, "_CHEAP", 2)
+    monkeypatch.setattr(
+        "padless.fitting.blending.choose_weights",
+        lambda logits, *_: Weights(np.ones(len(logits)), np.zeros(2)),
+    )
+    result = Classifier(epochs=0, label_names=False, folds=2, out=tmp_path).train(marked(160))
+    assert weights_of(result) == {"encoder": 1, "TF-IDF": 1, "second encoder": 1, "neighbours": 1}
+
+
+def test_an_export_inside_a_model_is_none_of_its_parts(blended, tmp_path):
+    copy = shutil.copytree(blended[0].run / "best_model", tmp_path / "copy")
+    parts = inner_folders(copy)
+    shutil.copytree(blended[0].run / "best_model", copy / "onnx")
+    assert inner_folders(copy) == parts and copy / "tfidf" in parts
+
+
+def test_the_command_that_keeps_old_labels_keeps_every_flag(blended, tmp_path):
+    flags = {"epochs": 1, "blend": False, "recall": ["good=0.8", "bad=0.7"], "valid": "none"}
+    rows = reviews(30, signals=[("price", "cheap")])
+    (new := tmp_path / "new.tsv").write_text("".join(f"{a}\t{b}\n" for a, b in rows))
+    with pytest.raises(UserError, match="--no-blend") as refusal:
+        Classifier(blended[0].run, **flags).train(new)
+    assert "--recall good=0.8 --recall bad=0.7" in str(refusal.value)
+
+
+def test_a_run_on_pairs_goes_on_with_the_rows_that_it_held_out(encoder, tmp_path):
+    rows = [{"text": a, "text_pair": a[:9], "label": label} for a, label in reviews(60)]
+    Classifier(encoder, epochs=0, valid_fraction=0.1, out=tmp_path).train(rows)
+    stamp = (tmp_path / "run.json").stat().st_mtime_ns
+    Classifier(encoder, epochs=0, out=tmp_path).train(rows)
+    assert (tmp_path / "run.json").stat().st_mtime_ns == stamp
 
 
 def test_a_blend_teaches(blended, encoder, tmp_path):

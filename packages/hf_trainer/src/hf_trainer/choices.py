@@ -11,8 +11,9 @@ from hf_trainer.settings import Settings
 from padless.data.language import detect_language
 from padless.data.splits import Splits
 from padless.devices.device import Kind
+from padless.fitting.folds import folds_blended
 from padless.fitting.hints import labels_without_rows
-from padless.fitting.parts import SIMILARITY
+from padless.fitting.parts import NEIGHBOURS, SIMILARITY
 from padless.fitting.settings import FEW_ROWS
 from padless.fitting.updating import old_folder, parts_in
 from padless.notices import chose
@@ -157,15 +158,15 @@ def second_model(settings: Settings, splits: Splits, first: str) -> str | None:
         usual = _MINILM_6 if detect_language(splits.texts) == "english" else _MULTILINGUAL
         return (first if usage_of(first).pooling else None) if is_named else usual
     has_hints = splits.unlabelled is not None or labels_without_rows(splits)
-    if is_named or has_hints or len(splits.train) >= FEW_ROWS:
-        return None
-    return _SECONDS.get(first)
+    is_few = len(splits.train) < FEW_ROWS or folds_blended(splits, SECOND)
+    return _SECONDS.get(first) if is_few and not (is_named or has_hints) else None
 
 
 def wants_neighbours(settings: Settings, splits: Splits) -> bool:
     """Whether the nearest rows may add to the head, and repay a pass over the training rows."""
     rows, schema = len(splits.train), splits.schema
     is_few = rows < FEW_ROWS or (len(schema.labels) > _MANY_LABELS and rows <= _MOST_NEIGHBOURS)
+    is_few |= folds_blended(splits, NEIGHBOURS)
     has_classes = schema.task_type.loss == "cross_entropy" and not schema.pairs
     return settings.blend and has_classes and is_few and settings.teacher is None
 

@@ -22,8 +22,9 @@ def brief_lines(run: ReportedRun) -> Iterator[str]:
     if span := found.score.interval:
         value += f" (95% interval {' to '.join(wording.score(end, name) for end in span)})"
     yield f"{title[0].upper()}{title[1:]} to expect: {value}, from {run.scored_rows(split)}."
-    if split.startswith("valid") and run.cross_validated and run.steps and not findings.folds:
-        yield f"That is the score of {findings.scored['valid']}."
+    is_tuned = run.steps and (not findings.parts or findings.parts[0]["weight"])
+    if split.startswith("valid") and run.cross_validated and is_tuned and not findings.folds:
+        yield "That is from before fine-tuning, which used every row. --folds 5 scores that too."
     others = [one for one in run.metric_names[1:] if one == "accuracy" or wording.level(one)]
     if others:
         scores = (f"{wording.metric(n)} {wording.score(run.metrics[split][n], n)}" for n in others)

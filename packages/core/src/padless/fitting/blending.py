@@ -1,6 +1,5 @@
 """Make the saved model the best mix of all that a run has trained."""
 
-from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import cast
@@ -83,10 +82,13 @@ def _blended(experiment: Experiment, trainer: Trainer, fitted: Fitted) -> tuple[
         "--no-blend" if not splits.schema.extra_columns else "--extra-columns",
     )
 
-    scored = []
+    scored, has_seen = (
+        [],
+        any(p.is_earlier and w for p, w in zip(parts, weights.parts, strict=True)),
+    )
     for at, (part, weight) in enumerate(zip(parts, weights.parts.tolist(), strict=True)):
         own = Fitted(part.model, fitted.head) if at else fitted
-        own = held.given_to(own, held.logits[at]) if held else own
+        own = held.given_to(own, held.logits[at], has_seen or part.is_earlier) if held else own
         if splits.test is not None and (weight or not at or "test" in part.logits):
             own = replace(own, test_logits=_logits_of(part, splits.test, "test", task))
         scored.append(FittedPart(part.name, weight, own))
@@ -102,7 +104,6 @@ def _blended(experiment: Experiment, trainer: Trainer, fitted: Fitted) -> tuple[
         tested = [cast(Scores, part.fitted.test_logits) for part in scored]
         found = replace(found, test_logits=weights.applied(tested))
     if held and logits is not None:
-        has_seen = any(p.is_earlier and w for p, w in zip(parts, weights.parts, strict=True))
         found = held.given_to(found, logits, only_fair=has_seen)
     reads_columns = any(p.reads_columns and w for p, w in zip(parts, weights.parts, strict=True))
     return found if weights.parts[0] else replace(found, frozen=None), reads_columns
@@ -164,13 +165,13 @@ class _HeldOut:
             )
         return weights, blended
 
-    def given_to(self, fitted: Fitted, logits: Scores, only_fair: bool = False) -> Fitted:
+    def given_to(self, fitted: Fitted, logits: Scores, only_fair: bool) -> Fitted:
         if self.estimate is None:
             return replace(fitted, valid_logits=logits)
         kept = self.fair if only_fair else slice(None)
         whose = self.estimate.model
-        if isinstance(fitted.model, Blend):
-            whose = f"the blend, with {whose}" if fitted.parts[0].weight else "the saved model"
+        if fitted.parts and (fitted.parts[0].name == TFIDF or not fitted.uses_own_model):
+            whose = "the model"
         estimate = Estimate(self.estimate.rows[kept], logits[kept], whose)
         return replace(fitted, estimate=estimate if len(estimate.rows) else None)
 
@@ -222,17 +223,20 @@ def _unmeasured(parts: list[Candidate], splits: Splits) -> tuple[Weights, str]:
 
 
 def _as_in_folds(pooled: Pooled, names: list[str]) -> Weights | None:
-    """The mean weights of the folds that kept the commonest set of parts."""
+    """The mean weights of the folds that kept the commonest set of parts.
+
+    If the last model had no time for one of those, the others share its weight.
+    """
+    if not pooled.usual_parts & {*names}:
+        return None
     blends = [
         ({part["name"]: part["weight"] for part in parts if part["weight"]}, bias)
         for parts, bias in pooled.blends
     ]
-    usual = Counter(tuple(weights) for weights, _ in blends).most_common(1)
-    if not usual or not set(usual[0][0]) <= set(names):
-        return None
-    alike = [(weights, bias) for weights, bias in blends if tuple(weights) == usual[0][0]]
-    means = [np.mean([weights.get(name, 0) for weights, _ in alike]) for name in names]
-    return Weights(np.array(means), np.mean([bias for _, bias in alike], axis=0))
+    alike = [(weights, bias) for weights, bias in blends if weights.keys() == pooled.usual_parts]
+    means = np.array([np.mean([weights.get(name, 0) for weights, _ in alike]) for name in names])
+    whole = np.mean([sum(weights.values()) for weights, _ in alike])
+    return Weights(means * whole / means.sum(), np.mean([bias for _, bias in alike], axis=0))
 
 
 def _announce(parts: list[Candidate], weights: Weights, reason: str, flag: str) -> None:

@@ -1,5 +1,6 @@
 """--folds: a run for each fold inside the run's folder, and then a model of all the rows."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -43,6 +44,12 @@ class Pooled:
     blends: list[tuple[list[dict[str, Any]], list[float]]]
     """Each fold's `Findings.parts` and bias."""
 
+    @property
+    def usual_parts(self) -> frozenset[str]:
+        """The commonest set of parts in the folds' blends."""
+        sets = [frozenset(p["name"] for p in parts if p["weight"]) for parts, _ in self.blends]
+        return Counter(sets).most_common(1)[0][0] if sets else frozenset()
+
     def metrics_of(self, name: str) -> dict[str, dict[str, float]]:
         """A part's mean scores as `valid`, if every fold scored it."""
         own = [
@@ -66,6 +73,11 @@ class FoldedSplits(Splits):
 
 def pooled_of(splits: Splits) -> Pooled | None:
     return splits.pooled if isinstance(splits, FoldedSplits) else None
+
+
+def folds_blended(splits: Splits, part: str) -> bool:
+    """Whether the folds' scores rest on this part, so that the final model needs it too."""
+    return (pooled := pooled_of(splits)) is not None and part in pooled.usual_parts
 
 
 def is_fold(settings: ClassifierSettings, splits: Splits) -> bool:

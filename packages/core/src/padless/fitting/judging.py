@@ -16,7 +16,7 @@ from padless.fitting.distilling import labelled_only
 from padless.fitting.experiments import main_metric
 from padless.fitting.folds import pooled_of
 from padless.fitting.hints import FEWEST_SCORED, names_of
-from padless.fitting.linear import Estimate
+from padless.fitting.linear import UNTUNED, Estimate
 from padless.fitting.settings import ClassifierSettings
 from padless.fitting.trainer import Fitted
 from padless.fitting.updating import trained_keys
@@ -133,8 +133,10 @@ def calibrate_and_score(
             baseline.add("valid", rows, logits[estimate.rows], seen)
         folds = len(pooled.folds) if pooled else FOLDS
         some = "all " if len(rows) == len(train) else f"{len(rows):,} of "
+        is_tuned = bool(experiment.schedule.steps)
+        whose = estimate.model if is_tuned else estimate.model.removesuffix(UNTUNED)
         model.described["valid"] = (
-            f"{estimate.model}, by {folds}-fold cross-validation on {some}{len(train):,} "
+            f"{whose}, by {folds}-fold cross-validation on {some}{len(train):,} "
             f"training rows{', without those chosen for being hard' * bool(len(splits.chosen))}"
         )
     keys = trained_keys(settings, train)
@@ -148,8 +150,6 @@ def calibrate_and_score(
             if tfidf:
                 baseline.add(split, part, tfidf.logits[split], part.seen_among(keys))
             model.described[split] = f"the saved model, on {wording.scored_rows(len(part), split)}"
-    if "valid" in model.described and not pooled and sum(bool(p.weight) for p in fitted.parts) > 1:
-        model.described["valid"] += ", each row with weights that other rows chose"
     return model, baseline
 
 

@@ -14,6 +14,9 @@ _LOGITS_AT_ONCE = 2**21
 # With many labels: rows times labels times features, over all iterations. A few seconds of a core.
 _MOST_WORK, _FEWEST_ITERATIONS = 50_000_000_000, 10
 
+UNTUNED = ", before fine-tuning"
+"""Ends the `model` of an `Estimate` from a frozen encoder."""
+
 
 @dataclass(frozen=True)
 class Estimate:

@@ -18,8 +18,9 @@ from padless.fitting.boosting import Boosted
 from padless.fitting.distilling import labelled_only
 from padless.fitting.linear import Frozen, fit_centred, spread_of
 from padless.fitting.settings import ClassifierSettings
-from padless.fitting.updating import old_folder
+from padless.fitting.updating import absent_labels, old_folder
 from padless.models.base import Model, Savable, score_rows
+from padless.models.familiarity import Familiarity
 from padless.models.head import Head
 from padless.models.loading import load_model, read_train_keys
 from padless.models.mix import Mix
@@ -124,15 +125,13 @@ def earlier_parts(experiment: Experiment, splits: Splits) -> list[Candidate]:
     settings = cast(ClassifierSettings, experiment.settings)
     if (old := old_folder(settings)) is None:
         return []
-    head, schema, train = Head.load(old), splits.schema, labelled_only(splits).train
+    head, schema = Head.load(old), splits.schema
     same_outputs = splits.kept_labels or not (head.schema.labels or schema.labels)
-    keys, own = read_train_keys(old), np.concatenate([train.keys(), train.near_keys()])
-    is_repeated = keys is not None and np.isin(keys, own).mean() >= _ENOUGH_REPEATED
-    if is_repeated or not same_outputs or head.schema.pairs != schema.pairs:
+    if settings.drop_labels or not same_outputs or head.schema.pairs != schema.pairs:
         return []
     parts = Mix.of(old, head).parts
     placement = for_scoring(experiment.placement, settings.precision)
-    return [
+    found = [
         Candidate(
             f"earlier {part.name}",
             load_model(old / part.folder, placement),
@@ -145,3 +144,17 @@ def earlier_parts(experiment: Experiment, splits: Splits) -> list[Candidate]:
         if not (experiment.schedule.steps and its.kind == Neighbours.kind)
         and its.schema.extra_columns in ((), schema.extra_columns)
     ]
+    return [] if not found or _repeats_rows(splits, old, found) else found
+
+
+def _repeats_rows(splits: Splits, old: Path, parts: list[Candidate]) -> bool:
+    """Whether the data has nearly all the rows that the old model trained on."""
+    train = labelled_only(splits).train
+    if (keys := read_train_keys(old)) is not None:
+        own = np.concatenate([train.keys(), train.near_keys()])
+        return bool(np.isin(keys, own).mean() >= _ENOUGH_REPEATED)
+    # A copy without its run cannot tell. Data that is large enough may well have them, and then
+    # the parts would be weighed and scored on rows that they know by heart.
+    counts = [getattr(part.model, "rows", 0) for part in parts]
+    counts.append(len(stored.vectors) if (stored := Familiarity.load(old)) else 0)
+    return not absent_labels(splits) and len(train) >= _ENOUGH_REPEATED * max(counts)

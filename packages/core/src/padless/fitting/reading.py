@@ -15,7 +15,7 @@ from padless.fitting.hints import check_labels_have_evidence, with_unlabelled
 from padless.fitting.settings import ClassifierSettings
 from padless.fitting.updating import announce_update, old_folder
 from padless.models.head import Head
-from padless.notices import chose
+from padless.notices import chose, silenced
 from padless.runs.formats import RECORD
 from padless.runs.record import Record, read_record
 from padless.settings import flag
@@ -58,10 +58,20 @@ def read_splits(
 def _with_validation(settings: ClassifierSettings, splits: Splits) -> Splits:
     rows = len(splits.train)
     if share := settings.held_out_share(rows, splits.schema):
-        return with_held_out(splits, share, settings.seed)
+        is_begun = share != settings.valid_fraction and _held_out_as_usual(settings, splits)
+        return with_held_out(splits, settings.valid_fraction if is_begun else share, settings.seed)
     reason = f"as {rows:,} rows are too few to spare any"
     chose("Validation", "cross-validation", "--valid or --valid-fraction", reason)
     return splits
+
+
+def _held_out_as_usual(settings: ClassifierSettings, splits: Splits) -> bool:
+    """Whether the run in --out began with --valid-fraction held out, as pairs did in 0.2."""
+    if not (record := settings.out and next(_runs_like(settings), None)):
+        return False
+    with silenced():
+        train = with_held_out(splits, settings.valid_fraction, settings.seed).train
+    return train.fingerprint() == record.data["train"].fingerprint
 
 
 def check_splits(settings: ClassifierSettings, splits: Splits) -> None:

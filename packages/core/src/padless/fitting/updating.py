@@ -19,12 +19,15 @@ from padless.models.head import Head
 from padless.models.loading import read_train_keys
 from padless.models.mix import Mix
 from padless.notices import chose, warn
+from padless.runs.commands import as_flags
 from padless.runs.formats import HEAD, RECORD
 from padless.runs.record import Origin, find_model, read_record
 from padless.settings import flag
 
 _NO_ROWS = "The data has no row of"
-_NEGATIVES = {"drop_labels": "--keep-labels", "bidirectional": "--no-bidirectional"}
+_NEGATIVES = {"drop_labels": "--keep-labels"} | {
+    name: flag(f"no_{name}") for name in ("bidirectional", "blend", "label_names")
+}
 S = TypeVar("S", bound=ClassifierSettings)
 
 
@@ -148,8 +151,9 @@ def _flags(settings: ClassifierSettings) -> list[str]:
             words.append(flag(name))
         elif value is False:
             words += [_NEGATIVES[name]] if name in _NEGATIVES else []
-        elif value is not None:
-            words += [flag(name), str(value)]
+        else:
+            for one in value if isinstance(value, list) else [value]:
+                words += as_flags({name: one}, [name])
     return words
 
 

@@ -59,5 +59,6 @@ def uses_own_model(folder: Path) -> bool:
 
 
 def inner_folders(folder: Path) -> list[Path]:
-    """The model folders inside a model's, at any depth."""
-    return sorted(head.parent for head in folder.glob(f"[!.]*/**/{HEAD}"))
+    """The model folders of a blend's other parts, at any depth."""
+    parts = Mix.of(folder, Head.load(folder)).parts[1:]
+    return sorted(head.parent for part in parts for head in (folder / part.folder).rglob(HEAD))

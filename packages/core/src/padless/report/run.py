@@ -157,7 +157,7 @@ class ReportedRun:
             f"{part['name']} {_alone(part, split, name)}"
             for part in sorted(self.findings.parts, key=lambda part: -part["weight"])
         ]
-        return f"Parts: {', '.join(parts)}." if parts else ""
+        return f"Each part of the blend, scored alone: {', '.join(parts)}." if parts else ""
 
     def source(self, split: str) -> str:
         """The file, or other source, of a split's rows."""
@@ -190,6 +190,6 @@ class ReportedRun:
 
 
 def _alone(part: dict[str, Any], split: str, name: str) -> str:
-    weight = f"weight {part['weight']:.2f}" if part["weight"] else "left out"
+    weight = f"weight {part['weight']:.2g}" if part["weight"] else "left out"
     value = part["metrics"].get(split, {}).get(name)
     return f"({weight})" if value is None else f"{wording.score(value, name)} ({weight})"

@@ -23,17 +23,18 @@ from padless.fitting.distilling import labelled_only, training_targets
 from padless.fitting.experiments import class_weights
 from padless.fitting.few_labels import Hints, fit_with_hints
 from padless.fitting.hints import names_of
-from padless.fitting.linear import Estimate, Frozen, fit_linear
+from padless.fitting.linear import UNTUNED, Estimate, Frozen, fit_linear
 from padless.fitting.updating import absent_labels, new_to, old_folder, origin_to_score_with
 from padless.models.base import score_rows
 from padless.models.familiarity import Familiarity
 from padless.models.head import Head
+from padless.models.mix import uses_own_model
 from padless.notices import warn
 from padless.tasks.base import Floats, Mask, Scores, Targets, dense
 from padless.training.learner import World
 
-ESTIMATED = "the head on the frozen encoder, before fine-tuning"
-_ORIGINAL = "a head on the pretrained encoder, as in a first run on these rows"
+ESTIMATED = f"the model on the frozen encoder{UNTUNED}"
+_ORIGINAL = f"a new model on the pretrained encoder{UNTUNED}"
 _MOST_STAND_INS, _MOST_SHARED = 50, 0.7
 
 
@@ -168,7 +169,8 @@ class FrozenHead:
         if not len(absent):
             return vectors, targets
         weight, bias = (part[:kept] for part in _weights_of(output_layer(self.model.network)))
-        if stored := Familiarity.load(old):
+        # A blend that left this encoder out has stored another part's vectors.
+        if uses_own_model(old) and (stored := Familiarity.load(old)):
             replayed = stored.vectors.astype(np.float64)
         else:
             each = min(len(vectors) // (task.outputs - len(absent)) + 1, _MOST_STAND_INS)

@@ -140,6 +140,20 @@ def test_a_new_label_joins_a_blend_that_left_its_encoder_out(encoder, tmp_path):
     )
     assert weights_of(result).keys() == {"encoder", "earlier TF-IDF"}
     assert padless.load(result.run).evaluate(reviews(40, 1, UNKNOWN)).metrics["accuracy"] > 0.5
+    assert result.comparison.startswith("That says nothing of 'bad' and 'good'")
+
+
+def test_a_small_update_keeps_the_scale_of_a_regressor_whose_parts_add_up(encoder, tmp_path):
+    rows = [
+        {"text": text, "shop": "ab"[at // 2 % 2], "label": 50.5 + 10 * (at % 2 + at // 2 % 2)}
+        for at, (text, _) in enumerate(reviews(112, signals=UNKNOWN))
+    ]
+    flags = {"epochs": 0, "task": "regression"}
+    old = Classifier(encoder, **flags, extra_columns="shop", out=tmp_path / "old").train(rows[12:])
+    new = Classifier(old.run, **flags, out=tmp_path / "new").train(rows[:12])
+    assert sum(weights_of(new).values()) == pytest.approx(sum(weights_of(old).values()))
+    found = [one.prediction for one in padless.load(new.run).predict(rows)]
+    assert sum(weights_of(old).values()) > 1.5 and np.mean(found) == pytest.approx(60.5, abs=2)
 
 
 def test_no_part_of_an_update_is_scored_on_rows_that_it_trained_on(encoder, tmp_path):

@@ -21,6 +21,7 @@ from padless.fitting.updating import absent_labels, new_to, old_folder, trained_
 from padless.models import familiarity
 from padless.models.base import score_rows
 from padless.models.blend import Blend, widened
+from padless.models.head import Head
 from padless.models.mix import FILE, KIND, Mix, Part
 from padless.models.neighbours import Neighbours
 from padless.models.tfidf import Tfidf
@@ -69,7 +70,7 @@ def _blended(experiment: Experiment, trainer: Trainer, fitted: Fitted) -> tuple[
         weights, logits = held.weigh(task, trainer.label_weights, favoured, prior)
         reason = "as held-out rows show"
     else:
-        weights, reason = _unmeasured(parts, splits)
+        weights, reason = _unmeasured(parts, splits, experiment)
         logits = weights.applied(held.logits) if held else None
     if is_alone := not weights.parts[1:].any():
         weights = Weights(np.eye(len(parts))[0], np.zeros(task.outputs))
@@ -207,7 +208,9 @@ def _logits_of(part: Candidate, rows: Examples, split: str, task: Task) -> Score
     return widened(logits, task)
 
 
-def _unmeasured(parts: list[Candidate], splits: Splits) -> tuple[Weights, str]:
+def _unmeasured(
+    parts: list[Candidate], splits: Splits, experiment: Experiment
+) -> tuple[Weights, str]:
     """The weights where no rows can choose them, with the reason."""
     bias, names = np.zeros(splits.schema.outputs), [part.name for part in parts]
     if (pooled := pooled_of(splits)) and (weights := _as_in_folds(pooled, names)):
@@ -219,7 +222,12 @@ def _unmeasured(parts: list[Candidate], splits: Splits) -> tuple[Weights, str]:
     if not kept.any():
         return Weights(np.eye(len(parts))[0], bias), "as too few rows are held out to weigh others"
     kept[0] = max(1 - kept.sum(), _LEAST_WEIGHT)
-    return Weights(kept / kept.sum(), bias), "as in the earlier model"
+    kept /= kept.sum()
+    old = old_folder(cast(ClassifierSettings, experiment.settings))
+    if old and not splits.schema.labels:  # no calibration restores the scale of a number
+        mix = Mix.of(old, Head.load(old))
+        kept, bias = kept * sum(part.weight for part in mix.parts), np.array(mix.bias)
+    return Weights(kept, bias), "as in the earlier model"
 
 
 def _as_in_folds(pooled: Pooled, names: list[str]) -> Weights | None:

@@ -6,6 +6,7 @@ from typing import Any, cast
 from padless.classify.ragged import all_finite
 from padless.data.joining import among_first_labels
 from padless.data.splits import Splits
+from padless.data.table import listed
 from padless.devices.placement import for_scoring
 from padless.fitting.advice import against_tfidf, score_advice, still_improving
 from padless.fitting.analysis import analyse, grouped_rows, mistakes
@@ -18,7 +19,7 @@ from padless.fitting.judging import Judged, score_parts
 from padless.fitting.settings import ClassifierSettings
 from padless.fitting.suspects import find_suspects, suspects_in_brief
 from padless.fitting.trainer import Fitted
-from padless.fitting.updating import old_folder, origin_of
+from padless.fitting.updating import absent_labels, old_folder, origin_of
 from padless.models.base import score_rows
 from padless.models.head import Head
 from padless.models.loading import load_model
@@ -72,7 +73,13 @@ def conclude(
         name = list(parts)[-1]  # test before validation rows, and unseen ones before all
         found.advice += score_advice(name, metric, parts[name], found)
         used = [part.fitted.model for part in fitted.parts if part.weight] or [fitted.model]
-        if tfidf and not fitted.uses_own_model and len(used) == 1 and used[0] is tfidf.model:
+        scored = task.label_counts(parts[name].rows.compact_targets)
+        if unscored := [one for one in absent_labels(splits) if not scored[task.labels.index(one)]]:
+            found.comparison = (
+                f"That says nothing of {listed(unscored)}, which those rows lack. To score the "
+                "model and a baseline, give --test rows of every label."
+            )
+        elif tfidf and not fitted.uses_own_model and len(used) == 1 and used[0] is tfidf.model:
             found.comparison = (
                 f"The model is the TF-IDF baseline, as the {fitted.parts[0].name} added nothing."
             )

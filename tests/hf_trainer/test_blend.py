@@ -12,9 +12,11 @@ import padless
 from hf_trainer import Classifier, choices
 from hf_trainer.recipe import stages
 from padless.classify.inputs import Inputs
+from padless.cli.ending import brief_lines
 from padless.errors import UserError
 from padless.fitting.blend_weights import Weights
 from padless.models.mix import inner_folders
+from padless.report.run import ReportedRun
 from tiny_encoders import save_tiny
 from toy import WORDS, reviews
 
@@ -209,6 +211,14 @@ def test_a_run_on_pairs_goes_on_with_the_rows_that_it_held_out(encoder, tmp_path
     stamp = (tmp_path / "run.json").stat().st_mtime_ns
     Classifier(encoder, epochs=0, out=tmp_path).train(rows)
     assert (tmp_path / "run.json").stat().st_mtime_ns == stamp
+
+
+@pytest.mark.parametrize("steps", [0, 1])
+def test_a_score_from_before_fine_tuning_says_so(steps, encoder, tmp_path):
+    result = Classifier(encoder, max_steps=steps, blend=False, out=tmp_path).train(reviews(30))
+    ending = "\n".join(brief_lines(ReportedRun.read(tmp_path)))
+    assert result.scored["valid"].startswith("the model on the frozen encoder")
+    assert ["before fine-tuning" in one for one in (result.scored["valid"], ending)] == [steps] * 2
 
 
 def test_a_blend_teaches(blended, encoder, tmp_path):

@@ -105,7 +105,8 @@ def test_few_rows_all_train_and_each_score_names_its_model(auto):
     assert (record.data["train"].rows, "valid" in record.data) == (150, False)
     assert auto.best_step == auto.steps >= 40
     assert min(auto.metrics[split]["accuracy"] for split in ("valid", "test")) > 0.9
-    assert "frozen encoder" in auto.scored["valid"] and "cross-validation" in auto.scored["valid"]
+    assert not auto.parts[0]["weight"]  # so no fine-tuning came after the score
+    assert auto.scored["valid"].startswith("the model, by 5-fold cross-validation")
     assert "saved model" in auto.scored["test"]
     assert (
         auto.baseline["valid"].keys() == auto.baseline["test"].keys() == auto.metrics["test"].keys()

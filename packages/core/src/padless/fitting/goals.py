@@ -78,8 +78,8 @@ def set_goals(run: Path, settings: ClassifierSettings, splits: Splits) -> TrainR
         if not one["promised"] and settings.is_temporary:  # nobody sees its result
             warn(one["sentence"])
     results.targets = outcomes
-    if comparison := results.comparison.removesuffix(_BEFORE):
-        results.comparison = comparison + _BEFORE * bool(outcomes)
+    if "against_baseline" in results.details:
+        results.comparison = results.comparison.removesuffix(_BEFORE) + _BEFORE * bool(outcomes)
 
     flags = settings.model_dump(include=set(GoalFlags.model_fields))
     record.results, record.settings = results, record.settings | flags

@@ -221,6 +221,14 @@ def test_a_score_from_before_fine_tuning_says_so(steps, encoder, tmp_path):
     assert ["before fine-tuning" in one for one in (result.scored["valid"], ending)] == [steps] * 2
 
 
+def test_many_rows_and_none_held_out_give_an_even_mix(encoder, tmp_path):
+    settings = {"epochs": 0, "frozen_rows": 100, "valid": "none", "out": tmp_path}
+    rows = [(f"{text} n{at}x", label) for at, (text, label) in enumerate(reviews(2000, 0, UNKNOWN))]
+    result = Classifier(encoder, **settings).train(rows, test=reviews(40, 1, UNKNOWN))
+    assert weights_of(result) == {"encoder": 0.5, "TF-IDF": 0.5}
+    assert result.metrics["test"]["accuracy"] == 1
+
+
 def test_a_blend_teaches(blended, encoder, tmp_path):
     (pool := tmp_path / "pool.txt").write_text("".join(f"{t}\n" for t, _ in marked(200, 3)))
     student = Classifier(

@@ -98,9 +98,8 @@ def fit_weights(
         loss, errors = task.summed_loss(blended, wanted, by_label)
         gradient = np.r_[np.tensordot(centred, errors, 2), biases @ errors.sum(axis=0)]
         moved = values - start
-        return (loss / unit + moved @ moved / 2) / len(targets), (gradient / unit + moved) / len(
-            targets
-        )
+        rows = len(targets)
+        return (loss / unit + moved @ moved / 2) / rows, (gradient / unit + moved) / rows
 
     bounds = [(0, None)] * count + [(None, None)] * (len(start) - count)
     limits = {"maxiter": 50, "ftol": 1e-6}

@@ -1,7 +1,6 @@
 """Make the saved model the best mix of all that a run has trained."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import cast
 
 import numpy as np
@@ -10,32 +9,29 @@ from padless.data.examples import Examples
 from padless.data.holdout import assign_folds, out_of_fold
 from padless.data.splits import Splits
 from padless.data.table import listed
+from padless.fitting.blend_files import remove_parts, save_parts
 from padless.fitting.blend_weights import Weights, choose_weights
 from padless.fitting.distilling import labelled_only
 from padless.fitting.folds import Pooled, is_fold, pooled_of
 from padless.fitting.linear import Estimate
-from padless.fitting.parts import TFIDF, Candidate
+from padless.fitting.parts import SIMILARITY, TFIDF, Candidate
 from padless.fitting.settings import ClassifierSettings
 from padless.fitting.trainer import Fitted, FittedPart, Trainer
 from padless.fitting.updating import absent_labels, new_to, old_folder, trained_keys
-from padless.models import familiarity
 from padless.models.base import score_rows
 from padless.models.blend import Blend, widened
 from padless.models.head import Head
-from padless.models.mix import FILE, KIND, Mix, Part
+from padless.models.mix import KIND, Mix
 from padless.models.neighbours import Neighbours
 from padless.models.tfidf import Tfidf
 from padless.notices import chose, waiting, warn
-from padless.runs.atomic import remove_folder, write_folder
 from padless.runs.experiment import Experiment
-from padless.runs.formats import HEAD
-from padless.runs.model_files import CHECKSUMS, write_checksums
 from padless.runs.record import BEST_MODEL
 from padless.tasks.base import Floats, Mask, Scores, Task
 
-_FEWEST_ROWS, _TRACE = 20, 1e-3
+_FEWEST_ROWS, _MANY_ROWS, _TRACE = 20, 500, 1e-3
 _LEAST_WEIGHT = 0.5
-"""Of an updated model whose weight nothing can measure. Only it has seen the new rows."""
+"""Of an updated model that nothing can weigh, beside 1 for the old blend. Only it is new."""
 
 
 def blend(experiment: Experiment, trainer: Trainer, fitted: Fitted) -> Fitted:
@@ -52,7 +48,7 @@ def blend(experiment: Experiment, trainer: Trainer, fitted: Fitted) -> Fitted:
 def _blended(experiment: Experiment, trainer: Trainer, fitted: Fitted) -> tuple[Fitted, bool]:
     """The blend, and whether any part of it reads the other columns."""
     folder, splits = experiment.folder / BEST_MODEL, trainer.splits
-    _remove_parts(folder, fitted)
+    remove_parts(folder, fitted)
     if not (others := trainer.other_parts(experiment, fitted)):
         return fitted, False
     name = TFIDF if fitted.head.kind == Tfidf.kind else fitted.head.kind
@@ -65,7 +61,7 @@ def _blended(experiment: Experiment, trainer: Trainer, fitted: Fitted) -> tuple[
     if held and held.fair.sum() >= _FEWEST_ROWS and not absent_labels(splits):
         # The frozen encoder's logits understate those of the fine-tuned one.
         favoured = [0] * bool(fitted.estimate and experiment.schedule.steps)
-        favoured += [at for at, part in enumerate(parts) if part.is_proven]
+        favoured += [at for at, part in enumerate(parts) if part.is_proven or part.is_earlier]
         prior = next((part.prior for part in parts if part.prior is not None), None)
         weights, logits = held.weigh(task, trainer.label_weights, favoured, prior)
         reason = "as held-out rows show"
@@ -76,17 +72,11 @@ def _blended(experiment: Experiment, trainer: Trainer, fitted: Fitted) -> tuple[
         weights = Weights(np.eye(len(parts))[0], np.zeros(task.outputs))
     elif any(_reads_vectors(p) and w for p, w in zip(parts, weights.parts, strict=True)):
         weights.parts[0] = max(weights.parts[0], _TRACE)  # the first part has to run anyway
-    _announce(
-        parts,
-        weights,
-        reason,
-        "--no-blend" if not splits.schema.extra_columns else "--extra-columns",
-    )
+    flag = "--extra-columns" if splits.schema.extra_columns else "--no-blend"
+    _announce(parts, weights, reason, flag)
 
-    scored, has_seen = (
-        [],
-        any(p.is_earlier and w for p, w in zip(parts, weights.parts, strict=True)),
-    )
+    scored = []
+    has_seen = any(p.is_earlier and w for p, w in zip(parts, weights.parts, strict=True))
     for at, (part, weight) in enumerate(zip(parts, weights.parts.tolist(), strict=True)):
         own = Fitted(part.model, fitted.head) if at else fitted
         own = held.given_to(own, held.logits[at], has_seen or part.is_earlier) if held else own
@@ -97,7 +87,7 @@ def _blended(experiment: Experiment, trainer: Trainer, fitted: Fitted) -> tuple[
     if is_alone:
         return found, False
 
-    _save_parts(folder, parts, weights, fitted.head.kind)
+    save_parts(folder, parts, weights, fitted.head.kind)
     used = [part for part in scored if part.weight]
     model = Blend([p.fitted.model for p in used], [p.weight for p in used], weights.bias, task)
     found = replace(found, model=model, head=replace(fitted.head, kind=KIND))
@@ -216,7 +206,10 @@ def _unmeasured(
     if (pooled := pooled_of(splits)) and (weights := _as_in_folds(pooled, names)):
         return weights, "as in the folds"
     kept = np.array([part.earlier_weight or 0.0 for part in parts])
-    if not kept.any() and (proven := [at for at, part in enumerate(parts) if part.is_proven]):
+    # With many rows, an even mix with the simple model is seldom worse than either alone.
+    simple = (SIMILARITY if splits.schema.pairs else TFIDF) * (len(splits.train) >= _MANY_ROWS)
+    proven = [at for at, part in enumerate(parts) if at and (part.is_proven or part.name == simple)]
+    if not kept.any() and proven:
         halves = np.eye(len(parts))[[0, *proven]].mean(axis=0)
         return Weights(halves, bias), "as too few rows are held out to weigh them"
     if not kept.any():
@@ -251,32 +244,3 @@ def _announce(parts: list[Candidate], weights: Weights, reason: str, flag: str) 
     used = [(p.name, weight) for p, weight in zip(parts, weights.parts, strict=True) if weight]
     mix = " + ".join(f"{weight:.2g} x {name}" for name, weight in used)
     chose("Blend", mix if used[1:] else f"{used[0][0]} alone", flag, reason)
-
-
-def _save_parts(folder: Path, parts: list[Candidate], weights: Weights, kind: str) -> None:
-    """Write the other parts beside the first. It all counts once `padless.json` says `blend`."""
-    named = [Part(name=p.name, weight=w) for p, w in zip(parts, weights.parts, strict=True)]
-    for part, candidate in zip(named[1:], parts[1:], strict=True):
-        if part.weight:
-            with write_folder(folder / part.folder) as draft:
-                candidate.save(draft)
-                write_checksums(draft)
-    used = [part for part in named if part.weight or part is named[0]]
-    Mix(kind=kind, parts=used, bias=weights.bias.tolist()).save(folder)
-    _renew_checksums(folder)
-
-
-def _remove_parts(folder: Path, fitted: Fitted) -> None:
-    """A run that was lengthened or resumed may hold the parts of its earlier blend."""
-    if stale := [head.parent for head in folder.glob(f"*/{HEAD}")]:
-        fitted.head.save(folder)
-        (folder / FILE).unlink(missing_ok=True)
-        for part in stale:
-            remove_folder(part)
-        _renew_checksums(folder)
-
-
-def _renew_checksums(folder: Path) -> None:
-    for name in (CHECKSUMS, familiarity.FILE):  # the latter is fitted again, on the new model
-        (folder / name).unlink(missing_ok=True)
-    write_checksums(folder)

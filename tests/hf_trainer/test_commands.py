@@ -66,7 +66,8 @@ def test_plan_equals_what_train_does(command, encoder, data, tmp_path, flags, re
 
 
 def test_plan_shows_truncation_and_the_waste_of_each_strategy(command, encoder, data):
-    plan = json.loads(command("plan", data, "--model", encoder, "--max-length", 13, "--json")[1])
+    flags = ["--model", encoder, "--max-length", 13, "--long-texts", "cut", "--json"]
+    plan = json.loads(command("plan", data, *flags)[1])
     waste = plan["padding"]
     assert 0 == waste["none"] < waste["grouped"] < waste["longest"] <= waste["max"]
     assert waste["max"] == pytest.approx(1 - plan["tokens"] / (13 * plan["examples"]))

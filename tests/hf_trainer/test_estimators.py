@@ -34,7 +34,7 @@ def test_a_fitted_classifier_needs_no_folder(encoder, tmp_path, monkeypatch, cap
     for unwanted in ("training.job.save_checkpoint", "models.tfidf.Tfidf.fit"):
         monkeypatch.setattr(f"padless.{unwanted}", lambda *_: pytest.fail("Work is thrown away."))
     y = np.where(GOOD, "Pos", "pos")
-    model = TextClassifier(encoder, lr=3e-3, epochs=12).fit(TEXTS, y)
+    model = TextClassifier(encoder, lr=3e-3, epochs=12, blend=False).fit(TEXTS, y)
     copy = pickle.loads(pickle.dumps(model))
     texts = [*TEXTS[:4], ""]
     assert copy.predict_proba(texts) == pytest.approx(model.predict_proba(texts))

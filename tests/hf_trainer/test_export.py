@@ -55,9 +55,9 @@ def test_levelling_keeps_the_function_on_inputs_that_it_has_not_seen():
 
 
 def test_int8_survives_the_huge_channels_of_real_encoders(trained, tmp_path, monkeypatch):
-    def with_a_huge_channel(folder, load=export.load_network):
+    def with_a_huge_channel(*where, load=export.load_network):
         """The same function, since the first channel's offset is taken off again."""
-        network = load(folder)
+        network = load(*where)
         for block in network.base_model.encoder.layer:
             block.attention.output.LayerNorm.bias.data[0] += 500
             block.intermediate.dense.bias.data -= 500 * block.intermediate.dense.weight.data[:, 0]
@@ -75,8 +75,8 @@ def test_int8_survives_the_huge_channels_of_real_encoders(trained, tmp_path, mon
 
 
 def test_an_export_that_disagrees_fails_and_is_not_kept(trained, tmp_path, monkeypatch):
-    def damaged(folder, load=export.load_network):
-        network = load(folder)
+    def damaged(*where, load=export.load_network):
+        network = load(*where)
         network.classifier.weight.data.neg_()
         return network
 

@@ -1,6 +1,7 @@
 """The manual's examples, run as they are printed."""
 
 import shlex
+from pathlib import Path
 
 import pytest
 
@@ -44,6 +45,9 @@ def test_every_command_has_flags_that_exist(app):
 def test_the_pages_commands_run_in_order(command, encoder, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_reviews("reviews.csv", "test.csv", "new.csv")
+    header, *rows = Path("reviews.csv").read_text().splitlines()
+    tickets = [f"{row},{at % 2 * 9.5},web,2024-01-0{at % 9 + 1}" for at, row in enumerate(rows)]
+    Path("tickets.csv").write_text("\n".join([f"{header},amount,channel,opened", *tickets]))
     for arguments in commands("hf-trainer", "docs/hf_trainer.md"):
         status, _, errors = command(*arguments, *["--model", encoder] * (arguments[0] == "train"))
         assert status == 0, errors

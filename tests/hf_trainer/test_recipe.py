@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -26,8 +27,10 @@ from padless.classify.inputs import Inputs
 from padless.data.examples import Examples
 from padless.data.schema import Schema
 from padless.data.splits import Splits
-from padless.devices.placement import Placement
+from padless.devices.placement import CPU, Placement
 from padless.fitting.experiments import classifier_experiment, planned_experiment
+from padless.models.head import Head
+from padless.models.loading import load_model
 from padless.runs.record import read_record
 from padless.schedule import Schedule
 from tiny_encoders import make_batch, save_tiny, tiny_model
@@ -50,7 +53,8 @@ def assert_plain_transformers_agrees(run):
     stock = transformers.AutoModelForSequenceClassification.from_pretrained(folder)
     batch = transformers.AutoTokenizer.from_pretrained(folder)(TEXTS, padding=True)
     expected = stock(**batch.convert_to_tensors("pt")).logits.detach()
-    found = Classifier.load(run).predictor.model.scores(Inputs(TEXTS)).logits
+    encoder = load_model(folder, CPU, replace(Head.load(folder), kind="encoder"))
+    found = encoder.scores(Inputs(TEXTS)).logits
     np.testing.assert_allclose(found, expected, atol=1e-4, rtol=1e-4)
 
 
@@ -155,7 +159,7 @@ def test_ctrl_c_at_the_first_update_leaves_a_usable_model(encoder, tmp_path, at_
 
 
 def test_it_validates_within_epochs_and_keeps_the_frozen_head_if_that_is_best(encoder, tmp_path):
-    settings = {"lr": 1.0, "epochs": 1, "eval_every": 4, "eval_rows": 30}
+    settings = {"lr": 1.0, "epochs": 1, "eval_every": 4, "eval_rows": 30, "blend": False}
     classifier, valid = Classifier(encoder, **settings, out=tmp_path), reviews(50, seed=3)
     result = classifier.train(reviews(150), valid=valid)
     assert [line["step"] for line in history(tmp_path, "valid")] == [0, 4, 8, 10]
@@ -348,7 +352,7 @@ def test_plan_gives_the_steps_that_train_makes(command, auto, encoder, data):
         (make_splits(770, 77), "cpu", "all-MiniLM-L6-v2"),
         (make_splits(770, 77), "cuda", "all-MiniLM-L12-v2"),
         (make_splits(6000), "cpu", "bert-base-uncased"),
-        (make_splits(200, pairs=True), "cpu", "bert-base-uncased"),
+        (make_splits(200, pairs=True), "cpu", "nli-MiniLM2-L6-H768"),
         (make_splits(200, text="房间很干净"), "cpu", "bert-base-chinese"),
         (make_splits(200, text="das ist sehr gut"), "cpu", "paraphrase-multilingual-MiniLM-L12-v2"),
         (make_splits(6000, text="das ist sehr gut"), "cpu", "xlm-roberta-base"),
@@ -390,7 +394,7 @@ def test_bf16_is_chosen_where_it_is_faster_and_the_scores_are_those_of_predict(
     cpu, flags, expected, encoder, data, tmp_path, monkeypatch
 ):
     monkeypatch.setattr("padless.devices.placement.describe_processor", lambda: cpu)
-    settings = {"max_steps": 2} | flags
+    settings = {"max_steps": 2, "blend": False} | flags
     result = Classifier(encoder, out=tmp_path, **settings).train(data, valid=data, test=data)
     assert read_record(tmp_path).hardware["used"]["precision"] == expected
     loss = Classifier.load(tmp_path).evaluate(data).metrics["loss"]

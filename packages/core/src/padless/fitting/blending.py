@@ -149,6 +149,9 @@ class _HeldOut:
             return choose_weights(own, rows.targets[some], task, label_weights, favoured, prior)
 
         weights, folds = chosen_on(slice(None)), assign_folds(rows, task, seed=0)
+        if np.count_nonzero(weights.parts) == 1 and label_weights is None:  # that part as it is
+            weights = Weights(np.sign(weights.parts), 0 * weights.bias)
+            return weights, weights.applied(self.logits)
         blended = weights.applied(self.logits)
         if folds.any() and weights.parts[1:].any():
             blended[self.fair] = out_of_fold(

@@ -178,7 +178,7 @@ def _read_lists(rows: list[Any]) -> tuple[Labels, CompactTargets]:
     if any(isinstance(one, list | tuple | dict) for row in rows for one in row):
         raise ArrayError(
             "y seems to hold entities, and the estimators are for labels of whole texts. Use "
-            "`hf_trainer.Classifier().train`, which reads them from a table."
+            "`hf-trainer train` or its `Classifier`, which read them from a table."
         )
     lengths, flat = [*map(len, rows)], [*chain.from_iterable(rows)]
     is_table = len(set(lengths)) == 1 and not isinstance(rows[0], set | frozenset)

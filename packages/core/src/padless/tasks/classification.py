@@ -213,12 +213,13 @@ class Classification(Task):
             return sparse.csr_array((np.ones(len(rows)), (labels, rows)), shape=shape)
 
         given, true = by_label(answers), by_label(targets)
-        both = given.multiply(true)
+        # One product, as a bootstrap makes thousands.
+        stacked = sparse.vstack([given.multiply(true), given, true], format="csr")
 
-        @np.errstate(invalid="ignore", divide="ignore")
         def count(weights: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-            hits, predicted, actual = both @ weights, given @ weights, true @ weights
-            return hits, predicted, actual, 2 * hits / (predicted + actual)
+            hits, predicted, actual = (stacked @ weights).reshape(3, -1)
+            either = predicted + actual
+            return hits, predicted, actual, 2 * hits / np.where(either, either, np.nan)
 
         return count
 
@@ -231,4 +232,4 @@ def commonest(counts: Floats | Integers, most: int) -> list[int]:
 def macro_average(f1: Floats) -> float:
     """The mean F1 over the labels that occur as the truth or as an answer."""
     present = f1[~np.isnan(f1)]
-    return float(present.mean()) if len(present) else 0.0
+    return float(present.sum()) / len(present) if len(present) else 0.0

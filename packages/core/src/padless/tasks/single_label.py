@@ -142,12 +142,13 @@ class SingleLabel(Classification):
 
     def _weighted_metrics(self, answers: Targets, targets: Targets) -> Measure:
         count = self._weighted_counts(answers, targets)
+        positive = self._positive if self._binary else 0
 
         def measure(weights: Floats) -> tuple[Metrics, Floats]:
             hits, predicted, actual, f1 = count(weights)
             found, rows = {"macro_f1": macro_average(f1)}, weights.sum()
             if self._binary:
-                found["f1"] = np.nan_to_num(f1[self._positive])
+                found["f1"] = f1[positive] if hits[positive] else 0.0
             spread = np.sqrt((rows**2 - predicted @ predicted) * (rows**2 - actual @ actual))
             found["mcc"] = (hits.sum() * rows - predicted @ actual) / spread if spread else 0.0
             return found | {"accuracy": hits.sum() / rows}, f1

@@ -5,7 +5,7 @@ from itertools import pairwise
 import torch
 import transformers
 
-from hf_trainer import unpadding
+from hf_trainer import Classifier, unpadding
 from hf_trainer.unpadding import attention
 from toy import WORDS
 
@@ -37,6 +37,13 @@ FLASH_FAMILIES = [family for family in FAMILIES if family != "mpnet"]
 OTHERS = {"roformer": ("roformer", {"embedding_size": 16})}
 LENGTHS = [70, 9, 9, 33, 1, 130, 20]
 SIGNALS = ["awful", "lovely", "cheap", "slow", "one", "two", "three", "four"]
+
+
+class Unblended(Classifier):
+    """For tests of the encoder. In a blend, TF-IDF would answer the toy rows in its place."""
+
+    def __init__(self, model=None, **settings):
+        super().__init__(model, **{"blend": False} | settings)
 
 
 def tiny_model(family, dropout=0.0, head="ForSequenceClassification", **overrides):

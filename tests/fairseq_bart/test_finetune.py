@@ -60,7 +60,7 @@ def test_it_learns_the_task_and_reports_it_beside_copying(tuned, trained):
     assert copying["exact"] == 0 and 0 < copying["rouge_l"] < 0.5
     page = (tuned.run / "report.html").read_text(encoding="utf-8")
     assert "Clearly better than copying the source" in page
-    assert " again</p>" in page.split("Worst outputs")[1]
+    assert " again</p>" in page.split("Worst outputs")[-1]
 
 
 def test_plain_transformers_writes_the_same(tuned):

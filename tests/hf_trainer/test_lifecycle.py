@@ -16,7 +16,7 @@ from hf_trainer.settings import Settings
 from padless import UserError
 from padless.classify.inputs import Inputs
 from padless.studies.baseline import Baseline
-from tiny_encoders import save_tiny
+from tiny_encoders import Unblended, save_tiny
 from toy import WORDS, reviews
 
 OLD, NEW = [("bad", "awful"), ("good", "lovely")], [("cheap", "cheap")]
@@ -45,7 +45,7 @@ def long_reviews(rows, seed):
 
 @pytest.mark.parametrize("recipe", [{}, {"recipe": "plain", "epochs": 1}], ids=["auto", "plain"])
 def test_folds_and_their_plan(recipe, encoder, data, command, tmp_path):
-    result = Classifier(encoder, folds=2, out=tmp_path, **recipe).train(data)
+    result = Unblended(encoder, folds=2, out=tmp_path, **recipe).train(data)
     assert [fold["rows"] for fold in result.folds] == [75, 75] and result.steps
     plans = [
         command("plan", data, "--model", encoder, "--json", *f)[1] for f in ([], ["--folds", 9])
@@ -65,11 +65,11 @@ def test_the_audit_finds_a_changed_label(trained, command, tmp_path):
     assert "line 32: good -> bad" in command(*again, "--overwrite")[1]
     assert b"audit_score" in sheet.read_bytes()
     pairs = [("a film", text, label) for text, label in rows]
-    assert Classifier(trained.run).audit(pairs).suspects[0].line == 31
+    assert Unblended(trained.run).audit(pairs).suspects[0].line == 31
 
 
 def test_new_labels_leave_the_old_outputs_as_they_were(trained):
-    splits = Classifier(trained.run).read(reviews(20, signals=NEW))
+    splits = Unblended(trained.run).read(reviews(20, signals=NEW))
     network = build_model(Settings(model=str(trained.run / "best_model")), splits).network
     old = load_file(trained.run / "best_model/model.safetensors")
     assert network.config.id2label == {0: "bad", 1: "good", 2: "cheap"}
@@ -80,9 +80,9 @@ def test_new_labels_leave_the_old_outputs_as_they_were(trained):
 @pytest.mark.parametrize("case", ["old and new rows", "new rows", "new rows, no vectors"])
 def test_an_update_learns_a_label_and_keeps_the_others(case, encoder, tmp_path):
     stored = {"familiarity_rows": 0} if "no vectors" in case else {}
-    old = Classifier(encoder, out=tmp_path / "old", **stored).train(reviews(90, signals=OLD)).run
+    old = Unblended(encoder, out=tmp_path / "old", **stored).train(reviews(90, signals=OLD)).run
     rows = reviews(90, signals=OLD) * ("old" in case) + reviews(45, 1, NEW)
-    new = Classifier(old, out=tmp_path / "new")
+    new = Unblended(old, out=tmp_path / "new")
     result = new.train(rows, test=reviews(90, 2, OLD + NEW))
     assert new.labels == ("bad", "good", "cheap") and bool(result.steps) == ("old" in case)
     scores = new.evaluate(reviews(90, 3, OLD + NEW)).per_class
@@ -113,7 +113,7 @@ def test_fine_tuning_on_new_rows_alone_is_refused_with_the_command_to_run(
 def test_the_refusal_names_the_files_of_every_earlier_update(trained, data, command, tmp_path):
     second = write(tmp_path / "second.csv", reviews(30, 1, NEW))
     third = write(tmp_path / "third.csv", reviews(30, 2, [("slow", "slow")]))
-    assert Classifier(trained.run, lr=1e-3, out=tmp_path / "run").train(second).steps == 0
+    assert Unblended(trained.run, lr=1e-3, out=tmp_path / "run").train(second).steps == 0
     errors = command("train", third, "--model", tmp_path / "run", "--epochs", 1)[2]
     assert advice_in(errors)[1:4] == [str(data), str(second), str(third)]
 
@@ -122,7 +122,7 @@ def test_windows_read_what_cutting_loses(encoder, tmp_path, capsys):
     rows, test = long_reviews(150, 0), long_reviews(60, 1)
     settings = {"recipe": "plain", "max_length": 16, "lr": 3e-3, "epochs": 6}
     cut, whole = (
-        Classifier(encoder, long_texts=w, out=tmp_path / w, **settings) for w in ("cut", "windows")
+        Unblended(encoder, long_texts=w, out=tmp_path / w, **settings) for w in ("cut", "windows")
     )
     scores = [model.train(rows, test=test).metrics["test"]["accuracy"] for model in (cut, whole)]
     assert scores[0] < 0.7 and scores[1] > 0.9
@@ -146,7 +146,7 @@ def test_windows_make_the_same_update_padded_or_not(encoder, tmp_path):
     settings = {"max_length": 8, "long_texts": "windows", "max_steps": 3, "dropout": 0, "lr": 1e-3}
     found = []
     for padding, tokens in [("none", None), ("none", 30), ("longest", None), ("max", 60)]:
-        model = Classifier(
+        model = Unblended(
             encoder, recipe="plain", padding=padding, tokens_per_pass=tokens, **settings
         )
         model.train(long_reviews(40, 0), out=tmp_path / str(len(found)), valid="none")
@@ -159,7 +159,7 @@ def test_windows_make_the_same_update_padded_or_not(encoder, tmp_path):
 def test_the_core_runs_an_export_as_this_package_runs_its_source(kind, tmp_path):
     encoder, rows = save_tiny(tmp_path / "encoder"), long_reviews(60, 0)
     more = {"long_texts": "windows"} if kind == "windows" else {}
-    model = Classifier(encoder, max_length=16, out=tmp_path / "run", **more)
+    model = Unblended(encoder, max_length=16, out=tmp_path / "run", **more)
     model.train(rows if more else [(TEXTS[n % 12], *row) for n, row in enumerate(rows)])
     texts = [text for text, _ in long_reviews(8, 1)] + ["Lovely, 房间 [SEP]", "a"]
     given = [texts] if more else [texts, texts[::-1]]
@@ -177,9 +177,7 @@ def test_the_core_runs_an_export_as_this_package_runs_its_source(kind, tmp_path)
 )
 def test_a_student_learns_from_a_run(recipe, trained, encoder, tmp_path):
     (pool := tmp_path / "pool.txt").write_text("\n".join(text for text, _ in reviews(200, 4)))
-    student = Classifier(
-        encoder, teacher=trained.run, unlabelled=pool, out=tmp_path / "s", **recipe
-    )
+    student = Unblended(encoder, teacher=trained.run, unlabelled=pool, out=tmp_path / "s", **recipe)
     result = student.train(reviews(6, 5), valid="none", test=reviews(60, 6))
     assert result.metrics["test"]["accuracy"] > 0.9
 
@@ -196,9 +194,9 @@ def test_damaged_weights_are_refused_by_every_verb(trained, data, command, tmp_p
 
 def test_an_update_scores_what_a_first_run_on_the_same_file_would(encoder, tmp_path):
     rows = reviews(100)
-    Classifier(encoder, out=tmp_path / "old", lr=1e-2).train(rows[:60])
+    Unblended(encoder, out=tmp_path / "old", lr=1e-2).train(rows[:60])
     update, fresh = (
-        Classifier(model, out=tmp_path / name, max_steps=1).train(rows)
+        Unblended(model, out=tmp_path / name, max_steps=1).train(rows)
         for name, model in (("update", tmp_path / "old"), ("fresh", encoder))
     )
     assert "all 100 training rows" in update.scored["valid"]
@@ -214,15 +212,15 @@ def test_familiarity_keeps_its_promise_after_fine_tuning_on_few_rows(encoder, tm
     texts, kept = [text for text, _ in reviews(500, seed=9)], []
     for seed in range(3):
         labels = np.random.default_rng(seed).choice(["a", "b", "c"], 100).tolist()
-        model = Classifier(encoder, out=tmp_path / str(seed), lr=2e-3, epochs=10)
+        model = Unblended(encoder, out=tmp_path / str(seed), lr=2e-3, epochs=10)
         model.train([(text, y) for (text, _), y in zip(reviews(100, seed), labels, strict=True)])
         kept += [not one.abstained for one in model.predict(texts, min_familiarity=0.05)]
     assert 0.92 < np.mean(kept) < 0.98
 
 
 def test_an_update_with_new_labels_alone_still_knows_the_old_texts(encoder, tmp_path):
-    Classifier(encoder, out=tmp_path / "old", max_steps=1).train(reviews(200, signals=OLD))
-    model = Classifier(tmp_path / "old", out=tmp_path / "new")
+    Unblended(encoder, out=tmp_path / "old", max_steps=1).train(reviews(200, signals=OLD))
+    model = Unblended(tmp_path / "old", out=tmp_path / "new")
     model.train(reviews(30, 1, NEW))
     found = model.predict([text for text, _ in reviews(300, 2, OLD)], min_familiarity=0.05)
     assert np.mean([one.abstained for one in found]) < 0.1

@@ -8,6 +8,7 @@ import pytest
 from hf_trainer import Classifier
 from padless import UserError
 from padless.runs.record import read_record
+from tiny_encoders import Unblended
 from toy import reviews
 
 # The tiny encoder is random, so only a label that is a word of its texts can mean anything to it.
@@ -41,20 +42,20 @@ def test_names_alone_give_an_ordinary_run_that_says_it_has_no_score(encoder, com
 def test_descriptions_stand_in_for_codes_and_name_the_run(encoder, tmp_path):
     data, codes = sheet(tmp_path / "a.csv"), {f"C{at}": word for at, word in enumerate(LABELS)}
     test = [(text, f"C{LABELS.index(label)}") for text, label in TEST]
-    classifier = Classifier(encoder, out=tmp_path / "run")
+    classifier = Unblended(encoder, out=tmp_path / "run")
     result = classifier.train(data, labels=codes, test=test)
     assert result.metrics["test"]["accuracy"] > 0.8 and not result.baseline
     with pytest.raises(UserError, match="--labels data differs"):
         classifier.train(data, labels=codes | {"C0": "cheap"}, test=test)
     with pytest.raises(UserError, match="put a description after each"):
-        Classifier(encoder, out=tmp_path / "codes").train(data, labels=[*codes])
+        Unblended(encoder, out=tmp_path / "codes").train(data, labels=[*codes])
 
 
 def test_names_and_empty_rows_help_with_no_flag(encoder, tmp_path):
     data = sheet(tmp_path / "a.csv", labelled=3)
     off = {"label_names": False, "unlabelled_rows": 0, "epochs": 0}
     both, neither = (
-        Classifier(encoder, out=tmp_path / str(bool(flags)), **flags).train(data, test=TEST)
+        Unblended(encoder, out=tmp_path / str(bool(flags)), **flags).train(data, test=TEST)
         for flags in ({}, off)
     )
     assert both.metrics["test"]["accuracy"] > neither.metrics["test"]["accuracy"] + 0.1
@@ -64,37 +65,35 @@ def test_names_and_empty_rows_help_with_no_flag(encoder, tmp_path):
 
 def test_a_file_of_unlabelled_texts_needs_no_teacher(encoder, tmp_path):
     more, rows = sheet(tmp_path / "more.csv"), reviews(12, seed=3, signals=SIGNALS)
-    result = Classifier(encoder, out=tmp_path / "run").train(rows, unlabelled=str(more))
+    result = Unblended(encoder, out=tmp_path / "run").train(rows, unlabelled=str(more))
     assert read_record(result.run).data["unlabelled"].rows > 100 and "valid" in result.metrics
     with pytest.raises(UserError, match="Without --teacher"):
-        Classifier(encoder, recipe="plain", out=tmp_path / "plain").train(
-            rows, unlabelled=str(more)
-        )
+        Unblended(encoder, recipe="plain", out=tmp_path / "plain").train(rows, unlabelled=str(more))
 
 
 @pytest.mark.parametrize("flags", [{"epochs": 2}, {"recipe": "plain"}, {"folds": 2}])
 def test_what_needs_labelled_rows_is_refused_without_them(encoder, tmp_path, flags):
     with pytest.raises(UserError, match=r"row|texts"):
-        Classifier(encoder, out=tmp_path / "run", labels=LABELS, **flags).train(
+        Unblended(encoder, out=tmp_path / "run", labels=LABELS, **flags).train(
             sheet(tmp_path / "a.csv")
         )
     assert not (tmp_path / "run").exists()
 
 
 def test_fine_tuning_is_refused_where_it_would_forget_a_label_without_rows(encoder, tmp_path):
-    classifier = Classifier(encoder, out=tmp_path / "run", labels=[*LABELS, "cheap"], epochs=1)
+    classifier = Unblended(encoder, out=tmp_path / "run", labels=[*LABELS, "cheap"], epochs=1)
     with pytest.raises(UserError, match=r"No row has 'cheap'.*Leave out --epochs"):
         classifier.train(sheet(tmp_path / "a.csv", labelled=30))
 
 
 def test_several_labels_a_row_are_learned_from_names(encoder, tmp_path):
-    classifier = Classifier(encoder, out=tmp_path / "run", labels=LABELS, task="multi-label")
+    classifier = Unblended(encoder, out=tmp_path / "run", labels=LABELS, task="multi-label")
     classifier.train(sheet(tmp_path / "a.csv"))
     assert classifier.evaluate([(t, [y]) for t, y in TEST]).metrics["micro_f1"] > 0.7
 
 
 def test_a_labelled_round_is_scored_on_its_random_rows_alone(encoder, tmp_path):
-    classifier, truth = Classifier(encoder), dict(reviews(200, signals=SIGNALS))
+    classifier, truth = Unblended(encoder), dict(reviews(200, signals=SIGNALS))
     classifier.label(sheet(tmp_path / "a.csv", rows=200), 60, labels=LABELS, out=tmp_path / "b.csv")
     with (tmp_path / "b.csv").open(encoding="utf-8-sig", newline="") as file:
         rows = [*csv.DictReader(file)]

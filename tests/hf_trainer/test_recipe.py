@@ -33,7 +33,7 @@ from padless.models.head import Head
 from padless.models.loading import load_model
 from padless.runs.record import read_record
 from padless.schedule import Schedule
-from tiny_encoders import make_batch, save_tiny, tiny_model
+from tiny_encoders import Unblended, make_batch, save_tiny, tiny_model
 from toy import reviews
 
 TEXTS = ["the room was lovely", "we was awful today and the food was very awful", "a"]
@@ -70,7 +70,7 @@ def make_splits(rows, labels=2, text="the room was lovely", pairs=False, held=0)
 @pytest.fixture(scope="module")
 def auto(encoder, tmp_path_factory):
     out = tmp_path_factory.mktemp("auto") / "run"
-    return Classifier(encoder, out=out).train(reviews(150), test=reviews(60, seed=9))
+    return Unblended(encoder, out=out).train(reviews(150), test=reviews(60, seed=9))
 
 
 @pytest.fixture
@@ -109,8 +109,7 @@ def test_few_rows_all_train_and_each_score_names_its_model(auto):
     assert (record.data["train"].rows, "valid" in record.data) == (150, False)
     assert auto.best_step == auto.steps >= 40
     assert min(auto.metrics[split]["accuracy"] for split in ("valid", "test")) > 0.9
-    assert not auto.parts[0]["weight"]  # so no fine-tuning came after the score
-    assert auto.scored["valid"].startswith("the model, by 5-fold cross-validation")
+    assert "frozen encoder" in auto.scored["valid"] and "cross-validation" in auto.scored["valid"]
     assert "saved model" in auto.scored["test"]
     assert (
         auto.baseline["valid"].keys() == auto.baseline["test"].keys() == auto.metrics["test"].keys()
@@ -126,21 +125,21 @@ def test_plain_transformers_gives_the_same_answers(auto):
 def test_the_estimate_is_not_flattered_by_rows_that_the_head_has_seen(encoder, tmp_path, capsys):
     random = np.random.default_rng(0)
     noise = [(text, random.choice(["a", "b"])) for text, _ in reviews(40)] * 2
-    classifier = Classifier(encoder, max_steps=0, out=tmp_path)
+    classifier = Unblended(encoder, max_steps=0, out=tmp_path)
     estimate = classifier.train(noise).metrics["valid"]["accuracy"]
     assert estimate < 0.65 < 0.75 < classifier.evaluate(noise).metrics["accuracy"]
     assert "near chance" in capsys.readouterr().err
 
 
 def test_the_config_in_the_run_repeats_it(auto, tmp_path):
-    again = Classifier(config=auto.run / "config.json", out=tmp_path).train(reviews(150))
+    again = Unblended(config=auto.run / "config.json", out=tmp_path).train(reviews(150))
     assert_same_model(again.run, auto.run)
 
 
 @pytest.mark.parametrize("saves", [None, 4], ids=["before any checkpoint", "after one"])
 def test_a_resumed_run_is_bit_identical(auto, encoder, tmp_path, at_update, saves):
     def train():
-        classifier = Classifier(encoder, save_every=saves, out=tmp_path)
+        classifier = Unblended(encoder, save_every=saves, out=tmp_path)
         return classifier.train(reviews(150), test=reviews(60, seed=9))
 
     at_update(15, lambda: 1 / 0)
@@ -154,13 +153,13 @@ def test_a_resumed_run_is_bit_identical(auto, encoder, tmp_path, at_update, save
 def test_ctrl_c_at_the_first_update_leaves_a_usable_model(encoder, tmp_path, at_update):
     at_update(1, lambda: os.kill(os.getpid(), signal.SIGINT))
     with pytest.raises(KeyboardInterrupt, match="ready to use"):
-        Classifier(encoder, out=tmp_path).train(reviews(150))
+        Unblended(encoder, out=tmp_path).train(reviews(150))
     assert Classifier.load(tmp_path).evaluate(reviews(60, seed=9)).metrics["accuracy"] > 0.9
 
 
 def test_it_validates_within_epochs_and_keeps_the_frozen_head_if_that_is_best(encoder, tmp_path):
-    settings = {"lr": 1.0, "epochs": 1, "eval_every": 4, "eval_rows": 30, "blend": False}
-    classifier, valid = Classifier(encoder, **settings, out=tmp_path), reviews(50, seed=3)
+    settings = {"lr": 1.0, "epochs": 1, "eval_every": 4, "eval_rows": 30}
+    classifier, valid = Unblended(encoder, **settings, out=tmp_path), reviews(50, seed=3)
     result = classifier.train(reviews(150), valid=valid)
     assert [line["step"] for line in history(tmp_path, "valid")] == [0, 4, 8, 10]
     assert result.best_step == 0
@@ -169,14 +168,14 @@ def test_it_validates_within_epochs_and_keeps_the_frozen_head_if_that_is_best(en
 
 def test_several_labels_are_learned(encoder, tmp_path):
     signals = [(["price"], "cheap"), (["speed"], "slow"), (["price", "speed"], "cheap slow")]
-    classifier = Classifier(encoder, class_weights="balanced", out=tmp_path)
+    classifier = Unblended(encoder, class_weights="balanced", out=tmp_path)
     result = classifier.train(reviews(180, signals=signals), test=reviews(60, 9, signals))
     assert result.metrics["test"]["micro_f1"] > 0.92  # "both" gets 0.8
 
 
 def test_a_regressor_with_lora_answers_in_the_users_units(encoder, tmp_path):
     signals = [(1000.5, "one"), (4000.5, "four")]
-    classifier = Classifier(encoder, task="regression", lora_rank=4, out=tmp_path)
+    classifier = Unblended(encoder, task="regression", lora_rank=4, out=tmp_path)
     result = classifier.train(reviews(200, signals=signals), test=reviews(60, 9, signals))
     assert max(result.metrics[split]["mse"] for split in ("valid", "test")) < 1000**2  # of 1500²
     assert not any("lora" in name for name in weights(tmp_path))
@@ -185,7 +184,7 @@ def test_a_regressor_with_lora_answers_in_the_users_units(encoder, tmp_path):
 
 def test_pairs_keep_the_models_own_pooling_and_a_validation_split(encoder, tmp_path):
     rows = [("the room", text, label) for text, label in reviews(160)]
-    result = Classifier(encoder, out=tmp_path).train(rows)
+    result = Unblended(encoder, out=tmp_path).train(rows)
     assert "saved model" in result.scored["valid"]
     assert json.loads((tmp_path / "best_model/config.json").read_text())["num_hidden_layers"] == 2
     assert history(tmp_path, "valid")[0]["step"] == 0
@@ -193,15 +192,15 @@ def test_pairs_keep_the_models_own_pooling_and_a_validation_split(encoder, tmp_p
 
 def test_a_family_without_mean_pooling_gets_a_head_on_its_own_vector(tmp_path):
     model = save_tiny(tmp_path / "model", "distilbert")
-    result = Classifier(model, max_steps=0, out=tmp_path / "run").train(reviews(150))
+    result = Unblended(model, max_steps=0, out=tmp_path / "run").train(reviews(150))
     loaded = Classifier.load(result.run).evaluate(reviews(150)).metrics
     assert loaded["loss"] < result.metrics["valid"]["loss"] < np.log(2)
 
 
 def test_a_run_can_start_from_another_and_go_on_for_more_epochs(auto, tmp_path):
-    first = Classifier(auto.run, epochs=1, out=tmp_path).train(reviews(40, seed=2))
+    first = Unblended(auto.run, epochs=1, out=tmp_path).train(reviews(40, seed=2))
     assert weights(tmp_path).keys() == weights(auto.run).keys()
-    longer = Classifier(auto.run, epochs=2, out=tmp_path).train(reviews(40, seed=2))
+    longer = Unblended(auto.run, epochs=2, out=tmp_path).train(reviews(40, seed=2))
     assert (first.steps, longer.steps) == (3, 6)
 
 
@@ -209,7 +208,7 @@ def test_a_run_can_start_from_another_and_go_on_for_more_epochs(auto, tmp_path):
 def test_two_ranks_fit_the_head_of_one(encoder, tmp_path):
     settings = {"max_steps": 2, "dropout": 0, "device": "cpu"}
     one, two = (
-        Classifier(encoder, **settings, batch_size=16 // n, devices=n, out=tmp_path / str(n)).train(
+        Unblended(encoder, **settings, batch_size=16 // n, devices=n, out=tmp_path / str(n)).train(
             reviews(61)
         )
         for n in (1, 2)
@@ -239,7 +238,7 @@ def test_it_exports_to_onnx(auto, tmp_path):
 )
 def test_a_length_or_a_rate_overrules_that_choice_alone(auto, encoder, tmp_path, given, changed):
     (config := tmp_path / "settings.json").write_text(json.dumps(given))
-    classifier = Classifier(encoder, config=config, out=tmp_path / "run")
+    classifier = Unblended(encoder, config=config, out=tmp_path / "run")
     result = classifier.train(reviews(150), test=reviews(60, seed=9))
     assert result.metrics["test"]["accuracy"] > 0.9
     names = ("recipe", "lr", "max_steps", "batch_size", "frozen_rows")
@@ -248,17 +247,17 @@ def test_a_length_or_a_rate_overrules_that_choice_alone(auto, encoder, tmp_path,
 
 
 def test_folds_with_a_length_are_automatic_too(encoder, tmp_path):
-    Classifier(encoder, epochs=1, folds=2, out=tmp_path).train(reviews(150))
+    Unblended(encoder, epochs=1, folds=2, out=tmp_path).train(reviews(150))
     records = [read_record(file.parent) for file in tmp_path.rglob("run.json")]
     found = sorted((one.settings["recipe"], one.planned_steps) for one in records)
     assert found == [("auto", 5), ("auto", 5), ("auto", 10)]
 
 
 def test_a_plain_run_that_out_names_stays_plain_until_it_is_overwritten(encoder, tmp_path):
-    Classifier(encoder, recipe="plain", epochs=1, out=tmp_path).train(reviews(40))
-    assert Classifier(encoder, epochs=2, out=tmp_path).train(reviews(40)).steps == 6
+    Unblended(encoder, recipe="plain", epochs=1, out=tmp_path).train(reviews(40))
+    assert Unblended(encoder, epochs=2, out=tmp_path).train(reviews(40)).steps == 6
     assert read_record(tmp_path).settings["recipe"] == "plain"
-    Classifier(encoder, epochs=2, out=tmp_path, overwrite=True).train(reviews(40))
+    Unblended(encoder, epochs=2, out=tmp_path, overwrite=True).train(reviews(40))
     assert read_record(tmp_path).settings["recipe"] == "auto"
 
 
@@ -278,7 +277,7 @@ def test_times_are_read(text, seconds):
 )
 def test_settings_that_clash_are_refused(encoder, tmp_path, settings, words):
     with pytest.raises(UserError, match=words):
-        Classifier(encoder, **settings, out=tmp_path).train(reviews(30))
+        Unblended(encoder, **settings, out=tmp_path).train(reviews(30))
 
 
 @pytest.mark.parametrize("seconds", [120, 600, 3600])
@@ -303,7 +302,7 @@ def test_a_timed_run_keeps_its_plan_whatever_the_machine_does_next(
     def train(update_seconds, out, **settings):
         speed = Speed(update_seconds, {"train": 0.01}, 0.1, 0.1)
         monkeypatch.setattr(recipe, "measure_speed", lambda *_: speed)
-        return Classifier(**settings, out=tmp_path / out).train(reviews(150))
+        return Unblended(**settings, out=tmp_path / out).train(reviews(150))
 
     at_update(15, lambda: 1 / 0)
     with pytest.raises(ZeroDivisionError):
@@ -322,7 +321,7 @@ def test_a_machine_that_slows_down_ends_the_run_in_time(
     now = time.time
     at_update(3, lambda: monkeypatch.setattr(time, "time", lambda: now() + 700))
     monkeypatch.setattr(recipe, "measure_speed", lambda *_: Speed(1, {"train": 0.01}, 0.1, 0.1))
-    result = Classifier(encoder, time="10m", out=tmp_path).train(reviews(150))
+    result = Unblended(encoder, time="10m", out=tmp_path).train(reviews(150))
     assert (result.steps, read_record(tmp_path).status) == (3, "finished")
     assert "slowed down" in capsys.readouterr().err
 
@@ -363,20 +362,20 @@ def test_the_encoder_follows_from_the_data_and_the_device(splits, device, model)
 
 
 def test_text_that_the_model_cannot_read_is_warned_about(encoder, tmp_path, capsys):
-    Classifier(encoder, max_steps=1, out=tmp_path / "known").train(reviews(20))
+    Unblended(encoder, max_steps=1, out=tmp_path / "known").train(reviews(20))
     assert "[UNK]" not in capsys.readouterr().err
     rows = [(f"房间很干净 {text}", label) for text, label in reviews(20)]
-    Classifier(encoder, max_steps=1, out=tmp_path / "unknown").train(rows)
+    Unblended(encoder, max_steps=1, out=tmp_path / "unknown").train(rows)
     assert "of the training tokens are [UNK]" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(("flags", "kept"), [({}, 0), ({"max_steps": 2}, 1)])
 def test_a_run_whose_length_the_recipe_chose_keeps_no_checkpoint(encoder, flags, kept, tmp_path):
-    Classifier(encoder, out=tmp_path, **flags).train(reviews(30))
+    Unblended(encoder, out=tmp_path, **flags).train(reviews(30))
     assert len(list(tmp_path.rglob("training.pt"))) == kept
     if not kept:
         with pytest.raises(UserError, match=r"no checkpoint.*--model.*--keep-checkpoints"):
-            Classifier(encoder, out=tmp_path, epochs=30).train(reviews(30))
+            Unblended(encoder, out=tmp_path, epochs=30).train(reviews(30))
 
 
 @pytest.mark.parametrize(
@@ -394,8 +393,8 @@ def test_bf16_is_chosen_where_it_is_faster_and_the_scores_are_those_of_predict(
     cpu, flags, expected, encoder, data, tmp_path, monkeypatch
 ):
     monkeypatch.setattr("padless.devices.placement.describe_processor", lambda: cpu)
-    settings = {"max_steps": 2, "blend": False} | flags
-    result = Classifier(encoder, out=tmp_path, **settings).train(data, valid=data, test=data)
+    settings = {"max_steps": 2} | flags
+    result = Unblended(encoder, out=tmp_path, **settings).train(data, valid=data, test=data)
     assert read_record(tmp_path).hardware["used"]["precision"] == expected
     loss = Classifier.load(tmp_path).evaluate(data).metrics["loss"]
     for split in ("valid", "test"):

@@ -72,7 +72,8 @@ def _parts(results: Results, names: Sequence[str]) -> list[str]:
         for part in results.parts
         for split, scores in (part["metrics"] or {"": {}}).items()
     ]
-    return ["## Parts", _table(["part", "weight", "split", *names], rows)] if rows else []
+    about = "Padless runs the whole blend. Any other program reads only the first part."
+    return ["## Parts", about, _table(["part", "weight", "split", *names], rows)] if rows else []
 
 
 def _short(value: object) -> str:

@@ -176,4 +176,6 @@ def _in_encoder(network: Any, name: str) -> bool:
 
 
 def output_layer(network: Any) -> nn.Linear:
-    return [module for module in network.modules() if isinstance(module, nn.Linear)][-1]
+    """The head's last layer. XLM-R lists its head before its encoder, and the others after."""
+    encoder = set(network.base_model.modules())
+    return [m for m in network.modules() if isinstance(m, nn.Linear) and m not in encoder][-1]

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from hf_trainer import Classifier, export
-from hf_trainer.quantising import level
+from hf_trainer.export.quantising import Channels, level, observe
 from padless import UserError
 from planted import PLANTED, files_with_secrets
 from toy import reviews
@@ -50,7 +50,7 @@ def test_levelling_keeps_the_function_on_inputs_that_it_has_not_seen():
     layer = torch.nn.Linear(6, 3, bias=False).double()
     inputs = torch.cat([unseen, seen.mean(1).expand(1, 4, 6)]).double()
     expected = layer(inputs)
-    level(torch.nn.Sequential(layer), [{"input": seen.double()}])
+    level(observe(torch.nn.Sequential(layer), [{"input": seen.double()}]))
     torch.testing.assert_close(layer(inputs), expected)
 
 
@@ -64,13 +64,21 @@ def test_int8_survives_the_huge_channels_of_real_encoders(trained, tmp_path, mon
             block.output.dense.bias.data[0] -= 500
         return network
 
+    def unlevelled(*given):
+        return {
+            layer: Channels(
+                0 * seen.centre, 0 * seen.spread + (seen.centre.abs() + seen.spread).max()
+            )
+            for layer, seen in observe(*given).items()
+        }
+
     def difference(name):
         return export.export_onnx(trained.run, tmp_path / name, int8=True).mean_difference
 
     monkeypatch.setattr(export, "load_network", with_a_huge_channel)
     monkeypatch.setattr(export, "_INT8_MEAN", 1)
     levelled = difference("levelled")
-    monkeypatch.setattr(export, "level", lambda *_: None)
+    monkeypatch.setattr(export, "observe", unlevelled)
     assert levelled < difference("plain") / 3
 
 

@@ -5,8 +5,8 @@ import onnx
 import onnxruntime
 import pytest
 
-from hf_trainer import quantising
-from hf_trainer.export import export_onnx
+from hf_trainer import export
+from hf_trainer.export import export_onnx, quantising
 from padless.classify.inputs import Inputs
 from padless.devices.placement import CPU
 from padless.models.loading import load_model
@@ -17,10 +17,17 @@ pytestmark = pytest.mark.slow
 TEXTS = [text for text, _ in reviews(40, seed=7)]
 
 
+@pytest.fixture(autouse=True)
+def traced(monkeypatch):
+    """As for a family that has no packed graph. test_packed.py has the others."""
+    monkeypatch.setattr(export, "can_pack", lambda network: False)
+
+
 def calls_made(folder):
     """The batches for `TEXTS`, whose answers must be those of each text alone."""
     scorer, calls = load_model(folder, CPU), []
-    watched = replace(scorer, forward=lambda batch: calls.append(batch) or scorer.forward(batch))
+    passes = replace(scorer.passes, forward=lambda b: calls.append(b) or scorer.passes.forward(b))
+    watched = replace(scorer, passes=passes)
     alone = np.concatenate([scorer.scores(Inputs([text])).logits for text in TEXTS])
     np.testing.assert_allclose(watched.scores(Inputs(TEXTS)).logits, alone, atol=1e-6)
     assert all(batch["attention_mask"].all() for batch in calls)

@@ -1,5 +1,6 @@
 """`--recipe auto`, the default."""
 
+import copy
 import json
 import os
 import signal
@@ -16,11 +17,13 @@ from safetensors.torch import load_file
 from hf_trainer import Classifier
 from hf_trainer.choices import candidates
 from hf_trainer.learner import EncoderLearner
-from hf_trainer.pooling import add_mean_pooling, pooler
+from hf_trainer.model import output_layer
+from hf_trainer.pooling import add_mean_pooling, freeze_pooling, pooler
 from hf_trainer.recipe import stages as recipe
 from hf_trainer.recipe.budget import Budget
 from hf_trainer.recipe.speed import Speed
 from hf_trainer.settings import Settings
+from hf_trainer.unpadding import unpad
 from jobs import history
 from padless import UserError
 from padless.classify.inputs import Inputs
@@ -33,7 +36,14 @@ from padless.models.head import Head
 from padless.models.loading import load_model
 from padless.runs.record import read_record
 from padless.schedule import Schedule
-from tiny_encoders import Unblended, make_batch, save_tiny, tiny_model
+from tiny_encoders import (
+    FAMILIES,
+    Unblended,
+    assert_same_training_step,
+    make_batch,
+    save_tiny,
+    tiny_model,
+)
 from toy import reviews
 
 TEXTS = ["the room was lovely", "we was awful today and the food was very awful", "a"]
@@ -102,6 +112,36 @@ def test_the_added_layer_gives_the_mean_of_the_real_tokens(family):
     model(**batch)
     mean = torch.nn.functional.layer_norm((hidden * mask).sum(1) / mask.sum(1), [32])
     torch.testing.assert_close(seen[0], mean, atol=0.03, rtol=0)
+
+
+@pytest.mark.parametrize("family", ["bert", "roberta", "distilbert", "mpnet"])
+@pytest.mark.parametrize("changed", [False, True])
+def test_the_added_layer_is_skipped_unless_it_was_trained_since(family, changed):
+    stock = tiny_model(family, initializer_range=0.2)
+    add_mean_pooling(stock)
+    products = [m for m in stock.base_model.modules() if type(m) is torch.nn.Linear]
+    products[-3].weight.data[0, 1] += changed
+    freeze_pooling(stock)
+    fast, calls = unpad(copy.deepcopy(stock)), []
+    last = [m for m in fast.base_model.modules() if type(m) is torch.nn.Linear][-3]
+    last.register_forward_hook(lambda *_: calls.append(1))
+    assert_same_training_step(stock, fast, make_batch(stock))
+    assert len(calls) == changed
+
+
+@pytest.mark.parametrize("head", ["ForSequenceClassification", "ForTokenClassification"])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_output_layer_is_the_one_that_gives_the_logits(family, head):
+    model, seen = tiny_model(family, head=head).eval(), []
+    output_layer(model).register_forward_hook(lambda _, __, out: seen.append(out))
+    assert torch.equal(model(make_batch(model)["input_ids"]).logits, seen[-1])
+
+
+def test_xlm_roberta_learns_from_its_frozen_vectors(tmp_path):
+    encoder = save_tiny(tmp_path / "encoder", "xlm-roberta")
+    result = Unblended(encoder, epochs=0, out=tmp_path / "run").train(reviews(150))
+    assert result.metrics["valid"]["accuracy"] > 0.8
+    assert_plain_transformers_agrees(result.run)
 
 
 def test_few_rows_all_train_and_each_score_names_its_model(auto):

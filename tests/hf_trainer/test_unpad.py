@@ -18,9 +18,17 @@ from tiny_encoders import (
 from toy import reviews
 
 
-@pytest.fixture(params=[attention.RowByRow, attention.Bucketed])
+def as_on_an_accelerator(monkeypatch):
+    monkeypatch.setattr(packing, "attention_layout", lambda *_: attention.Bucketed)
+    monkeypatch.setattr(attention, "_cpu_buckets", attention._buckets)
+    monkeypatch.setattr(attention, "_BROADCASTS_MASKS", ())
+
+
+@pytest.fixture(params=[attention.RowByRow, attention.Bucketed, None])
 def layout(request, monkeypatch):
-    monkeypatch.setattr(packing, "attention_layout", lambda device: request.param)
+    monkeypatch.setattr(packing, "attention_layout", lambda *_: request.param)
+    if request.param is None:
+        as_on_an_accelerator(monkeypatch)
 
 
 def tokens_seen(model, batch):
@@ -88,11 +96,21 @@ def test_the_accelerator_layout_makes_few_calls_with_boolean_masks(monkeypatch):
         calls.append((k.shape[2] % 32, mask.dtype, mask.shape[2] == q.shape[2]))
         return real(q, k, v, mask, rate)
 
-    monkeypatch.setattr(packing, "attention_layout", lambda device: attention.Bucketed)
+    as_on_an_accelerator(monkeypatch)
     monkeypatch.setattr(attention, "scaled_dot_product_attention", record)
     model = unpad(tiny_model("bert", num_hidden_layers=2))
     model(**make_batch(model, lengths=list(range(1, 150, 2))))
     assert calls == [(0, torch.bool, True)] * 3 * 2
+
+
+def test_a_cpu_groups_short_rows_and_reads_long_or_sorted_ones_as_they_are():
+    def layout_of(lengths):
+        mask = torch.arange(max(lengths)) < torch.tensor(lengths)[:, None]
+        return packing.Packing.of(mask, torch.device("cpu"), False).attend
+
+    assert len(layout_of([9, 14, 40, 11, 8, 12, 15, 10]).rows) == 2
+    assert type(layout_of([90, 140, 400, 110])) is attention.RowByRow
+    assert layout_of([12] * 40 + [11] * 50 + [10] * 9).rows == [40, 50, 9]
 
 
 def test_the_accelerator_layout_never_reads_a_value_back():

@@ -6,7 +6,7 @@ import pytest
 
 from padless.classify.inputs import Inputs
 from padless.models.base import ScorerModel
-from padless.models.passes import PassModel
+from padless.models.passes import Passes, PassModel
 from padless.serve.batcher import WAITING_TEXTS, Batcher, Overloaded
 from padless.tokens.encoded import Encoded, Windows
 
@@ -139,7 +139,7 @@ def test_short_texts_are_answered_between_the_windows_of_long_ones(model, monkey
         return [np.eye(2)[batch["input_ids"][:, 1] // 6]]
 
     head = replace(model.predictor.head, long_texts="windows")
-    windowed = PassModel(forward, encode, 402, pads=False)
+    windowed = PassModel(Passes(forward, 402, None), encode)
     batcher = Batcher(replace(model.predictor, head=head, model=windowed))
     monkeypatch.setattr(
         "padless.serve.batcher.time", SimpleNamespace(perf_counter=lambda: len(passes) / 10)

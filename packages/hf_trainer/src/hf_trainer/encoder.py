@@ -17,7 +17,14 @@ from hf_trainer.world import DTYPES, open_device
 from padless.batching import Indexes
 from padless.devices.placement import Placement, choose_placement
 from padless.models.head import Head
-from padless.models.passes import ACCELERATOR_TOKENS, CPU_TOKENS, PassModel
+from padless.models.passes import (
+    ACCELERATOR_TOKENS,
+    CPU_TOKENS,
+    NEARLY_FULL,
+    Forward,
+    Passes,
+    PassModel,
+)
 from padless.runs.model_files import require_all_weights
 from padless.tasks.base import Scores
 
@@ -35,8 +42,7 @@ def torch_model(
     """Wrap a network as a `Model`, whose vectors are the input of `reader` or the head."""
     forward = partial(run_batch, network, reader or output_layer(network), precision)
     encode = partial(encode_windows, tokenizer, whole)
-    budget = pass_tokens(network, tokens_per_pass)
-    return PassModel(forward, encode, budget, pads=not is_unpadded(network))
+    return PassModel(torch_passes(network, forward, tokens_per_pass), encode)
 
 
 def run_batch(
@@ -51,9 +57,9 @@ def run_batch(
     return [values.float().cpu().numpy() for values in found]
 
 
-def pass_tokens(network: Any, most: int | None) -> int:
+def torch_passes(network: Any, forward: Forward, most: int | None) -> Passes:
     usual = CPU_TOKENS if network.device.type == "cpu" else ACCELERATOR_TOKENS
-    return min(usual, most or usual)
+    return Passes(forward, min(usual, most or usual), None if is_unpadded(network) else NEARLY_FULL)
 
 
 def logits_and_vectors(

@@ -4,6 +4,8 @@ BERT's head reads the first token. One more layer puts the mean there: with zero
 its attention is uniform over the real tokens, its values pass through, and its output is scaled so
 far up that the first token's own state no longer counts. The pooler then centres and shrinks that
 vector into the range where its activation is nearly linear. Neither is ever trained.
+
+Only other programs run that layer. Padless and its exports take the mean directly.
 """
 
 import copy
@@ -19,7 +21,8 @@ from hf_trainer.makers import Pooling
 
 _MEAN, _FIRST = "padless_mean_pooling", "padless_first_token_pooling"
 """Marks in the config."""
-_OUTPUT_SCALE = 100
+OUTPUT_SCALE = 100
+_INTACT = "padless_only_averages"
 _FEWEST_TO_SPARE_ONE = 12
 # MPNet adds a bias by distance to every layer's scores. Beside a product of two of these, it is
 # lost to rounding. Only the saved file has them: they would overflow fp16, and spoil gradients.
@@ -83,20 +86,26 @@ def add_mean_pooling(network: Any, in_place_of_last: bool = False) -> None:
     """Add the layer that averages the tokens."""
     config, family, layers = network.config, _family(network), _layers(network)
     layer = copy.deepcopy(layers[-1], {id(config): config})
-    for weight in layer.parameters():
-        weight.zero_()
-    attention = layer.get_submodule(family.attention)
-    nn.init.eye_(attention.get_submodule(family.value).weight)
-    nn.init.eye_(layer.get_submodule(family.output).weight).mul_(_OUTPUT_SCALE)
-    for norm in layer.modules():
-        if isinstance(norm, nn.LayerNorm):
-            norm.weight.fill_(1)
+    _make_average(layer, family)
     if in_place_of_last and len(layers) >= _FEWEST_TO_SPARE_ONE:
         del layers[-1]
-    attention.layer_idx = len(layers)
+    layer.get_submodule(family.attention).layer_idx = len(layers)
     layers.append(layer)
     config.num_hidden_layers = len(layers)
     setattr(config, _MEAN, True)
+
+
+def only_averages(layer: nn.Module) -> bool:
+    """Whether this is the layer that averages the tokens, unchanged and frozen."""
+    return _INTACT in vars(layer) and not any(w.requires_grad for w in layer.parameters())
+
+
+def averaged(layer: nn.Module, firsts: Tensor, means: Tensor) -> Tensor:
+    """What that layer gives for each row's first token, without its products."""
+    hidden = (firsts + OUTPUT_SCALE * means).to(firsts.dtype)
+    for norm in layer.modules():
+        hidden = norm(hidden) if isinstance(norm, nn.LayerNorm) else hidden
+    return hidden
 
 
 def drop_mean_pooling(config: Any) -> None:
@@ -122,6 +131,12 @@ def freeze_pooling(network: Any) -> None:
     if attention := _biased_attention(network):
         _set_scores(attention, 0)
         attention.register_forward_pre_hook(_without_bias, with_kwargs=True)
+    if pools_mean(network):  # another program may have trained it since
+        layer = _layers(network)[-1]
+        fresh = copy.deepcopy(layer, {id(network.config): network.config})
+        _make_average(fresh, _family(network))
+        if all(map(torch.equal, layer.parameters(), fresh.parameters())):
+            setattr(layer, _INTACT, True)
 
 
 @contextmanager
@@ -148,6 +163,17 @@ def set_pooler(network: Any, centre: Tensor, length: float) -> None:
 def activated(network: Any, vectors: Tensor) -> Tensor:
     floor = _floor(network)
     return (vectors + floor).relu() if floor else vectors.tanh()
+
+
+@torch.no_grad()
+def _make_average(layer: nn.Module, family: _Family) -> None:
+    for weight in layer.parameters():
+        weight.zero_()
+    nn.init.eye_(layer.get_submodule(f"{family.attention}.{family.value}").weight)
+    nn.init.eye_(layer.get_submodule(family.output).weight).mul_(OUTPUT_SCALE)
+    for norm in layer.modules():
+        if isinstance(norm, nn.LayerNorm):
+            norm.weight.fill_(1)
 
 
 def _floor(network: Any) -> float:

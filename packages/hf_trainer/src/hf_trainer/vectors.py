@@ -43,7 +43,7 @@ def frozen_encoder(
     )
 
     def forward(batch: dict[str, Indexes]) -> list[Scores]:
-        scorer.forward(batch)
+        scorer.passes.forward(batch)
         mask = batch["attention_mask"][..., None].astype(np.float32)
         mask[:, 1:] *= usage.pooling != "first"
         return [(states.pop().float().cpu().numpy() * mask).sum(1) / mask.sum(1)]
@@ -51,7 +51,7 @@ def frozen_encoder(
     def keep(module: Any, inputs: Any, outputs: Any) -> None:
         states.append(outputs[0])
 
-    embedder = replace(scorer, forward=forward, pads=not can_unpad(network))
+    embedder = replace(scorer, passes=replace(scorer.passes, forward=forward))
     network.base_model.register_forward_hook(keep)
     return lambda texts: score_rows(embedder, Inputs(texts), title).logits
 

@@ -114,6 +114,13 @@ def usable_cores() -> int:
     return os.cpu_count() or 1
 
 
+def compute_threads() -> int:
+    """The threads that this process should compute on: OMP_NUM_THREADS, or one for each core."""
+    if (asked := os.environ.get("OMP_NUM_THREADS", "")).isdigit() and int(asked):
+        return int(asked)
+    return min(usable_cores(), psutil.cpu_count(logical=False) or usable_cores())
+
+
 def describe_processor() -> str:
     cpuinfo = Path("/proc/cpuinfo")
     return cpuinfo.read_text(errors="replace") if cpuinfo.exists() else platform.processor()

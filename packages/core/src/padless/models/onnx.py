@@ -5,17 +5,20 @@ model has them. It gives `logits` and perhaps `vectors`. A tagger's `logits` are
 """
 
 import json
-import os
+from dataclasses import replace
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from padless.batching import Indexes
 from padless.classify.inputs import Inputs
+from padless.devices.hardware import compute_threads
 from padless.devices.placement import CPU, Placement
 from padless.errors import UserError
 from padless.models.base import Model
 from padless.models.head import Head
-from padless.models.passes import CPU_TOKENS, Encode, PassModel
+from padless.models.passes import CPU_TOKENS, NEARLY_FULL, Encode, Passes, PassModel
 from padless.models.tagging import Tagger
 from padless.runs.formats import read_word_hashes
 from padless.runs.model_files import check_readable
@@ -29,6 +32,10 @@ GRAPH, SUBWORDS, WORDS = "model.onnx", "tokenizer.json", "vocabulary.txt"
 INT8_MARK = "padless.int8"
 FIXED = "fixed"
 """The mark's value where activations have a fixed scale."""
+PACKED = "padless.packed"
+"""The mark of a graph in which only attention computes on padding."""
+_PACKED_TOKENS, _PACKED_SHORTEST = 512, 0.6
+_MOST_BYTES_TO_HOLD_TWICE = 120e6
 
 
 def place(device: str, precision: str) -> Placement:
@@ -51,17 +58,9 @@ def load(folder: Path, head: Head, placement: Placement, encode: Encode | None =
             f"{folder} is an ONNX export, which needs the core's extra `onnx`. In the checkout, "
             "run `uv sync --package padless --extra onnx`."
         )
-    import onnxruntime
-
     check_readable(folder / GRAPH, folder / SUBWORDS, folder / WORDS)
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = 3
-    options.enable_mem_pattern = False  # it would keep a plan, and its memory, for every shape
-    if (threads := os.environ.get("OMP_NUM_THREADS", "")).isdigit():
-        options.intra_op_num_threads = int(threads)
     try:
-        session = onnxruntime.InferenceSession(folder / GRAPH, options, ["CPUExecutionProvider"])
-        names = [entry.name for entry in session.get_inputs()]
+        session = _open(folder / GRAPH, compute_threads())
         tags_tokens = len(session.get_outputs()[0].shape) == 3
         pieces = PieceEncoder.read(folder) if tags_tokens else None
         encode = encode or (
@@ -69,19 +68,39 @@ def load(folder: Path, head: Head, placement: Placement, encode: Encode | None =
         )
     except Exception as error:  # the two libraries' errors share no narrower class
         raise UserError(f"{folder} does not load ({error}). Export it again.") from error
+    passes = _passes(folder / GRAPH, session)
+    return Tagger(passes, pieces) if pieces else PassModel(passes, encode)
 
-    def forward(batch: dict[str, Indexes]) -> list[Scores]:
+
+def _open(graph: Path, threads: int) -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level, options.intra_op_num_threads = 3, threads
+    options.enable_mem_pattern = False  # it would keep a plan, and its memory, for every shape
+    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+
+
+def _passes(graph: Path, session: Any) -> Passes:
+    names, marks = [one.name for one in session.get_inputs()], session.get_modelmeta()
+
+    def forward(batch: dict[str, Indexes], session: Any = session) -> list[Scores]:
         found: list[Scores] = session.run(None, {name: batch[name] for name in names})
         return found
 
-    # A row's answer must not depend on the others. Dynamic int8 scales activations by the largest
-    # in the call, so it takes one row a call. With fixed scales, padding would still change the
-    # order of sums, and rounding to eight bits magnifies that.
-    int8 = session.get_modelmeta().custom_metadata_map.get(INT8_MARK)
-    tokens = CPU_TOKENS if int8 in (None, FIXED) else 1
-    if pieces:
-        return Tagger(lambda batch: forward(batch)[0], pieces, tokens, True, int8 is not None)
-    return PassModel(forward, encode, tokens, pads=True, equal_lengths=int8 is not None)
+    if PACKED not in marks.custom_metadata_map:
+        # A row's answer must not depend on the others. Dynamic int8 scales activations by the
+        # largest in the call, so it takes one row a call. With fixed scales, padding could still
+        # change the order of sums, and rounding to eight bits magnifies that.
+        int8 = marks.custom_metadata_map.get(INT8_MARK)
+        tokens = CPU_TOKENS if int8 in (None, FIXED) else 1
+        return Passes(forward, tokens, 1 if int8 else NEARLY_FULL)
+    passes, threads = Passes(forward, _PACKED_TOKENS, _PACKED_SHORTEST), compute_threads()
+    if threads == 1 or graph.stat().st_size > _MOST_BYTES_TO_HOLD_TWICE:
+        return passes
+    # Opened now, since the file may be replaced by a new export while a server runs.
+    alone = partial(forward, session=_open(graph, 1))
+    return replace(passes, forward_on_one_thread=alone, threads=threads)
 
 
 def _subwords(folder: Path, head: Head) -> Encode:

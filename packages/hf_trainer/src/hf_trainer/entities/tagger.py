@@ -11,7 +11,7 @@ from hf_trainer.model import output_layer
 from hf_trainer.pooling import drop_mean_pooling
 from hf_trainer.pretrained import load_classifier, load_config, loading, training_tokenizer
 from hf_trainer.settings import Settings
-from hf_trainer.unpadding import can_unpad, is_unpadded, unpad
+from hf_trainer.unpadding import can_unpad, unpad
 from hf_trainer.world import open_device
 from padless.batching import Indexes, split_by_tokens
 from padless.classify.ragged import Ragged, ragged
@@ -68,11 +68,10 @@ def torch_tagger(
     """Wrap a network as a `Model`. It may give what its head reads in place of the logits."""
     head = output_layer(network)
 
-    def forward(batch: dict[str, Indexes]) -> Scores:
-        return encoder.run_batch(network, head, precision, batch)[gives_vectors]
+    def forward(batch: dict[str, Indexes]) -> list[Scores]:
+        return [encoder.run_batch(network, head, precision, batch)[gives_vectors]]
 
-    budget = encoder.pass_tokens(network, tokens_per_pass)
-    return Tagger(forward, encode, budget, pads=not is_unpadded(network))
+    return Tagger(encoder.torch_passes(network, forward, tokens_per_pass), encode)
 
 
 place = encoder.place

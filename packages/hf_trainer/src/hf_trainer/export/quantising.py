@@ -6,7 +6,8 @@ take the whole eight-bit range, and magnify the rounding of the weights that the
 
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,36 +19,57 @@ from torch import Tensor, nn
 from padless.models.onnx import FIXED, INT8_MARK
 
 
-@torch.no_grad()
-def level(network: nn.Module, samples: Iterable[dict[str, Tensor]]) -> None:
-    """Rewrite each linear layer as the same function, with its product's inputs scaled to [-1, 1].
+@dataclass(frozen=True)
+class Channels:
+    """What sample texts showed of each input of a linear layer."""
 
-    Channels are centred, and pass the root of their spread to the weights, after SmoothQuant (Xiao
-    et al., 2022). Each token is then divided by its largest value. `samples` must have no padding.
-    """
+    centre: Tensor
+    spread: Tensor
+    """The furthest that it lay from its centre."""
+
+    @property
+    def size(self) -> Tensor:
+        """What passes from the input to the weights, after SmoothQuant (Xiao et al., 2022)."""
+        # The floor is for a channel that the samples happened to leave constant.
+        return self.spread.clamp(min=0.1 * self.spread.median() + 1e-6).sqrt()
+
+
+@torch.no_grad()
+def observe(network: nn.Module, samples: Iterable[dict[str, Tensor]]) -> dict[nn.Linear, Channels]:
+    """Run samples, which must have no padding, and describe the inputs of each linear layer."""
     seen: dict[nn.Linear, list[Tensor]] = defaultdict(list)
 
-    def observe(layer: nn.Linear, inputs: tuple[Tensor, ...]) -> None:
+    def note(layer: nn.Linear, inputs: tuple[Tensor, ...]) -> None:
         tokens = inputs[0].reshape(-1, layer.in_features)
         seen[layer].append(torch.stack([tokens.mean(0), tokens.amin(0), tokens.amax(0)]))
 
     layers = [module for module in network.modules() if isinstance(module, nn.Linear)]
-    hooks = [layer.register_forward_pre_hook(observe) for layer in layers]
+    hooks = [layer.register_forward_pre_hook(note) for layer in layers]
     for sample in samples:
         network(**sample)
     for hook in hooks:
         hook.remove()
-
+    found = {}
     for layer, summaries in seen.items():
         means, lows, highs = torch.stack(summaries, dim=1)
         centre = means.mean(0)
-        spread = torch.maximum(highs.amax(0) - centre, centre - lows.amin(0))
-        # The floor is for a channel that the samples happened to leave constant.
-        size = spread.clamp(min=0.1 * spread.median() + 1e-6).sqrt()
-        layer.register_buffer("levelled_bias", layer(centre))
-        layer.register_buffer("levelled_weight", (layer.weight * size).T.contiguous())
-        layer.register_buffer("centre", centre)
-        layer.register_buffer("shrink", 1 / size)
+        found[layer] = Channels(
+            centre, torch.maximum(highs.amax(0) - centre, centre - lows.amin(0))
+        )
+    return found
+
+
+@torch.no_grad()
+def level(channels: Mapping[nn.Linear, Channels]) -> None:
+    """Rewrite each linear layer as the same function, with its product's inputs scaled to [-1, 1].
+
+    Channels are centred and evened out. Each token is then divided by its largest value.
+    """
+    for layer, seen in channels.items():
+        layer.register_buffer("levelled_bias", layer(seen.centre))
+        layer.register_buffer("levelled_weight", (layer.weight * seen.size).T.contiguous())
+        layer.register_buffer("centre", seen.centre)
+        layer.register_buffer("shrink", 1 / seen.size)
         layer.forward = partial(_levelled, layer)  # type: ignore[method-assign]
 
 

@@ -20,15 +20,17 @@ from hf_trainer.unpadding.kernels import mix, send
 
 _MOST_BUCKETS = 3
 _WIDTH_STEP = 32
+CPU_CALL_PAIRS = 1200
+"""One more call of attention costs a CPU as much as this many pairs of tokens."""
 # Ascend's fused attention wants a row of the mask for every query.
-_BROADCASTS_MASKS = ("cuda", "mps")
+_BROADCASTS_MASKS = ("cpu", "cuda", "mps")
 
 Bias = Callable[[Tensor], Tensor]
 """Maps key positions minus query positions, of any shape, to [..., heads] to add to the scores."""
 
 
 class RowByRow:
-    """Attention in one call for each run of equally long rows, for where calls are cheap."""
+    """Attention in one call for each run of equally long rows, for long rows on a CPU."""
 
     def __init__(self, lengths: Tensor, columns: Tensor, device: torch.device) -> None:
         runs = [(len(list(rows)), length) for length, rows in groupby(lengths.tolist())]
@@ -46,11 +48,6 @@ class RowByRow:
     def __call__(
         self, q: Tensor, k: Tensor, v: Tensor, rate: float, window: int | None, first_only: bool
     ) -> Tensor:
-        if torch.is_autocast_enabled("cpu"):
-            # These products are small and each has a new shape. In bf16, oneDNN would compile a
-            # kernel for every one, and push the layers' kernels out of its cache.
-            with torch.autocast("cpu", enabled=False):
-                return self(q.float(), k.float(), v.float(), rate, window, first_only).to(v.dtype)
         queries = q.split(self.rows if first_only else self.tokens)
         parts = zip(queries, k.split(self.tokens), v.split(self.tokens), strict=True)
         outputs = []
@@ -58,29 +55,22 @@ class RowByRow:
             q, k, v = (_by_head(part, len(columns)) for part in flat)
             near = None if window is None else _near(columns, window, first_only)
             bias = None if bias is None else bias[:, :, : q.shape[2]].to(q.dtype)
-            if rate:
-                # The fused CPU kernel has no dropout, and the fallback draws its mask slowly.
-                scores = (q * q.shape[-1] ** -0.5) @ k.transpose(2, 3)
-                scores = scores if near is None else scores.masked_fill(~near, -torch.inf)
-                mixed = mix((scores if bias is None else scores + bias).softmax(dim=-1), v, rate)
-            else:
-                mixed = scaled_dot_product_attention(q, k, v, near if bias is None else bias)
-            outputs.append(_by_token(mixed))
+            outputs.append(_by_token(_attend(q, k, v, near if bias is None else bias, rate)))
         return torch.cat(outputs)
 
 
 class Bucketed:
-    """Attention in at most three calls, each on rows of like length, padded for that call alone.
+    """Attention in a few calls, each on rows of like length, padded for that call alone.
 
-    Every index is made once a batch, on the host, so a layer never waits for the device. Masks are
-    boolean and widths are few, as Ascend's fused attention wants.
+    Every index is made once a batch, on the host, so a layer never waits for the device. On an
+    accelerator masks are boolean and widths are few, as Ascend's fused attention wants.
     """
 
     def __init__(self, lengths: Tensor, columns: Tensor, device: torch.device) -> None:
         starts = lengths.cumsum(0) - lengths
         gather, real_slots, self.rows, self.slots, self.real, self.columns = [], [], [], [], [], []
         order = lengths.argsort(descending=True, stable=True)
-        for rows, width in _buckets(order, lengths):
+        for rows, width in (_cpu_buckets if device.type == "cpu" else _buckets)(order, lengths):
             offsets = torch.arange(width)
             real = offsets < lengths[rows, None]
             # A slot past the end reads the row's first token, and is masked.
@@ -123,7 +113,7 @@ class Bucketed:
                 mask = mask & _near(self.columns[index], window, first_only)
             elif q.device.type not in _BROADCASTS_MASKS:
                 mask = mask.expand(-1, -1, q.shape[2], -1).contiguous()
-            outputs.append(_by_token(scaled_dot_product_attention(q, k, v, mask, rate)))
+            outputs.append(_by_token(_attend(q, k, v, mask, rate)))
         return torch.cat(outputs).index_select(0, self.unorder if first_only else self.scatter)
 
 
@@ -134,8 +124,39 @@ def _buckets(order: Tensor, lengths: Tensor) -> list[tuple[Tensor, int]]:
     for place, width in enumerate(widths):
         if 2 * width <= widths[starts[-1]] and len(starts) < _MOST_BUCKETS:
             starts.append(place)
+    return _cut(order, widths, starts)
+
+
+def _cpu_buckets(order: Tensor, lengths: Tensor) -> list[tuple[Tensor, int]]:
+    """Group rows from long to short, with a new bucket once its padding costs as much as a call."""
+    widths, starts, wasted = lengths[order].tolist(), [0], 0
+    for place, width in enumerate(widths):
+        wasted += widths[starts[-1]] ** 2 - width**2
+        if wasted > CPU_CALL_PAIRS:
+            starts, wasted = [*starts, place], 0
+    return _cut(order, widths, starts)
+
+
+def _cut(order: Tensor, widths: list[int], starts: list[int]) -> list[tuple[Tensor, int]]:
     ends = [*starts[1:], len(widths)]
     return [(order[start:end], widths[start]) for start, end in zip(starts, ends, strict=True)]
+
+
+def _attend(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, rate: float) -> Tensor:
+    """Attention on [rows, heads, length, size]. `mask` is boolean, or is added to the scores."""
+    if q.device.type == "cpu" and torch.is_autocast_enabled("cpu"):
+        # These products are small and each has a new shape. In bf16, oneDNN would compile a
+        # kernel for every one, and push the layers' kernels out of its cache.
+        mask = mask.float() if mask is not None and mask.is_floating_point() else mask
+        with torch.autocast("cpu", enabled=False):
+            return _attend(q.float(), k.float(), v.float(), mask, rate).to(v.dtype)
+    if not rate or q.device.type != "cpu":
+        return scaled_dot_product_attention(q, k, v, mask, rate)
+    # The fused CPU kernel has no dropout, and the fallback draws its mask slowly.
+    scores = (q * q.shape[-1] ** -0.5) @ k.transpose(2, 3)
+    if mask is not None:
+        scores += mask if mask.is_floating_point() else torch.where(mask, 0.0, -torch.inf)
+    return mix(scores.softmax(dim=-1), v, rate)
 
 
 def _near(columns: Tensor, window: int, first_only: bool) -> Tensor:

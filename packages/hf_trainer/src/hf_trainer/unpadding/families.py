@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 from transformers.models.mpnet.modeling_mpnet import create_position_ids_from_input_ids
 
+from hf_trainer.pooling import averaged, only_averages
 from hf_trainer.unpadding.attention import Ragged
 from hf_trainer.unpadding.kernels import dropout, linear, linears, rate_of
 from hf_trainer.unpadding.packing import Packing
@@ -68,7 +69,7 @@ def _mpnet(
         return _run_layers(encoder.layer, _mpnet_layer, hidden, first_only, biased)
     # The last layer takes the plain mean: see `hf_trainer.pooling`.
     hidden = _run_layers(encoder.layer[:-1], _mpnet_layer, hidden, False, biased)
-    return _mpnet_layer(encoder.layer[-1], hidden, first_only, packing)
+    return _run_layers(encoder.layer[-1:], _mpnet_layer, hidden, first_only, packing)
 
 
 def _mpnet_layer(layer: Any, x: Tensor, first_only: bool, packing: Packing) -> Tensor:
@@ -171,8 +172,12 @@ def _run_layers(
     layers: Any, step: Callable[..., Tensor], hidden: Tensor, first_only: bool, *shared: Any
 ) -> Tensor:
     for depth, layer in enumerate(layers, start=1):
-        arguments = (layer, hidden, first_only and depth == len(layers), *shared)
-        if layer.training and getattr(layer, "gradient_checkpointing", False):
+        is_last = first_only and depth == len(layers)
+        arguments = (layer, hidden, is_last, *shared)
+        if is_last and only_averages(layer):
+            means = shared[0].mean(hidden)
+            hidden = averaged(layer, shared[0].first(hidden)[: len(means)], means)
+        elif layer.training and getattr(layer, "gradient_checkpointing", False):
             hidden = checkpoint(step, *arguments, use_reentrant=False)
         else:
             hidden = step(*arguments)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from hf_trainer.unpadding.attention import Bucketed, Ragged, RowByRow
+from hf_trainer.unpadding.attention import CPU_CALL_PAIRS, Bucketed, Ragged, RowByRow
 from hf_trainer.unpadding.kernels import send
 
 
@@ -36,7 +36,7 @@ class Packing:
         attend = (
             Ragged(lengths, device)
             if flash and not (real[:, 1:] > real[:, :-1]).any()  # no row has a hole
-            else attention_layout(device)(lengths, columns, device)
+            else attention_layout(lengths, device)(lengths, columns, device)
         )
         return cls((real.shape[0], real.shape[1]), places_there, columns_there, firsts, attend)
 
@@ -70,6 +70,11 @@ class Packing:
         """[tokens, ...] to [rows, ...]: each row's first token."""
         return flat.index_select(0, self.firsts)
 
+    def mean(self, hidden: Tensor) -> Tensor:
+        """[tokens, hidden] to [rows, hidden]: the mean of each real row's tokens, in fp32."""
+        counts = self.pad(torch.ones_like(hidden[:, :1], dtype=torch.float32)).sum(dim=1)
+        return self.pad(hidden).sum(dim=1, dtype=torch.float32) / counts
+
     def pad(self, hidden: Tensor) -> Tensor:
         """[tokens, hidden] to [rows, width, hidden], with zeros for padding."""
         slots = self.shape[0] * self.shape[1]
@@ -78,5 +83,8 @@ class Packing:
         return (padded[:slots] if self.has_filler else padded).view(*self.shape, -1)
 
 
-def attention_layout(device: torch.device) -> type[RowByRow | Bucketed]:
-    return RowByRow if device.type == "cpu" else Bucketed
+def attention_layout(lengths: Tensor, device: torch.device) -> type[RowByRow | Bucketed]:
+    """Row by row on a CPU, unless its calls would cost more than their work."""
+    calls = len(lengths.unique_consecutive())
+    is_cheap = calls <= 2 or int(lengths.square().sum()) > calls * CPU_CALL_PAIRS
+    return RowByRow if device.type == "cpu" and is_cheap else Bucketed

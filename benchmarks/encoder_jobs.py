@@ -1,4 +1,6 @@
-"""The timed processes of `encoders.py`. Each reads a job from a JSON file and adds its result.
+"""The timed processes of `encoders.py` and `prediction.py`.
+
+Each reads a job from a JSON file and adds its result.
 
 A peer's process imports nothing of Padless, so it keeps its own allocator and kernels.
 """
@@ -13,8 +15,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-
-from padless.classify.inputs import Inputs
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
@@ -78,6 +78,7 @@ def padless(job):
     from hf_trainer.learner import EncoderLearner
     from hf_trainer.settings import Settings
     from hf_trainer.world import join_world
+    from padless.classify.inputs import Inputs
     from padless.data.examples import Examples
     from padless.data.schema import Schema
     from padless.data.splits import Splits
@@ -122,7 +123,9 @@ def pipeline(job):
 def predict(job):
     from hf_trainer import Classifier
 
-    classifier = Classifier.load(job["model"], device=job["device"], precision=job["precision"])
+    classifier = Classifier.load(
+        job["model"], **{k: job[k] for k in ("device", "precision", "fast")}
+    )
     classifier.predict(job["texts"][:8])
     began = clock(job)
     classifier.predict(job["texts"])

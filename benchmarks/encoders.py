@@ -32,6 +32,7 @@ MODELS = {
     "chnsenticorp": "google-bert/bert-base-chinese",
     "mrpc": "google-bert/bert-base-cased",
     "banking77": "google-bert/bert-base-uncased",
+    "minilm": "sentence-transformers/all-MiniLM-L6-v2",
     "csl_fields": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
     "wnut17": "google-bert/bert-base-cased",
 }
@@ -42,18 +43,19 @@ ROWS = {
     "grouped": ("chnsenticorp", "grouped", 16),
     "mrpc": ("mrpc", "longest", 16),
     "banking77": ("banking77", "longest", 16),
+    "minilm": ("minilm", "longest", 16),
     "csl_fields": ("csl_fields", "longest", 16),
     "wnut17": ("wnut17", "longest", 16),
     "memory": ("chnsenticorp", "none", 32),
 }
 
 
-def run_job(options, script="encoder_jobs.py", **job):
+def run_job(options, script="encoder_jobs.py", python=sys.executable, **job):
     job = {"device": options.device, "precision": options.precision} | job
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder) / "job.json"
         file.write_text(json.dumps(job))
-        worker = [sys.executable, Path(__file__).with_name(script), file]
+        worker = [python, Path(__file__).with_name(script), file]
         done = subprocess.run(worker, capture_output=True, text=True)
         if done.returncode:
             sys.exit(f"{job['kind']} ended with status {done.returncode}:\n{done.stderr[-2000:]}")
@@ -180,47 +182,6 @@ def time_training(options, rows, best_rate):
     return results
 
 
-def time_prediction(options):
-    from hf_trainer import Classifier
-    from hf_trainer.export import export_onnx
-
-    test = load_splits(options.run_data or options.chnsenticorp, ReadOptions()).test
-    sample = np.random.default_rng(0).permutation(len(test))[: options.texts]
-    texts, model = test.take(sample).texts, str(options.run / "best_model")
-    sizes = [1, 2, 4, 8] if options.device == "cpu" else [8, 16, 32, 64, 128]
-    with tempfile.TemporaryDirectory() as folder:
-        int8 = export_onnx(options.run, Path(folder) / "int8", int8=True).out
-        accuracy = {}
-        for name, path in (("padless", options.run), ("int8", int8)):
-            classifier = Classifier.load(path)
-            answers = [
-                classifier.labels.index(p.prediction) for p in classifier.predict(test.texts)
-            ]
-            accuracy[name] = float(np.mean(answers == test.targets))
-        print(f"test accuracy: {accuracy}", file=sys.stderr, flush=True)
-
-        # Up and down again, so that a drift in the machine's speed favours no size.
-        job = {"kind": "pipeline", "model": model, "batch_sizes": sizes + sizes[::-1]}
-        up, down = np.reshape(run_job(options, texts=texts[::4], **job)["seconds"], (2, -1))
-        tried = dict(zip(sizes, (up + down[::-1]).tolist(), strict=True))
-        best = min(tried, key=tried.get)
-        jobs = {
-            "pipeline": job | {"batch_sizes": [best]},
-            "padless": {"kind": "predict", "model": model},
-            "int8": {"kind": "predict", "model": str(int8), "device": "cpu"},
-        }
-        speeds = {name: [] for name in jobs}
-        for _ in range(options.rounds):
-            for name, job in jobs.items():
-                speeds[name].append(len(texts) / run_job(options, texts=texts, **job)["seconds"][0])
-    return {
-        "pipeline_trial_seconds": tried,
-        "pipeline_batch_size": best,
-        "rows_per_second": speeds,
-        "accuracy": accuracy,
-    }
-
-
 def spread(values, digits):
     middle, low, high = (f"{f(values):,.{digits}f}" for f in (statistics.median, min, max))
     return f"{middle} ({low} to {high})" if len(values) > 1 else middle
@@ -240,13 +201,6 @@ def print_tables(report):
         ]
         cells += [ratio, f"{row['peak_gb']:.1f}", f"{row['useful_share']:.0%}"]
         print("| " + " | ".join(map(str, cells)) + " |")
-    if prediction := report.get("prediction"):
-        speeds = prediction["rows_per_second"]
-        print(f"\npipeline, batch {prediction['pipeline_batch_size']}: ", end="")
-        print(f"{spread(speeds['pipeline'], 1)} rows/s")
-        for name, accuracy in prediction["accuracy"].items():
-            ratios = np.divide(speeds[name], speeds["pipeline"])
-            print(f"{name}: {spread(ratios, 2)} times that, test accuracy {accuracy:.2%}")
 
 
 def main():
@@ -255,34 +209,28 @@ def main():
     parser.add_argument("--mrpc", default="nyu-mll/glue:mrpc", help="or a file or folder")
     parser.add_argument("--banking77", help="a file or folder, for the row of that name")
     parser.add_argument("--csl-fields", help="likewise")
+    parser.add_argument("--minilm", help="likewise: short English texts")
     parser.add_argument("--wnut17", help="its train.conll")
-    parser.add_argument("--run", type=Path, help="a run, for the `predict` row")
-    parser.add_argument("--run-data", help="its data, with a test split, if not ChnSentiCorp")
-    parser.add_argument("--row", nargs="+", choices=[*ROWS, "predict"])
+    parser.add_argument("--row", nargs="+", choices=ROWS)
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda", "npu", "mps"])
     parser.add_argument("--precision", default="fp32", choices=["fp32", "bf16", "fp16"])
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--batches", type=int, help="timed in a round: 4 on a CPU, else 50")
-    parser.add_argument("--texts", type=int, default=200, help="timed in a round of `predict`")
     parser.add_argument("--out", type=Path, help="write the results as JSON, for `chart.py`")
     options = parser.parse_args()
     options.batches = options.batches or (4 if options.device == "cpu" else 50)
     given = [row for row, (name, _, _) in ROWS.items() if getattr(options, name)]
-    rows = options.row or [*given, *["predict"] * bool(options.run)]
-    if lacking := [row for row in rows if row in ROWS and row not in given]:
+    rows = options.row or given
+    if lacking := [row for row in rows if row not in given]:
         parser.error(f"the `{lacking[0]}` row needs --{lacking[0].replace('_', '-')}")
-    if "predict" in rows and not options.run:
-        parser.error("the `predict` row needs --run")
 
     placement = choose_placement(options.device, None, options.precision, "hf_trainer")
     rate = 2 * 2048**3 / min(run_job(options, kind="matmul")["seconds"])
     report = {
         "hardware": f"{placement.name}, {placement.precision}",
         "gflops": rate / 1e9,
-        "training": time_training(options, [row for row in rows if row in ROWS], rate),
+        "training": time_training(options, rows, rate),
     }
-    if "predict" in rows:
-        report["prediction"] = time_prediction(options)
     if options.out:
         options.out.write_text(json.dumps(report, indent=1) + "\n")
     print_tables(report)

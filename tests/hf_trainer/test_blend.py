@@ -62,6 +62,24 @@ def test_the_blend_beats_each_part_and_its_scores_are_the_saved_models(blended):
     assert again == pytest.approx(result.metrics["test"], abs=1e-5)
 
 
+def test_with_fast_tfidf_answers_the_rows_that_it_can(encoder, tmp_path, command, monkeypatch):
+    classifier = Classifier(encoder, epochs=0, label_names=False, out=tmp_path / "run")
+    classifier.train(marked(200), valid=marked(800, 1), recall="good=0.9")
+    texts, labels = map(list, zip(*marked(40, 2), strict=True))
+    for folder in (classifier.run, classifier.export().out):
+        fast, read = padless.load(folder, fast=True), []
+        scores = type(whole := fast.predictor.model.whole).scores
+        with monkeypatch.context() as patch:
+            patch.setattr(
+                type(whole), "scores", lambda m, x, r=read, s=scores: r.extend(x.texts) or s(m, x)
+            )
+            assert [one.prediction for one in fast.predict(texts)] == labels
+        assert 15 <= len(read) <= 22 and fast.predictor.head.calibration.goals
+    assert fast.predict(texts[0], explain=True)[0].evidence[0]["text"] == "dreadful"
+    status, out, err = command("predict", folder, "--text", texts[1], "--fast")
+    assert (status, out[:4]) == (0, "good") and "TF-IDF alone answers about" in err
+
+
 def test_transformers_gives_the_encoders_answers_which_no_blend_makes_the_models(
     blended, encoder, tmp_path
 ):

@@ -4,6 +4,8 @@ import copy
 import json
 import os
 import signal
+import subprocess
+import sys
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -20,7 +22,7 @@ from hf_trainer.learner import EncoderLearner
 from hf_trainer.model import output_layer
 from hf_trainer.pooling import add_mean_pooling, freeze_pooling, pooler
 from hf_trainer.recipe import stages as recipe
-from hf_trainer.recipe.budget import Budget
+from hf_trainer.recipe.budget import Budget, untimed_plan
 from hf_trainer.recipe.speed import Speed
 from hf_trainer.settings import Settings
 from hf_trainer.unpadding import unpad
@@ -135,6 +137,27 @@ def test_the_output_layer_is_the_one_that_gives_the_logits(family, head):
     model, seen = tiny_model(family, head=head).eval(), []
     output_layer(model).register_forward_hook(lambda _, __, out: seen.append(out))
     assert torch.equal(model(make_batch(model)["input_ids"]).logits, seen[-1])
+
+
+def test_many_labels_of_few_rows_get_one_epoch_if_neighbours_help():
+    def plan(rows, labels, **settings):
+        found = untimed_plan(Settings(**settings), make_splits(rows, labels), config, 1)
+        return found["max_steps"], found.get("lr")
+
+    config = tiny_model("bert").config
+    assert plan(770, 77) == (49, 1e-4)
+    assert plan(770, 77, blend=False) == plan(770, 7) == (147, 5e-5)
+
+
+@pytest.mark.slow
+def test_the_baseline_from_another_core_is_the_same(encoder, data, tmp_path):
+    program = "import sys; from hf_trainer import Classifier; "
+    program += "from padless.models.tfidf import Tfidf; Tfidf.fit = None; "  # only the child has it
+    program += "Classifier(sys.argv[1], epochs=0, out=sys.argv[3]).train(sys.argv[2])"
+    arguments = [sys.executable, "-c", program, encoder, data, tmp_path / "a"]
+    subprocess.run(arguments, check=True, env=os.environ | {"OMP_NUM_THREADS": "2"})
+    here = Classifier(encoder, epochs=0, out=tmp_path / "b").train(data)
+    assert read_record(tmp_path / "a").results.baseline == here.baseline
 
 
 def test_xlm_roberta_learns_from_its_frozen_vectors(tmp_path):

@@ -37,11 +37,14 @@ def test_a_rows_own_number_cannot_be_guessed_from_the_hashes(tmp_path):
 
 
 @pytest.mark.parametrize("grams", [("word", 1, 2), ("char_wb", 2, 5), ("char", 1, 3)])
-def test_hashed_features_are_scikit_learns(grams):
-    texts, new = [t for t, _ in reviews(40)] + ["房间很干净"], ["an unheard-of room", "", "很干净"]
-    plain = TfidfVectorizer(analyzer=grams[0], ngram_range=grams[1:], sublinear_tf=True).fit(texts)
-    hashed, features = HashedNgrams.fit(texts, grams, 10_000)
+@pytest.mark.parametrize("most", [50, 10_000])
+def test_hashed_features_are_scikit_learns(grams, most):
+    texts = [t for t, _ in reviews(40)] + ["房间很干净", "The\tROOM,\u00a0the  room\r\nİ ΟΔΟΣ"]
+    new = ["an unheard-of room", "", "很干净", " ", "Room room ΟΔΟΣ İ"]
+    options = {"ngram_range": grams[1:], "sublinear_tf": True, "max_features": most}
+    plain = TfidfVectorizer(analyzer=grams[0], **options).fit(texts)
+    hashed, features = HashedNgrams.fit(texts, grams, most)
     order = hash_terms(plain.get_feature_names_out()).argsort()
-    for found, given in ((features, texts), (hashed.transform(new), new)):
+    for found, given in ((features, texts), *((hashed.transform(x), x) for x in (new, ["", " "]))):
         expected = plain.transform(given).toarray()[:, order]
         np.testing.assert_allclose(found.toarray(), expected, atol=1e-6)

@@ -5,7 +5,7 @@ import pytest
 
 from core.devices.simulation import idle, npu_table
 from padless import UserError
-from padless.devices.placement import choose_placement
+from padless.devices.placement import choose_placement, with_idle_devices
 
 BUSY = ("910B3", "OK", 60000)
 
@@ -43,6 +43,13 @@ def test_auto_takes_free_healthy_chips_first(ascend, capsys):
     assert "npu:3 (910B3), free and healthy" in err and "warning" not in err
     assert place(devices=3).flag == "npu:1,3,4"
     assert "npu:1 (910B3) reports its health as Warning" in capsys.readouterr().err
+
+
+def test_a_long_prediction_adds_the_idle_chips_unless_some_were_named(ascend):
+    ascend.npus(BUSY, ("910B3", "Warning", 3300), *idle(3), processes=[2])
+    assert with_idle_devices(place(), "auto").flag == "npu:3,4"
+    assert with_idle_devices(place("npu:1,3"), "npu:1,3").flag == "npu:1,3"
+    assert with_idle_devices(place("cpu"), "cpu").flag == "cpu"
 
 
 def test_when_all_are_busy_auto_takes_the_emptiest_and_warns(ascend, capsys):

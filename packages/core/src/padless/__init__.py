@@ -1,5 +1,6 @@
 """The framework-free core of Padless: data, batching, metrics, devices and runs."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -8,6 +9,10 @@ from padless.errors import UserError
 if TYPE_CHECKING:
     from padless.api.trained import load
     from padless.studies.estimators import TfidfClassifier
+
+# NumPy and SciPy each bring an OpenBLAS, whose idle threads would spin on the cores that the other
+# and the network need. It reads this when it loads: they rest after 2 ** 18 cycles.
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
 
 __version__ = "0.3.0"
 __all__ = ["TfidfClassifier", "UserError", "__version__", "load"]

@@ -1,10 +1,18 @@
-"""Workarounds for what glibc and oneDNN do with a training process's memory."""
+"""Workarounds for what Python, glibc and oneDNN do with a process's memory."""
 
+import atexit
 import ctypes
+import gc
 import os
 import platform
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+
+
+def collect_seldom() -> None:
+    """Spare a command the seconds in which Python searches a framework's objects for garbage."""
+    gc.set_threshold(10_000, 10, 100)
+    atexit.register(gc.freeze)
 
 
 def keep_freed_memory() -> bool:

@@ -1,7 +1,10 @@
 """The two recipes, as trainers for the core's `train`."""
 
 import math
-from contextlib import AbstractContextManager
+import sys
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, cast
@@ -10,6 +13,7 @@ from hf_trainer.choices import best_tagger, choose_model
 from hf_trainer.settings import LORA_LR, Settings
 from padless.data.splits import Splits
 from padless.data.table import listed
+from padless.devices.hardware import compute_threads
 from padless.devices.placement import Placement, choose_placement
 from padless.errors import UserError
 from padless.fitting.baseline import TfidfScores, score_tfidf
@@ -31,10 +35,11 @@ from padless.fitting.trainer import (
 )
 from padless.fitting.updating import refuse_forgetting
 from padless.models import tfidf
-from padless.notices import chose, note, warn
+from padless.notices import chose, note, waiting, warn
 from padless.runs.experiment import Experiment
 from padless.settings import flag
 from padless.tasks.base import Floats
+from padless.training.child import Child, ChildFailed
 from padless.training.job import Job
 from padless.training.learner import World
 
@@ -43,6 +48,7 @@ if TYPE_CHECKING:
 
 # Importing torch and loading the smallest encoder takes about this long.
 _FEWEST_SECONDS = 10
+_MOST_TO_COPY = 100_000
 _BLENDED_SECONDS = 60
 """For TF-IDF as a part of the model, where a sample of the rows would cost accuracy."""
 
@@ -75,12 +81,30 @@ class AutoTrainer(PlainTrainer):
     """Without a plan. `experiment` has the run's recorded plan, if there is one."""
     began: float
 
+    _early: Future[TfidfScores] | None = None
+
+    @contextmanager
+    def join(self) -> Iterator[World]:
+        """Importing torch takes seconds on one core. Another trains the baseline meanwhile."""
+        with ExitStack() as stack:
+            is_alone = self.asked.schedule.devices == 1 and compute_threads() > 1
+            if is_alone and "torch" not in sys.modules and len(self.splits.train) < _MOST_TO_COPY:
+                pool = stack.enter_context(ThreadPoolExecutor(1))
+                self._early = pool.submit(stack.enter_context(Child(self._baseline_job(), 1)))
+            yield stack.enter_context(super().join())
+
     @cached_property
     def baseline(self) -> TfidfScores:
+        if self._early:
+            with suppress(ChildFailed), waiting("Scoring the baseline"):
+                return self._early.result()
+        return self._baseline_job()()
+
+    def _baseline_job(self) -> Callable[[], TfidfScores]:
         settings = cast(Settings, self.asked.settings)
         most = _BLENDED_SECONDS if self.blends else tfidf.SECONDS
         seconds = min(most, (settings.seconds or math.inf) / (8 if self.blends else 15))
-        return score_tfidf(self.splits, settings.seed, seconds)
+        return partial(score_tfidf, self.splits, settings.seed, seconds)
 
     @property
     def blends(self) -> bool:

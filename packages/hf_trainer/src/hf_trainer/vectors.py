@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from hf_trainer.choices import frozen_model
 from hf_trainer.encoder import torch_model
+from hf_trainer.labelling import text_encoder
 from hf_trainer.makers import usable_length, usage_of, with_prefix
 from hf_trainer.pooling import drop_mean_pooling
 from hf_trainer.pretrained import load_classifier, load_config, training_tokenizer
@@ -20,14 +20,15 @@ from padless.classify.inputs import Inputs
 from padless.data.examples import Examples
 from padless.data.schema import Schema
 from padless.data.splits import Splits
-from padless.devices.placement import Placement, choose_placement
+from padless.devices.placement import Placement
 from padless.models.base import score_rows
 from padless.notices import note
+from padless.studies.labelling.cache import cached_vectors
 from padless.tasks.base import Scores
 
 
 def frozen_encoder(
-    name: str, max_length: int | None, placement: Placement, title: str | None = None
+    name: str, max_length: int | None, placement: Placement
 ) -> Callable[[Sequence[str]], Scores]:
     """A function that gives a vector for each text, which it reads whole."""
     config, usage = load_config(name), usage_of(name)
@@ -53,15 +54,14 @@ def frozen_encoder(
 
     embedder = replace(scorer, passes=replace(scorer.passes, forward=forward))
     network.base_model.register_forward_hook(keep)
-    return lambda texts: score_rows(embedder, Inputs(texts), title).logits
+    return lambda texts: score_rows(embedder, Inputs(texts)).logits
 
 
 def frozen_vectors(settings: Settings, rows: Examples, schema: Schema) -> Scores:
     """Each text's vector. For a pair, how its two texts' vectors differ."""
-    placement = choose_placement(settings.device, None, settings.precision, "hf_trainer", True)
-    name = frozen_model(settings.model, Splits(rows, None, None, replace(schema, pairs=False)))
-    encode = frozen_encoder(name, settings.max_length, placement, "frozen encoder")
-    first, *rest = map(encode, rows.inputs.sides)
+    encoder = text_encoder(settings, Splits(rows, None, None, replace(schema, pairs=False)))
+    # What `label` has encoded is not encoded again.
+    first, *rest = (cached_vectors(encoder, side, stores=False) for side in rows.inputs.sides)
     if not rest:
         return first
     note(

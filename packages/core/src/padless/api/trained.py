@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Generator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, overload
 
@@ -38,7 +39,7 @@ def load(path: str | os.PathLike[str], **settings: Any) -> Any:
     """Open any run, model folder or export whose package is installed.
 
     For a classifier it gives a `TrainedClassifier`, and `settings` are `device`, `precision`,
-    `recall`, `precision_at` and the reading options.
+    `fast`, `recall`, `precision_at` and the reading options.
     """
     from pkgutil import resolve_name
 
@@ -62,12 +63,17 @@ class TrainedClassifier:
         self._predictor: Predictor | None = None
         self._training_rows: tuple[Predictor, TrainingRows | None] | None = None
         self._loaded_with: dict[str, Any] | None = None
+        self._fast = False
 
     @classmethod
     def load(cls, run: str | os.PathLike[str], **settings: Any) -> Self:
         """Open a run, its `best_model/` or an export, on `device` and in `precision`."""
-        flags, classifier = _taken(GoalFlags, settings), cls(**settings)
+        fast, flags = bool(settings.pop("fast", False)), _taken(GoalFlags, settings)
+        classifier = cls(**settings)
         classifier.run, classifier._loaded_with = Path(run).expanduser(), settings
+        classifier._fast = fast
+        if classifier.predictor.is_fast and not flags.sets_goals:  # its scores are not the blend's
+            flags = GoalFlags.of(classifier.predictor.head.calibration.goals)
         classifier._predictor = classifier.predictor_for(flags=flags)
         return classifier
 
@@ -75,8 +81,8 @@ class TrainedClassifier:
     def predictor(self) -> Predictor:
         from padless.models.loading import load_predictor
 
-        place = self.settings.device, self.settings.precision
-        self._predictor = self._predictor or load_predictor(self._trained_run(), *place)
+        how = self.settings.device, self.settings.precision, self._fast
+        self._predictor = self._predictor or load_predictor(self._trained_run(), *how)
         return self._predictor
 
     def predictor_for(
@@ -162,23 +168,33 @@ class TrainedClassifier:
         out: str | Path | None = None,
         exact: bool = False,
         overwrite: bool = False,
+        probabilities: bool = True,
         **options: Any,
     ) -> Generator[tuple[Inputs, list[Prediction]], None, None]:
         """Predict a chunk of rows at a time, so that memory does not grow with the data.
 
         `out`, `exact`, `overwrite`, the targets and the reading `options` are as for `evaluate`.
+        Without `probabilities`, a prediction has only those that `top_k` asks for.
         """
+        from padless.api.progress_file import open_progress
+        from padless.api.workers import Job, answer_chunks
         from padless.api.writing import open_predictions
         from padless.classify.inputs import Inputs
         from padless.data.predicting.inputs import RowChunk, open_inputs
         from padless.data.predicting.outputs import check_output
         from padless.models.base import CHUNK_ROWS
+        from padless.models.loading import Request
         from padless.training.progress import row_progress
 
         check_output(out, None if isinstance(data, Inputs) else data, overwrite=overwrite)
         predictor = self.predictor_for(policy, _taken(GoalFlags, options))
         reading, rows = self._read_options(options), 0
-        schema, sheet, advance = predictor.head.schema, None, None
+        schema, sheet, advance, total = predictor.head.schema, None, None, 0
+        place = Request(self.settings.device, self.settings.precision)
+        size = _EXPLAINED_ROWS if policy.explain else CHUNK_ROWS
+        job = Job(
+            self._trained_run(), place, predictor.is_fast, predictor.head, policy, probabilities
+        )
         with ExitStack() as stack, predictor.warning_of_cuts():
             if isinstance(data, Inputs):
                 schema.check(data)
@@ -187,15 +203,16 @@ class TrainedClassifier:
             else:
                 table = stack.enter_context(open_inputs(data, reading, schema))
                 columns, text_column, sheet = table.columns, table.text_column, table.sheet
-                chunks = table.chunks(_EXPLAINED_ROWS if policy.explain else CHUNK_ROWS)
+                chunks, total = table.chunks(size), table.total or 0
                 advance = stack.enter_context(row_progress("predict", table.total))
+            answer = partial(answer_chunks, job)
+            if out and total > size:
+                answer = partial(stack.enter_context(open_progress(out, job)).answer)
             writing = out and open_predictions(
                 out, schema, policy, columns, text_column, sheet, exact=exact, overwrite=overwrite
             )
             write = stack.enter_context(writing) if writing else None
-            for chunk in chunks:
-                found = [*map(policy.apply, predictor.predict(chunk.inputs))]
-                found = predictor.with_reasons(chunk.inputs, found) if policy.explain else found
+            for chunk, found in stack.enter_context(closing(answer(predictor, chunks, total))):
                 if write:
                     write(chunk, found)
                 yield chunk.inputs, found

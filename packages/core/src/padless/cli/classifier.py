@@ -40,6 +40,9 @@ PrecisionFlag = Annotated[
     Literal["auto", "fp32", "bf16", "fp16"],
     Parameter(help="`auto` is mixed where the chip has it."),
 ]
+FastFlag = Annotated[
+    bool, Parameter(help="In a blend, let TF-IDF answer alone where it is sure.", negative="")
+]
 Texts = Annotated[list[str] | None, Parameter(allow_leading_hyphen=True, json_list=False)]
 _QUOTED, _ANY_TEXT = 100, "Your text here"
 
@@ -78,6 +81,11 @@ def print_trained(
 
 
 def add_verbs(app: App, kind: type[TrainedClassifier]) -> None:
+    def load(
+        run: Path, device: str, precision: str, fast: bool, targets: GoalFlags | None
+    ) -> TrainedClassifier:
+        return kind.load(run, device=device, precision=precision, fast=fast, **dict(targets or {}))
+
     @app.command
     def evaluate(
         run: RunPath,
@@ -88,6 +96,7 @@ def add_verbs(app: App, kind: type[TrainedClassifier]) -> None:
         overwrite: OverwriteFlag = False,
         exact: ExactFlag = False,
         targets: TargetFlags = None,
+        fast: FastFlag = False,
         reading: DataFlags = None,
         device: DeviceFlag = "auto",
         precision: PrecisionFlag = "auto",
@@ -102,7 +111,7 @@ def add_verbs(app: App, kind: type[TrainedClassifier]) -> None:
         """
         check_output(out, data, overwrite=overwrite)
         options = reading.model_dump(exclude_unset=True) if reading else {}
-        classifier = kind.load(run, device=device, precision=precision, **dict(targets or {}))
+        classifier = load(run, device, precision, fast, targets)
         result = classifier.evaluate(data, out=out, exact=exact, overwrite=overwrite, **options)
         if as_json:
             print_json(asdict(result))
@@ -122,6 +131,7 @@ def add_verbs(app: App, kind: type[TrainedClassifier]) -> None:
         exact: ExactFlag = False,
         policy: AnswerFlags = None,
         targets: TargetFlags = None,
+        fast: FastFlag = False,
         reading: DataFlags = None,
         device: DeviceFlag = "auto",
         precision: PrecisionFlag = "auto",
@@ -145,9 +155,9 @@ def add_verbs(app: App, kind: type[TrainedClassifier]) -> None:
         if text is None and data is None and sys.stdin.isatty():
             raise UserError("Nothing to predict. Give a file or --text, or pipe lines in.")
         check_output(out, None if text else data or "-", overwrite=overwrite)
-        classifier = kind.load(run, device=device, precision=precision, **dict(targets or {}))
+        classifier = load(run, device, precision, fast, targets)
         options = reading.model_dump(exclude_unset=True) if reading else {}
-        options |= {"out": out, "exact": exact, "overwrite": overwrite}
+        options |= {"out": out, "exact": exact, "overwrite": overwrite, "probabilities": as_json}
         rows, policy = data or "-" if text is None else Inputs(text, text_pair), policy or Policy()
         with closing(classifier.predict_chunks(rows, policy, **options)) as chunks:
             _print_predictions(chunks, classifier.predictor, policy, out, as_json)
@@ -161,6 +171,7 @@ def add_verbs(app: App, kind: type[TrainedClassifier]) -> None:
         port: int = 8000,
         policy: AnswerFlags = None,
         targets: TargetFlags = None,
+        fast: FastFlag = False,
         device: DeviceFlag = "auto",
         precision: PrecisionFlag = "auto",
         as_json: JsonFlag = False,
@@ -179,8 +190,8 @@ def add_verbs(app: App, kind: type[TrainedClassifier]) -> None:
         folder = run.expanduser().resolve()
         name = folder.parent.name if folder.name == BEST_MODEL else folder.name
         with claim_port(host, port) as listener:
-            classifier = kind.load(run, device=device, precision=precision)
-            predictor = classifier.predictor_for(policy, targets)
+            classifier = load(run, device, precision, fast, targets)
+            predictor = classifier.predictor_for(policy)
             if predictor.training_rows:
                 note("With --explain, anyone who can reach the server sees training rows.")
             service = Service(predictor, name, policy)

@@ -11,6 +11,7 @@ from typing import Annotated, Any, NoReturn
 from cyclopts import App, CycloptsError, Parameter, UnknownOptionError
 
 from padless import __version__
+from padless.allocator import collect_seldom
 from padless.cli.help import HELP_ALL, Help, program_help, verb_help
 from padless.errors import DISK_FULL, UserError
 from padless.notices import discard, say
@@ -41,6 +42,7 @@ def new_app(name: str, summary: str, verbs: Mapping[str, Help] | None = None) ->
 
 def run_app(app: Program, arguments: Sequence[str] | None = None) -> NoReturn:
     """Run a command and exit: 0 done, 2 the user's mistake, 130 interrupted, 1 anything else."""
+    collect_seldom()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

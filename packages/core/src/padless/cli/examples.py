@@ -12,7 +12,7 @@ USING = {
             "Say why, and abstain if unsure": "runs/reviews new.csv --explain --min-confidence 0.8",
         },
         "--text --text-pair --out --explain --min-confidence --min-familiarity --recall --top-k "
-        "--text-column",
+        "--fast --text-column",
         hidden=f"{_FOR_TRAINING} --label-column",
     ),
     "serve": Help(
@@ -20,7 +20,7 @@ USING = {
             "Try texts in a browser, and answer programs": "runs/reviews",
             "Let other machines in": "runs/reviews --host 0.0.0.0 --port 8080",
         },
-        "--host --port --explain --min-confidence --min-familiarity --recall --top-k",
+        "--host --port --explain --min-confidence --min-familiarity --recall --top-k --fast",
     ),
     "evaluate": Help(
         {

@@ -21,6 +21,11 @@ from padless.devices.process import run_tool
 
 _last: dict[str, "Machine"] = {}
 
+_CGROUP_FILES = (
+    ("memory.max", "memory.current"),
+    ("memory/memory.limit_in_bytes", "memory/memory.usage_in_bytes"),
+)
+
 SMALLEST_ONEDNN_PRODUCT = 2**24
 """Below this many multiplications, setting oneDNN up for a new shape costs more than it saves."""
 
@@ -119,6 +124,16 @@ def compute_threads() -> int:
     if (asked := os.environ.get("OMP_NUM_THREADS", "")).isdigit() and int(asked):
         return int(asked)
     return min(usable_cores(), psutil.cpu_count(logical=False) or usable_cores())
+
+
+def free_memory() -> int:
+    """The bytes that this process and its children may still take, within a container's limit."""
+    free = int(psutil.virtual_memory().available)
+    for limit, used in _CGROUP_FILES:
+        with contextlib.suppress(OSError, ValueError):  # absent, or `max`
+            most, now = (int(Path("/sys/fs/cgroup", name).read_text()) for name in (limit, used))
+            free = min(free, most - now)
+    return free
 
 
 def describe_processor() -> str:

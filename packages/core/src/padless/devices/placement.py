@@ -109,6 +109,15 @@ def choose_placement(
     return placement
 
 
+def with_idle_devices(placement: Placement, device: str) -> Placement:
+    """Add the free and healthy devices of its kind, unless `device` named some."""
+    if placement.kind not in _VARIABLES or ":" in device or placement.name == _UNCHECKED:
+        return placement
+    idle = (d for d in _machine().visible(placement.kind) if not d.busy and not d.fault_level)
+    indexes = {*placement.indexes, *(one.index or 0 for one in idle)}
+    return replace(placement, indexes=tuple(sorted(indexes)))
+
+
 def _machine() -> Machine:
     return _before_use.get(_environment()) or probe_machine()
 

@@ -13,7 +13,8 @@ from padless.data.splits import Splits
 from padless.fitting.distilling import labelled_only
 from padless.fitting.folds import is_fold, pooled_of
 from padless.fitting.hints import typical_rows
-from padless.fitting.judging import Judged
+from padless.fitting.judging import Judged, Scored
+from padless.fitting.parts import TFIDF
 from padless.fitting.settings import ClassifierSettings
 from padless.fitting.trainer import Fitted
 from padless.fitting.updating import new_to, old_folder, trained_keys
@@ -48,7 +49,9 @@ def save_with_model(
     is_tuned = bool(experiment.schedule.steps) and fitted.uses_own_model
     stands_in = is_tuned and fitted.estimate is not None and not pooled_of(splits)
     if model.task.takes_goals:
-        _held_out(model, stands_in).save(run / BEST_MODEL)
+        has_tfidf = any(part.name == TFIDF and part.weight for part in fitted.parts[1:])
+        tfidf = baseline.splits.get("valid") if has_tfidf else None
+        _held_out(model, stands_in, tfidf).save(run / BEST_MODEL)
     by_row = {}
     for split, part in model.splits.items():
         logits: list[Scores] = []
@@ -64,11 +67,13 @@ def save_with_model(
     write_row_results(run, by_row)
 
 
-def _held_out(model: Judged, stands_in: bool) -> HeldOut:
+def _held_out(model: Judged, stands_in: bool, tfidf: Scored | None) -> HeldOut:
     if (valid := model.splits.get("valid")) is None or not np.isfinite(valid.logits).all():
         targets = dense(model.task.targets([[0]], np.empty(0, np.int64)))
         return HeldOut(np.empty((0, model.task.outputs)), targets, False)
-    return HeldOut.of(valid.logits[~valid.seen], valid.rows.targets[~valid.seen], stands_in)
+    unseen = ~valid.seen
+    quick = None if tfidf is None else tfidf.logits[unseen]
+    return HeldOut.of(valid.logits[unseen], valid.rows.targets[unseen], stands_in, quick)
 
 
 def _fit_familiarity(experiment: Experiment, splits: Splits, fitted: Fitted) -> Familiarity | None:

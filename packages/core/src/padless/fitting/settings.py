@@ -110,7 +110,7 @@ class ClassifierSettings(TrainSettings, GoalFlags, ReadOptions):
         """The training and validation rows for familiarity, if updates read `trained` rows."""
         count = self.familiarity_rows
         if count is None:  # a scored row costs a third of a trained one, so this adds a ninth
-            count = min(max(trained // 3, 200), 2000)
+            count = min(max(trained // 3, 50), 2000)
         return min(count, rows), min(count, 500)
 
     def read_options(self) -> ReadOptions:

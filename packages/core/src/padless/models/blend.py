@@ -17,6 +17,7 @@ from padless.models.head import Head
 from padless.models.loading import Request, load_model
 from padless.models.mix import Mix
 from padless.models.neighbours import Neighbours
+from padless.models.tfidf import Tfidf
 from padless.tasks.base import Floats, Scores, Task
 
 
@@ -33,6 +34,8 @@ class Blend:
         for model in self.models:
             if isinstance(model, Neighbours):
                 found.append(Outputs(model.of_vectors(cast(Scores, found[0].vectors))))
+            elif isinstance(model, Tfidf) and any(one.vectors is not None for one in found):
+                found.append(replace(model, gives_vectors=False).scores(inputs))
             else:
                 found.append(model.scores(inputs))
         logits = weighted_sum([widened(one.logits, self.task) for one in found], self.weights)

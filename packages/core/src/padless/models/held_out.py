@@ -26,15 +26,21 @@ class HeldOut:
     targets: Targets
     stands_in: bool
     """Whether the scores are those of an earlier stage, which was then fine-tuned on these rows."""
+    tfidf: Scores | None = None
+    """The logits of the blend's TF-IDF part, if it has one beside other parts."""
 
     @classmethod
-    def of(cls, logits: Scores, targets: Targets, stands_in: bool = False) -> Self:
+    def of(
+        cls, logits: Scores, targets: Targets, stands_in: bool = False, tfidf: Scores | None = None
+    ) -> Self:
         """Keep the rows, or a random sample of many, in an order that tells nothing of the file."""
         rows = np.random.default_rng(0).permutation(len(logits))[: _MOST_LOGITS // logits.shape[1]]
-        return cls(logits[rows].astype(np.float32), targets[rows], stands_in)
+        tfidf = None if tfidf is None else tfidf[rows].astype(np.float32)
+        return cls(logits[rows].astype(np.float32), targets[rows], stands_in, tfidf)
 
     def save(self, folder: Path) -> None:
-        np.savez_compressed(file := io.BytesIO(), **vars(self))
+        arrays = {name: values for name, values in vars(self).items() if values is not None}
+        np.savez_compressed(file := io.BytesIO(), **arrays)
         write_bytes(folder / HELD_OUT, file.getvalue())
         renew_checksum(folder / HELD_OUT)
 
@@ -45,7 +51,8 @@ class HeldOut:
         check_readable(path)
         try:
             with path.open("rb") as file, np.load(file) as arrays:
-                return cls(arrays["logits"], arrays["targets"], bool(arrays["stands_in"]))
+                stands_in = bool(arrays["stands_in"])
+                return cls(arrays["logits"], arrays["targets"], stands_in, arrays.get("tfidf"))
         except (BadZipFile, EOFError, ValueError, KeyError) as error:
             raise UserError(f"{path} is damaged. Restore it, or delete it.") from error
 
@@ -64,7 +71,8 @@ def with_goals(
             "adding --overwrite if it has finished, and export it again if this is an export."
         )
     calibration = fit_goals(task, head.calibration, goals, held.logits, held.targets)
-    outcomes = [outcome(task, calibration, goal, **vars(held)) for goal in calibration.goals]
+    rows = held.logits, held.targets, held.stands_in
+    outcomes = [outcome(task, calibration, goal, *rows) for goal in calibration.goals]
     return replace(head, calibration=calibration), outcomes
 
 

@@ -1,5 +1,6 @@
 """Open a saved model of any kind. Its `padless.json` names the kind, and the kind has a module."""
 
+from dataclasses import replace
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -9,10 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from padless.devices.diagnosis import diagnosed
-from padless.devices.placement import Placement
+from padless.devices.placement import CPU, Placement
 from padless.devices.siblings import Sibling, find_sibling, installed_siblings
 from padless.errors import UserError
 from padless.models.base import Model
+from padless.models.cascade import made_fast
 from padless.models.familiarity import Familiarity
 from padless.models.head import Head
 from padless.models.held_out import HeldOut
@@ -47,7 +49,9 @@ class _Kind(Protocol):
     def load(self, folder: Path, head: Head, placement: Any) -> Model: ...
 
 
-def load_predictor(path: Path, device: str = "auto", precision: str = "auto") -> Predictor:
+def load_predictor(
+    path: Path, device: str = "auto", precision: str = "auto", fast: bool = False
+) -> Predictor:
     """Load a run, its `best_model/` or an export, ready to predict."""
     folder = find_model(path, None)
     if not (folder / HEAD).exists() and folder != path:
@@ -63,7 +67,18 @@ def load_predictor(path: Path, device: str = "auto", precision: str = "auto") ->
         predictor = Predictor(head, model, Familiarity.load(folder), HeldOut.load(folder))
         if not check_folder(folder):
             _try_out(predictor, folder)
-    return predictor
+        return made_fast(predictor) if fast else predictor
+
+
+def main_placement(path: Path, request: Request) -> Placement:
+    """Where a model's network runs. That is the CPU for one without any."""
+    folder = find_model(path, None)
+    for part in (*[folder] * uses_own_model(folder), *inner_folders(folder)):
+        head = Head.load(part)
+        found = _kind_of(replace(head, kind=Mix.of(part, head).kind), part).place(*request)
+        if isinstance(found, Placement) and found.kind != "cpu":
+            return found
+    return CPU
 
 
 def _try_out(predictor: Predictor, folder: Path) -> None:

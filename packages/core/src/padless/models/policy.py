@@ -37,6 +37,11 @@ class Policy(BaseModel):
                 predictor.head.schema.task_type.require_one_answer(spell(name))
         if self.explain and not predictor.head.schema.task_type.explains:
             raise UserError(f"{spell('explain')} needs one answer for a whole text. Leave it out.")
+        if self.min_familiarity is not None and predictor.is_fast:
+            raise UserError(
+                f"{spell('min_familiarity')} needs the encoder to read every text, and with --fast "
+                "it does not. Leave out one of the two."
+            )
         if self.min_familiarity is not None and predictor.familiarity is None:
             raise UserError(
                 f"{spell('min_familiarity')} needs vectors of the training rows, which this model "

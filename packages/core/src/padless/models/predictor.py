@@ -11,6 +11,7 @@ import numpy as np
 from padless.classify.head import Prediction
 from padless.classify.inputs import READ_CHARACTERS, Inputs
 from padless.models.base import Model
+from padless.models.cascade import Cascade
 from padless.models.evidence import find_evidence
 from padless.models.familiarity import Familiarity
 from padless.models.head import Head
@@ -32,6 +33,10 @@ class Predictor:
     tally: Counter[str] = field(default_factory=Counter, compare=False)
     """How many `texts` it has read so far, and how many of them were `cut`."""
 
+    @property
+    def is_fast(self) -> bool:
+        return isinstance(self.model, Cascade)
+
     def predict(self, inputs: Inputs) -> list[Prediction]:
         """One prediction for each row. A row with an empty text gets an empty one."""
         self.head.schema.check(inputs)
@@ -39,7 +44,6 @@ class Predictor:
         if rows:
             outputs = self.model.scores(inputs[rows].map(_without_surrogates))
             cuts = np.broadcast_to(outputs.cut, len(rows)).tolist()
-            self.tally.update(texts=len(rows), cut=sum(cuts))
             predictions = self.head.predictions(outputs.logits)
             for row, prediction, cut in zip(rows, predictions, cuts, strict=True):
                 found[row] = replace(prediction, cut=True) if cut else prediction
@@ -47,15 +51,23 @@ class Predictor:
                 shares = self.familiarity.of(outputs.vectors).tolist()
                 for row, share in zip(rows, shares, strict=True):
                     found[row] = replace(found[row], familiarity=share)
+        self.count(inputs, found)
         return [*map(self.head.schema.task_type.with_text, found, inputs.texts)]
+
+    def count(self, inputs: Inputs, found: list[Prediction]) -> None:
+        """Add predictions to the tally, which another process may have made."""
+        self.tally.update(texts=len(inputs.filled()), cut=sum(one.cut for one in found))
 
     def with_reasons(self, inputs: Inputs, found: list[Prediction]) -> list[Prediction]:
         """Add `evidence` to the rows' predictions, and `similar` if it has the training rows."""
         explained, training = [], self.training_rows
         for at, prediction in enumerate(found):
             row = inputs[[at]].readable()[0].map(_without_surrogates)
-            evidence = find_evidence(self.model, self.head, row) if row.filled() else []
-            similar = None if training is None else training.nearest(self.model, row)
+            answering = whole = self.model
+            if isinstance(self.model, Cascade):
+                answering, whole = self.model.answering(row), self.model.whole
+            evidence = find_evidence(answering, self.head, row) if row.filled() else []
+            similar = None if training is None else training.nearest(whole, row)
             explained.append(replace(prediction, evidence=evidence, similar=similar))
         return explained
 

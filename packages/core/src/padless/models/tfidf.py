@@ -47,6 +47,7 @@ class Tfidf:
     bias: Scores
     rows: int
     """How many it was trained on."""
+    gives_vectors: bool = True
 
     @classmethod
     @waiting("Training the TF-IDF baseline")
@@ -68,17 +69,17 @@ class Tfidf:
     def scores(self, inputs: Inputs) -> Outputs:
         inputs, cut = inputs.readable()
         found = zip(*map(self._scores, inputs.parts(len(inputs))), strict=True)
-        logits, vectors = map(np.concatenate, found)
-        return Outputs(logits, vectors, cut)
+        logits, *vectors = map(np.concatenate, found)
+        return Outputs(logits, next(iter(vectors), None), cut)
 
-    def _scores(self, inputs: Inputs) -> tuple[Scores, Scores]:
+    def _scores(self, inputs: Inputs) -> list[Scores]:
         parts, shares = zip(
             *(one.read([*chain(*inputs.sides)]) for one in self.ngrams), strict=True
         )
         features = _joined(list(parts), len(inputs))
         known = np.reshape(shares, (-1, len(inputs))).mean(axis=0)
-        vectors = _sketched(features, known, inputs)
-        return dense(features @ self.weights) + self.bias, vectors
+        logits = dense(features @ self.weights) + self.bias
+        return [logits, _sketched(features, known, inputs)] if self.gives_vectors else [logits]
 
     def save_model(self, folder: Path) -> None:
         stored = {"format_version": FORMAT_VERSION, "package": "padless", "rows": self.rows}

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -30,9 +30,12 @@ class HashedNgrams:
         """Learn at most `most` n-grams, and also return the texts' features."""
         from sklearn.feature_extraction.text import CountVectorizer
 
-        counter = CountVectorizer(max_features=most, **_options(grams))
-        counts = counter.fit_transform(_without_private_numbers(texts))
+        counter = CountVectorizer(**_options(grams))
+        counts = _count(counter.fit_transform, _without_private_numbers(texts), grams)
         terms = counter.get_feature_names_out()
+        if len(terms) > most:
+            common = np.sort((-np.asarray(counts.sum(axis=0)).ravel()).argsort()[:most])
+            counts, terms = counts[:, common], terms[common]
         rows, hashes = np.bincount(counts.indices, minlength=len(terms)), hash_terms(terms)
         # In the order of their hashes, since that of the alphabet would give the n-grams away.
         kept = np.unique(hashes, return_index=True)[1]
@@ -50,7 +53,8 @@ class HashedNgrams:
         from sklearn.feature_extraction.text import HashingVectorizer
 
         hashing = {"n_features": _BUCKETS, "alternate_sign": False, "norm": None}
-        counts = HashingVectorizer(**hashing, **_options(self.grams)).transform(texts).tocoo()
+        hasher = HashingVectorizer(**hashing, **_options(self.grams))
+        counts = _count(hasher.transform, texts, self.grams).tocoo()
         order, ascending = self._sorted
         features = order[ascending.searchsorted(counts.col).clip(max=len(order) - 1)]
         known = self.hashes[features] == counts.col
@@ -87,6 +91,27 @@ class HashedNgrams:
     def _sorted(self) -> tuple[NDArray[np.intp], NDArray[np.int32]]:
         order = self.hashes.argsort(kind="stable")
         return order, self.hashes[order]
+
+
+def _count(vectorize: Callable[[Sequence[str]], Any], texts: Sequence[str], grams: Grams) -> Any:
+    """`vectorize(texts)`. N-grams that stay within words are found once for each distinct word."""
+    from scipy import sparse
+
+    if grams[0] != "char_wb" or len(texts) == 1:
+        return vectorize(texts)
+    rows, numbers = [text.lower().split() for text in texts], dict[str, int]()
+    words = [numbers.setdefault(word, len(numbers)) for row in rows for word in row]
+    cells = np.ones(len(words), np.float32), words, np.cumsum([0, *map(len, rows)])
+    by_word = vectorize([*numbers] or [""])
+    # A product takes memory for each column, and nearly all the columns of hashes are empty.
+    used, columns = np.unique(by_word.indices, return_inverse=True)
+    narrow = sparse.csr_matrix(
+        (by_word.data, columns, by_word.indptr), (by_word.shape[0], len(used))
+    )
+    counts = sparse.csr_matrix(cells, (len(rows), narrow.shape[0])) @ narrow
+    counts.sort_indices()
+    cells = counts.data, used[counts.indices], counts.indptr
+    return sparse.csr_matrix(cells, (len(rows), by_word.shape[1]))
 
 
 def hash_terms(terms: Sequence[str]) -> NDArray[np.int32]:

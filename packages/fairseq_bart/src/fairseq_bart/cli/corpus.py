@@ -88,7 +88,6 @@ def prepare(
         options.seed,
     )
     prepared = preparing.prepare(recipe, out, overwrite)
-    gc.freeze()  # so that the interpreter does not collect them at exit either
     size = len(prepared.vocabulary)
     if as_json:
         splits = {name: asdict(counts) for name, counts in prepared.splits.items()}

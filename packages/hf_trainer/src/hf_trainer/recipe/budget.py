@@ -26,6 +26,7 @@ _BASE_LR, _PAIR_LR, _SMALL_LR = 2e-5, 5e-5, 5e-5
 # A base-size encoder makes 2 epochs, so that with the frozen pass it takes no longer than the plain
 # recipe. A small one can afford more. Pairs gain little from the frozen head, and keep all 3.
 _BASE_EPOCHS, _EPOCHS, _FEWEST_UPDATES = 2, 3, 40
+_BRIEF_LABELS, _BRIEF_ROWS_A_LABEL = 40, 15
 _MOST_EPOCHS, _MOST_UPDATES = 20, 300
 """With time to spare, it stops at the later of these two."""
 _FEWEST_TIMED_UPDATES = 10
@@ -49,6 +50,8 @@ def untimed_plan(settings: Settings, splits: Splits, config: Any, devices: int) 
     lr = _PAIR_LR if pairs else _SMALL_LR if small else _BASE_LR
     if rows >= FEW_ROWS and not pairs:  # with few rows, a higher rate only memorises them
         lr *= 2
+    is_brief = small and _gains_in_one_epoch(settings, splits)
+    lr *= 2 if is_brief else 1
     plan: Plan = {"lr": LORA_LR if settings.lora_rank else lr}
     plan["batch_size"] = 32 if small and rows >= 5000 and not pairs else 16
     wanted = max(_FEWEST_ROWS, rows // 20) if is_blind(splits, config) else _FROZEN_ROWS
@@ -66,7 +69,8 @@ def untimed_plan(settings: Settings, splits: Splits, config: Any, devices: int) 
         plan["familiarity_rows"] = rows  # the neighbours read the same vectors
     plan = _unless_given(settings, plan)
     schedule = Schedule.of(settings.model_copy(update=plan), rows, devices)
-    steps = (_EPOCHS if small or pairs else _BASE_EPOCHS) * schedule.steps_per_epoch
+    epochs = 1 if is_brief else _EPOCHS if small or pairs else _BASE_EPOCHS
+    steps = epochs * schedule.steps_per_epoch
     if small:
         steps = max(steps, min(_FEWEST_UPDATES, _MOST_EPOCHS * schedule.steps_per_epoch))
     if tags_words:
@@ -75,6 +79,16 @@ def untimed_plan(settings: Settings, splits: Splits, config: Any, devices: int) 
     eval_rows = settings.eval_rows or (len(splits.valid) if splits.valid else None)
     eval_every = _eval_every(steps, schedule.rows_per_step, eval_rows)
     return plan | {"max_steps": steps} | _unless_given(settings, {"eval_every": eval_every})
+
+
+def _gains_in_one_epoch(settings: Settings, splits: Splits) -> bool:
+    """With many labels of few rows each, the neighbours gain what further epochs would."""
+    rows, labels = len(splits.train), splits.schema.outputs
+    is_thin = labels >= _BRIEF_LABELS and rows <= min(_BRIEF_ROWS_A_LABEL * labels, FEW_ROWS - 1)
+    is_chosen = not (
+        settings.seconds or settings.sets_length or settings.lora_rank or settings.gives("lr")
+    )
+    return is_thin and is_chosen and not splits.kept_labels and wants_neighbours(settings, splits)
 
 
 def is_blind(splits: Splits, config: Any) -> bool:

@@ -36,13 +36,9 @@ def replacing(target: Path, *, overwrite: bool = False) -> Iterator[Path]:
     Where `target` cannot be replaced by then, the draft is kept under another name.
     """
     draft = target.with_name(f".{target.name}.{os.getpid()}.partial")
-    try:
+    with writing_errors(target):
         target.parent.mkdir(parents=True, exist_ok=True)
         draft.touch()
-    except OSError as error:
-        raise UserError(
-            f"{target} cannot be written: {error.strerror}. Choose another --out."
-        ) from None
     try:
         yield draft
         digest = _digest(draft)
@@ -62,6 +58,16 @@ def replacing(target: Path, *, overwrite: bool = False) -> Iterator[Path]:
         ) from None
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing_errors(target: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UserError(
+            f"{target} cannot be written: {error.strerror}. Choose another --out."
+        ) from None
 
 
 def protect(*sources: object) -> None:

@@ -32,17 +32,11 @@ class TextEncoder:
     """The user's flags that a later command needs too, such as --model."""
 
 
-def cached_vectors(encoder: TextEncoder, texts: Sequence[str]) -> Scores:
-    """The vectors of the texts, as float32 [texts, size]."""
+def cached_vectors(encoder: TextEncoder, texts: Sequence[str], stores: bool = True) -> Scores:
+    """The vectors of the texts, as float32 [texts, size]. Unless it `stores`, it only reads."""
     root = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
     path = Path(root, "padless", "vectors", f"{_hash(encoder.identity).hex()}.sqlite")
-    keys, found = [*map(_hash, texts)], dict[bytes, bytes]()
-    with _optional(path), _connect(path) as cache:
-        cache.execute("BEGIN")
-        for key in keys:
-            row = cache.execute("SELECT * FROM vectors WHERE key = ?", [key]).fetchone()
-            if row and isinstance(row[1], bytes) and zlib.crc32(key + row[1]) == row[2]:
-                found[key] = row[1]
+    found = _look_up(path, keys := [*map(_hash, texts)])
     by_key = dict(zip(keys, texts, strict=True))
     if missing := [(key, text) for key, text in by_key.items() if key not in found]:
         encode = encoder.load()
@@ -51,11 +45,25 @@ def cached_vectors(encoder: TextEncoder, texts: Sequence[str]) -> Scores:
                 part = dict(missing[start : start + _CHUNK_TEXTS])
                 vectors = encode([*part.values()]).astype("<f4")
                 new = {key: vector.tobytes() for key, vector in zip(part, vectors, strict=True)}
-                _store(path, new)
+                if stores:
+                    _store(path, new)
                 found |= new
                 advance(len(new))
     content = bytearray().join(found[key] for key in keys)
     return np.frombuffer(content, "<f4").reshape(len(keys), -1)
+
+
+def _look_up(path: Path, keys: list[bytes]) -> dict[bytes, bytes]:
+    found = {}
+    with _optional(path):
+        if path.exists():
+            with _connect(path) as cache:
+                cache.execute("BEGIN")
+                for key in keys:
+                    row = cache.execute("SELECT * FROM vectors WHERE key = ?", [key]).fetchone()
+                    if row and isinstance(row[1], bytes) and zlib.crc32(key + row[1]) == row[2]:
+                        found[key] = row[1]
+    return found
 
 
 def _connect(path: Path) -> closing[sqlite3.Connection]:

@@ -3,8 +3,9 @@
     uv run --package hf_trainer python benchmarks/prediction.py RUN DATA [--optimum PYTHON]
 
 DATA has a test split. PYTHON has `optimum-onnx[onnxruntime]`, `fastapi` and `uvicorn[standard]`.
-Padless runs the whole blend, and the peers only its encoder. Each contender has a process of its
-own, and they take turns, round by round. A server's client shares the machine with it.
+The peers run only a blend's encoder, so compare with them on a run made with --no-blend. Each
+contender has a process of its own, and they take turns, round by round. A server's client shares
+the machine with it. Ratios are to the pipeline or, with --only, to torch.
 """
 
 import argparse
@@ -131,9 +132,7 @@ def main():
                 found[name].append(one)
                 print(name, job.get("batch_sizes", ""), one, file=sys.stderr, flush=True)
         print(choose_placement(options.device, None, options.precision, "hf_trainer").name)
-        print(
-            "\n| | Rows/s | Times the pipeline's, or torch's | Served rows/s | Median, p99 ms | Accuracy |"
-        )
+        print("\n| | Rows/s | Times as fast | Served rows/s | Median, p99 ms | Accuracy |")
         print("| --- " * 6 + "|")
         peer = [one["speed"] for one in found.get("pipeline") or found["torch"]]
         for name, job in jobs.items():

@@ -160,6 +160,20 @@ def test_the_baseline_from_another_core_is_the_same(encoder, data, tmp_path):
     assert read_record(tmp_path / "a").results.baseline == here.baseline
 
 
+def test_an_xlm_roberta_with_the_vectors_of_release_0_2_still_works(tmp_path, monkeypatch):
+    encoder, run = save_tiny(tmp_path / "encoder", "xlm-roberta"), tmp_path / "run"
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            "hf_trainer.encoder.output_layer", lambda n: n.roberta.encoder.layer[-1].output.dense
+        )
+        Classifier(encoder, recipe="plain", max_steps=3, out=run).train(reviews(60))
+        expected = Classifier.load(run).predict(TEXTS)
+    assert Classifier.load(run).predict(TEXTS) == expected and expected[0].familiarity is not None
+    assert Classifier.load(Classifier.load(run).export().out).predict(TEXTS)[0].familiarity is None
+    rows = reviews(40, 1, (("price", "cheap"), ("speed", "slow"), ("good", "lovely")))
+    assert Unblended(run, out=tmp_path / "update").train(rows).update
+
+
 def test_xlm_roberta_learns_from_its_frozen_vectors(tmp_path):
     encoder = save_tiny(tmp_path / "encoder", "xlm-roberta")
     result = Unblended(encoder, epochs=0, out=tmp_path / "run").train(reviews(150))

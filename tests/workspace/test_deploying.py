@@ -33,7 +33,9 @@ def test_the_page_leads_to_a_server_without_torch(env_bin, run, tmp_path):
     routed = parquet.read_table(tmp_path / "routed.parquet").to_pylist()
     assert sum(row["prediction"] == row["label"] for row in routed) > 45
 
-    evaluate, serve = commands("padless", "docs/deploying.md")
+    predict, evaluate, serve = commands("padless", "docs/deploying.md")
+    run(core / "padless", *predict, cwd=tmp_path)
+    assert len((tmp_path / "routed.csv").read_text().splitlines()) == 61
     scores = json.loads(run(core / "padless", *evaluate, "--json", cwd=tmp_path))
     assert scores["metrics"]["accuracy"] > 0.85
     command = [core / "padless", *serve, "--port", "0"]

@@ -16,6 +16,7 @@ from hf_trainer.unpadding import can_unpad, device_inputs, is_unpadded, unpad
 from hf_trainer.world import DTYPES, open_device
 from padless.batching import Indexes
 from padless.devices.placement import Placement, choose_placement
+from padless.models.familiarity import Familiarity
 from padless.models.head import Head
 from padless.models.passes import (
     ACCELERATOR_TOKENS,
@@ -95,4 +96,13 @@ def load(folder: Path, head: Head, placement: Placement) -> PassModel:
         unpad(network)
     # A regressor's last layer works in the user's units, which half precision may not hold.
     precision = "fp32" if LOSSES[head.schema.task_type.loss].standardises else placement.precision
-    return torch_model(network, load_tokenizer(str(folder)), precision, whole=head.reads_whole)
+    more = None, head.reads_whole, former_reader(network, folder)
+    return torch_model(network, load_tokenizer(str(folder)), precision, *more)
+
+
+def former_reader(network: Any, folder: Path) -> torch.nn.Module | None:
+    """For an XLM-R of release 0.2: the inner layer whose inputs it stored as its vectors."""
+    if network.config.model_type != "xlm-roberta" or not (stored := Familiarity.load(folder)):
+        return None
+    is_wider = stored.vectors.shape[1] != output_layer(network).in_features
+    return network.base_model.encoder.layer[-1].output.dense if is_wider else None

@@ -114,7 +114,8 @@ def _fit_familiarity(experiment: Experiment, splits: Splits, fitted: Fitted) -> 
     vectors, old = vectors_of(rows), old_folder(settings) if splits.kept_labels else None
     found = Familiarity.of_rows(vectors)
     is_same = old and fitted.uses_own_model and uses_own_model(old) and not schedule.steps
-    if old and is_same and (before := Familiarity.load(old)):
+    before = Familiarity.load(old) if old and is_same else None
+    if old and before and before.vectors.shape[1] == vectors.shape[1]:
         # The encoder has not changed, so the old rows' vectors still hold.
         found = before.with_rows(vectors[new_to(old, rows)])
     elif frozen and held is None:

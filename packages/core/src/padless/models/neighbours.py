@@ -7,6 +7,7 @@ one region for each label, and this finds the label that is asked for in several
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
@@ -39,19 +40,22 @@ class Neighbours:
 
     def of_vectors(self, vectors: Scores) -> Scores:
         """The log of each label's votes. A row's vote falls steeply with its cosine."""
-        from scipy import sparse
-
         if len(vectors) > CHUNK_ROWS:
             chunks = np.array_split(vectors, len(vectors) // CHUNK_ROWS + 1)
             return np.concatenate([*map(self.of_vectors, chunks)])
         votes = np.exp(_SHARPNESS * (self._directions @ self._direction(vectors).T - 1))
-        rows = np.arange(len(self.labels))
-        shape = (self.outputs, len(rows))
-        by_label = sparse.csr_array((np.ones(len(rows), np.float32), (self.labels, rows)), shape)
-        return np.asarray(_TO_LOGITS * np.log((by_label @ votes).T + np.exp(-2 * _SHARPNESS)))
+        return np.asarray(_TO_LOGITS * np.log((self._by_label @ votes).T + np.exp(-2 * _SHARPNESS)))
 
     def save_model(self, folder: Path) -> None:
         np.savez(folder / _ARRAYS, vectors=self.vectors, labels=self.labels)
+
+    @cached_property
+    def _by_label(self) -> Any:
+        from scipy import sparse
+
+        rows = np.arange(len(self.labels))
+        cells = np.ones(len(rows), np.float32), (self.labels, rows)
+        return sparse.csr_array(cells, (self.outputs, len(rows)))
 
     @cached_property
     def _directions(self) -> Scores:

@@ -78,7 +78,8 @@ class Tfidf:
         )
         features = _joined(list(parts), len(inputs))
         known = np.reshape(shares, (-1, len(inputs))).mean(axis=0)
-        logits = dense(features @ self.weights) + self.bias
+        # With another type, the product would first convert all the weights.
+        logits = dense(features.astype(self.weights.dtype, copy=False) @ self.weights) + self.bias
         return [logits, _sketched(features, known, inputs)] if self.gives_vectors else [logits]
 
     def save_model(self, folder: Path) -> None:

@@ -50,22 +50,19 @@ class HashedNgrams:
     def read(self, texts: Sequence[str]) -> tuple[Any, NDArray[np.float64]]:
         """The features, and the share of each text's squared weights that is in known n-grams."""
         from scipy import sparse
-        from sklearn.feature_extraction.text import HashingVectorizer
 
-        hashing = {"n_features": _BUCKETS, "alternate_sign": False, "norm": None}
-        hasher = HashingVectorizer(**hashing, **_options(self.grams))
-        counts = _count(hasher.transform, texts, self.grams).tocoo()
-        order, ascending = self._sorted
-        features = order[ascending.searchsorted(counts.col).clip(max=len(order) - 1)]
-        known = self.hashes[features] == counts.col
-        cells = counts.data[known], (counts.row[known], features[known])
-        squares = (
-            (np.log(counts.data) + 1) * np.where(known, self.idf[features], self.idf.max())
-        ) ** 2
-        own, whole = (
-            np.bincount(counts.row, one, len(texts)) for one in (squares * known, squares)
+        counts = _count(self._hasher.transform, texts, self.grams)
+        rows, (order, ascending) = (
+            np.arange(len(texts)).repeat(np.diff(counts.indptr)),
+            self._sorted,
         )
-        matrix = self._weighted(sparse.csr_matrix(cells, shape=(len(texts), len(order))))
+        features = order[ascending.searchsorted(counts.indices).clip(max=len(order) - 1)]
+        known = self.hashes[features] == counts.indices
+        weights = (np.log(counts.data) + 1) * np.where(known, self.idf[features], self._highest_idf)
+        own, whole = (np.bincount(rows, one**2, len(texts)) for one in (weights * known, weights))
+        values = (weights[known] / np.sqrt(own)[rows[known]]).astype(np.float32)
+        starts = np.concatenate([[0], known.cumsum()])[counts.indptr]
+        matrix = sparse.csr_matrix((values, features[known], starts), (len(texts), len(order)))
         return matrix, own / np.maximum(whole, 1e-9)
 
     def as_fitted_on(self, features: Any, texts: NDArray[np.bool_]) -> Any:
@@ -86,6 +83,17 @@ class HashedNgrams:
 
         counts.data = (np.log(counts.data) + 1) * self.idf[counts.indices]
         return normalize(counts)
+
+    @cached_property
+    def _hasher(self) -> Any:
+        from sklearn.feature_extraction.text import HashingVectorizer
+
+        hashing = {"n_features": _BUCKETS, "alternate_sign": False, "norm": None}
+        return HashingVectorizer(**hashing, **_options(self.grams))
+
+    @cached_property
+    def _highest_idf(self) -> np.float32:
+        return np.float32(self.idf.max())
 
     @cached_property
     def _sorted(self) -> tuple[NDArray[np.intp], NDArray[np.int32]]:

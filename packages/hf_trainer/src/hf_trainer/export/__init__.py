@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from hf_trainer.encoder import KIND, load_network
+from hf_trainer.encoder import KIND, former_reader, load_network
 from hf_trainer.encoding import encode
 from hf_trainer.entities import tagger
 from hf_trainer.export.packed import can_pack, save_packed
@@ -24,9 +24,9 @@ from padless.models.head import Head
 from padless.models.loading import KINDS, find_exportable, load_model
 from padless.models.mix import Mix, inner_folders
 from padless.models.onnx import GRAPH, has_tokenizer
-from padless.notices import note
+from padless.notices import note, warn
 from padless.runs.atomic import write_output
-from padless.runs.model_files import CHECKSUMS, write_checksums
+from padless.runs.model_files import CHECKSUMS, FAMILIARITY, write_checksums
 
 _EXACT_MAX, _INT8_MEAN = 1e-3, 0.05
 _LEVELLING_TEXTS = 32
@@ -74,6 +74,9 @@ def _convert(source: Path, target: Path, inputs: Inputs, int8: bool) -> None:
     note("Writing the graph.")
     per_token, pairs = mix.kind == tagger.KIND, head.schema.pairs
     network, tokenizer = load_network(source, per_token), load_tokenizer(str(source))
+    if former_reader(network, source):
+        warn("This export has no familiarity. For that, train the model again.")
+        (target / FAMILIARITY).unlink()
     if per_token:  # whose windows come without types
         tokenizer.model_input_names = ["input_ids"]
     own = (inputs if pairs else Inputs(inputs.texts))[:_LEVELLING_TEXTS]

@@ -170,7 +170,8 @@ class FrozenHead:
             return vectors, targets
         weight, bias = (part[:kept] for part in _weights_of(output_layer(self.model.network)))
         # A blend that left this encoder out has stored another part's vectors.
-        if uses_own_model(old) and (stored := Familiarity.load(old)):
+        stored = Familiarity.load(old) if uses_own_model(old) else None
+        if stored and stored.vectors.shape[1] == weight.shape[1]:
             replayed = stored.vectors.astype(np.float64)
         else:
             each = min(len(vectors) // (task.outputs - len(absent)) + 1, _MOST_STAND_INS)

@@ -47,11 +47,12 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--release", metavar="PROGRAM", help="for the row `few`")
     parser.add_argument("--orders", nargs="*", default=["random", "sorted"], help="of `bert`")
+    parser.add_argument("--keep", type=Path, help="a folder for the runs")
     options = parser.parse_args()
     print("| Run | Padless | Peer | Times as fast |\n| --- | --- | --- | --- |")
     for measure in (bert, *[few] * bool(options.release)):
         with tempfile.TemporaryDirectory() as folder:
-            for *cells, ratio in measure(options, Path(folder)):
+            for *cells, ratio in measure(options, options.keep or Path(folder)):
                 print(f"| {' | '.join(cells)} | {ratio:.2f} |", flush=True)
 
 

@@ -166,7 +166,7 @@ def activated(network: Any, vectors: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def _make_average(layer: nn.Module, family: _Family) -> None:
+def _make_average(layer: Any, family: _Family) -> None:
     for weight in layer.parameters():
         weight.zero_()
     nn.init.eye_(layer.get_submodule(f"{family.attention}.{family.value}").weight)

@@ -118,9 +118,9 @@ class _Tokens:
         shares = g.Div(self.real, g.ReduceSum(self.real, [2]))
         return str(g.Squeeze(g.MatMul(shares, self.pad(flat)), [1]))
 
-    def attend(self, q: str, k: str, v: str, first_only: bool) -> str:
-        """From [tokens, width] each, or with `first_only` queries of [rows, width]."""
-        g, size = self.graph, self.width // self.heads
+    def attend(self, parts: list[str], first_only: bool) -> str:
+        """From queries, keys and values of [tokens, width]. `first_only` has a query a row."""
+        g, size, (q, k, v) = self.graph, self.width // self.heads, parts
 
         def by_head(padded: str, order: list[int]) -> str:
             return str(g.Transpose(g.Reshape(padded, [0, 0, self.heads, size]), perm=order))
@@ -159,7 +159,7 @@ def _layer(layer: _Layer, x: str, first_only: bool, tokens: _Tokens, products: P
     if first_only:
         x = tokens.first(x)
         parts.insert(0, products.linear([layer.query], x))
-    mixed = tokens.attend(*parts, first_only=first_only)
+    mixed = tokens.attend(parts, first_only)
     x = _norm(g, layer.first_norm, g.Add(x, products.linear([layer.mixing], mixed)))
     wide = g.Gelu(products.linear([layer.widening], x))
     return _norm(g, layer.last_norm, g.Add(x, products.linear([layer.narrowing], wide, True)))

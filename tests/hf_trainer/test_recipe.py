@@ -171,7 +171,8 @@ def test_an_xlm_roberta_with_the_vectors_of_release_0_2_still_works(tmp_path, mo
     assert Classifier.load(run).predict(TEXTS) == expected and expected[0].familiarity is not None
     assert Classifier.load(Classifier.load(run).export().out).predict(TEXTS)[0].familiarity is None
     rows = reviews(40, 1, (("price", "cheap"), ("speed", "slow"), ("good", "lovely")))
-    assert Unblended(run, out=tmp_path / "update").train(rows).update
+    Unblended(run, out=tmp_path / "update").train(rows)
+    assert len(Classifier.load(tmp_path / "update").predict(TEXTS)[0].probabilities) == 4
 
 
 def test_xlm_roberta_learns_from_its_frozen_vectors(tmp_path):

@@ -93,6 +93,12 @@ def test_where_it_cannot_help_it_says_so_and_changes_nothing(change, reason, cap
     assert made_fast(whole) is whole and reason in capsys.readouterr().err
 
 
+def test_tfidf_alone_has_no_encoder_to_skip():
+    whole = blend_of("single-label")[0]
+    alone = replace(whole, model=replace(whole.model, models=whole.model.models[1:]))
+    assert made_fast(alone) is alone
+
+
 def test_familiarity_is_refused():
     with pytest.raises(UserError, match="Leave out one of the two"):
         Policy(min_familiarity=0.05).check(made_fast(blend_of("single-label")[0]))

@@ -13,6 +13,7 @@ import pytest
 import padless
 from padless import UserError
 from padless.api import workers
+from padless.devices import hardware
 from padless.models import base
 from padless.models.policy import Policy
 from padless.models.predictor import Predictor
@@ -62,15 +63,15 @@ def stop_after(chunks, run, table, out, **policy):
     return out.with_name(f".{out.name}.progress")
 
 
-@pytest.mark.parametrize("suffix", [".csv", ".parquet"])
-def test_a_stopped_prediction_goes_on_and_writes_the_same_file(run, table, asked, suffix):
+@pytest.mark.parametrize(("suffix", "top_k"), [(".csv", None), (".parquet", 1)])
+def test_a_stopped_prediction_goes_on_to_the_same_file(run, table, asked, suffix, top_k):
     whole, out = (table.with_name(name + suffix) for name in ("whole", "out"))
-    expected = padless.load(run).predict(table, out=whole, top_k=1)
-    progress = stop_after(4, run, table, out, top_k=1)
+    expected = padless.load(run).predict(table, out=whole, top_k=top_k)
+    progress = stop_after(4, run, table, out, top_k=top_k)
     progress.write_bytes(progress.read_bytes()[:-9])  # as a kill may leave it
     assert not out.exists()
     asked.clear()
-    assert padless.load(run).predict(table, out=out, top_k=1) == expected
+    assert padless.load(run).predict(table, out=out, top_k=top_k) == expected
     assert asked == TEXTS[30:] and out.read_bytes() == whole.read_bytes()
     assert sorted(table.parent.iterdir()) == [table, out, whole]
 
@@ -102,6 +103,35 @@ def test_entities_and_reasons_come_back_whole(run, table, tmp_path):
         assert found[0].entities or found[0].evidence is not None
 
 
+def test_a_loaded_model_keeps_its_answers_when_its_folder_changes(table, is_long, monkeypatch):
+    monkeypatch.chdir(table.parent)
+    model = padless.load(Baseline(out="run").train(reviews(60)).run)
+    expected = model.predict(TEXTS)
+    swapped = reviews(60, signals=(("good", "awful"), ("bad", "lovely")))
+    Baseline(out="run", overwrite=True).train(swapped)
+    monkeypatch.chdir("run")
+    running = model.predict_chunks(table, Policy(), out=table.with_name("out.csv"))
+    assert [one for _ in range(9) for one in next(running)[1]] == expected[:90]
+    running.close()
+    newer = padless.load(".")
+    assert newer.predict(table, out=table.with_name("out.csv")) == newer.predict(TEXTS) != expected
+
+
+def test_where_no_process_can_start_this_one_does_it_all(run, table, asked, is_long, monkeypatch):
+    model = padless.load(run)
+    monkeypatch.setattr("padless.training.child.sys.executable", str(table.with_name("none")))
+    assert model.predict(table) and asked == TEXTS
+
+
+def test_free_memory_is_within_a_containers_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr(hardware, "_CGROUP", tmp_path)
+    for name, text in (("max", "900"), ("current", "800"), ("stat", "anon 1\ninactive_file 50\n")):
+        (tmp_path / f"memory.{name}").write_text(text)
+    assert hardware.free_memory() == 150
+    (tmp_path / "memory.max").write_text("max")
+    assert hardware.free_memory() > 1e8
+
+
 def test_two_commands_cannot_share_an_output(run, table):
     running = padless.load(run).predict_chunks(table, Policy(), out=table.with_name("out.csv"))
     next(running)
@@ -118,7 +148,7 @@ def test_processes_give_the_same_answers_and_one_may_die(run, table, asked, is_l
     for at, (_, part) in enumerate(model.predict_chunks(table, Policy())):
         found += part
         if at == 3:
-            assert asked == TEXTS[:10]
+            assert asked == TEXTS[:20]
             ours = [one for one in psutil.Process().children() if one not in before]
             ours[0].kill()
     assert found == expected and model.predictor.tally["texts"] == 2 * 99

@@ -18,6 +18,7 @@ from padless.batching import Indexes
 from padless.devices.placement import Placement, choose_placement
 from padless.models.familiarity import Familiarity
 from padless.models.head import Head
+from padless.models.mix import uses_own_model
 from padless.models.passes import (
     ACCELERATOR_TOKENS,
     CPU_TOKENS,
@@ -104,5 +105,7 @@ def former_reader(network: Any, folder: Path) -> torch.nn.Module | None:
     """For an XLM-R of release 0.2: the inner layer whose inputs it stored as its vectors."""
     if network.config.model_type != "xlm-roberta" or not (stored := Familiarity.load(folder)):
         return None
-    is_wider = stored.vectors.shape[1] != output_layer(network).in_features
+    is_wider = (
+        uses_own_model(folder) and stored.vectors.shape[1] != output_layer(network).in_features
+    )
     return network.base_model.encoder.layer[-1].output.dense if is_wider else None

@@ -1,6 +1,7 @@
 """The two recipes, as trainers for the core's `train`."""
 
 import math
+import pickle
 import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -81,7 +82,7 @@ class AutoTrainer(PlainTrainer):
     """Without a plan. `experiment` has the run's recorded plan, if there is one."""
     began: float
 
-    _early: Future[TfidfScores] | None = None
+    _early: Future[bytes] | None = None
 
     @contextmanager
     def join(self) -> Iterator[World]:
@@ -90,14 +91,15 @@ class AutoTrainer(PlainTrainer):
             is_alone = self.asked.schedule.devices == 1 and compute_threads() > 1
             if is_alone and "torch" not in sys.modules and len(self.splits.train) < _MOST_TO_COPY:
                 pool = stack.enter_context(ThreadPoolExecutor(1))
-                self._early = pool.submit(stack.enter_context(Child(self._baseline_job(), 1)))
+                child = stack.enter_context(Child(self._baseline_job(), 1))
+                self._early = pool.submit(child.pickled)
             yield stack.enter_context(super().join())
 
     @cached_property
     def baseline(self) -> TfidfScores:
         if self._early:
             with suppress(ChildFailed), waiting("Scoring the baseline"):
-                return self._early.result()
+                return cast(TfidfScores, pickle.loads(self._early.result()))
         return self._baseline_job()()
 
     def _baseline_job(self) -> Callable[[], TfidfScores]:

@@ -7,8 +7,10 @@ the same rows, model and flags. The output itself is written anew, so every form
 import glob
 import hashlib
 import json
-from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from array import array
+from base64 import b64decode, b64encode
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
@@ -25,7 +27,8 @@ from padless.data.predicting.replacing import writing_errors
 from padless.errors import UserError
 from padless.models.predictor import Predictor
 from padless.notices import note
-from padless.runs.record import find_model
+
+_USUAL = vars(Prediction(None))
 
 
 @dataclass(frozen=True)
@@ -56,14 +59,15 @@ class ProgressFile:
         start, line = self.file.tell(), self.file.readline()
         check, _, answers = line.partition(b" ")
         if check == self._check(inputs, answers):
-            return [_prediction(fields) for fields in json.loads(answers)]
+            return [
+                _prediction(fields, self.job.head.schema.labels) for fields in json.loads(answers)
+            ]
         self.file.seek(start)
         self.file.truncate()
         return None
 
     def _write(self, inputs: Inputs, found: list[Prediction]) -> None:
-        usual = vars(Prediction(None))
-        rows = [{k: v for k, v in one.as_json().items() if v is not usual[k]} for one in found]
+        rows = [_fields(one, self.job.head.schema.labels) for one in found]
         answers = json.dumps(rows).encode() + b"\n"
         self.file.write(self._check(inputs, answers) + b" " + answers)
         self.file.flush()
@@ -91,9 +95,18 @@ def open_progress(out: str | Path, job: Job) -> Iterator[ProgressFile]:
             draft.unlink(missing_ok=True)  # of the try that was killed
         with writing_errors(target):
             path.touch()
-        with path.open("r+b") as file:
+            file = path.open("r+b")
+        is_done = False
+        try:
             yield ProgressFile(file, job, _identity(job))
-        path.unlink()
+            is_done = True
+        finally:
+            with suppress(OSError):  # a full disk, which has been reported
+                file.close()
+            if is_done or not path.stat().st_size:
+                path.unlink()
+            else:
+                note(f"The answers so far are in {path}. The same command goes on from there.")
     finally:
         lock.release()
         Path(lock.lock_file).unlink(missing_ok=True)
@@ -101,14 +114,21 @@ def open_progress(out: str | Path, job: Job) -> Iterator[ProgressFile]:
 
 def _identity(job: Job) -> str:
     """The model's files and the flags. The device may change, as it moves only the last digits."""
-    files = sorted(file for file in find_model(job.run, None).rglob("*") if file.is_file())
-    stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-    return repr(
-        (__version__, stamps, replace(job, run=Path(), request=job.request._replace(device="")))
-    )
+    flags = replace(job, files=None, request=job.request._replace(device=""))
+    return repr((__version__, job.files and job.files.stamps, flags))
 
 
-def _prediction(fields: dict[str, Any]) -> Prediction:
+def _fields(found: Prediction, labels: Sequence[str]) -> dict[str, Any]:
+    """A prediction, in as little room as keeps it exact."""
+    fields = {name: value for name, value in found.as_json().items() if value is not _USUAL[name]}
+    if found.probabilities and tuple(found.probabilities) == labels:
+        fields["probabilities"] = b64encode(array("d", found.probabilities.values())).decode()
+    return fields
+
+
+def _prediction(fields: dict[str, Any], labels: Sequence[str]) -> Prediction:
     if "entities" in fields:
         fields["entities"] = [Entity(**one) for one in fields["entities"]]
+    if isinstance(packed := fields.get("probabilities"), str):
+        fields["probabilities"] = dict(zip(labels, array("d", b64decode(packed)), strict=True))
     return Prediction(fields.pop("prediction", None), **fields)

@@ -192,9 +192,7 @@ class TrainedClassifier:
         schema, sheet, advance, total = predictor.head.schema, None, None, 0
         place = Request(self.settings.device, self.settings.precision)
         size = _EXPLAINED_ROWS if policy.explain else CHUNK_ROWS
-        job = Job(
-            self._trained_run(), place, predictor.is_fast, predictor.head, policy, probabilities
-        )
+        job = Job(predictor.files, place, predictor.is_fast, predictor.head, policy, probabilities)
         with ExitStack() as stack, predictor.warning_of_cuts():
             if isinstance(data, Inputs):
                 schema.check(data)

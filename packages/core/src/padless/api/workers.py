@@ -11,7 +11,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from queue import SimpleQueue
 
 import psutil
@@ -26,6 +25,7 @@ from padless.models.loading import Request, load_predictor, main_placement
 from padless.models.policy import Policy
 from padless.models.predictor import Predictor
 from padless.notices import chose, silenced, warn
+from padless.runs.model_files import ModelFiles
 from padless.training.child import Child, ChildFailed
 
 Answered = tuple[RowChunk, list[Prediction]]
@@ -40,7 +40,7 @@ _MEMORY_SHARE = 0.7
 class Job:
     """All that decides a row's prediction."""
 
-    run: Path
+    files: ModelFiles | None
     request: Request
     fast: bool
     head: Head
@@ -57,12 +57,12 @@ class Job:
 def answer_chunks(
     job: Job, predictor: Predictor, chunks: Iterator[RowChunk], rows: int
 ) -> Generator[Answered, None, None]:
-    """Answer chunks of `rows` rows in all, in order. The first shows how long the rest take."""
+    """Answer chunks of `rows` rows in all, in order. The second shows how long the rest take."""
     for at, chunk in enumerate(chunks):
         began, size = time.monotonic(), len(chunk.inputs)
         found = job.answer(predictor, chunk.inputs)
-        left = (rows - size) // max(size, 1)
-        is_long = not at and (time.monotonic() - began) * left > _LONG_SECONDS
+        left = rows // max(size, 1) - 2
+        is_long = at == 1 and (time.monotonic() - began) * left > _LONG_SECONDS
         yield chunk, found
         if is_long and not job.policy.explain and (places := _places(job, left))[1:]:
             yield from _in_processes(job, predictor, chunks, places)
@@ -70,8 +70,11 @@ def answer_chunks(
 
 def _places(job: Job, chunks: int) -> list[str]:
     """The --device of each process."""
+    if job.files is None or job.files != ModelFiles.of(job.files.folder):
+        return []  # the loaded model is no longer the one on the disk
     with silenced():
-        placement = with_idle_devices(main_placement(job.run, job.request), job.request.device)
+        placement = main_placement(job.files.folder, job.request)
+        placement = with_idle_devices(placement, job.request.device)
     places = [f"{placement.kind}:{index}" for index in placement.indexes]
     if placement.kind == "cpu":
         places = ["cpu"] * min(compute_threads(), chunks // _CHUNKS_FOR_A_PROCESS)
@@ -129,4 +132,8 @@ class _Answerer:
     @cached_property
     def _predictor(self) -> Predictor:
         job = self.job
-        return replace(load_predictor(job.run, *job.request, job.fast), head=job.head)
+        assert job.files
+        loaded = load_predictor(job.files.folder, *job.request, job.fast)
+        if job.files != ModelFiles.of(job.files.folder):
+            raise ChildFailed
+        return replace(loaded, head=job.head)

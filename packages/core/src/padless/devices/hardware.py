@@ -7,6 +7,7 @@ timing: libraries round differently, and exact resuming needs the same choice at
 import contextlib
 import os
 import platform
+import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -21,9 +22,10 @@ from padless.devices.process import run_tool
 
 _last: dict[str, "Machine"] = {}
 
+_CGROUP = Path("/sys/fs/cgroup")
 _CGROUP_FILES = (
-    ("memory.max", "memory.current"),
-    ("memory/memory.limit_in_bytes", "memory/memory.usage_in_bytes"),
+    ("memory.max", "memory.current", "memory.stat"),
+    ("memory/memory.limit_in_bytes", "memory/memory.usage_in_bytes", "memory/memory.stat"),
 )
 
 SMALLEST_ONEDNN_PRODUCT = 2**24
@@ -123,16 +125,19 @@ def compute_threads() -> int:
     """The threads that this process should compute on: OMP_NUM_THREADS, or one for each core."""
     if (asked := os.environ.get("OMP_NUM_THREADS", "")).isdigit() and int(asked):
         return int(asked)
-    return min(usable_cores(), psutil.cpu_count(logical=False) or usable_cores())
+    import joblib  # which knows a container's quota
+
+    return int(min(joblib.cpu_count(), psutil.cpu_count(logical=False) or usable_cores()))
 
 
 def free_memory() -> int:
     """The bytes that this process and its children may still take, within a container's limit."""
     free = int(psutil.virtual_memory().available)
-    for limit, used in _CGROUP_FILES:
+    for names in _CGROUP_FILES:
         with contextlib.suppress(OSError, ValueError):  # absent, or `max`
-            most, now = (int(Path("/sys/fs/cgroup", name).read_text()) for name in (limit, used))
-            free = min(free, most - now)
+            most, used, details = ((_CGROUP / name).read_text() for name in names)
+            cached = re.findall(r"inactive_file (\d+)", details)  # files, which would make room
+            free = min(free, int(most) - int(used) + max(map(int, cached), default=0))
     return free
 
 

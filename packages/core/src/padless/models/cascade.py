@@ -59,8 +59,9 @@ class Cascade:
 def made_fast(predictor: "Predictor") -> "Predictor":
     """The predictor with a cascade as its model, if one helps. Its targets then need refitting."""
     model, held = predictor.model, predictor.held_out
-    tfidf = next((one for one in getattr(model, "models", ()) if isinstance(one, Tfidf)), None)
-    if tfidf is None or held is None or held.tfidf is None:
+    parts = getattr(model, "models", ())
+    tfidf = next((one for one in parts if isinstance(one, Tfidf)), None)
+    if tfidf is None or len(parts) == 1 or held is None or held.tfidf is None:
         why = "it needs a blend of TF-IDF and an encoder that gives texts labels"
     elif len(held.targets) < _FEWEST_ROWS:
         why = f"it needs {_FEWEST_ROWS} held-out rows, and this run had {len(held.targets)}"

@@ -22,7 +22,13 @@ from padless.models.mix import Mix, inner_folders, uses_own_model
 from padless.models.own_run import find_run
 from padless.models.predictor import Predictor
 from padless.runs.formats import HEAD, RECORD, damaged
-from padless.runs.model_files import FAMILIARITY, check_folder, check_readable, naming_damage
+from padless.runs.model_files import (
+    FAMILIARITY,
+    ModelFiles,
+    check_folder,
+    check_readable,
+    naming_damage,
+)
 from padless.runs.record import TRAIN_KEYS, find_model, read_record
 from padless.tasks import TaskName
 
@@ -62,17 +68,19 @@ def load_predictor(
         )
     with naming_damage(folder):
         head = Head.load(folder)
+        files = ModelFiles.of(folder)
         with diagnosed(head.package):
             model = load_model(folder, Request(device, precision), head)
-        predictor = Predictor(head, model, Familiarity.load(folder), HeldOut.load(folder))
+        predictor = Predictor(
+            head, model, Familiarity.load(folder), HeldOut.load(folder), files=files
+        )
         if not check_folder(folder):
             _try_out(predictor, folder)
         return made_fast(predictor) if fast else predictor
 
 
-def main_placement(path: Path, request: Request) -> Placement:
+def main_placement(folder: Path, request: Request) -> Placement:
     """Where a model's network runs. That is the CPU for one without any."""
-    folder = find_model(path, None)
     for part in (*[folder] * uses_own_model(folder), *inner_folders(folder)):
         head = Head.load(part)
         found = _kind_of(replace(head, kind=Mix.of(part, head).kind), part).place(*request)

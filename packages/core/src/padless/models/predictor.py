@@ -17,6 +17,7 @@ from padless.models.familiarity import Familiarity
 from padless.models.head import Head
 from padless.models.held_out import HeldOut
 from padless.notices import warn
+from padless.runs.model_files import ModelFiles
 
 if TYPE_CHECKING:
     from padless.models.similar import TrainingRows
@@ -30,6 +31,7 @@ class Predictor:
     held_out: HeldOut | None = None
     training_rows: "TrainingRows | None" = None
     """For `similar`. A server hands these out, so they are read only if its operator asks."""
+    files: ModelFiles | None = field(default=None, compare=False)
     tally: Counter[str] = field(default_factory=Counter, compare=False)
     """How many `texts` it has read so far, and how many of them were `cut`."""
 

@@ -4,6 +4,7 @@ import json
 import zlib
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
 
@@ -64,6 +65,22 @@ def gated_advice(name: str) -> str:
         f"Accept its terms at https://huggingface.co/{name}. Then run `hf auth login`, or set "
         "HF_TOKEN to a token of that account."
     )
+
+
+@dataclass(frozen=True)
+class ModelFiles:
+    """Where a model was loaded from, and enough about its files to notice that they changed."""
+
+    folder: Path
+    stamps: tuple[tuple[str, int, int], ...]
+
+    @classmethod
+    def of(cls, folder: Path) -> "ModelFiles":
+        files = sorted(
+            one for one in folder.rglob("*") if one.suffix in WEIGHTS or one.name == HEAD
+        )
+        found = ((file.name, file.stat()) for file in files if file.is_file())
+        return cls(folder.absolute(), tuple((n, s.st_size, s.st_mtime_ns) for n, s in found))
 
 
 def checksums(folder: Path) -> dict[str, int]:

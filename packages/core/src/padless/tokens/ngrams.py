@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -51,7 +51,7 @@ class HashedNgrams:
         """The features, and the share of each text's squared weights that is in known n-grams."""
         from scipy import sparse
 
-        counts = _count(self._hasher.transform, texts, self.grams)
+        counts = _count(_hasher(self.grams).transform, texts, self.grams)
         rows, (order, ascending) = (
             np.arange(len(texts)).repeat(np.diff(counts.indptr)),
             self._sorted,
@@ -85,13 +85,6 @@ class HashedNgrams:
         return normalize(counts)
 
     @cached_property
-    def _hasher(self) -> Any:
-        from sklearn.feature_extraction.text import HashingVectorizer
-
-        hashing = {"n_features": _BUCKETS, "alternate_sign": False, "norm": None}
-        return HashingVectorizer(**hashing, **_options(self.grams))
-
-    @cached_property
     def _highest_idf(self) -> np.float32:
         return np.float32(self.idf.max())
 
@@ -99,6 +92,15 @@ class HashedNgrams:
     def _sorted(self) -> tuple[NDArray[np.intp], NDArray[np.int32]]:
         order = self.hashes.argsort(kind="stable")
         return order, self.hashes[order]
+
+
+@cache
+def _hasher(grams: Grams) -> Any:
+    from sklearn.feature_extraction.text import HashingVectorizer
+
+    return HashingVectorizer(
+        n_features=_BUCKETS, alternate_sign=False, norm=None, **_options(grams)
+    )
 
 
 def _count(vectorize: Callable[[Sequence[str]], Any], texts: Sequence[str], grams: Grams) -> Any:

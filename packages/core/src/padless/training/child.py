@@ -26,29 +26,40 @@ class Child(Generic[T]):
     def __init__(self, function: Callable[..., T], threads: int) -> None:
         limits = dict.fromkeys(("OMP_NUM_THREADS", "RAYON_NUM_THREADS"), str(threads))
         self._unsent: Callable[..., T] | None = function
-        self._process: Any = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
-            env=dict(os.environ) | limits,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            start_new_session=True,  # Ctrl-C is for the parent
-        )
+        self._process: Any = None
+        with suppress(OSError):  # too many processes, or too little memory
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__],
+                env=dict(os.environ) | limits,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                start_new_session=True,  # Ctrl-C is for the parent
+                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+            )
 
     def __call__(self, *arguments: object) -> T:
         """Wait for the result. Only one thread may do so at a time."""
+        found: T = pickle.loads(self.pickled(*arguments))
+        return found
+
+    def pickled(self, *arguments: object) -> bytes:
+        """The result, for a thread that must not import what loading it would."""
+        if self._process is None:
+            raise ChildFailed
         try:
             pickle.dump((self._unsent, arguments), self._process.stdin)
             self._unsent = None
             self._process.stdin.flush()
-            found: T = pickle.load(self._process.stdout)
+            return bytes(pickle.load(self._process.stdout))
         except (OSError, ValueError, EOFError, pickle.UnpicklingError) as error:
             raise ChildFailed from error
-        return found
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        if self._process is None:
+            return
         self._process.kill()
         self._process.wait()
         for pipe in (self._process.stdin, self._process.stdout):
@@ -64,7 +75,7 @@ def _serve() -> None:
         while True:
             sent, arguments = pickle.load(sys.stdin.buffer)
             function = function or sent
-            pickle.dump(function(*arguments), answers)
+            pickle.dump(pickle.dumps(function(*arguments)), answers)
             answers.flush()
     os._exit(0)
 

@@ -5,7 +5,7 @@
 DATA has a test split. PYTHON has `optimum-onnx[onnxruntime]`, `fastapi` and `uvicorn[standard]`.
 The peers run only a blend's encoder, so compare with them on a run made with --no-blend. Each
 contender has a process of its own, and they take turns, round by round. A server's client shares
-the machine with it. Ratios are to the pipeline or, with --only, to torch.
+the machine with it. Ratios are to the pipeline or, without it, to torch.
 """
 
 import argparse
@@ -58,7 +58,7 @@ def contenders(options, texts, folder):
     jobs = {name: job for name, job in jobs.items() if name in (options.only or jobs)}
     sizes = [1, 4, 16, 64] if np.mean([*map(len, texts)]) < 80 else [1, 2, 4]
     sizes = sizes if options.device == "cpu" else [16, 64, 256]
-    if not options.only:
+    if "pipeline" in (options.only or ["pipeline"]):
         jobs["pipeline"] = at_best(options, texts, {"kind": "pipeline", "model": model}, sizes)[1]
     if options.optimum:
         peer = {"script": OPTIMUM, "python": options.optimum, "kind": "predict"}
@@ -109,7 +109,7 @@ def main():
     parser.add_argument("run", type=Path)
     parser.add_argument("data", type=Path)
     parser.add_argument("--optimum", metavar="PYTHON")
-    parser.add_argument("--only", nargs="+", help="some of ours, such as torch 'torch --fast'")
+    parser.add_argument("--only", nargs="+", help="such as pipeline torch onnx int8 'int8 --fast'")
     parser.add_argument("--serve", action="store_true", help="also time the servers")
     parser.add_argument("--texts", type=int, default=1000, help="timed in a round")
     parser.add_argument("--rounds", type=int, default=3)

@@ -15,8 +15,11 @@ from transformers import AutoConfig, AutoTokenizer
 def export(job):
     """With unsigned weights, as Optimum advises for AVX2, and with signed ones."""
     from onnx import TensorProto
+    from onnxruntime.quantization.onnx_quantizer import ONNXQuantizer
     from optimum import onnxruntime as optimum
 
+    # Optimum 2.1 cannot pass this option on, and ONNX Runtime 1.32 needs it for a fused graph.
+    ONNXQuantizer._get_default_tensor_type = lambda *_: TensorProto.FLOAT
     out, presets = Path(job["out"]), optimum.AutoQuantizationConfig
     model = optimum.ORTModelForSequenceClassification.from_pretrained(job["model"], export=True)
     optimum.ORTOptimizer.from_pretrained(model).optimize(optimum.AutoOptimizationConfig.O3(), out)
@@ -26,7 +29,6 @@ def export(job):
     }
     for name, config in kinds.items():
         quantizer = optimum.ORTQuantizer.from_pretrained(out, "model_optimized.onnx")
-        config.default_tensor_type = TensorProto.FLOAT
         quantizer.quantize(config, out / name)
     return {"models": [str(out / name) for name in kinds]}
 

@@ -74,7 +74,8 @@ def test_with_fast_tfidf_answers_the_rows_that_it_can(encoder, tmp_path, command
                 type(whole), "scores", lambda m, x, r=read, s=scores: r.extend(x.texts) or s(m, x)
             )
             assert [one.prediction for one in fast.predict(texts)] == labels
-        assert 15 <= len(read) <= 22 and fast.predictor.head.calibration.goals
+        assert {text for text in texts if "[" in text} <= {*read} < {*texts}
+        assert fast.predictor.head.calibration.goals
     assert fast.predict(texts[0], explain=True)[0].evidence[0]["text"] == "dreadful"
     status, out, err = command("predict", folder, "--text", texts[1], "--fast")
     assert (status, out[:4]) == (0, "good") and "TF-IDF alone answers about" in err

@@ -78,6 +78,8 @@ def _open(graph: Path, threads: int) -> Any:
     options = onnxruntime.SessionOptions()
     options.log_severity_level, options.intra_op_num_threads = 3, threads
     options.enable_mem_pattern = False  # it would keep a plan, and its memory, for every shape
+    # Or its threads keep their cores busy after a call, when NumPy and the server need them.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
     return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
 
 
@@ -121,7 +123,9 @@ def _subwords(folder: Path, head: Head) -> Encode:
 
     def tokenize(inputs: Inputs, is_cut: Mask) -> tuple[Chunk, list[bool]]:
         given = [*zip(*inputs.sides, strict=True)] if inputs.sides[1:] else list(inputs.texts)
-        rows = tokenizer.encode_batch_fast(given)
+        # One row is not worth waking the tokenizer's threads.
+        first = [side[0] for side in inputs.sides]
+        rows = tokenizer.encode_batch_fast(given) if given[1:] else [tokenizer.encode(*first)]
         ids = {"input_ids": [r.ids for r in rows], "token_type_ids": [r.type_ids for r in rows]}
         return ids, (is_cut | [bool(row.overflowing) for row in rows]).tolist()
 

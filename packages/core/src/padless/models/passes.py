@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,8 +18,8 @@ from padless.tokens.encoded import Encoded, Windows
 CPU_TOKENS, ACCELERATOR_TOKENS = 2048, 16384
 NEARLY_FULL = 0.9
 """`Passes.shortest` for a network that computes on padding."""
-_PASSES_FOR_A_THREAD = 3
-"""With fewer, threads that run whole passes would wait for the last one."""
+_PASSES_FOR_A_THREAD = 2
+"""With fewer, threads that run whole passes would wait long for the last one."""
 
 Encode = Callable[[Inputs], Windows]
 Forward = Callable[[dict[str, Indexes]], Sequence[Scores]]
@@ -55,10 +55,13 @@ class Passes:
 
     def run(self, encoded: Encoded) -> Iterator[tuple[Indexes, Sequence[Scores]]]:
         """Yield the rows of each pass, with what the network gives for them."""
-        passes, alone = self.plan(encoded.lengths), self.forward_on_one_thread
-        if alone is None or not 1 < self.threads <= len(passes) / _PASSES_FOR_A_THREAD:
+        lengths, alone = encoded.lengths, self.forward_on_one_thread
+        share = int(lengths.sum()) // (_PASSES_FOR_A_THREAD * self.threads)
+        if alone is None or share < lengths.max():
+            passes = self.plan(lengths)
             yield from ((rows, self.forward(encoded.batch(rows))) for rows in _paced(passes))
             return
+        passes = replace(self, tokens=min(self.tokens, share)).plan(lengths)
         pool = ThreadPoolExecutor(self.threads, "passes")
         try:
             found = pool.map(lambda rows: alone(encoded.batch(rows)), passes)

@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -147,7 +148,11 @@ def find_model(path: Path, package: str | None) -> Path:
 
 def to_json(value: object, indent: int | None = None, ascii_only: bool = False) -> str:
     """Strict JSON, which has no NaN or infinity: they become null."""
-    return json.dumps(_finite(value), ensure_ascii=ascii_only, indent=indent, default=str)
+    dump = partial(json.dumps, ensure_ascii=ascii_only, indent=indent, default=str)
+    try:
+        return dump(value, allow_nan=False)
+    except ValueError:
+        return dump(_finite(value))
 
 
 def _finite(value: object) -> object:

@@ -19,6 +19,7 @@ from typing import Protocol
 
 import uvicorn
 from starlette.types import ASGIApp
+from threadpoolctl import threadpool_limits
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from padless.errors import UserError
@@ -138,6 +139,11 @@ class Service(Server):
         predictor.predict(predictor.head.schema.trial_inputs(["warm up"]))
         self.batcher = Batcher(predictor)
         super().__init__(create_app(self.batcher, name, policy), self.batcher)
+
+    def run(self, listener: socket.socket) -> None:
+        # NumPy's products are small here, and its threads would only get in the network's way.
+        with threadpool_limits(1, "blas"):
+            super().run(listener)
 
 
 @contextmanager

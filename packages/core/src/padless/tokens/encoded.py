@@ -87,6 +87,8 @@ class Windows:
         `special` is the special-tokens mask of any text. Beyond `most` windows, that many are kept:
         the first, the last, and others evenly between.
         """
+        if whole.lengths.max(initial=0) <= longest:
+            return cls.one_each(whole)
         before, after = list(special).index(0), list(special)[::-1].index(0)
         bodies = whole.lengths - before - after
         needed = np.maximum(-(-bodies // (longest - before - after)), 1)

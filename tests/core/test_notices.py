@@ -1,3 +1,4 @@
+import io
 import json
 import signal
 import time
@@ -56,3 +57,18 @@ def test_sigterm_unwinds_a_command(app, command):
 
     assert command() == (130, "", "Interrupted.\n")
     assert unwound and signal.getsignal(signal.SIGTERM) == before
+
+
+def test_a_message_in_the_middle_of_another_is_not_lost(tmp_path, monkeypatch):
+    class Interrupted(io.FileIO):
+        """As if Ctrl-C came during a write."""
+
+        def write(self, data):
+            if b"step" in bytes(data):
+                notices.say("Saving a checkpoint.")
+            return super().write(data)
+
+    with io.TextIOWrapper(io.BufferedWriter(Interrupted(tmp_path / "err", "w"))) as stream:
+        monkeypatch.setattr("sys.stderr", stream)
+        notices.say("step 1")
+    assert {*(tmp_path / "err").read_text().splitlines()} == {"Saving a checkpoint.", "step 1"}

@@ -52,6 +52,8 @@ def say(message: str) -> None:
         print(printable(message), file=sys.stderr, flush=True)
     except BrokenPipeError:  # Ctrl-C also ends a `tee`, and that must not stop a checkpoint
         discard(sys.stderr)
+    except RuntimeError:  # from a signal's handler, which ran in the middle of another line
+        os.write(sys.stderr.fileno(), f"{printable(message)}\n".encode(errors="backslashreplace"))
 
 
 def discard(stream: TextIO) -> None:

@@ -124,7 +124,7 @@ def _subwords(folder: Path, head: Head) -> Encode:
     def tokenize(inputs: Inputs, is_cut: Mask) -> tuple[Chunk, list[bool]]:
         given = [*zip(*inputs.sides, strict=True)] if inputs.sides[1:] else list(inputs.texts)
         # One row is not worth waking the tokenizer's threads.
-        first = [side[0] for side in inputs.sides]
+        first: Any = [side[0] for side in inputs.sides]
         rows = tokenizer.encode_batch_fast(given) if given[1:] else [tokenizer.encode(*first)]
         ids = {"input_ids": [r.ids for r in rows], "token_type_ids": [r.type_ids for r in rows]}
         return ids, (is_cut | [bool(row.overflowing) for row in rows]).tolist()

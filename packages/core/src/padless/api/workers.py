@@ -134,6 +134,6 @@ class _Answerer:
         job = self.job
         assert job.files
         loaded = load_predictor(job.files.folder, *job.request, job.fast)
-        if job.files != ModelFiles.of(job.files.folder):
+        if job.files != ModelFiles.of(job.files.folder):  # the parent answers in its place
             raise ChildFailed
         return replace(loaded, head=job.head)

@@ -40,9 +40,7 @@ PrecisionFlag = Annotated[
     Literal["auto", "fp32", "bf16", "fp16"],
     Parameter(help="`auto` is mixed where the chip has it."),
 ]
-FastFlag = Annotated[
-    bool, Parameter(help="In a blend, let TF-IDF answer alone where it is sure.", negative="")
-]
+FastFlag = Annotated[bool, Parameter(help="In a blend, let TF-IDF answer alone where it is sure.")]
 Texts = Annotated[list[str] | None, Parameter(allow_leading_hyphen=True, json_list=False)]
 _QUOTED, _ANY_TEXT = 100, "Your text here"
 

@@ -7,7 +7,7 @@ answers otherwise, and one from TF-IDF's own doubts.
 
 import math
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from padless.tasks.base import Floats, Mask, Scores
 
 if TYPE_CHECKING:
     from padless.models.predictor import Predictor
+    from padless.tasks.classification import Classification
 
 _MOST_LOSS = 0.002
 """Of each estimate. That leaves room for chance below the 0.3 points that are promised."""
@@ -80,10 +81,8 @@ def fit_cascade(
 ) -> tuple[Cascade, HeldOut, float]:
     """The cascade, its own held-out scores, and the share of those rows that TF-IDF answers."""
     assert held.tfidf is not None
-    task, head = (
-        head.schema.task_type,
-        replace(head, calibration=replace(head.calibration, goals=())),
-    )
+    task = head.schema.task_type
+    head = replace(head, calibration=replace(head.calibration, goals=()))
     scale = head.calibration.temperature / task.calibrate(held.tfidf, held.targets).temperature
     logits = np.float32(scale) * held.tfidf
     sureness = _confidences(head, logits)
@@ -99,7 +98,8 @@ def fit_cascade(
 
 def _losses(head: Head, whole: Scores, quick: Scores) -> Floats:
     """For each row: the loss in accuracy or in mean recall, if TF-IDF answered up to that row."""
-    task, beliefs, guesses = head.schema.task_type, head.expected(whole), head.expected(quick)
+    task = cast("Classification", head.schema.task_type)
+    beliefs, guesses = head.expected(whole), head.expected(quick)
     answers, own = head.decide(whole), head.decide(quick)
     lost = np.abs(task.confidence(beliefs, answers) - task.confidence(beliefs, own))
     doubts = 1 - task.confidence(guesses, own)
@@ -114,4 +114,5 @@ def _losses(head: Head, whole: Scores, quick: Scores) -> Floats:
 
 
 def _confidences(head: Head, logits: Scores) -> Scores:
-    return head.schema.task_type.confidence(head.expected(logits), head.decide(logits))
+    task = cast("Classification", head.schema.task_type)
+    return task.confidence(head.expected(logits), head.decide(logits))

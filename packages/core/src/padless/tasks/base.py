@@ -196,10 +196,6 @@ class Task(ABC):
         """The model's belief, in the form of `as_outputs`: probabilities, or the number."""
         return logits
 
-    def confidence(self, probabilities: Scores, answers: Targets) -> Scores:
-        """The confidence of each row's answer, from what `expected` gives."""
-        return np.ones(len(answers))
-
     def likeliest(self, probabilities: Scores) -> Targets:
         """Each row's answer from what `expected` gives."""
         return self.decide(probabilities)

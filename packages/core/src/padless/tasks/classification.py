@@ -45,6 +45,10 @@ class Classification(Task):
     def log_probabilities(self, logits: Scores) -> Scores: ...
 
     @abstractmethod
+    def confidence(self, probabilities: Scores, answers: Targets) -> Scores:
+        """The confidence of each row's answer."""
+
+    @abstractmethod
     def decisions(self, probabilities: Scores, targets: Targets) -> tuple[Scores, Targets]:
         """For calibration: the confidence of each decision, and whether it is right."""
 

@@ -52,10 +52,8 @@ class HashedNgrams:
         from scipy import sparse
 
         counts = _count(_hasher(self.grams).transform, texts, self.grams)
-        rows, (order, ascending) = (
-            np.arange(len(texts)).repeat(np.diff(counts.indptr)),
-            self._sorted,
-        )
+        rows = np.arange(len(texts)).repeat(np.diff(counts.indptr))
+        order, ascending = self._sorted
         features = order[ascending.searchsorted(counts.indices).clip(max=len(order) - 1)]
         known = self.hashes[features] == counts.indices
         weights = (np.log(counts.data) + 1) * np.where(known, self.idf[features], self._highest_idf)

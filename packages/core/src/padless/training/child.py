@@ -16,6 +16,8 @@ from padless.allocator import collect_seldom
 from padless.notices import silenced
 
 T = TypeVar("T")
+OWN_GROUP = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
+"""On Windows, what keeps Ctrl-C from a child process."""
 
 
 class ChildFailed(Exception):
@@ -34,7 +36,7 @@ class Child(Generic[T]):
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 start_new_session=True,  # Ctrl-C is for the parent
-                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+                creationflags=OWN_GROUP,
             )
 
     def __call__(self, *arguments: object) -> T:

@@ -24,6 +24,7 @@ import psutil
 from padless.devices.placement import Placement
 from padless.errors import UserError
 from padless.notices import logger
+from padless.training.child import OWN_GROUP
 from padless.training.interrupts import handling
 from padless.training.learner import launched_size
 
@@ -34,7 +35,6 @@ Launcher = Callable[[list[str], int, int, Path], list[Command]]
 """From a worker's arguments, the number of ranks, a free port and a scratch folder."""
 # There SIGTERM kills at once, and Ctrl-C reaches every process of the console's group.
 _WINDOWS = os.name == "nt"
-_OWN_GROUP = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
 
 
 def count_devices(placement: Placement) -> int:
@@ -74,7 +74,7 @@ def on_devices(job: Callable[[], T | None], placement: Placement, launcher: Laun
                 env=threads | dict(os.environ) | extra,
                 stdout=2,
                 start_new_session=True,
-                creationflags=_OWN_GROUP,
+                creationflags=OWN_GROUP,
             )
             for arguments, extra in launcher(worker, size, _free_port(), scratch)
         ]
